@@ -1,0 +1,24 @@
+"""A tuple together with what the server knows about it.
+
+A row is a bare Python tuple, not an object: a million of them take half the memory, and the garbage collector
+stops tracking them. Rows never change, and they sort by age, since `seq` comes first and is unique in a space.
+"""
+
+from typing import Any, NamedTuple, TypeAlias
+
+
+class Notes(NamedTuple):
+    """What only some rows have."""
+
+    expires: float | None = None
+    due: float | None = None  # hidden until then
+    attempts: int = 0  # claims of it that have failed
+    error: str | None = None  # why it is in a dead space
+    owner: str | None = None  # the client with which an ephemeral tuple goes
+
+
+Fields: TypeAlias = tuple[Any, ...]
+Row: TypeAlias = tuple[int, Fields, float, str, Notes | None]
+"""seq, fields, time of the commit in seconds since the epoch, name of the writer, notes."""
+
+NO_NOTES = Notes()

@@ -1,0 +1,1 @@
+"""What crosses a connection: the codecs and the messages. Knows nothing of sockets."""
