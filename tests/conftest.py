@@ -1,0 +1,65 @@
+"""Fixtures for every test. What they are built from, and `until` and `require`, are in `tests/rig`."""
+
+import os
+import sys
+import textwrap
+import uuid
+from contextlib import ExitStack
+
+import pytest
+
+from tests.rig.http import Routes
+from tests.rig.programs import Process
+from tests.rig.servers import Server
+
+
+def pytest_configure():
+    # A developer's own LINDA_URL must not lead a test to a server that holds real data.
+    for variable in [variable for variable in os.environ if variable.startswith("LINDA_")]:
+        del os.environ[variable]
+
+
+@pytest.fixture(scope="session")
+def store():
+    """The `--store` of the shared server. Each param given to this fixture runs every test that uses `server`."""
+    return "memory"
+
+
+@pytest.fixture(scope="session")
+def server(store):
+    """A `linda serve` process that tests share. They keep apart by using `name` for their spaces."""
+    with Server(store=store) as shared:
+        yield shared
+        assert "Traceback" not in shared.stderr, shared.stderr
+
+
+@pytest.fixture
+def serve():
+    """Start a server for this test alone: `serve("--max-fields", 3)`. It may be killed and started again."""
+    with ExitStack() as servers:
+        yield lambda *options, **settings: servers.enter_context(Server(*options, **settings))
+
+
+@pytest.fixture
+def name():
+    """The name of a space that no other test uses."""
+    return f"test-{uuid.uuid4().hex[:12]}"
+
+
+@pytest.fixture
+def routes(server, name):
+    """The plain HTTP routes of the space `name`."""
+    return Routes(server, name)
+
+
+@pytest.fixture
+def script(tmp_path):
+    """Start Python source as a script: `script(source, *arguments, env={...})`. It ends with the test."""
+    with ExitStack() as processes:
+
+        def start(source, *arguments, env=None):
+            path = tmp_path / f"script_{uuid.uuid4().hex[:8]}.py"
+            path.write_text(textwrap.dedent(source), encoding="utf-8")
+            return processes.enter_context(Process(sys.executable, path, *arguments, env=env))
+
+        yield start
