@@ -1,0 +1,235 @@
+"""Canonical values, and when two of them are the same.
+
+A canonical value is exactly one of the types in `_ENCODERS`, at every depth, and within the limits. `native` and the
+codecs see to that, so nothing here checks it again.
+
+Python's own equality will not do for matching: it merges 1, 1.0 and True, and parts NaN from itself. Nor will its
+hashes do for an index: those of numbers and tuples are predictable, so a client could make them all collide.
+"""
+
+import math
+import re
+import struct
+from collections.abc import Callable, Hashable, Iterable
+from datetime import UTC, date, datetime, timedelta
+from decimal import Decimal
+from types import NoneType
+from typing import Any
+from uuid import UUID
+
+from linda.errors import InvalidValue
+
+SCALARS = frozenset({NoneType, bool, int, float, str, bytes})
+"""The types that every codec carries as they are."""
+
+
+class Record:
+    """A dataclass or NamedTuple without its class: a name, and fields to read by attribute or by key."""
+
+    __slots__ = ("_fields", "_name")
+
+    def __init__(self, name: str, fields: dict[str, Any]) -> None:
+        if type(name) is not str or not name.isidentifier():
+            raise InvalidValue("a record's name must be an identifier, such as 'Point'")
+        if type(fields) is not dict or any(type(field) is not str for field in fields):
+            raise InvalidValue("a record's fields must be a dict with str keys")
+        self._name = name
+        self._fields = fields
+
+    def __getattr__(self, field: str) -> Any:
+        try:
+            return self._fields[field]
+        except KeyError:
+            raise AttributeError(f"the record {self._name} has no field {field!r}") from None
+
+    def __getitem__(self, field: str) -> Any:
+        return self._fields[field]
+
+    def __contains__(self, field: object) -> bool:
+        return field in self._fields
+
+    __iter__ = None  # or Python would iterate by asking for the keys 0, 1, ...
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Record):
+            return NotImplemented
+        return self._name == other._name and self._fields == other._fields
+
+    def __hash__(self) -> int:
+        return hash((self._name, frozenset(self._fields.items())))
+
+    def __repr__(self) -> str:
+        return f"Record({self._name!r}, {self._fields!r})"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Record, (self._name, self._fields)
+
+
+_DTYPE = re.compile(
+    r"\|[biu]1|[<>](?:[iuf][248]|c8|c16)|(?:\|S|[<>]U)[1-9][0-9]{0,7}"
+    r"|[<>][mM]8(?:\[(?:[1-9][0-9]{0,8})?(?:[YMWDhms]|[munpfa]s)\])?"
+)
+_MAX_DIMENSIONS = 32  # the most that every NumPy allows
+
+
+class Array:
+    """A NumPy array without NumPy: its `dtype.str`, its shape, and its items' bytes in row-major order."""
+
+    __slots__ = ("data", "dtype", "shape")
+
+    def __init__(self, dtype: str, shape: tuple[int, ...], data: bytes) -> None:
+        size = _byte_size(item_size(dtype), shape)
+        if type(data) is not bytes or len(data) != size:
+            raise InvalidValue(f"an array of dtype {dtype} and shape {shape} needs {size:,} bytes of data")
+        self.dtype = dtype
+        self.shape = shape
+        self.data = data
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Array):
+            return NotImplemented
+        return (self.dtype, self.shape, self.data) == (other.dtype, other.shape, other.data)
+
+    def __repr__(self) -> str:
+        return f"Array({self.dtype!r}, {self.shape!r}, {self.data!r})"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Array, (self.dtype, self.shape, self.data)
+
+
+def item_size(dtype: str) -> int:
+    """The bytes that one item of an array takes."""
+    if type(dtype) is not str or not _DTYPE.fullmatch(dtype):
+        raise InvalidValue("an array's dtype must be a boolean, number, string or time type, spelled like '<f8'")
+    return int(dtype[2:].partition("[")[0]) * (4 if dtype[1] == "U" else 1)
+
+
+def _byte_size(item: int, shape: tuple[int, ...]) -> int:
+    if type(shape) is not tuple or len(shape) > _MAX_DIMENSIONS or any(type(n) is not int or n < 0 for n in shape):
+        raise InvalidValue(f"an array's shape must be up to {_MAX_DIMENSIONS} whole numbers")
+    # NumPy refuses an empty array too, if its other dimensions overflow.
+    if item * math.prod(filter(None, shape)) >= 2**63:
+        raise InvalidValue("an array's shape is too large")
+    return item * math.prod(shape)
+
+
+def type_name(value: Any) -> str:
+    """What a formal, or a message, calls the type of a value."""
+    if type(value) is Record:
+        return value._name
+    if type(value) is Array:
+        return "ndarray"
+    return "None" if value is None else type(value).__name__
+
+
+_SMALL = 2**60  # below this, an int is its own hash
+
+
+def key(value: Any) -> Hashable:
+    """A str, int or bytes that two values share exactly when they match. It is the same in every process."""
+    kind = type(value)
+    if kind is str or (kind is int and -_SMALL < value < _SMALL):
+        return value  # type: ignore[no-any-return]
+    return _ENCODERS[kind](value)
+
+
+def same(a: Any, b: Any) -> bool:
+    """Whether two values match: equal, and of the same type at every depth."""
+    kind = type(a)
+    if kind is not type(b):
+        return False
+    if kind in SCALARS:
+        return bool(a == b or (a != a and b != b))
+    if kind is list or kind is tuple:
+        return len(a) == len(b) and all(map(same, a, b))
+    if kind in (dict, set, frozenset) and len(a) != len(b):
+        return False
+    return bool(a == b) if kind is Array else key(a) == key(b)
+
+
+def _encode(value: Any) -> bytes:
+    return _ENCODERS[type(value)](value)
+
+
+def _join(mark: bytes, parts: Iterable[bytes]) -> bytes:
+    return mark + b"".join([b"%d:%b" % (len(part), part) for part in parts])
+
+
+_pack_double = struct.Struct(">d").pack
+
+
+def _encode_float(value: float) -> bytes:
+    return b"f" + _pack_double(value + 0.0) if value == value else b"f"  # -0.0 + 0.0 is 0.0
+
+
+def _encode_decimal(value: Decimal) -> bytes:
+    if value.is_nan():
+        return b"D"
+    if value.is_zero():
+        return b"D0"
+    # Decimal.normalize would round to the precision of the thread's context.
+    digits = f"{value:e}".partition("e")[0].replace(".", "").rstrip("0")
+    return f"D{digits}e{value.adjusted()}".encode()
+
+
+def _encode_datetime(value: datetime) -> bytes:
+    if value.tzinfo is None:
+        return b"N" + value.isoformat().encode()
+    return b"A" + _encode(value - datetime(1970, 1, 1, tzinfo=UTC))
+
+
+def _encode_dict(value: dict[Any, Any]) -> bytes:
+    return _join(b"m", sorted(_join(b"", map(_encode, item)) for item in value.items()))
+
+
+_ENCODERS: dict[type, Callable[[Any], bytes]] = {
+    NoneType: lambda value: b"n",
+    bool: lambda value: b"T" if value else b"F",
+    int: lambda value: b"i%x" % value,
+    float: _encode_float,
+    str: lambda value: b"s" + value.encode("utf-8", "surrogatepass"),
+    bytes: lambda value: b"b" + value,
+    Decimal: _encode_decimal,
+    UUID: lambda value: b"u" + value.bytes,
+    date: lambda value: b"d%d" % value.toordinal(),
+    datetime: _encode_datetime,
+    timedelta: lambda value: b"p%d,%d,%d" % (value.days, value.seconds, value.microseconds),
+    list: lambda value: _join(b"l", map(_encode, value)),
+    tuple: lambda value: _join(b"t", map(_encode, value)),
+    dict: _encode_dict,
+    set: lambda value: _join(b"e", sorted(map(_encode, value))),
+    frozenset: lambda value: _join(b"z", sorted(map(_encode, value))),
+    Record: lambda value: _join(b"r", (_encode(value._name), _encode_dict(value._fields))),
+    Array: lambda value: _join(b"a", map(_encode, (value.dtype, value.shape, value.data))),
+}
+
+
+def weigh(fields: Iterable[Any]) -> int:
+    """Roughly the bytes of memory that a tuple takes. Equal tuples weigh the same in every process."""
+    total = 56
+    for value in fields:
+        kind = type(value)
+        if kind is str:
+            total += 64 + (len(value) if value.isascii() else 4 * len(value))
+        elif kind is int:
+            total += 40 + (value.bit_length() >> 3)
+        elif kind is bytes:
+            total += 48 + len(value)
+        else:
+            total += 32 if kind in SCALARS else _weigh_other(value)
+    return total
+
+
+def _weigh_other(value: Any) -> int:
+    kind = type(value)
+    if kind is list or kind is tuple:
+        return weigh(value)
+    if kind is dict:
+        return 64 + 24 * len(value) + weigh(value) + weigh(value.values())
+    if kind is set or kind is frozenset:
+        return 160 + 40 * len(value) + weigh(value)
+    if kind is Record:
+        return weigh((value._name, value._fields))
+    if kind is Array:
+        return weigh((value.dtype, value.shape, value.data))
+    return 112 + (len(str(value)) // 2 if kind is Decimal else 0)
