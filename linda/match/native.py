@@ -31,13 +31,13 @@ def canonical(value: Any, limits: Limits = DEFAULT_LIMITS) -> Any:
 
 
 def canonical_fields(fields: Sequence[Any], limits: Limits = DEFAULT_LIMITS) -> Fields:
-    """The canonical form of a tuple. Errors count its fields from 1."""
+    """The canonical form of a tuple. Errors count its fields from 0."""
     if not 0 < len(fields) <= limits.fields:
         check_arity(len(fields), limits)
     if _needs_nothing(fields, limits):
         return tuple(fields)
     walk = _Walk(limits)
-    return tuple([walk.start(value, f"field {number}") for number, value in enumerate(fields, 1)])
+    return tuple([walk.start(value, f"field {number}") for number, value in enumerate(fields)])
 
 
 def canonical_many(tuples: Iterable[Any], limits: Limits = DEFAULT_LIMITS, first: int = 0) -> list[Fields]:
@@ -49,7 +49,7 @@ def canonical_many(tuples: Iterable[Any], limits: Limits = DEFAULT_LIMITS, first
                 raise InvalidValue(f"expected a tuple of fields, not {type(fields).__name__}")
             done.append(canonical_fields(fields, limits))
         except LindaError as error:
-            raise located(error, f"tuple at index {first + len(done):,}") from None
+            raise located(error, f"tuple {first + len(done):,}") from None
     return done
 
 
@@ -85,7 +85,7 @@ class _Walk:
         except LindaError as error:
             path = "".join(step.format(filler)[:40] for step, filler in self._path[:_STEPS_SHOWN])
             if path:
-                place = f"{place} at {path}{'...' if len(self._path) > _STEPS_SHOWN else ''}".lstrip()
+                place = (place or "value") + path + ("..." if len(self._path) > _STEPS_SHOWN else "")
             raise (located(error, place) if place else error) from None
 
     def _convert(self, value: Any, depth: int) -> Any:
@@ -116,8 +116,9 @@ class _Walk:
     def _container(self, value: Any, depth: int) -> Any:
         if isinstance(value, Record):
             return self._record(value._name, value._fields, depth)
-        if (names := field_names(type(value))) is not None:
-            return self._record(type(value).__name__, _read_fields(value, names), depth)
+        cls: type = type(value)
+        if (names := field_names(cls)) is not None:
+            return self._record(cls.__name__, _read_fields(value, names), depth)
         if isinstance(value, dict):
             keys = self._items(list(value), depth, "<key>")
             return make_dict(keys, self._items(list(value.values()), depth, "[{!r}]", keys))

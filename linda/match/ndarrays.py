@@ -27,16 +27,12 @@ def _scalar(value: Any) -> Any:
         return value.item()
     if kind == "f" and (float(value) == value or value != value):
         return float(value)
-    if kind in "mM":
+    if kind == "M" or (kind == "m" and not value.dtype.str.endswith(("Y]", "M]"))):  # a month has no fixed length
         # item() gives a bare int for units that Python lacks, such as nanoseconds.
         for candidate in (value, value.astype(f"{kind}8[us]")):
-            if isinstance(candidate.item(), (date, timedelta)) and not _is_calendar_span(value) and candidate == value:
+            if isinstance(candidate.item(), (date, timedelta)) and candidate == value:
                 return candidate.item()
     raise InvalidValue(f"no Python value that can be stored equals this {type(value).__name__}")
-
-
-def _is_calendar_span(value: Any) -> bool:
-    return value.dtype.kind == "m" and value.dtype.str.endswith(("Y]", "M]"))
 
 
 def to_numpy(array: Array) -> Any:

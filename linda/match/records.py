@@ -56,7 +56,8 @@ def _revive_record(record: Record, classes: Mapping[str, type]) -> Any:
     fields = {name: revive(record[name], classes) for name in names}
     if issubclass(cls, tuple):
         return tuple.__new__(cls, fields.values())
-    instance = Exception.__new__(cls) if issubclass(cls, Exception) else object.__new__(cls)
+    builtin: Any = next(base for base in cls.__mro__ if base.__module__ == "builtins")  # object, or Exception, say
+    instance = builtin.__new__(cls)
     for name, value in fields.items():
         object.__setattr__(instance, name, value)
     return instance

@@ -205,7 +205,7 @@ _ENCODERS: dict[type, Callable[[Any], bytes]] = {
 
 
 def weigh(fields: Iterable[Any]) -> int:
-    """Roughly the bytes of memory that a tuple takes. Equal tuples weigh the same in every process."""
+    """Roughly the bytes of memory that a tuple takes. It is the same in every process."""
     total = 56
     for value in fields:
         kind = type(value)

@@ -113,7 +113,7 @@ def pack_fields(fields: Fields) -> Sequence[Any]:
 
 
 def unpack_fields(plain: Any, limits: Limits = DEFAULT_LIMITS) -> Fields:
-    """The tuple that plain data spells. Errors count its fields from 1."""
+    """The tuple that plain data spells. Errors count its fields from 0."""
     if type(plain) is not list and type(plain) is not tuple:
         raise InvalidValue(f"a tuple must be an array of fields, not {type_name(plain)}")
     if not 0 < len(plain) <= limits.fields:
@@ -125,7 +125,7 @@ def unpack_fields(plain: Any, limits: Limits = DEFAULT_LIMITS) -> Fields:
         for item in plain:
             fields.append(unpack(item, limits))
     except LindaError as error:
-        raise located(error, f"field {len(fields) + 1}") from None
+        raise located(error, f"field {len(fields)}") from None
     return tuple(fields)
 
 
@@ -145,5 +145,5 @@ def unpack_many(plain: Any, limits: Limits = DEFAULT_LIMITS) -> list[Fields]:
         for fields in plain:
             tuples.append(unpack_fields(fields, limits))
     except LindaError as error:
-        raise located(error, f"tuple at index {len(tuples):,}") from None
+        raise located(error, f"tuple {len(tuples):,}") from None
     return tuples

@@ -46,7 +46,9 @@ def read(name: str, content: Any, unpack: Unpack, limits: Limits, depth: int) ->
         case "$tuple" | "$set" | "$frozenset", list():
             inner = deeper(depth, limits)
             items = [unpack(item, limits, inner) for item in content]
-            return tuple(items) if name == "$tuple" else make_set(items) if name == "$set" else _frozen(items)
+            if name == "$tuple":
+                return tuple(items)
+            return make_set(items) if name == "$set" else frozenset(make_set(items))
         case "$dict", list() if all(type(pair) is list and len(pair) == 2 for pair in content):
             inner = deeper(depth, limits)
             keys = [unpack(pair[0], limits, inner) for pair in content]
@@ -54,7 +56,7 @@ def read(name: str, content: Any, unpack: Unpack, limits: Limits, depth: int) ->
         case "$record", [str(label), dict(fields)] if all(type(field) is str for field in fields):
             inner = deeper(depth, limits)
             return Record(label, {check_text(field): unpack(item, limits, inner) for field, item in fields.items()})
-        case "$array", [str(dtype), list(shape), data]:
+        case "$array", [str(dtype), list(shape), bytes() | {"$bytes": str()} as data]:
             return Array(dtype, tuple(shape), unpack(data, limits, depth))
         case "$timedelta", [_, _, _] if all(type(part) is int for part in content):
             return build(name, timedelta, *content)
@@ -78,10 +80,6 @@ def build(what: str, constructor: Callable[..., T], *arguments: Any) -> T:
     except (ValueError, ArithmeticError):
         shown = ", ".join(map(reprlib.repr, arguments))
         raise InvalidValue(f"{what} is malformed or out of range: {shown}") from None
-
-
-def _frozen(members: list[Any]) -> frozenset[Any]:
-    return frozenset(make_set(members))
 
 
 _STRICT = Context(traps=[InvalidOperation])

@@ -18,12 +18,12 @@ _NAMED, _UUID, _MATRIX, _EPOCH_DAYS, _SET, _DURATION, _DATE = 27, 37, 40, 100, 2
 _SECONDS, _MICROSECONDS = 1, -6  # keys of a duration
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
-# The typed arrays of RFC 8746.
-_DTYPES = {
-    **{64: "|u1", 65: ">u2", 66: ">u4", 67: ">u8", 69: "<u2", 70: "<u4", 71: "<u8"},
-    **{72: "|i1", 73: ">i2", 74: ">i4", 75: ">i8", 77: "<i2", 78: "<i4", 79: "<i8"},
-    **{80: ">f2", 81: ">f4", 82: ">f8", 84: "<f2", 85: "<f4", 86: "<f8"},
-}
+# The typed arrays of RFC 8746: a block of tags for each kind of number, big-endian first.
+_DTYPES = (
+    {64: "|u1", 65: ">u2", 66: ">u4", 67: ">u8", 69: "<u2", 70: "<u4", 71: "<u8"}
+    | {72: "|i1", 73: ">i2", 74: ">i4", 75: ">i8", 77: "<i2", 78: "<i4", 79: "<i8"}
+    | {80: ">f2", 81: ">f4", 82: ">f8", 84: "<f2", 85: "<f4", 86: "<f8"}
+)
 _TYPED_ARRAYS = {dtype: number for number, dtype in _DTYPES.items()}
 
 
