@@ -20,10 +20,10 @@ def regex(budget: Budget, pattern: Any) -> Any:
     classes = source.count("\\p") + source.count("\\P")
     budget.charge(20 + len(source) * _UNITS_PER_CHARACTER + classes * _UNITS_PER_CLASS)
     compiled = _compile(source)
+    # The size is known only now, so it is paid even if that leaves nothing for the next pattern.
+    budget.charge(min(_UNITS_FOR_FAILURE if isinstance(compiled, str) else compiled.programsize, budget.left))
     if isinstance(compiled, str):
-        budget.charge(_UNITS_FOR_FAILURE)
         raise Malformed(f"bad pattern: {compiled!r}")
-    budget.charge(compiled.programsize)
     return compiled
 
 

@@ -7,6 +7,9 @@ parameters. Nodes never change, and each knows its free names and its size, so n
 from collections.abc import Iterator
 from typing import Any
 
+CONTEXT = ("meta", "prev", "last")
+"""The names that stand for the circumstances of a tuple, and so for no formal or parameter."""
+
 
 class Node:
     def __init__(self, *parts: "Node") -> None:
