@@ -109,7 +109,7 @@ class _GuardedQuery(Query):
 
 def _fingerprint(value: Any) -> Hashable:
     """Finer than a key, since a guard can tell apart values that match: `copysign` sees the sign of a zero."""
-    return key(value) if type(value) is str or type(value) is int else (type(value), repr(value))
+    return key(value) if type(value) is str or type(value) is int else (repr(value),)
 
 
 @lru_cache(maxsize=256)

@@ -113,6 +113,7 @@ class Members:
 
     def has(self, budget: Budget, item: Any) -> bool:
         if _hashes_safely(item):
+            budget.charge_bytes(item.__sizeof__())
             return item in self._hashed or contains(budget, self._others, item)
         return contains(budget, self._all, item)
 

@@ -66,7 +66,7 @@ def uuid(budget: Budget, text: Any) -> Any:
 def record(budget: Budget, name: Any, fields: Any) -> Record:
     if type(name) is not str or type(fields) is not dict:
         raise Unknown("Record takes a name and a dict")
-    budget.charge(len(fields))
+    budget.charge(len(fields) + len(name) // 16)
     if any(type(field) is not str for field in fields):
         raise Malformed("the names of a record's fields must be str")
     return Record(name, fields)

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, TypeAlias
 from linda.limits import Limits
 from linda.match.guard import tree
 from linda.match.guard.arithmetic import SEQUENCES, binary, unary
-from linda.match.guard.budget import NODES_PER_UNIT, Budget, OverBudget, Unknown
+from linda.match.guard.budget import BYTES_PER_UNIT, NODES_PER_UNIT, Budget, OverBudget, Unknown
 from linda.match.guard.comparison import COLLECTIONS, RELATIONS, compare, contains, look_up, searchable
 from linda.match.guard.constructors import display
 from linda.match.guard.functions import FUNCTIONS
@@ -204,8 +204,8 @@ def _decide(decisive: bool, parts: Iterable[Step], frame: Frame) -> bool:
             if _truth(part(frame)) is decisive:
                 return decisive
         except Unknown as unknown:
-            frame.charge(2)
             doubt = str(unknown)
+            frame.charge(2 + len(doubt) // BYTES_PER_UNIT)  # it may quote a record's name, of any length
     if doubt is not None:
         raise Unknown(doubt)
     return not decisive

@@ -26,6 +26,7 @@ class Expression:
 
             raise refusal(self.text, tree.first_use(self._root, missing[0]).at, f"unknown name `{missing[0]}`")
         frame = Frame(params, self._limits)
+        frame.left += 2 * len(self.text)  # so that a literal of any length can be read
         try:
             value = self._step(frame)
             if isinstance(self._root, tree.Name):

@@ -15,12 +15,12 @@ WORDS = {"true": True, "false": False, "null": None, "nan": math.nan, "inf": mat
 
 _MATH_CONSTANTS = ("pi", "e", "tau", "inf", "nan")
 _SYMBOLS: dict[type[ast.AST], str] = {
-    **{ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.FloorDiv: "//", ast.Mod: "%", ast.Pow: "**"},
-    **{ast.BitAnd: "&", ast.BitOr: "|", ast.BitXor: "^", ast.LShift: "<<", ast.RShift: ">>"},
-    **{ast.UAdd: "+", ast.USub: "-", ast.Invert: "~"},
-    **{ast.Eq: "==", ast.NotEq: "!=", ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">="},
-    **{ast.Is: "==", ast.IsNot: "!="},
-}
+    ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.FloorDiv: "//", ast.Mod: "%", ast.Pow: "**",
+    ast.BitAnd: "&", ast.BitOr: "|", ast.BitXor: "^", ast.LShift: "<<", ast.RShift: ">>",
+    ast.UAdd: "+", ast.USub: "-", ast.Invert: "~",
+    ast.Eq: "==", ast.NotEq: "!=", ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">=",
+    ast.Is: "==", ast.IsNot: "!=",
+}  # fmt: skip
 _DISPLAYS: dict[type[ast.AST], type] = {ast.List: list, ast.Tuple: tuple, ast.Set: set}
 _LINE_END = re.compile(r"\r\n|\r|\n")
 _SHOWN = 60  # characters on each side of a caret
@@ -54,7 +54,7 @@ class _Reader:
         self._lines = _LINE_END.split(self._source)
         self._starts = [shift, *(shift + end.end() for end in _LINE_END.finditer(self._source))]
         self._depth_left = 2 * limits.nesting + 16  # a printed record takes two levels
-        self._nodes_left = 2 * limits.text_bytes  # the middle of a chain is read twice, and chains can nest
+        self._nodes_left = 2 * len(text)  # the middle of a chain is read twice, and chains can nest
 
     def read(self) -> tree.Node:
         root = self._python()

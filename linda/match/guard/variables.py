@@ -18,7 +18,7 @@ Inlinable: TypeAlias = FunctionType | MethodType
 
 METHOD = "a method of text"
 
-_BUILT_IN = (
+_BUILT_IN: tuple[Any, ...] = (
     abs,
     min,
     max,
