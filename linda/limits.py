@@ -44,6 +44,10 @@ MEANINGS = {
     "indexes": "Indexes of one space; the least recently used makes way.",
 }
 DEFAULT_LIMITS = Limits()
+CEILINGS = Limits(*[2**62] * len(Limits._fields))._replace(nesting=128, digits=4300)
+"""The most that each limit can be set to."""
+UNLIMITED = CEILINGS._replace(nesting=CEILINGS.nesting + 8)
+"""For reading what a server has accepted before, under whatever limits."""
 
 
 def option(name: str) -> str:

@@ -15,6 +15,8 @@ class Notes(NamedTuple):
     attempts: int = 0  # claims of it that have failed
     error: str | None = None  # why it is in a dead space
     owner: str | None = None  # the client with which an ephemeral tuple goes
+    terms: Any = None  # the options with which that client wrote it, to write it again when the client returns
+    announced: bool = False  # it has been visible before, so the end of its delay is no news
 
 
 Fields: TypeAlias = tuple[Any, ...]

@@ -129,7 +129,7 @@ def unpack_fields(plain: Any, limits: Limits = DEFAULT_LIMITS) -> Fields:
     return tuple(fields)
 
 
-def is_flat(tuples: Iterable[Sequence[Any]]) -> bool:
+def is_flat(tuples: Iterable[Iterable[Any]]) -> bool:
     """Whether no field of any tuple needs packing, unpacking or reviving."""
     return _all_scalars(map(type, chain.from_iterable(tuples)))
 

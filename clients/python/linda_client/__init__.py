@@ -1,0 +1,14 @@
+"""The Python client of Linda. `linda_client.aio` has the same API for asyncio.
+
+with connect() as client:
+    jobs = client.space("jobs")
+    jobs.out("job", 7)
+    assert jobs.in_("job", formal("n", int)).n == 7
+"""
+
+from linda_client import _shared
+from linda_client._shared import *  # noqa: F403
+from linda_client._sync import Claim, Client, Handle, Hold, Space, Transaction, connect, embedded
+
+__all__ = ["Claim", "Client", "Handle", "Hold", "Space", "Transaction", "connect", "embedded"]
+__all__ += _shared.__all__

@@ -1,0 +1,82 @@
+"""Turning the arguments of a call into those of a request."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, TypeAlias
+
+from linda.errors import InvalidGuard, InvalidTemplate, InvalidValue
+from linda.limits import Limits
+from linda.match.formals import Spelled, TextTemplate, spell
+from linda.match.native import canonical
+from linda.wire import cbor
+from linda_client._match import Match
+
+Where: TypeAlias = str | Callable[..., Any] | None
+Params: TypeAlias = Mapping[str, Any] | None
+Template: TypeAlias = tuple[Any, ...] | TextTemplate
+
+
+def unwrapped(fields: tuple[Any, ...]) -> tuple[Any, ...]:
+    """A lone argument that is exactly a tuple, or a match, is the tuple or template itself."""
+    if len(fields) == 1 and (type(fields[0]) is tuple or isinstance(fields[0], Match)):
+        return tuple(fields[0])
+    return fields
+
+
+def query_of(fields: tuple[Any, ...], where: Where, params: Params, limits: Limits) -> tuple[Spelled, Any]:
+    """A template as the client needs it to make matches, and as the server needs it."""
+    spelled = spell(unwrapped(fields), limits)
+    values = spelled.params
+    if where is not None or params:
+        where, given = _guard(where, spelled)
+        values = _merged(values, {**given, **(params or {})}, limits)
+    if not cbor.is_flat((values.values(),)):
+        values = {name: cbor.pack(value) for name, value in values.items()}
+    return spelled, (spelled.form.text, values, where)
+
+
+def whole_query(option: str, template: Template, where: Where, params: Params, limits: Limits) -> tuple[Spelled, Any]:
+    """For an argument that is a whole template, and not one of its fields."""
+    if not isinstance(template, tuple | TextTemplate):
+        example = '("job", int) or template("(\'job\', ?int)")'
+        raise InvalidTemplate(f"{option} takes a template, such as {example}, not {template!r:.80}")
+    return query_of((tuple(template) if isinstance(template, tuple) else template,), where, params, limits)
+
+
+def plain(what: str, value: Any, limits: Limits) -> Any:
+    try:
+        return cbor.pack(canonical(value, limits))
+    except InvalidValue as error:
+        raise InvalidValue(f"{what}: {error}") from None
+
+
+def given(**options: Any) -> dict[str, Any]:
+    """The options that have a value. NumPy's integers become Python's, and what is no value is refused here."""
+    return {name: _option(name, value) for name, value in options.items() if value is not None}
+
+
+def _option(name: str, value: Any) -> Any:
+    return value if type(value) in (int, float, str, bool) else plain(name, value, Limits())
+
+
+def _guard(where: Where, template: Spelled) -> tuple[Any, dict[str, Any]]:
+    if where is None or isinstance(where, str):
+        return where, {}
+    if not callable(where):
+        raise InvalidGuard(f'where= takes text, such as "n > 0", or a lambda, not {where!r:.80}')
+    from linda.match.guard.lambdas import translate
+
+    return translate(where, template.form.names)
+
+
+def _merged(own: dict[str, Any], more: dict[str, Any], limits: Limits) -> dict[str, Any]:
+    merged = dict(own)
+    for name, value in more.items():
+        if type(name) is not str:
+            raise InvalidGuard(f"the name of a parameter is a str, not {name!r}")
+        try:
+            merged[name] = canonical(value, limits)
+        except InvalidValue as error:
+            raise InvalidGuard(f"the parameter {name.lstrip('_')}: {error}") from None
+        if name in own and cbor.pack(own[name]) != cbor.pack(merged[name]):
+            raise InvalidGuard(f"the parameter {name} has one value in the template and another in params=")
+    return merged

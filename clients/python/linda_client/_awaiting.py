@@ -1,0 +1,190 @@
+"""The asyncio client's connection. Requests made in one turn of the loop share a frame."""
+
+import asyncio
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
+from functools import partial
+from time import monotonic
+from typing import Any, cast
+
+from linda.errors import InvalidRequest, LindaError, Unavailable
+from linda_client._keeping import FAREWELL, TICK, Keeping
+from linda_client._protocol import Call
+from linda_client._settings import CONNECT_TIMEOUT, Settings
+from linda_client._steps import Errand, Steps
+from linda_client._streams import Stream, open_stream
+
+
+def _resolve(answered: asyncio.Future[None], call: Call) -> None:
+    if not answered.done():
+        answered.set_result(None)
+
+
+class AwaitingConnection(Keeping):
+    """It belongs to the loop on which it is first used."""
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        self._loop: asyncio.AbstractEventLoop | None = None
+        self._stream: Stream | None = None
+        self._cause: Exception | None = None
+        self._changed = asyncio.Event()
+        self._keeper: asyncio.Task[None] | None = None
+        self._flushing = False
+
+    async def open(self) -> None:
+        """Connect now, or raise."""
+        self.require_open()
+        if self._loop is None:
+            self._loop = asyncio.get_running_loop()
+            if not await self._connect():
+                self._loop = None
+                raise self._explain(self._cause)
+            self._keeper = self._loop.create_task(self._keep(), name="linda-keeper")
+
+    def run(self, steps: Steps[Any], name: str = "") -> Coroutine[Any, Any, Any]:
+        coroutine: Any = self._run(steps)
+        coroutine.__qualname__ = name  # for the warning that it was never awaited
+        return cast(Coroutine[Any, Any, Any], coroutine)
+
+    def post(self, op: str, args: dict[str, Any]) -> Call:
+        call = super().post(op, args)
+        if self._loop is not None and not self._loop.is_closed():
+            self._loop.call_soon_threadsafe(self._flush)
+        return call
+
+    async def close(self) -> None:
+        if self.closed:
+            return
+        self.closed = True
+        self.protocol.fail_all(Unavailable("the client was closed"), monotonic())
+        try:
+            if self.protocol.ready:
+                bye = self.post("bye", {})
+                await self._until(lambda: bye.done or self._stream is None, FAREWELL)
+        finally:
+            self._drop()
+            if self._keeper is not None and self._keeper is not asyncio.current_task():
+                self._keeper.cancel()
+                await asyncio.wait([self._keeper])
+
+    def forsake(self) -> None:
+        self.closed = True
+        if self._stream is not None:
+            self._stream.forsake()
+
+    async def _run(self, steps: Steps[Any]) -> Any:
+        loop = asyncio.get_running_loop()
+        if loop is not self._loop:
+            await self._adopt()
+        errand = Errand(self.protocol, steps)
+        try:
+            while call := errand.advance():
+                self.require_open()
+                if len(errand.calls) > 1:
+                    errand.settle(keep_revocable=True)
+                answered = loop.create_future()
+                call.wake = partial(_resolve, answered)
+                self.protocol.submit(call, monotonic())
+                self._flush_soon(loop)
+                await answered
+            errand.settle()
+            return errand.result
+        except BaseException:
+            if errand.abandon(monotonic()):
+                self._flush()
+            raise
+
+    async def _adopt(self) -> None:
+        if self._loop is not None:
+            raise InvalidRequest("an asyncio client works on one event loop; make another for this one")
+        await self.open()
+
+    def _flush_soon(self, loop: asyncio.AbstractEventLoop) -> None:
+        if not self._flushing:
+            self._flushing = True
+            loop.call_soon(self._flush)
+
+    def _flush(self) -> None:
+        self._flushing = False
+        while self._stream is not None and (frame := self.protocol.outgoing(monotonic())):
+            self._stream.send(frame)
+
+    def _arrived(self, stream: Stream, frames: list[bytes] | Exception) -> None:
+        if stream is not self._stream:
+            return
+        try:
+            if isinstance(frames, Exception):
+                raise frames
+            now = monotonic()
+            self.protocol.hear(now)
+            for frame in frames:
+                self.protocol.received(frame, now)
+        except (OSError, LindaError) as cause:
+            self._cause = cause
+            self._drop()
+        if self.protocol.has_unsent:
+            self._flush()
+        if self.protocol.notes:
+            self._pass_on_notes()
+        if self.closed or self._keeper is None or self._failures:
+            self._changed.set()
+
+    def _drop(self) -> None:
+        stream, self._stream = self._stream, None
+        if stream is not None:
+            self.protocol.lost(monotonic())
+            stream.close()
+        self._changed.set()
+
+    async def _until(self, done: Callable[[], object], timeout: float) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(timeout):
+                while not done():
+                    self._changed.clear()
+                    await self._changed.wait()
+
+    async def _connect(self) -> bool:
+        self._failures += 1
+        try:
+            async with asyncio.timeout(CONNECT_TIMEOUT):
+                self._stream, self._cause = await open_stream(self.settings, self._arrived), None
+        except (OSError, LindaError) as cause:
+            self._cause = cause
+            return False
+        try:
+            self.protocol.opened(monotonic())
+            self._flush()
+            await self._until(lambda: self.protocol.ready or self._stream is None, CONNECT_TIMEOUT)
+        finally:
+            if self.protocol.ready:
+                self._failures = 0
+            else:
+                self._drop()
+        return self.protocol.ready
+
+    async def _keep(self) -> None:
+        """Reconnecting is a task apart, so that calls time out while an attempt hangs."""
+        reconnecting: asyncio.Task[None] | None = None
+        try:
+            while not self.unwanted:
+                if self._stream is None and (reconnecting is None or reconnecting.done()):
+                    reconnecting = asyncio.create_task(self._reconnect(), name="linda-reconnect")
+                if self._stream is not None and self._stream.is_backed_up():
+                    self.protocol.hear(monotonic())
+                if not self.protocol.tick(monotonic()):
+                    self._drop()
+                self._flush()
+                if self._stream is None:
+                    await asyncio.sleep(TICK)
+                else:
+                    await self._until(lambda: self._stream is None, self.protocol.glance)
+            await self.close()
+        finally:
+            if reconnecting is not None:
+                reconnecting.cancel()
+            self._drop()
+
+    async def _reconnect(self) -> None:
+        while not (self.closed or await self._connect()):
+            await asyncio.sleep(self._pause_after(self._cause))

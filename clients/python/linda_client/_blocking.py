@@ -1,0 +1,239 @@
+"""The sync client's connection.
+
+A caller reads its own reply: handing it over from another thread would halve the speed. So whoever is waiting takes
+the role of reader if it is free, and delivers what it reads to the others. A background thread, the keeper, takes
+that role when no caller wants it; it also reconnects, and keeps the protocol's time.
+
+Ctrl-C can strike a caller anywhere. If bytes may have been lost to it, the connection is dropped, and the protocol's
+retries make that invisible.
+"""
+
+import threading
+from collections.abc import Callable
+from time import monotonic, sleep
+from typing import Any, Protocol
+
+from linda.errors import LindaError, Unavailable
+from linda_client._keeping import FAREWELL, TICK, Keeping
+from linda_client._protocol import Call
+from linda_client._settings import CONNECT_TIMEOUT, Settings
+from linda_client._steps import Errand, Steps
+
+_GLANCE = 0.1  # the longest that a caller sleeps unwakeably; on Windows, also how soon it notices Ctrl-C
+
+
+class Channel(Protocol):
+    def send(self, frame: bytes) -> None: ...
+    def wait(self, timeout: float) -> bool: ...
+    def receive(self) -> list[bytes]: ...
+    def close(self) -> None: ...
+    def forsake(self) -> None: ...
+
+
+class BlockingConnection(Keeping):
+    def __init__(self, settings: Settings, at_once: bool) -> None:
+        """With `at_once`, connect now or raise. Otherwise the keeper connects, as after a loss."""
+        super().__init__(settings)
+        self._lock = threading.Lock()  # over the protocol, and who reads; never held while waiting for the network
+        self._changed = threading.Condition(self._lock)
+        self._sending = threading.Lock()  # frames leave in the order of their numbers
+        self._channel: Channel | None = None
+        self._cause: Exception | None = None  # of the last loss
+        self._reader: object = None
+        self._followers = 0
+        self._last_call = 0.0
+        if at_once and not self._connect():
+            raise self._explain(self._cause)
+        threading.Thread(target=self._keep, name="linda-keeper", daemon=True).start()
+
+    def run(self, steps: Steps[Any], name: str = "") -> Any:
+        errand = Errand(self.protocol, steps)
+        try:
+            while call := errand.advance():
+                self.require_open()
+                if len(errand.calls) > 1:
+                    with self._lock:
+                        errand.settle(keep_revocable=True)
+                self._last_call = now = monotonic()
+                self.protocol.submit(call, now)
+                self._flush()
+                while not call.done:
+                    self._attend(call)
+            with self._lock:
+                errand.settle()
+            return errand.result
+        except BaseException:
+            with self._lock:
+                undoing = errand.abandon(monotonic())
+            if undoing and not (errand.calls[-1].error or self.closed):
+                self._see_through(undoing[-1])
+            raise
+
+    def close(self) -> None:
+        with self._lock:
+            if self.closed:
+                return
+            self.closed = True
+            self.protocol.fail_all(Unavailable("the client was closed"), monotonic())
+            self._changed.notify_all()
+        try:
+            if self.protocol.ready:
+                self._see_through(self.post("bye", {}))
+        finally:
+            self._drop(self._channel)
+
+    def forsake(self) -> None:
+        self.closed = True
+        self._lock = threading.Lock()  # its holder may not have come along
+        if self._channel is not None:
+            self._channel.forsake()
+
+    def _see_through(self, call: Call) -> None:
+        """Wait a little for a call that tidies up, in case the process is about to end."""
+        self._flush()
+        self._attend_until(lambda: call.done or (self.closed and self._channel is None), FAREWELL)
+
+    def _attend_until(self, done: Callable[[], bool], timeout: float) -> None:
+        deadline = monotonic() + timeout
+        while not done() and monotonic() < deadline:
+            self._attend(None)
+
+    def _attend(self, call: Call | None, glance: float = _GLANCE) -> None:
+        """Read once, or if someone else is reading, wait until they have."""
+        turn = call or object()
+        try:
+            with self._lock:
+                if call is not None and call.done:
+                    return
+                channel = self._channel
+                if self._reader is not None or channel is None:
+                    self._follow(glance)
+                    return
+                self._reader = turn
+            if channel.wait(glance):
+                self._read(channel)
+        finally:
+            if self._reader is turn:
+                self._reader = None
+                if self._followers:
+                    with self._lock:
+                        self._changed.notify_all()
+        if self.protocol.notes:
+            self._pass_on_notes()
+
+    def _follow(self, glance: float) -> None:
+        self._followers += 1
+        try:
+            if self._reader is not None or self._channel is None:
+                self._changed.wait(glance)
+        finally:
+            self._followers -= 1
+
+    def _read(self, channel: Channel) -> None:
+        try:
+            frames = channel.receive()
+            with self._lock:
+                if channel is not self._channel:
+                    return
+                now = monotonic()
+                for frame in frames:
+                    self.protocol.received(frame, now)
+                if not frames:
+                    self.protocol.hear(now)
+        except BaseException as cause:
+            self._break(channel, cause)
+        if self.protocol.has_unsent:
+            self._flush(blocking=False)
+
+    def _flush(self, blocking: bool = True) -> None:
+        """The reader must not wait for a writer: the server may read no more until its replies are read."""
+        if not blocking and self._sending.locked():
+            return
+        with self._sending:
+            channel = self._channel
+            try:
+                while channel is not None:
+                    with self._lock:
+                        frame = self.protocol.outgoing(monotonic()) if channel is self._channel else None
+                    if frame is None:
+                        break
+                    channel.send(frame)
+                    if not self.protocol.has_unsent:
+                        break
+            except BaseException as cause:
+                self._break(channel, cause)
+
+    def _break(self, channel: Channel | None, cause: BaseException) -> None:
+        self._drop(channel)
+        if not isinstance(cause, OSError | LindaError):
+            raise cause
+        self._cause = cause
+
+    def _drop(self, channel: Channel | None) -> None:
+        with self._lock:
+            if channel is None or channel is not self._channel:
+                return
+            self._channel = None
+            self.protocol.lost(monotonic())
+            self._changed.notify_all()
+        channel.close()
+
+    def _connect(self) -> bool:
+        try:
+            channel = _open(self.settings)
+        except (OSError, LindaError) as cause:
+            self._cause = cause
+            return False
+        with self._lock:
+            self._channel, self._cause = channel, None
+            self.protocol.opened(monotonic())
+        try:
+            self._flush()
+            self._attend_until(lambda: self.protocol.ready or self._channel is not channel, CONNECT_TIMEOUT)
+        finally:
+            if self.closed or not self.protocol.ready:
+                self._drop(channel)
+        return self.protocol.ready
+
+    def _keep(self) -> None:
+        retry_at = 0.0
+        while not self.closed:
+            if self.unwanted:
+                return self.close()
+            if self._channel is None and monotonic() >= retry_at:
+                if self._connect():
+                    self._failures = 0
+                else:
+                    with self._lock:
+                        retry_at = monotonic() + self._pause_after(self._cause)
+            self._tick()
+            if self._channel is None:
+                sleep(min(max(retry_at - monotonic(), 0), TICK))
+            elif self._reader is None and monotonic() - self._last_call > TICK:
+                self._attend(None, self.protocol.glance)
+            else:
+                sleep(TICK)
+        return None
+
+    def _tick(self) -> None:
+        with self._lock:
+            channel = self._channel
+            if self._sending.locked():
+                self.protocol.hear(monotonic())  # a large frame is on its way, and the ping behind it
+            alive = self.protocol.tick(monotonic())
+            if self._followers:
+                self._changed.notify_all()
+        if alive:
+            self._flush(blocking=False)
+        else:
+            self._drop(channel)
+
+
+def _open(settings: Settings) -> Channel:
+    if settings.transport == "http":
+        from linda_client._tunnel import TunnelChannel
+
+        return TunnelChannel(settings)
+    from linda_client._socket import SocketChannel
+
+    return SocketChannel(settings)

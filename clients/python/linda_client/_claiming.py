@@ -1,0 +1,146 @@
+"""The operations of a space that begin a transaction with a take."""
+
+from typing import Any, Generic, TypeVar
+
+from linda.errors import InvalidRequest
+from linda.match.formals import Spelled
+from linda_client._asking import Params, Template, Where, given, query_of, whole_query
+from linda_client._match import matches_of
+from linda_client._protocol import Call
+from linda_client._reading import no_match
+from linda_client._scope import Scope
+from linda_client._settings import seconds
+from linda_client._steps import Steps, opening
+from linda_client._transaction import BaseClaim, BaseHold, own_transactions
+
+ClaimT = TypeVar("ClaimT", bound=BaseClaim[Any])
+HoldT = TypeVar("HoldT", bound=BaseHold[Any])
+LoopT = TypeVar("LoopT")
+TakenT = TypeVar("TakenT", bound=BaseClaim[Any] | BaseHold[Any])
+
+
+class Claiming(Scope, Generic[ClaimT, HoldT, LoopT]):
+    _Claim: type[ClaimT]
+    _Hold: type[HoldT]
+
+    @opening
+    def claim(
+        self,
+        *fields: Any,
+        where: Where = None,
+        params: Params = None,
+        order_by: str | None = None,
+        timeout: float | None = None,
+        lease: float | None = None,
+        attempts: int | None = 5,
+        backoff: float = 0,
+    ) -> Steps[ClaimT]:
+        """Take a match in a transaction of its own. If that fails, the tuple returns, up to `attempts` times."""
+        spelled, args = self._claim_args(fields, where, params, order_by, timeout, lease, attempts, backoff)
+        claim = yield from self._take(self._Claim, spelled, args)
+        assert claim is not None
+        return claim
+
+    @opening
+    def hold(
+        self,
+        *fields: Any,
+        where: Where = None,
+        params: Params = None,
+        order_by: str | None = None,
+        timeout: float | None = None,
+        lease: float | None = None,
+    ) -> Steps[HoldT]:
+        """Take a match for the length of a `with` block, and always put it back: a lock, a semaphore, a seat."""
+        spelled, args = self._claim_args(fields, where, params, order_by, timeout, lease, None, 0)
+        hold = yield from self._take(self._Hold, spelled, args | {"hold": True})
+        assert hold is not None
+        return hold
+
+    def claims(
+        self,
+        *fields: Any,
+        where: Where = None,
+        params: Params = None,
+        order_by: str | None = None,
+        timeout: float | None = None,
+        lease: float | None = None,
+        attempts: int | None = 5,
+        backoff: float = 0,
+        until_empty: bool = False,
+        until: Template | None = None,
+        on_error: str = "log",
+    ) -> LoopT:
+        """Claims, one after another. An exception in one is logged and the loop goes on, unless `on_error="raise"`.
+
+        With `until_empty` it ends when no match is left in any state; with `until`, when besides that tuple exists.
+        """
+        if on_error not in ("log", "raise"):
+            raise InvalidRequest(f'on_error must be "log" or "raise", not {on_error!r}')
+        spelled, args = self._claim_args(fields, where, params, order_by, timeout, lease, attempts, backoff)
+        args["until_empty"] = bool(until_empty)
+        if until is not None:
+            args["until"] = whole_query("until=", until, None, None, self._limits)[1]
+        return self._loop(ClaimLoop(self, spelled, args, forgiving=on_error == "log"))
+
+    def _loop(self, loop: "ClaimLoop[ClaimT]") -> LoopT:
+        raise NotImplementedError
+
+    def _claim_args(
+        self,
+        fields: tuple[Any, ...],
+        where: Where,
+        params: Params,
+        order_by: str | None,
+        timeout: float | None,
+        lease: float | None,
+        attempts: int | None,
+        backoff: float,
+    ) -> tuple[Spelled, dict[str, Any]]:
+        if self._tx is not None:
+            raise InvalidRequest("a claim or a hold is a transaction of its own; inside another, use in_")
+        if attempts is not None and attempts == 0:
+            raise InvalidRequest("attempts must be 1 or more, or None for no end")
+        spelled, query = query_of(fields, where, params, self._limits)
+        times = given(timeout=seconds("timeout", timeout), backoff=seconds("backoff", backoff) or None)
+        options = given(order_by=order_by, attempts=attempts or 0, lease=self._client._lease(lease))
+        return spelled, {"space": self.name, "queries": [query]} | times | options
+
+    def _take(self, kind: type[TakenT], spelled: Spelled, args: dict[str, Any]) -> Steps[TakenT | None]:
+        """None is the end of a loop."""
+        call = Call("claim", args)
+        found = yield call
+        if found is None:
+            raise no_match(self.name, [spelled], args.get("timeout"))
+        if found is False:
+            return None
+        taken = kind(self._client, call)
+        (taken.match,) = matches_of(found[1], spelled)
+        return taken
+
+
+class ClaimLoop(Generic[ClaimT]):
+    """The state of a `claims` loop, which each client wraps in its own kind of generator."""
+
+    def __init__(
+        self, space: Claiming[ClaimT, Any, Any], spelled: Spelled, args: dict[str, Any], forgiving: bool
+    ) -> None:
+        self._space, self._spelled, self._args, self._forgiving = space, spelled, args, forgiving
+        self._last: ClaimT | None = None
+
+    def next(self) -> Any:
+        return self._space._connection.run(self._next())
+
+    def close(self) -> None:
+        if self._last is not None and not self._last._was_entered:
+            self._last._let_go()
+
+    def _next(self) -> Steps[ClaimT | None]:
+        self.close()
+        space, args = self._space, self._args
+        if (args["until_empty"] or "until" in args) and (aside := own_transactions(space._client)):
+            args = args | {"aside": aside}
+        self._last = yield from space._take(space._Claim, self._spelled, args)
+        if self._last is not None:
+            self._last._forgiving = self._forgiving
+        return self._last

@@ -1,0 +1,140 @@
+"""One evaluator's process: claim a job, run it, report it, and again."""
+
+import importlib
+import inspect
+import logging
+import os
+import pickle
+import sys
+import threading
+from collections.abc import Callable
+from time import monotonic, sleep
+from typing import Any
+
+from linda.errors import LeaseLost, LimitExceeded, LindaError
+from linda.limits import UNLIMITED
+from linda.match.native import revive
+from linda.wire import cbor
+from linda_client._active import PICKLE
+from linda_client._asking import plain
+from linda_client._blocking import BlockingConnection
+from linda_client._client import BaseClient
+from linda_client._evaluators import FINISH, Orders
+from linda_client._protocol import Call
+from linda_client._settings import Settings
+from linda_client._steps import Steps
+from linda_client._transaction import cause_of
+
+log = logging.getLogger("linda_client.evaluator")
+
+_PAUSE = 1.0
+
+
+def main(given: list[Any]) -> None:
+    orders = Orders(Settings(*given[0])._replace(reconnect=None), *given[1:])
+    BaseClient._inherited_owner = orders.owner
+    if orders.verbose:
+        logging.basicConfig(level=logging.INFO, format="%(asctime)s %(process)d %(message)s")
+    Evaluator(orders).serve()
+
+
+class Evaluator:
+    def __init__(self, orders: Orders) -> None:
+        self._orders = orders
+        self._spaces = list(orders.spaces)
+        self._connection = BlockingConnection(orders.settings, at_once=False)
+        self._working = threading.Lock()
+        self._finishing = False
+        threading.Thread(target=self._obey, args=[sys.stdin], name="linda-orders", daemon=True).start()
+        sys.stdin = open(os.devnull)  # noqa: SIM115
+
+    def serve(self) -> None:
+        while not self._finishing:
+            try:
+                tx, job = self._connection.run(self._claim())
+                with self._working:
+                    self._run(tx, *job)
+            except LindaError as error:
+                if not self._finishing:
+                    log.warning("%s", error)
+                    sleep(0 if isinstance(error, LeaseLost) else _PAUSE)
+        self._leave()
+
+    def _obey(self, orders: Any) -> None:
+        """Leaving says goodbye to the server, which gives back an unfinished job at no cost of an attempt."""
+        while orders.readline() == FINISH:
+            self._finishing = True
+            if self._working.acquire(blocking=False):
+                break
+        self._finishing = True
+        self._leave()
+
+    def _leave(self) -> None:
+        self._connection.close()
+        for stream in (sys.stdout, sys.stderr):
+            stream.flush()
+        os._exit(0)
+
+    def _claim(self) -> Steps[tuple[int, tuple[Any, ...]]]:
+        orders = self._orders
+        lease = 60 if orders.settings.transport == "http" else None
+        call = Call("work", {"owner": orders.owner, "spaces": self._spaces, "modules": orders.modules, "lease": lease})
+        found = yield call
+        return call.id, cbor.unpack_fields(found[1][0][1], UNLIMITED)
+
+    def _run(self, tx: int, space: str, module: str, id: str, position: int, payload: Any) -> None:
+        if space in self._spaces:  # the space just served goes last, so that a long queue starves no other
+            self._spaces.remove(space)
+            self._spaces.append(space)
+        started = monotonic()
+        try:
+            value = self._compute(module, payload)
+            outcome = {"value": plain("the function's result", value, self._connection.protocol.limits)}
+        except BaseException as error:
+            outcome = {"error": cause_of(_without_our_frames(error))}
+        try:
+            self._connection.run(_finish(tx, outcome))
+        except LimitExceeded as error:
+            outcome = {"error": f"the function's result is too large: {error}"}
+            self._connection.run(_finish(tx, outcome))
+        name = f"{module}:{payload[0]}" if module != PICKLE and type(payload) is list and payload else "a pickle"
+        result = f"failed: {outcome['error'].splitlines()[-1]!r:.200}" if "error" in outcome else "done"
+        log.info("%s %.40r %.100r %.3f s %s", space, id, name, monotonic() - started, result)
+
+    def _compute(self, module: str, payload: Any) -> Any:
+        if module == PICKLE:
+            function, args, kwargs = pickle.loads(payload)
+        else:
+            name, args, kwargs = payload
+            function = _find(module, name, trusted=self._orders.owner is not None)
+            classes = {name: item for name, item in vars(sys.modules[module]).items() if isinstance(item, type)}
+            args, kwargs = revive(args, classes), revive(kwargs, classes)
+        value = function(*args, **kwargs)
+        if inspect.iscoroutine(value):
+            import asyncio
+
+            return asyncio.run(value)
+        return value
+
+
+def _finish(tx: int, outcome: dict[str, Any]) -> Steps[None]:
+    yield "finish", {"tx": tx} | outcome
+
+
+def _find(module: str, name: str, trusted: bool) -> Callable[..., Any]:
+    """Allowing a module allows what it defines, and nothing that can merely be reached from it."""
+    found: Any = importlib.import_module(module)
+    for part in name.split("."):
+        within_reach = isinstance(found, type) or found is sys.modules[module]
+        found = getattr(found, part)
+        if not (trusted or (within_reach and not part.startswith("__") and getattr(found, "__module__", 0) == module)):
+            raise PermissionError(f"{module}:{name} is not allowed: it is not defined in {module}")
+    function: Callable[..., Any] = found
+    return function
+
+
+def _without_our_frames(error: BaseException) -> BaseException:
+    trace = error.__traceback__
+    while trace is not None and trace.tb_frame.f_code.co_filename.startswith(os.path.dirname(__file__)):
+        trace = trace.tb_next
+    return error.with_traceback(trace)

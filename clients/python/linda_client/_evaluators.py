@@ -1,0 +1,137 @@
+"""A pool of processes that run evals' functions, each replaced if it dies.
+
+They are started afresh, and not by `multiprocessing`, so the user's main module is never imported again and needs no
+guard. Each is a client of its own. It reads its orders from its standard input, and ends when that is closed, which
+happens even if its parent is killed.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import threading
+from contextlib import suppress
+from typing import TYPE_CHECKING, NamedTuple, Self
+
+from linda.errors import InvalidRequest
+from linda_client._keeping import log
+from linda_client._settings import Settings
+
+if TYPE_CHECKING:
+    from linda_client._embedded import Embedding
+
+FINISH = "finish\n"
+"""On an evaluator's standard input: end after the present job."""
+
+_RESPAWN_PAUSE = 0.1
+_TO_END = 2.0  # seconds that a process gets to end by itself
+
+
+class Orders(NamedTuple):
+    """What an evaluator runs: all the evals of an `owner`, or the functions of some `modules` in some `spaces`."""
+
+    settings: Settings
+    owner: str | None = None
+    spaces: tuple[str, ...] = ()
+    modules: tuple[str, ...] = ()
+    verbose: bool = False
+
+
+class Evaluators:
+    """Runs evals for the length of a `with` or `async with` block. Jobs still running at its end are given back."""
+
+    def __init__(self, orders: Orders, n: int | None, embedding: "Embedding | None" = None) -> None:
+        if n is not None and (type(n) is not int or n < 1):
+            raise InvalidRequest(f"the number of evaluators must be 1 or more, not {n!r}")
+        self._orders = orders
+        self._n = n or os.cpu_count() or 1
+        self._registry = embedding.evaluators if embedding else []
+        self._lock = threading.Lock()
+        self._stopping = threading.Event()
+        self._processes: dict[int, subprocess.Popen[str]] = {}
+        self._supervisors: list[threading.Thread] = []
+
+    def __enter__(self) -> Self:
+        self.start()
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.stop()
+
+    async def __aenter__(self) -> Self:
+        return self.__enter__()
+
+    async def __aexit__(self, *error: object) -> None:
+        import asyncio
+
+        await asyncio.to_thread(self.stop)
+
+    def start(self) -> None:
+        self._stopping.clear()
+        self._registry.append(self)
+        for slot in range(self._n):
+            self._spawn(slot)
+            self._supervisors.append(threading.Thread(target=self._supervise, args=[slot], name="linda-evaluator"))
+            self._supervisors[-1].daemon = True
+            self._supervisors[-1].start()
+
+    def finish(self) -> None:
+        """Have each process end once its present job is done."""
+        self._tell(FINISH)
+
+    def running(self) -> bool:
+        return any(supervisor.is_alive() for supervisor in self._supervisors)
+
+    def stop(self) -> None:
+        self._tell("stop\n")
+        for process in self._processes.values():
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(_TO_END)
+            process.kill()
+        for supervisor in self._supervisors:
+            supervisor.join()
+        if self in self._registry:
+            self._registry.remove(self)
+
+    def _tell(self, order: str) -> None:
+        with self._lock:
+            self._stopping.set()
+        for process in self._processes.values():
+            _write(process, order)
+
+    def _spawn(self, slot: int) -> None:
+        command = [sys.executable, "-P", "-c", _BOOT]
+        process = subprocess.Popen(command, stdin=subprocess.PIPE, encoding="utf-8")
+        self._processes[slot] = process
+        _write(process, json.dumps([[os.path.abspath(entry) for entry in sys.path], self._orders]) + "\n")
+
+    def _supervise(self, slot: int) -> None:
+        while True:
+            process = self._processes[slot]
+            status = process.wait()
+            with suppress(OSError):
+                assert process.stdin is not None
+                process.stdin.close()
+            self._stopping.wait(_RESPAWN_PAUSE)
+            with self._lock:
+                if self._stopping.is_set():
+                    return
+                log.warning("evaluator %d ended with status %d; starting another", process.pid, status)
+                self._spawn(slot)
+
+
+# Ctrl-C reaches the whole process group, and it is the parent that decides what it means.
+_BOOT = """
+import json, signal, sys
+signal.signal(signal.SIGINT, signal.SIG_IGN)
+sys.path[:], orders = json.loads(sys.stdin.readline())
+from linda_client._evaluator import main
+main(orders)
+"""
+
+
+def _write(process: subprocess.Popen[str], line: str) -> None:
+    assert process.stdin is not None
+    with suppress(OSError, ValueError):  # it has ended already
+        process.stdin.write(line)
+        process.stdin.flush()

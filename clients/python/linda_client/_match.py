@@ -1,0 +1,91 @@
+"""What a read or a take gives back."""
+
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from linda.limits import UNLIMITED
+from linda.match.form import Form
+from linda.match.formals import Spelled
+from linda.match.native import revive
+from linda.match.notation import parse_template
+from linda.wire import cbor
+
+
+class Meta(NamedTuple):
+    """What the server knows about a tuple."""
+
+    seq: int
+    time: datetime
+    source: str
+    error: str | None = None
+    kind: str | None = None
+
+
+class Match(tuple[Any, ...]):
+    """A tuple, with its template's bindings by attribute and by key, and `.meta`."""
+
+    _form: Form | None = None
+    _row: Any = (0, (), 0.0, "", None)
+
+    @property
+    def meta(self) -> Meta:
+        seq, _, time, source, notes = self._row
+        notes = notes or {}
+        return Meta(seq, datetime.fromtimestamp(time, UTC), source, notes.get("error"), notes.get("kind"))
+
+    def __getitem__(self, key: Any) -> Any:
+        return self._bindings()[key] if type(key) is str else tuple.__getitem__(self, key)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        text, parameters = (self._form.text, self._form.parameters) if self._form else ("(...)", frozenset())
+        return _rebuild, (text, parameters, tuple(self), (self._row[0], (), *self._row[2:]))
+
+    def _bindings(self) -> dict[str, Any]:
+        return self._form.bindings(tuple(self)) if self._form else {}
+
+    def _missing(self, name: str) -> Any:
+        bound = ", ".join(self._form.names if self._form else ()) or "nothing"
+        raise AttributeError(f"this match has no {name!r}: its template binds {bound}")
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any: ...
+
+    else:
+        __getattr__ = _missing
+
+
+@lru_cache(1024)
+def _class_for(form: Form) -> type[Match]:
+    """Bindings are properties of a subclass, so that they win over a tuple's methods and cost nothing until read."""
+
+    def binding(name: str) -> property:
+        path = form.paths[name]
+        if len(path) == 1:
+            return property(lambda match: tuple.__getitem__(match, path[0]))
+        return property(lambda match: match._bindings()[name])
+
+    bindings = {name: binding(name) for name in form.names if not (name.startswith("_") and hasattr(Match, name))}
+    return type("Match", (Match,), bindings | {"_form": form})
+
+
+def _rebuild(text: str, parameters: frozenset[str], fields: tuple[Any, ...], row: Any) -> Match:
+    match = _class_for(parse_template(text, parameters, UNLIMITED))(fields)
+    match._row = row
+    return match
+
+
+def matches_of(rows: list[Any], template: Spelled) -> list[Match]:
+    kind, found = _class_for(template.form), []
+    flat = cbor.is_flat([row[1] for row in rows])
+    for row in rows:
+        match = kind(row[1] if flat else native_fields(row[1], template.classes))
+        match._row = row
+        found.append(match)
+    return found
+
+
+def native_fields(plain: Any, classes: Mapping[str, type]) -> tuple[Any, ...]:
+    return tuple(revive(value, classes) for value in cbor.unpack_fields(plain, UNLIMITED))

@@ -1,0 +1,271 @@
+"""The client's half of the protocol, with no I/O and no clock.
+
+A call is sent on every new connection until its reply comes. That is safe because the server keeps the outcome until
+the call is *settled*: its caller has the result, and an acknowledgement says so. A call whose caller leaves is
+*abandoned* instead, and the server is told to give back whatever it took.
+
+The shell around it reports `opened`, `received` and `lost`, calls `tick` a few times a second, and sends whatever
+`outgoing` returns. Only `submit` may be called without the shell's lock. Ctrl-C may strike in the middle of any
+method, so each leaves things such that `lost` puts them right.
+"""
+
+from collections import deque
+from collections.abc import Callable
+from itertools import count
+from math import inf
+from typing import Any
+
+from linda.errors import LindaError, OutcomeUnknown, Unavailable, error_from
+from linda.limits import DEFAULT_LIMITS, UNLIMITED, Limits
+from linda.wire import cbor, protocol
+
+_REVOCABLE = frozenset({"take", "claim", "work"})  # their results can be given back
+_HARMLESS = frozenset(
+    {"read", "count", "wait_empty", "explain", "stats", "spaces", "check", "eval_state", "eval_result"}
+)
+_ENVELOPE = 4096  # bytes of a frame that are kept for its number and acknowledgements
+_ACKS = 400
+_IDLE_PING = 20.0  # seconds; proxies close connections that are quiet for longer
+_WAITING_PING = 3.0
+_UNANSWERED = 10.0  # after which a connection is taken for dead
+_OVERDUE = 1.0  # how long past a call's timeout to wait for a silent server
+
+
+class Call:
+    __slots__ = ("args", "deadline", "done", "encoded", "error", "id", "op", "result", "sent_on", "started", "wake")
+
+    def __init__(self, op: str, args: dict[str, Any], wake: Callable[["Call"], None] | None = None) -> None:
+        self.op, self.args = op, args
+        self.wake = wake
+        self.id = 0
+        self.started = 0.0
+        self.deadline = inf
+        self.encoded = b""
+        self.sent_on = 0  # the number of the last connection that carried it
+        self.done = False
+        self.result: Any = None
+        self.error: LindaError | None = None
+
+
+class Protocol:
+    def __init__(self, id: str, name: str, reconnect: float | None, grace: float, now: float) -> None:
+        self.id = id
+        self.limits = DEFAULT_LIMITS
+        self.ready = False
+        """The server has answered the hello on this connection."""
+        self.refusal: LindaError | None = None
+        """Why the server ended the last connection, if it said."""
+        self.notes: deque[str] = deque()
+        self._patience = inf if reconnect is None else reconnect
+        self._keep = min(max(600.0, 2 * self._patience), 86_400.0)
+        self._hello = {"client": id, "protocol": protocol.VERSION, "name": name, "grace": grace, "keep": self._keep}
+        self._ids = count(1)
+        self._calls: dict[int, Call] = {}  # the unsettled ones
+        self._unsent: deque[Call] = deque()
+        self._acks: list[int] = []
+        self._greeting: Call | None = None
+        self._connection = self._frames = 0
+        self._connected = False
+        self._store: str | None = None
+        self._upset: LindaError | None = None  # for the next call
+        self._away_since = self._heard = self._spoke = self._ticked = now
+        self._pinged: float | None = None
+        self._heartbeat = _IDLE_PING
+
+    @property
+    def has_unsent(self) -> bool:
+        return bool(self._unsent)
+
+    @property
+    def glance(self) -> float:
+        """How long the shell may go without a `tick`."""
+        return min(0.25, self._heartbeat / 2)
+
+    def submit(self, call: Call, now: float) -> Call:
+        call.id, call.started = next(self._ids), now
+        if (timeout := call.args.get("timeout")) is not None:
+            call.deadline = now + timeout
+        if lease := call.args.get("lease"):
+            self._heartbeat = min(self._heartbeat, lease / 4)
+        call.encoded = cbor.dumps((call.id, call.op, call.args))
+        if len(call.encoded) > self.room:
+            raise self.limits.exceeded("request_bytes", f"the request has {len(call.encoded):,} bytes")
+        if self._upset is not None and call.wake != self._settle_quietly:
+            error, self._upset = self._upset, None
+            raise error
+        self._calls[call.id] = call
+        self._unsent.append(call)
+        return call
+
+    def post(self, op: str, args: dict[str, Any], now: float) -> Call:
+        """Submit a call that nobody waits for. It is retried for as long as it takes."""
+        return self.submit(Call(op, args, self._settle_quietly), now)
+
+    @property
+    def room(self) -> int:
+        """The size of the largest request."""
+        return max(self.limits.request_bytes - _ENVELOPE, self.limits.request_bytes // 2)
+
+    def is_revocable(self, call: Call) -> bool:
+        return call.op in _REVOCABLE and bool(call.result)
+
+    def settle(self, call: Call) -> None:
+        if self._calls.pop(call.id, None) is not None and call.result is not None and call.op not in _HARMLESS:
+            self._acks.append(call.id)
+
+    def abandon(self, call: Call, now: float) -> Call | None:
+        """Returns the call that undoes it, if one is needed. Until that is done, the outcome must not be forgotten."""
+        if call.id not in self._calls:
+            return None
+        undo = None
+        if call.op in ("abort", "commit"):  # whatever became of it, the transaction must not stay open
+            undo = self.post("abort", call.args, now)
+        elif call.sent_on:
+            undo = self.post("cancel", {"call": call.id}, now)
+        call.done, call.wake = True, None
+        del self._calls[call.id]
+        return undo
+
+    def opened(self, now: float) -> None:
+        self._connection += 1
+        self._connected, self._frames, self._acks, self._pinged, self.refusal = True, 0, [], now, None
+        calls = list(self._calls.values())
+        unsettled = [call.id for call in calls] + [call.args["call"] for call in calls if call.op == "cancel"]
+        self._greeting = Call("hello", self._hello | {"connection": self._connection, "unsettled": unsettled})
+        self._greeting.id = next(self._ids)
+
+    def lost(self, now: float) -> None:
+        if self.ready:
+            self._away_since = now
+        self._connected = self.ready = False
+
+    def outgoing(self, now: float) -> bytes | None:
+        """The next frame to send."""
+        if not self.ready:
+            if not self._connected or self._frames or self._greeting is None:
+                return None
+            return self._frame([cbor.dumps((self._greeting.id, "hello", self._greeting.args))], now)
+        requests, room = [], self.room
+        while self._unsent and (room := room - len(self._unsent[0].encoded)) >= 0:
+            call = self._unsent.popleft()
+            if not call.done and call.sent_on != self._connection:
+                if call.deadline != inf and now - call.started > 0.01:
+                    call.encoded = cbor.dumps((call.id, call.op, call.args | {"timeout": max(call.deadline - now, 0)}))
+                call.sent_on = self._connection
+                requests.append(call.encoded)
+        if requests or len(self._acks) >= _ACKS:
+            return self._frame(requests, now)
+        return self.outgoing(now) if self._unsent and len(self._unsent[0].encoded) <= self.room else None
+
+    def hear(self, now: float) -> None:
+        """Bytes have moved, though perhaps not yet a whole frame."""
+        self._pinged = now if self._pinged is not None else None
+
+    def received(self, data: bytes, now: float) -> None:
+        for id, status, body in cbor.loads(data, UNLIMITED):
+            call = self._calls.get(id)
+            if status == protocol.NOTE:
+                self.notes.append(body)
+            elif call is None:
+                self._about_connection(id, status, body, now)
+            elif status == protocol.DONE:
+                self._finish(call, body, None)
+            elif status == protocol.FAILED:
+                self._finish(call, None, error_from(*body))
+            else:
+                call.sent_on = -1
+                self._unsent.append(call)
+        if self.ready:
+            self._heard, self._pinged = now, None
+
+    def tick(self, now: float) -> bool:
+        """Give up on the calls whose time is over, and keep the connection tested. Returns False if it seems dead."""
+        if now - self._ticked > _OVERDUE:  # this process was frozen or busy, so the silence may be its own
+            self.hear(now)
+        self._ticked = now
+        waiting = [call for call in list(self._calls.values()) if not call.done and call.wake != self._settle_quietly]
+        overdue = False
+        for call in waiting:
+            overdue |= call.deadline < now
+            if call.started < call.deadline < now - _OVERDUE and self._is_silent(now):
+                self._give_up(call, now, "did not answer in time")
+            elif not self.ready and max(call.started, self._away_since) + self._patience <= now:
+                self._give_up(call, now, f"stayed away for {self._patience:g} s")
+        if self.ready:
+            quiet = self._pinged is None and now - self._heard >= (0.2 if overdue else _WAITING_PING) and waiting
+            if quiet or now - self._spoke >= self._heartbeat or (self._acks and now - self._spoke >= 1):
+                self.post("ping", {}, now)
+                self._spoke, self._pinged = now, self._pinged or now
+        return not self._connected or self._pinged is None or now - self._pinged < _UNANSWERED
+
+    def fail_all(self, error: LindaError, now: float) -> None:
+        for call in list(self._calls.values()):
+            if not call.done and call.wake != self._settle_quietly:
+                self._withdraw(call, now, type(error)(*error.args))
+
+    def _is_silent(self, now: float) -> bool:
+        return not self.ready or (self._pinged is not None and now - self._pinged > _OVERDUE / 2)
+
+    def _frame(self, requests: list[bytes], now: float) -> bytes:
+        acks, self._acks = self._acks[:_ACKS], self._acks[_ACKS:]
+        self._frames += 1
+        self._spoke = now
+        head = cbor.dumps((self._frames, acks))
+        return b"".join((b"\x9f", head[1:], *requests, b"\xff"))  # an array of indefinite length
+
+    def _finish(self, call: Call, result: Any, error: LindaError | None) -> None:
+        if not call.done:
+            call.result, call.error, call.done = result, error, True
+            if call.wake is not None:
+                call.wake(call)
+
+    def _settle_quietly(self, call: Call) -> None:
+        self.settle(call)
+
+    def _withdraw(self, call: Call, now: float, error: LindaError | None) -> None:
+        """End a call for its caller, while the server may yet act on it."""
+        wake, call.error = call.wake, error
+        self.abandon(call, now)
+        if wake is not None:
+            wake(call)
+
+    def _give_up(self, call: Call, now: float, why: str) -> None:
+        error: LindaError | None
+        if call.deadline < now and call.started < call.deadline and call.op != "out":
+            error = None  # a timeout like any other, since whatever it took is given back
+        elif call.sent_on and call.op not in _HARMLESS:
+            error = OutcomeUnknown(f"the server {why} after {call.op} was sent, so it may have happened")
+        else:
+            error = Unavailable(f"the server {why}; nothing was changed")
+        self._withdraw(call, now, error)
+
+    def _about_connection(self, id: int, status: int, body: Any, now: float) -> None:
+        if status == protocol.FAILED and id == protocol.NO_CALL:
+            self.refusal = error_from(*body)
+            self.fail_all(self.refusal, now)
+        elif self._greeting is not None and id == self._greeting.id and self._connected:
+            self._welcome(body, now)
+
+    def _welcome(self, welcome: dict[str, Any], now: float) -> None:
+        self.limits = Limits(**{name: value for name, value in welcome["limits"].items() if name in Limits._fields})
+        calls = [call for call in list(self._calls.values()) if not call.done]
+        if self._store not in (None, welcome["store"]):
+            self._mourn(calls, now)
+        elif not welcome["known"] and now - self._heard > self._keep:
+            for call in calls:
+                if call.sent_on and call.op not in _HARMLESS:
+                    self._give_up(call, now, "forgot this client, which was away for too long,")
+        for call in calls:
+            if len(call.encoded) > self.room:
+                self._finish(call, None, self.limits.exceeded("request_bytes", "the request is larger"))
+        self._store = welcome["store"]
+        self._unsent.extendleft(reversed(calls))
+        self.ready = True
+
+    def _mourn(self, calls: list[Call], now: float) -> None:
+        """The server is back without the old one's data. Whoever is waiting is told, or else the next caller."""
+        error = Unavailable("the server has restarted with another store, or in memory: the earlier tuples are gone")
+        if any(call.wake != self._settle_quietly for call in calls):
+            self.fail_all(error, now)
+        else:
+            self._upset = error

@@ -1,0 +1,85 @@
+"""How to reach a server, and on what terms."""
+
+import os
+import sys
+from typing import NamedTuple
+from urllib.parse import urlsplit
+
+from linda.errors import InvalidRequest, Unavailable
+from linda.wire.protocol import DEFAULT_PORT
+
+DEFAULT_URL = f"http://127.0.0.1:{DEFAULT_PORT}"
+CONNECT_TIMEOUT = 5.0
+
+
+class Endpoint(NamedTuple):
+    secure: bool
+    host: str
+    port: int
+    prefix: str  # the path under which a reverse proxy serves it
+
+    @classmethod
+    def of(cls, url: str) -> "Endpoint":
+        try:
+            parts = urlsplit(url)
+            if parts.scheme not in ("http", "https") or not parts.hostname:
+                raise ValueError
+            parts.hostname.encode("idna")
+            secure = parts.scheme == "https"
+            return cls(secure, parts.hostname, parts.port or (443 if secure else 80), parts.path.rstrip("/"))
+        except ValueError:
+            raise InvalidRequest(f"{url!r} is not a server's address, which looks like {DEFAULT_URL}") from None
+
+
+class Settings(NamedTuple):
+    url: str
+    token: str | None
+    name: str | None
+    reconnect: float | None
+    grace: float
+    transport: str
+
+    @property
+    def endpoint(self) -> Endpoint:
+        return Endpoint.of(self.url)
+
+    @property
+    def headers(self) -> dict[str, str]:
+        return {"Authorization": f"Bearer {self.token}"} if self.token else {}
+
+    @property
+    def client_name(self) -> str:
+        program = os.path.basename(sys.argv[0]) if sys.argv and not sys.argv[0].startswith("-") else ""
+        return self.name or f"{program.encode(errors='replace').decode()[:200] or 'python'}:{os.getpid()}"
+
+    def unreachable(self, cause: BaseException) -> Unavailable:
+        reason = os.strerror(cause.errno) if isinstance(cause, ConnectionError) and cause.errno else str(cause)
+        return Unavailable(
+            f"no Linda server answers at {self.url} ({reason or type(cause).__name__}). "
+            "Start one with `linda serve`, set LINDA_URL to where it runs, or use linda_client.embedded()"
+        )
+
+
+def settle(
+    url: str | None, token: str | None, name: str | None, reconnect: float | None, grace: float, transport: str
+) -> Settings:
+    """Check `connect`'s arguments, and fill the gaps from the environment."""
+    url = (url or os.environ.get("LINDA_URL") or DEFAULT_URL).strip().rstrip("/")
+    url = url if "://" in url else f"http://{url}"
+    Endpoint.of(url)
+    if transport not in ("websocket", "http"):
+        raise InvalidRequest(f'transport must be "websocket" or "http", not {transport!r}')
+    token = (token or os.environ.get("LINDA_TOKEN") or "").strip()
+    if not (token.isascii() and token.isprintable()):
+        raise InvalidRequest("a token is made of printable ASCII characters")
+    return Settings(url, token or None, name, seconds("reconnect", reconnect), seconds("grace", grace) or 0, transport)
+
+
+def seconds(name: str, value: float | None) -> float | None:
+    """A duration as the protocol wants it. A `timedelta` will do, and infinity is the same as None."""
+    if value is None:
+        return None
+    number = value.total_seconds() if hasattr(value, "total_seconds") else value
+    if isinstance(number, bool) or not hasattr(number, "__float__") or not number >= 0:
+        raise InvalidRequest(f"{name} must be a number of seconds, 0 or more, not {value!r}")
+    return None if number > 1e10 else float(number)

@@ -1,0 +1,53 @@
+"""The public names that are the same in the sync and the asyncio client."""
+
+from linda.errors import (
+    EvalError,
+    InvalidGuard,
+    InvalidRequest,
+    InvalidTemplate,
+    InvalidValue,
+    LeaseLost,
+    LimitExceeded,
+    LindaError,
+    OutcomeUnknown,
+    Overflow,
+    SchemaError,
+    SpaceFull,
+    StoreError,
+    Timeout,
+    Unauthorized,
+    Unavailable,
+)
+from linda.match.formals import ANY, formal, template
+from linda.match.values import Record
+from linda_client._active import call, expr
+from linda_client._match import Match, Meta
+from linda_client._warnings import LindaWarning
+
+__all__ = [
+    "ANY",
+    "EvalError",
+    "InvalidGuard",
+    "InvalidRequest",
+    "InvalidTemplate",
+    "InvalidValue",
+    "LeaseLost",
+    "LimitExceeded",
+    "LindaError",
+    "LindaWarning",
+    "Match",
+    "Meta",
+    "OutcomeUnknown",
+    "Overflow",
+    "Record",
+    "SchemaError",
+    "SpaceFull",
+    "StoreError",
+    "Timeout",
+    "Unauthorized",
+    "Unavailable",
+    "call",
+    "expr",
+    "formal",
+    "template",
+]

@@ -1,0 +1,178 @@
+"""Writing each operation once, for both the sync and the asyncio client.
+
+An operation is a generator: it yields requests and is sent their results. `@operation` makes it a method that hands
+the generator to its object's connection, which either blocks until it ends or returns a coroutine that does.
+"""
+
+from collections.abc import Callable, Coroutine, Generator
+from functools import wraps
+from typing import (
+    TYPE_CHECKING,
+    Any,
+    Concatenate,
+    Generic,
+    NoReturn,
+    ParamSpec,
+    Protocol,
+    TypeAlias,
+    TypeVar,
+    cast,
+    overload,
+)
+
+from linda_client._protocol import Call
+from linda_client._warnings import Warner
+
+if TYPE_CHECKING:
+    from linda_client import _protocol
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+Request: TypeAlias = tuple[str, dict[str, Any]]
+Steps: TypeAlias = Generator[Request | Call, Any, R]
+"""Yields a request, or a `Call` made ahead by an operation that needs to know its id."""
+
+
+class Connection(Protocol):
+    protocol: "_protocol.Protocol"
+    warner: Warner
+    closed: bool
+    unwanted: bool
+    """Set by a finalizer, which may take no lock, to have the connection close itself."""
+
+    def run(self, steps: Steps[Any], name: str = "") -> Any: ...
+
+    def require_open(self) -> None: ...
+
+    def post(self, op: str, args: dict[str, Any]) -> Call:
+        """Send a request soon, before any later one, and wait for nothing. Safe in a finalizer."""
+
+    def forsake(self) -> None:
+        """In a forked child: close this copy of the sockets, without a word to the server."""
+
+
+class Blocking:
+    """Marks the classes of the sync client."""
+
+    _opened = staticmethod(lambda result: result)
+
+
+class Opening(Coroutine[Any, Any, R]):
+    """What the asyncio client gives for something that must be closed: `await` it, or use it in `async with`."""
+
+    def __init__(self, coroutine: Coroutine[Any, Any, R]) -> None:
+        self._coroutine = coroutine
+
+    def __await__(self) -> Generator[Any, None, R]:
+        return self._coroutine.__await__()
+
+    def send(self, value: Any) -> Any:
+        return self._coroutine.send(value)
+
+    def throw(self, *error: Any) -> Any:
+        return self._coroutine.throw(*error)
+
+    def close(self) -> None:
+        self._coroutine.close()
+
+    def __enter__(self) -> NoReturn:
+        self.close()
+        raise TypeError("this is the asyncio client: use `async with`")
+
+    def __exit__(self, *error: object) -> None: ...
+
+    async def __aenter__(self) -> R:
+        self._context = cast(Any, await self._coroutine)
+        return cast(R, await self._context.__aenter__())
+
+    async def __aexit__(self, *error: Any) -> bool | None:
+        return cast(bool | None, await self._context.__aexit__(*error))
+
+
+class Awaiting:
+    """Marks the classes of the asyncio client."""
+
+    _opened = Opening
+
+
+class Operation(Generic[P, R]):
+    """For type checkers only: a method that returns R, or on the asyncio client a coroutine of it."""
+
+    @overload
+    def __get__(self, instance: Blocking, owner: Any) -> Callable[P, R]: ...
+    @overload
+    def __get__(self, instance: Awaiting, owner: Any) -> Callable[P, Coroutine[Any, Any, R]]: ...
+    def __get__(self, instance: Any, owner: Any) -> Any:
+        raise NotImplementedError
+
+
+def operation(steps: Callable[Concatenate[Any, P], Steps[R]]) -> Operation[P, R]:
+    @wraps(steps)
+    def method(self: Any, /, *args: P.args, **kwargs: P.kwargs) -> Any:
+        return self._connection.run(steps(self, *args, **kwargs), steps.__name__)
+
+    return cast(Operation[P, R], method)
+
+
+class OpeningOperation(Generic[P, R]):
+    """For type checkers only: like `Operation`, where the result is a context manager."""
+
+    @overload
+    def __get__(self, instance: Blocking, owner: Any) -> Callable[P, R]: ...
+    @overload
+    def __get__(self, instance: Awaiting, owner: Any) -> Callable[P, Opening[R]]: ...
+    def __get__(self, instance: Any, owner: Any) -> Any:
+        raise NotImplementedError
+
+
+def opening(steps: Callable[Concatenate[Any, P], Steps[R]]) -> OpeningOperation[P, R]:
+    @wraps(steps)
+    def method(self: Any, /, *args: P.args, **kwargs: P.kwargs) -> Any:
+        return self._opened(self._connection.run(steps(self, *args, **kwargs), steps.__name__))
+
+    return cast(OpeningOperation[P, R], method)
+
+
+class Errand:
+    """The progress of one operation. What it has taken stays unsettled until it ends, so that all can be given back."""
+
+    __slots__ = ("_protocol", "_steps", "calls", "result")
+
+    def __init__(self, protocol: "_protocol.Protocol", steps: Steps[Any]) -> None:
+        self._protocol, self._steps = protocol, steps
+        self.calls: list[Call] = []
+        self.result: Any = None
+
+    def advance(self) -> Call | None:
+        """The next call to make, given that the last one is done; or None when `result` is the operation's."""
+        try:
+            if not self.calls:
+                request = next(self._steps)
+            elif (last := self.calls[-1]).error is not None:
+                request = self._steps.throw(last.error)
+            else:
+                request = self._steps.send(last.result)
+        except StopIteration as end:
+            self.result = end.value
+            return None
+        call = request if isinstance(request, Call) else Call(*request)
+        self.calls.append(call)
+        return call
+
+    def settle(self, keep_revocable: bool = False) -> None:
+        """Once the operation has ended; or between its calls, so that a long one keeps no more than it must."""
+        protocol = self._protocol
+        if not keep_revocable:
+            for call in self.calls:
+                protocol.settle(call)
+        elif not protocol.is_revocable(self.calls[-2]):
+            protocol.settle(self.calls.pop(-2))
+
+    def abandon(self, now: float) -> list[Call]:
+        """Returns the calls that undo it."""
+        protocol = self._protocol
+        for call in self.calls:
+            if call.done and not protocol.is_revocable(call) and not (call.error and call.op in ("commit", "abort")):
+                protocol.settle(call)
+        return [undo for call in self.calls if (undo := protocol.abandon(call, now))]

@@ -1,0 +1,124 @@
+"""The sync client: the shared operations, run on a connection that blocks."""
+
+import atexit
+import os
+from collections.abc import Iterator
+from typing import Any, Self
+
+from linda_client._blocking import BlockingConnection
+from linda_client._claiming import Claiming, ClaimLoop
+from linda_client._client import BaseClient, live_connections
+from linda_client._evaluating import BaseHandle, Evaluating
+from linda_client._reading import Reading
+from linda_client._settings import settle
+from linda_client._steps import Blocking
+from linda_client._transaction import BaseClaim, BaseHold, BaseTransaction
+from linda_client._writing import Writing
+
+
+class Transaction(Blocking, BaseTransaction["Space"]):
+    """Takes and writes that happen together. As a context manager it commits at the end, or aborts on an exception."""
+
+    def __enter__(self) -> Self:
+        return self._enter()
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool | None:
+        self._leave()
+        return bool(self._connection.run(self._end(error)))
+
+
+class Claim(BaseClaim["Space"], Transaction):
+    """A transaction that began by taking `match`. An exception in its block is a failed attempt."""
+
+
+class Hold(BaseHold["Space"], Transaction):
+    """`match`, taken for the length of a `with` block and then always put back."""
+
+
+class Handle(Blocking, BaseHandle):
+    """An eval, from any client, until a day after its end."""
+
+    @property
+    def state(self) -> str:
+        """One of "pending", "running", "done", "failed" and "cancelled"."""
+        return self._state()
+
+
+class Space(Blocking, Writing, Reading, Claiming[Claim, Hold, Iterator[Claim]], Evaluating[Handle]):
+    """A named collection of tuples on the server."""
+
+    _Claim, _Hold, _Handle = Claim, Hold, Handle
+
+    def _loop(self, loop: ClaimLoop[Claim]) -> Iterator[Claim]:
+        try:
+            while claim := loop.next():
+                yield claim
+        finally:
+            loop.close()
+
+
+class Client(Blocking, BaseClient[Space]):
+    """A client of one server. It is safe in threads; pickled or forked, it becomes a new client."""
+
+    _Space = Space
+
+    def transaction(self, *, lease: float | None = None) -> Transaction:
+        """Begin a transaction. With a `lease`, it lasts until this client has been silent for that many seconds."""
+        return Transaction(self, self._begin(lease))
+
+    def close(self) -> None:
+        """Abort open transactions, remove ephemeral tuples, and end the waits of other threads."""
+        try:
+            if isinstance(self._current, BlockingConnection):
+                self._current.close()
+        finally:
+            if self._embedding is not None:
+                self._embedding.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: Any) -> None:
+        self.close()
+
+    def _connect_later(self) -> BlockingConnection:
+        return BlockingConnection(self._settings, at_once=False)
+
+
+def connect(
+    url: str | None = None,
+    *,
+    token: str | None = None,
+    name: str | None = None,
+    reconnect: float | None = 30,
+    grace: float = 2,
+    transport: str = "websocket",
+) -> Client:
+    """Connect to a server: at `url`, else at LINDA_URL, else on this machine. Raises `Unavailable` if there is none.
+
+    Calls wait `reconnect` seconds for a server that has gone away (None: for ever), and the server waits `grace`
+    seconds for this client. `transport="http"` does without WebSockets.
+    """
+    settings = settle(url, token, name, reconnect, grace, transport)
+    return Client(settings, BlockingConnection(settings, at_once=True))
+
+
+def embedded(store: str | os.PathLike[str] = "memory") -> Client:
+    """Start a server inside this process, and connect to it. Closing the client stops it."""
+    from linda_client._embedded import Embedding
+
+    embedding = Embedding(store)
+    try:
+        client = connect(embedding.url)
+    except BaseException:
+        embedding.close()
+        raise
+    client._embedding = embedding
+    return client
+
+
+@atexit.register
+def _say_goodbye() -> None:
+    for connection in live_connections():
+        if isinstance(connection, BlockingConnection):
+            connection.close()

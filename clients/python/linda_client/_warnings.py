@@ -1,0 +1,28 @@
+"""Warnings about what is probably a mistake."""
+
+import os
+import sys
+import warnings
+
+_HERE = os.path.dirname(__file__)
+_REMEMBERED = 1000
+
+
+class LindaWarning(UserWarning):
+    """Linda has noticed what is probably a mistake, such as a wait for a tuple that differs only in a type."""
+
+
+class Warner:
+    """Gives each warning once, pointing at the caller's line."""
+
+    def __init__(self) -> None:
+        self._given: set[str] = set()
+
+    def warn(self, text: str) -> None:
+        if text in self._given or len(self._given) >= _REMEMBERED:
+            return
+        self._given.add(text)
+        frame, level = sys._getframe(), 1
+        while frame.f_back and frame.f_code.co_filename.startswith(_HERE):
+            frame, level = frame.f_back, level + 1
+        warnings.warn(text, LindaWarning, stacklevel=level)

@@ -1,0 +1,128 @@
+"""The asyncio client. It has the API of `linda_client`, with `await`, `async with` and `async for`."""
+
+import asyncio
+import os
+from collections.abc import AsyncIterator, Awaitable
+from typing import Any, Self
+
+from linda_client import _shared
+from linda_client._awaiting import AwaitingConnection
+from linda_client._claiming import Claiming, ClaimLoop
+from linda_client._client import BaseClient
+from linda_client._evaluating import BaseHandle, Evaluating
+from linda_client._reading import Reading
+from linda_client._settings import settle
+from linda_client._shared import *  # noqa: F403
+from linda_client._steps import Awaiting, Opening
+from linda_client._transaction import BaseClaim, BaseHold, BaseTransaction
+from linda_client._writing import Writing
+
+__all__ = ["Claim", "Client", "Handle", "Hold", "Space", "Transaction", "connect", "embedded"]
+__all__ += _shared.__all__
+
+
+class Transaction(Awaiting, BaseTransaction["Space"]):
+    """Takes and writes that happen together. As a context manager it commits at the end, or aborts on an exception."""
+
+    async def __aenter__(self) -> Self:
+        return self._enter()
+
+    async def __aexit__(self, kind: object, error: BaseException | None, traceback: object) -> bool | None:
+        self._leave()
+        return bool(await self._connection.run(self._end(error)))
+
+
+class Claim(BaseClaim["Space"], Transaction):
+    """A transaction that began by taking `match`. An exception in its block is a failed attempt."""
+
+
+class Hold(BaseHold["Space"], Transaction):
+    """`match`, taken for the length of an `async with` block and then always put back."""
+
+
+class Handle(Awaiting, BaseHandle):
+    """An eval, from any client, until a day after its end."""
+
+    @property
+    def state(self) -> Awaitable[str]:
+        """One of "pending", "running", "done", "failed" and "cancelled": `await handle.state`."""
+        return self._state()
+
+
+class Space(Awaiting, Writing, Reading, Claiming[Claim, Hold, AsyncIterator[Claim]], Evaluating[Handle]):
+    """A named collection of tuples on the server."""
+
+    _Claim, _Hold, _Handle = Claim, Hold, Handle
+
+    async def _loop(self, loop: ClaimLoop[Claim]) -> AsyncIterator[Claim]:
+        try:
+            while claim := await loop.next():
+                yield claim
+        finally:
+            loop.close()
+
+
+class Client(Awaiting, BaseClient[Space]):
+    """A client of one server, for any number of tasks on one loop. Pickled or forked, it becomes a new client."""
+
+    _Space = Space
+
+    def transaction(self, *, lease: float | None = None) -> Transaction:
+        """Begin a transaction. With a `lease`, it lasts until this client has been silent for that many seconds."""
+        return Transaction(self, self._begin(lease))
+
+    async def close(self) -> None:
+        """Abort open transactions, remove ephemeral tuples, and end the waits of other tasks."""
+        try:
+            if isinstance(self._current, AwaitingConnection):
+                await self._current.close()
+        finally:
+            if self._embedding is not None:
+                await asyncio.to_thread(self._embedding.close)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *error: Any) -> None:
+        await self.close()
+
+    def _connect_later(self) -> AwaitingConnection:
+        return AwaitingConnection(self._settings)
+
+
+def connect(
+    url: str | None = None,
+    *,
+    token: str | None = None,
+    name: str | None = None,
+    reconnect: float | None = 30,
+    grace: float = 2,
+    transport: str = "websocket",
+) -> Opening[Client]:
+    """Like `linda_client.connect`, for `await` or `async with`."""
+    settings = settle(url, token, name, reconnect, grace, transport)
+
+    async def connect() -> Client:
+        connection = AwaitingConnection(settings)
+        await connection.open()
+        return Client(settings, connection)
+
+    return Opening(connect())
+
+
+def embedded(store: str | os.PathLike[str] = "memory") -> Opening[Client]:
+    """Like `linda_client.embedded`, for `await` or `async with`. The server has a thread and a loop of its own."""
+
+    async def embedded() -> Client:
+        from linda_client._embedded import Embedding
+
+        embedding = await asyncio.to_thread(Embedding, store)
+        try:
+            client = await connect(embedding.url)
+        except BaseException:
+            embedding.close()
+            raise
+        client._embedding = embedding
+        return client
+
+    return Opening(embedded())

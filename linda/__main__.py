@@ -1,0 +1,3 @@
+from linda.server.command import main
+
+main(prog_name="linda")

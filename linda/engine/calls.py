@@ -1,0 +1,123 @@
+"""The engine's view of those it serves: clients, their connections, and their requests in progress."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from linda.errors import LindaError
+from linda.match.query import Query
+from linda.match.row import Row
+from linda.space.journal import pack_row, unpack_rows
+from linda.space.space import Space
+from linda.space.timers import Timer
+from linda.space.transaction import Transaction
+from linda.wire import cbor
+
+
+class Link:
+    """One connection: frames arrive on it in order until it is cut."""
+
+    def __init__(self) -> None:
+        self.client: Client | None = None
+        self.frames = 0
+        self.open = True
+
+
+class Policy(NamedTuple):
+    """Which tuple a claim took, and what becomes of it after a failed attempt."""
+
+    space: str
+    seq: int
+    attempts: int
+    backoff: float
+
+
+@dataclass(eq=False, slots=True)
+class Tenure:
+    """A client's open transaction, and the terms on which it stays open."""
+
+    id: int
+    tx: Transaction
+    lease: float | None
+    policy: Policy | None
+    timer: Timer | None = None
+
+
+class Offer(NamedTuple):
+    """Rows set aside for a taker, until it shows that it is still there."""
+
+    space: Space
+    rows: list[Row]
+    timer: Timer
+
+
+@dataclass(eq=False, slots=True)
+class Client:
+    id: str
+    name: str
+    grace: float
+    keep: float  # how long its outcomes are remembered after it leaves
+    heard: float
+    connection: int = 0
+    link: Link | None = None
+    stored: bool = False
+    gone: bool = False
+    timer: Timer | None = None  # while it is away: what happens to it next
+    calls: dict[int, "Call"] = field(default_factory=dict)
+    offers: dict[int, Offer] = field(default_factory=dict)
+    outcomes: dict[int, tuple[Any, int]] = field(default_factory=dict)  # each with its cost in memory
+    tenures: dict[int, Tenure] = field(default_factory=dict)
+    dormant: list[tuple[str, Row]] = field(default_factory=list)  # the ephemeral tuples that it had when it went
+
+
+@dataclass(eq=False, slots=True)
+class Wait:
+    """What a request answers when it cannot finish yet: the changes after which it is worth running again."""
+
+    space: str = ""
+    reads: Sequence[Query] = ()
+    takes: Sequence[Query] = ()
+    topics: Sequence[Hashable] = ()
+    error: LindaError | None = None  # for the timeout; without one, the answer then is None
+
+
+@dataclass(eq=False, slots=True)
+class Call:
+    client: Client
+    id: int
+    message: Any
+    args: dict[str, Any]  # the message as it came
+    asked: float
+    wait: Wait | None = None
+    ticket: int = 0  # its place in the queue
+    timer: Timer | None = None
+    hint: Row | None = None  # the row that woke it, which is the oldest that it matches
+
+
+class Found(NamedTuple):
+    """The result of a read or a take. For a take it is also all that is needed to give the rows back."""
+
+    space: str
+    which: int  # the query that they match
+    rows: list[Row]
+    more: bool = False  # the reply was cut short for its size
+    tx: int | None = None
+
+    def body(self) -> Any:
+        rows: Sequence[Any] = self.rows
+        if not cbor.is_flat([row[1] for row in rows]) or any(row[4] for row in rows):
+            rows = [(*row[:1], cbor.pack_fields(row[1]), *row[2:4], _public_notes(row)) for row in rows]
+        return self.which, rows, self.more
+
+    def packed(self) -> Any:
+        return self.space, self.which, [pack_row(row) for row in self.rows], self.more, self.tx
+
+    @classmethod
+    def unpacked(cls, stored: Any) -> "Found":
+        space, which, rows, more, tx = stored
+        return cls(space, which, unpack_rows(rows), more, tx)
+
+
+def _public_notes(row: Row) -> dict[str, Any] | None:
+    notes = row[4]
+    return {"attempts": notes.attempts, "error": notes.error} if notes and (notes.attempts or notes.error) else None

@@ -1,0 +1,243 @@
+"""The engine: a deterministic machine that is handed frames and the time, and says what should happen.
+
+Its driver calls `receive`, `disconnect` and `advance`, then `drain`. It must make a batch's changes durable before it
+sends that batch's replies, and keep batches in order. If a commit fails, this engine knows things that the store does
+not, and must be replaced by one recovered from the store.
+
+A request that cannot finish is parked, and is run again from its start when something relevant changes.
+"""
+
+from functools import partial
+from typing import Any, NamedTuple
+
+from linda.engine import evals, inspecting, offers, outcomes, presence, recovery, taking, writing
+from linda.engine.calls import Call, Client, Found, Link, Wait
+from linda.engine.state import HANDLERS, State
+from linda.errors import InvalidRequest, LindaError
+from linda.limits import DEFAULT_LIMITS, Limits
+from linda.space.commons import Commons, Unready
+from linda.space.journal import Changes
+from linda.wire import cbor, protocol
+from linda.wire.messages import Hello, read_message
+
+__all__ = ["Batch", "Engine", "taking", "writing"]  # importing a module of handlers is what registers them
+
+_SUSPICIOUS_AFTER = 10.0
+_OVERSLEPT = 1.0
+
+
+class Batch(NamedTuple):
+    changes: Changes
+    replies: dict[Link, list[Any]]
+    cut: list[Link]  # to be closed, after their replies
+    effects: list[tuple[str, int]]  # the clients and requests whose outcomes stand or fall with the changes
+
+
+class Engine:
+    def __init__(
+        self,
+        now: float,
+        store_id: str,
+        records: recovery.Records | None = None,
+        limits: Limits = DEFAULT_LIMITS,
+        max_memory: int | None = None,
+    ) -> None:
+        """`records` are what a durable store holds, or None if nothing is to be journalled."""
+        self._store_id = store_id
+        self._commons = Commons(now, limits, max_memory, durable=records is not None)
+        self.state = State(self._commons, self._run)
+        self.state.evals = evals.Evals(self.state)
+        self._effects: list[tuple[str, int]] = []
+        self.refusals: dict[tuple[str, int], LindaError] = {}
+        """Requests whose commit failed. When retried they get that error, unless the store has their outcome."""
+        if records is not None:
+            recovery.recover(self.state, records)
+
+    @property
+    def deadline(self) -> float:
+        """When `advance` should next be called."""
+        return self._commons.now if self._commons.chores else self._commons.timers.next
+
+    @property
+    def needs_commit(self) -> bool:
+        return self._commons.journal.urgent
+
+    def receive(self, link: Link, frame: Any, now: float, size: int = 0) -> None:
+        """Act on a decoded frame of `size` bytes. A frame that makes no sense ends the connection."""
+        self._set_time(now)
+        if not link.open:
+            return
+        try:
+            if not (type(frame) is list and len(frame) >= 2 and type(frame[0]) is int and type(frame[1]) is list):
+                raise InvalidRequest("a frame is [number, [acknowledged ids], request, ...]")
+            if frame[0] > link.frames:
+                self._read_frame(link, frame, size)
+        except LindaError as error:
+            self.reject(link, error)
+
+    def reject(self, link: Link, error: LindaError) -> None:
+        self.state.replies.setdefault(link, []).append((protocol.NO_CALL, protocol.FAILED, (error.code, str(error))))
+        self.disconnect(link, self._commons.now)
+
+    def disconnect(self, link: Link, now: float) -> None:
+        self._set_time(now)
+        presence.cut(self.state, link)
+        self.state.waiting.settle()
+
+    def advance(self, now: float) -> None:
+        """Let time pass, and do one step of long work."""
+        self._set_time(now)
+        chores = self._commons.chores
+        if chores:
+            chore = next(iter(chores))
+            del chores[chore]
+            if not chore():
+                chores[chore] = None
+                self.state.waiting.settle()
+                return
+            self.state.waiting.settle()
+            for call in list(self.state.stalled):
+                if call in self.state.stalled:
+                    del self.state.stalled[call]
+                    self._run(call)
+                    self.state.waiting.settle()
+
+    def drain(self, everything: bool = False) -> Batch:
+        """With `everything`, changes that could wait for a later commit come too."""
+        state = self.state
+        batch = Batch(self._commons.journal.drain(everything), state.replies, state.cut, self._effects)
+        state.replies, state.cut, self._effects = {}, [], []
+        return batch
+
+    def _set_time(self, now: float) -> None:
+        commons = self._commons
+        if now > commons.now:
+            commons.now = now
+        if commons.timers.next <= commons.now:
+            if commons.now - commons.timers.next > _OVERSLEPT:
+                self.state.awake_since = max(self.state.awake_since, commons.now)
+            while action := commons.timers.pop_due(commons.now):
+                action()
+                self.state.waiting.settle()
+
+    def _read_frame(self, link: Link, frame: list[Any], size: int) -> None:
+        if frame[0] != link.frames + 1:
+            raise InvalidRequest(f"frame {frame[0]} came when frame {link.frames + 1} was due")
+        link.frames += 1
+        if client := link.client:
+            client.heard = self._commons.now
+            for id in frame[1]:
+                if type(id) is int:
+                    outcomes.forget(self.state, client, id)
+        for request in frame[2:]:
+            if not (type(request) is list and len(request) == 3 and type(request[0]) is int and request[0] > 0):
+                raise InvalidRequest("a request is [id, operation, {arguments}], and its id is positive")
+            if link.client is None:
+                self._greet(link, *request)
+            else:
+                self._request(link.client, *request, size=size)  # type: ignore[misc]
+            self.state.waiting.settle()
+
+    def _greet(self, link: Link, id: int, op: Any, args: Any) -> None:
+        hello = read_message(op, args, self.state.limits)
+        if not isinstance(hello, Hello):
+            raise InvalidRequest("the first request on a connection must be hello")
+        welcome = presence.greet(self.state, link, hello)
+        assert link.client is not None
+        for op, args in presence.revive(self.state, link.client):
+            self._request(link.client, -self._commons.seqs(), op, args)  # no request of the client's has such an id
+        self.state.send(link.client, id, protocol.DONE, welcome | {"store": self._store_id})
+
+    def _request(self, client: Client, id: int, op: Any, args: Any, size: int = 0) -> None:
+        state = self.state
+        if id in client.outcomes:
+            return self._answer(client, id, client.outcomes[id][0])
+        if id in client.calls:
+            return None
+        if client.offers:
+            offers.withdraw(state, client, id)
+        try:
+            if self.refusals and (client.id, id) in self.refusals:
+                raise self.refusals.pop((client.id, id))
+            message = read_message(op, args, state.limits)
+            if type(message) is Hello:
+                raise InvalidRequest("hello was said already")
+            if (open_calls := len(client.calls) + len(client.outcomes)) >= state.limits.calls and "space" in args:
+                raise state.limits.exceeded("calls", f"this client has {open_calls:,} requests open")
+            if size > state.limits.tuple_bytes:
+                _check_sizes(args, state.limits)
+        except LindaError as error:
+            return self._fail(client, id, error)
+        return self._run(Call(client, id, message, args, self._commons.now))
+
+    def _run(self, call: Call) -> None:
+        state, client = self.state, call.client
+        try:
+            result = HANDLERS[type(call.message)](state, call, call.message)
+        except Unready:
+            state.end(call)
+            client.calls[call.id] = call
+            state.stalled[call] = None
+        except LindaError as error:
+            state.end(call)
+            self._fail(client, call.id, error)
+        else:
+            if type(result) is Wait:
+                self._wait(call, result)
+            elif call.id not in client.offers:
+                self._finish(call, result)
+
+    def _finish(self, call: Call, result: Any) -> None:
+        client = call.client
+        self.state.end(call)
+        if call.message.has_effect and result is not None and call.id > 0:
+            outcomes.remember(self.state, client, call.id, result)
+            self._effects.append((client.id, call.id))
+        self._answer(client, call.id, result)
+
+    def _wait(self, call: Call, wait: Wait) -> None:
+        if call.wait is not None:
+            return  # woken in vain, it keeps its place
+        timeout = call.message.timeout
+        if timeout is not None and call.asked + timeout <= self._commons.now:
+            self._time_out(call, wait)
+            return
+        call.client.calls[call.id] = call
+        self.state.waiting.park(call, wait)
+        if (wait.reads or wait.takes) and (timeout is None or timeout > _SUSPICIOUS_AFTER):
+            call.timer = self._commons.timers.at(call.asked + _SUSPICIOUS_AFTER, partial(self._suspect, call, wait))
+        else:
+            self._set_timeout(call, wait)
+
+    def _set_timeout(self, call: Call, wait: Wait) -> None:
+        if call.message.timeout is not None:
+            call.timer = self._commons.timers.at(call.asked + call.message.timeout, partial(self._time_out, call, wait))
+
+    def _time_out(self, call: Call, wait: Wait) -> None:
+        self.state.end(call)
+        if wait.error is None:
+            self._answer(call.client, call.id, None)
+        else:
+            self._fail(call.client, call.id, wait.error)
+
+    def _suspect(self, call: Call, wait: Wait) -> None:
+        self._set_timeout(call, wait)
+        if space := self.state.spaces.get(wait.space):
+            for query in getattr(call.message, "queries", ()):
+                if note := inspecting.suspicion(space, query):
+                    self.state.send(call.client, call.id, protocol.NOTE, note)
+
+    def _answer(self, client: Client, id: int, result: Any) -> None:
+        self.state.send(client, id, protocol.DONE, result.body() if type(result) is Found else result)
+
+    def _fail(self, client: Client, id: int, error: LindaError) -> None:
+        self.state.send(client, id, protocol.FAILED, (error.code, str(error)))
+
+
+def _check_sizes(args: dict[str, Any], limits: Limits) -> None:
+    """Only a frame larger than the limit on a tuple can hold a tuple past it, so only then is each one measured."""
+    written = [[args.get(name) for name in ("tuple", "active", "value")]] if "tuples" not in args else args["tuples"]
+    for number, plain in enumerate(written):
+        if (size := len(cbor.dumps(plain))) > limits.tuple_bytes:
+            which = f"tuple {number}" if len(written) > 1 else "the tuple"
+            raise limits.exceeded("tuple_bytes", f"{which} has {size:,} bytes")

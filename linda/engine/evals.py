@@ -1,0 +1,258 @@
+"""Evals: tuples that appear once their active fields are computed.
+
+The server computes expressions itself. Each other active field becomes a job, an ordinary tuple in a space of its
+own, which evaluators claim: so a job whose evaluator dies is run again like any other claim. What a job carries is
+opaque here. An eval's record outlives its end by a day, for handles.
+"""
+
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+from linda.engine import transactions
+from linda.engine.calls import Call, Client, Found, Policy, Wait
+from linda.engine.state import State, at_commit, handler
+from linda.engine.taking import begin_claim
+from linda.engine.transactions import JOBS
+from linda.errors import EvalError, InvalidGuard, InvalidRequest
+from linda.limits import UNLIMITED
+from linda.match.guard.expression import parse_expression
+from linda.match.query import Query, make_query
+from linda.match.row import NO_NOTES, Row
+from linda.space import search
+from linda.wire import cbor, protocol
+from linda.wire.messages import Eval, EvalCancel, EvalResult, EvalState, Finish, Work
+
+PICKLE = ""
+"""In place of a module's name: the job is a pickle."""
+
+_KEPT = 86_400.0
+_DEATHS = 5  # of its evaluators, before an eval fails
+_UNSERVED_AFTER = 3.0  # seconds; long enough for evaluators that were started a moment ago to connect
+
+
+@dataclass(eq=False)
+class Computation:
+    space: str
+    id: str
+    source: str
+    attempts: int
+    jobs: list[Any]  # [position, seq, how often its function has raised], for each field yet to be computed
+    state: str = "pending"
+    error: str | None = None
+    ended: float | None = None
+    seq: int = 0  # of the finished tuple
+    fields: list[Any] = field(default_factory=list)  # an active field is its own description until it is computed
+
+
+class Evals:
+    def __init__(self, state: State) -> None:
+        self._state = state
+        self._commons = state.commons
+        self._all: dict[tuple[str, str], Computation] = {}
+        self._costs: dict[Computation, int] = {}
+        self._checks: set[tuple[str, str, str]] = set()
+        self.evaluators: dict[Client, Work] = {}
+
+    def __contains__(self, name: tuple[str, str]) -> bool:
+        return name in self._all
+
+    def get(self, space: str, id: str) -> Computation:
+        if (space, id) not in self._all:
+            raise EvalError(f"{space!r} has no eval {id!r}: it is uncommitted, or ended over a day ago, or never was")
+        return self._all[space, id]
+
+    def pending(self, space: str) -> list[Computation]:
+        jobs = search.find(self._state.space(JOBS).visible, _query("(space, ...)", space=space), search.ALL)
+        held = [row for row in self._state.space(JOBS).held.rows if row[1][0] == space]
+        return list(dict.fromkeys(self._all[space, row[1][3]] for row in jobs + held))
+
+    def start(self, client: Client, message: Eval) -> None:
+        run = Computation(message.space, message.id, client.name, message.attempts, [], fields=list(message.tuple))
+        self._all[run.space, run.id] = run
+        try:
+            for position, module, payload in message.active:
+                if module is None:
+                    run.fields[position] = parse_expression(payload[0], UNLIMITED).evaluate(payload[1])
+        except InvalidGuard as error:
+            return self.end(run, "failed", str(error))
+        for position, module, payload in message.active:
+            if module is not None:
+                job = (run.space, message.owner, module, run.id, position, payload)
+                self._state.space_regardless(JOBS).add([job], client.name)
+                run.jobs.append([position, self._commons.last_seq, 0])
+                self._check_later(client, run.space, message.owner, module)
+        return self.save(run) if run.jobs else self.end(run, "done")
+
+    def end(self, run: Computation, state: str, error: str | None = None) -> None:
+        jobs = self._state.space_regardless(JOBS)
+        for _, seq, _ in run.jobs:
+            if found := jobs.locate(seq):
+                jobs.remove([found[0]], found[1])
+        run.jobs, run.state, run.error, run.ended = [], state, error and transactions.clipped(error), self._commons.now
+        if state == "done":
+            self._state.space_regardless(run.space).add([tuple(run.fields)], run.source)
+            run.seq = self._commons.last_seq
+        elif state == "failed":
+            transactions.bury(self._state, run.space, (0, tuple(run.fields), 0, run.source, None), error or "")
+        self.save(run)
+        self._state.waiting.announce(run)
+
+    def abandon(self, job: Row, error: str) -> None:
+        self.end(self._all[job[1][0], job[1][3]], "failed", f"the evaluator did not finish: {error}")
+
+    def save(self, run: Computation) -> None:
+        commons = self._commons
+        cost = commons.memory.cost((*run.fields, run.error))
+        commons.memory.used += cost - self._costs.get(run, 0)
+        self._costs[run] = cost
+        if commons.journal.enabled:
+            jobs = [list(job) for job in run.jobs]
+            stored = run.source, run.attempts, jobs, run.state, run.error, run.ended, run.seq
+            commons.journal.put(run.space, "eval", run.id, (*stored, cbor.pack_fields(tuple(run.fields))))
+        if run.ended is not None:
+            commons.timers.at(run.ended + _KEPT, partial(self._forget, run))
+
+    def restore(self, space: str, id: str, stored: list[Any]) -> None:
+        run = self._all[space, id] = Computation(space, id, *stored)
+        run.fields = list(cbor.unpack_fields(run.fields, UNLIMITED))
+        self.save(run)
+
+    def dismiss(self, client: Client) -> None:
+        self.evaluators.pop(client, None)
+
+    def _forget(self, run: Computation) -> None:
+        del self._all[run.space, run.id]
+        self._commons.memory.used -= self._costs.pop(run)
+        self._commons.journal.delete(run.space, "eval", run.id, urgent=False)
+
+    def _check_later(self, client: Client, space: str, owner: str, module: str) -> None:
+        if (check := (space, owner, module)) not in self._checks:
+            self._checks.add(check)
+            self._commons.timers.at(self._commons.now + _UNSERVED_AFTER, partial(self._check, client, *check))
+
+    def _check(self, client: Client, space: str, owner: str, module: str) -> None:
+        """Tell a client if its jobs wait for an evaluator that is not there."""
+        self._checks.remove((space, owner, module))
+        abilities = [work for evaluator, work in self.evaluators.items() if evaluator.link]
+        if any(work.owner == owner or (space in work.spaces and module in work.modules) for work in abilities):
+            return
+        query = _query("(space, owner, module, ...)", space=space, owner=owner, module=module)
+        if any(map(query.accepts, search.neighbours(self._state.space_regardless(JOBS).visible, query, 1000))):
+            option = "--allow-pickle" if module == PICKLE else f"--allow {module}"
+            remedy = f"use `with space.evaluators(n):`, or start `linda-worker {option} --space {space}`"
+            note = f"an eval in {space!r} waits, because no connected evaluator can run it: {remedy}"
+            self._state.send(client, protocol.NO_CALL, protocol.NOTE, note)
+
+
+@handler
+def on_eval(state: State, call: Call, message: Eval) -> str:
+    space, tx = state.space(message.space), state.transaction(call)
+    positions = [position for position, _, _ in message.active]
+    if len(set(positions)) < len(positions) or not all(0 <= at < len(message.tuple) for at in positions):
+        raise InvalidRequest("each active field must have a position of its own in the tuple")
+    if (space.name, message.id) in state.evals:
+        raise InvalidRequest(f"{space.name!r} already has an eval {message.id!r}")
+    for _, module, payload in message.active:
+        if module is None:
+            _check_expression(state, payload)
+    state.commons.memory.require([message.tuple, *message.active])
+    if tx is None:
+        start(state, call.client, message)
+    else:
+        transactions.require_room(state, tx, 1)
+        tx.defer(space, message, (message.op, call.args))
+    return message.id
+
+
+@at_commit
+def start(state: State, client: Client, message: Eval) -> None:
+    if (message.space, message.id) not in state.evals:
+        state.evals.start(client, message)
+
+
+@handler
+def on_state(state: State, call: Call, message: EvalState) -> str:
+    run = state.evals.get(message.space, message.id)
+    held = state.space(JOBS).held.rows
+    return "running" if any(held.get(seq) for _, seq, _ in run.jobs) else run.state
+
+
+@handler
+def on_result(state: State, call: Call, message: EvalResult) -> Found | Wait:
+    run = state.evals.get(message.space, message.id)
+    if run.ended is None:
+        return Wait(run.space, topics=[run])
+    if run.state != "done":
+        raise EvalError(f"the eval {run.id} failed:\n{run.error}" if run.error else f"the eval {run.id} was cancelled")
+    return Found(run.space, 0, [(run.seq, tuple(run.fields), run.ended, run.source, None)])
+
+
+@handler
+def on_cancel(state: State, call: Call, message: EvalCancel) -> bool | None:
+    run = state.evals.get(message.space, message.id)
+    if run.ended is not None:
+        return None
+    state.evals.end(run, "cancelled")
+    return True
+
+
+@handler
+def on_work(state: State, call: Call, message: Work) -> Found | Wait | None:
+    jobs = state.space(JOBS)
+    state.evals.evaluators[call.client] = message
+    queries = [_query("(?, owner, ...)", owner=message.owner)] if message.owner else []
+    for space in message.spaces:
+        queries.append(_query("(space, ?, ?module, ...)", "module in allowed", space=space, allowed=message.modules))
+    for query in queries:
+        if rows := search.find(jobs.visible, query):
+            attempts = state.evals.get(rows[0][1][0], rows[0][1][3]).attempts
+            policy = Policy(JOBS, rows[0][0], attempts and attempts + _DEATHS - 1, 0)
+            found = begin_claim(state, call, jobs, Found(JOBS, 0, rows), policy)
+            return found and found._replace(rows=[_without_owner(rows[0])])
+    return Wait(JOBS, takes=queries)
+
+
+@handler
+def on_finish(state: State, call: Call, message: Finish) -> bool:
+    tenure = state.tenure(call.client, message.tx)
+    if tenure.policy is None or tenure.policy.space != JOBS:
+        raise InvalidRequest("finish ends a claim made by work, and no other transaction")
+    row = state.space(JOBS).held.rows.get(tenure.policy.seq)
+    if row is None:  # the eval was cancelled meanwhile, or another of its fields failed
+        transactions.abort(state, call.client, tenure)
+        return True
+    run = state.evals.get(row[1][0], row[1][3])
+    job = next(job for job in run.jobs if job[1] == row[0])
+    if message.error is None:
+        transactions.commit(state, call.client, tenure)
+        run.fields[job[0]] = message.value
+        run.jobs.remove(job)
+        state.evals.save(run) if run.jobs else state.evals.end(run, "done")
+        return True
+    job[2] += 1
+    if 0 < run.attempts <= job[2] or (row[4] or NO_NOTES).attempts + 1 == tenure.policy.attempts:
+        state.evals.end(run, "failed", message.error)
+    else:
+        state.evals.save(run)
+    transactions.abort(state, call.client, tenure, message.error)
+    return True
+
+
+def _without_owner(job: Row) -> Row:
+    """Whoever knows an owner can have its evaluators run a pickle."""
+    space, _, *rest = job[1]
+    return job[0], (space, *rest), *job[2:]
+
+
+def _check_expression(state: State, payload: Any) -> None:
+    match payload:
+        case [str(text), dict(params)]:
+            if unknown := sorted(parse_expression(text, state.limits).names - params.keys()):
+                raise InvalidGuard(f"the expression {text!r} uses {', '.join(unknown)}, for which no value was given")
+        case _:
+            raise InvalidRequest("an expression is [text, params]")
+
+
+def _query(template: str, where: str | None = None, **params: Any) -> Query:
+    return make_query(template, where, params, UNLIMITED)

@@ -1,0 +1,117 @@
+"""The requests that describe and configure spaces, and the hint for a wait that looks like a mistake."""
+
+import re
+from collections import Counter
+from itertools import islice
+from typing import Any, NamedTuple
+
+from linda.engine.calls import Call
+from linda.engine.state import State, handler
+from linda.engine.transactions import JOBS
+from linda.match.printing import show, show_tuple
+from linda.match.query import Query
+from linda.match.row import Row
+from linda.space import search
+from linda.space.space import Space
+from linda.wire import cbor
+from linda.wire.messages import Configure, Drop, Explain, Spaces, Stats
+
+_SAMPLE = 1000
+_NEAREST = 5
+_NOTATION = re.compile(r"\s*(\?\s*[\w:]*\s*$|\?\w*:|\w*\(.*(\?|\.\.\.|[\"']).*\)\s*$)", re.DOTALL)
+_CAUSES = ("state", "guard", "type", "length", "value")  # among equally near misses, the more telling first
+
+
+class NearMiss(NamedTuple):
+    distance: int
+    row: Row
+    field: int | None
+    cause: str
+    message: str
+
+
+@handler
+def explain(state: State, call: Call, message: Explain) -> dict[str, Any]:
+    space, query = state.space(message.space), message.query
+    return {
+        "template": str(query),
+        "matches": bool(search.find(space.visible, query)),
+        "index": search.plan(space.visible, query),
+        "misses": [
+            {"tuple": cbor.pack_fields(miss.row[1]), "field": miss.field, "cause": miss.cause, "message": miss.message}
+            for miss in near_misses(space, query)[:_NEAREST]
+        ],
+    }
+
+
+@handler
+def stats(state: State, call: Call, message: Stats) -> dict[str, Any]:
+    space = state.space(message.space)
+    sample = [row[1] for row in islice(space.visible.rows, _SAMPLE)]
+    kinds = Counter((fields[0] if type(fields[0]) is str else None, len(fields)) for fields in sample)
+    return {
+        "tuples": space.visible.rows.size,
+        "held": space.held.rows.size,
+        "delayed": space.delayed.rows.size,
+        "waiters": len(state.waiting.on(space.name)),
+        "subscriptions": 0,
+        "capacity": space.capacity,
+        "keys": len(space.keys),
+        "written": space.written,
+        "taken": space.taken,
+        "indexes": [index.coverage.description for index in space.visible.indexes.values()],
+        "kinds": [{"label": label, "fields": arity, "tuples": n} for (label, arity), n in kinds.most_common(50)],
+    }
+
+
+@handler
+def configure(state: State, call: Call, message: Configure) -> bool:
+    state.space(message.space).configure(message.capacity)
+    return True
+
+
+@handler
+def drop(state: State, call: Call, message: Drop) -> bool:
+    """Waiters wait on. A space that an open transaction uses is emptied, but stays."""
+    space = state.space(message.space)
+    for run in state.evals.pending(space.name):
+        state.evals.end(run, "cancelled")
+    space.clear()
+    if not space.shares:
+        del state.spaces[space.name]
+        state.commons.journal.delete(space.name, "space", 0)
+    return True
+
+
+@handler
+def spaces(state: State, call: Call, message: Spaces) -> list[str]:
+    return sorted(state.spaces.keys() - {JOBS})
+
+
+def near_misses(space: Space, query: Query) -> list[NearMiss]:
+    """Among a sample of the space, the tuples that the query does not get, nearest first."""
+    misses = []
+    for shelf, condition in zip(space.shelves, ("", "held by a transaction or a claim", "delayed"), strict=True):
+        budget = query.work + 20 * _SAMPLE
+        for row in search.neighbours(shelf, query, _SAMPLE // 2):
+            if miss := query.template.miss(row[1]):
+                misses.append(NearMiss(miss.distance, row, miss.field, miss.cause, miss.message))
+            elif query.work > budget:
+                break
+            elif not query.accepts(row):
+                misses.append(NearMiss(0, row, None, "guard", f"the guard {query.where} is not true of it"))
+            elif condition:
+                misses.append(NearMiss(0, row, None, "state", f"it matches, but is {condition}"))
+    return sorted(misses, key=lambda miss: (miss.distance, _CAUSES.index(miss.cause)))
+
+
+def suspicion(space: Space, query: Query) -> str | None:
+    """Why a long wait for this query is probably a mistake, if it is."""
+    waiting = f"still waiting for {query.template} in {space.name!r}"
+    for actual in query.template.actuals:
+        if type(actual) is str and _NOTATION.match(actual[:200]):
+            return f"{waiting}: {show(actual):.200} is a plain string here; for notation, use template(...)"
+    for miss in near_misses(space, query):
+        if miss.cause in ("type", "length") and miss.distance <= 1:
+            return f"{waiting}, beside {show_tuple(miss.row[1]):.200}: {miss.message}"
+    return None

@@ -1,0 +1,170 @@
+"""A client's life: connected, away, gone, forgotten.
+
+connected   it has a link. A newer link replaces an older one, whose frames are ignored from then on.
+away        its link is cut. Its waits end, for it will ask again; all else stays.
+gone        it has been away for its grace. Its holds return, unless leased, and its ephemeral tuples lie dormant.
+forgotten   it has been away for as long as it asked to be kept. Its outcomes go, and with them safe retries.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from linda import __version__
+from linda.engine import offers, outcomes, transactions
+from linda.engine.calls import Call, Client, Link
+from linda.engine.state import State, handler
+from linda.errors import InvalidRequest
+from linda.limits import UNLIMITED
+from linda.match.row import Row
+from linda.space.journal import SERVER, pack_row
+from linda.wire import cbor, protocol
+from linda.wire.messages import Bye, Hello, Ping
+
+_LONGEST_KEEP = 86_400.0
+_DORMANCY = 7 * 86_400.0  # a laptop may sleep through a holiday, and its services come back
+_CLIENT_BYTES = 2000
+
+
+def greet(state: State, link: Link, hello: Hello) -> dict[str, Any]:
+    if hello.protocol != protocol.VERSION:
+        raise InvalidRequest(f"this server speaks protocol {protocol.VERSION}, not {hello.protocol}; upgrade the older")
+    client = state.clients.get(hello.client)
+    known = client is not None
+    if client is None:
+        if len(state.clients) >= state.limits.clients:
+            raise state.limits.exceeded("clients", f"the server knows {len(state.clients):,} clients")
+        client = enrol(state, hello.client, hello.name, hello.grace, min(hello.keep, _LONGEST_KEEP))
+    elif hello.connection < client.connection:
+        raise InvalidRequest("this client has opened a newer connection")
+    if client.link is not None:
+        cut(state, client.link)
+    state.commons.timers.cancel(client.timer)
+    client.gone = False
+    link.client, client.link, client.connection, client.heard = client, link, hello.connection, state.commons.now
+    if hello.unsettled is not None:
+        for id in sorted(client.outcomes.keys() - hello.unsettled):
+            outcomes.forget(state, client, id)
+    limits = state.limits._asdict()
+    return {"version": __version__, "limits": limits, "known": known, "outcomes": list(client.outcomes)}
+
+
+def enrol(state: State, id: str, name: str, grace: float, keep: float) -> Client:
+    client = state.clients[id] = Client(id, name, grace, keep, heard=state.commons.now)
+    state.commons.memory.used += _CLIENT_BYTES
+    return client
+
+
+def cut(state: State, link: Link) -> None:
+    if not link.open:
+        return
+    link.open = False
+    state.cut.append(link)
+    if (client := link.client) is not None:
+        client.link = None
+        for call in list(client.calls.values()):
+            state.end(call)
+        for id in list(client.offers):
+            offers.withdraw(state, client, id)
+        await_return(state, client)
+
+
+def await_return(state: State, client: Client) -> None:
+    """A client that has left nothing behind is forgotten at once."""
+    if client.outcomes or client.tenures or client.dormant or client.stored or client.id in state.commons.owned:
+        _after(state, client, client.grace, _go)
+    else:
+        _forget(state, client)
+
+
+def revive(state: State, client: Client) -> list[tuple[str, Any]]:
+    """The requests that write a returning client's ephemeral tuples again, on the terms that it first gave."""
+    now, requests = state.commons.now, []
+    for space, (seq, fields, _, _, notes) in client.dormant:
+        assert notes is not None
+        _drop_dormant(state, space, seq, fields)
+        if notes.expires is None or notes.expires > now:
+            times = {"ttl": notes.expires and notes.expires - now, "delay": notes.due and max(notes.due - now, 0)}
+            args = {"space": space, "tuples": [list(cbor.pack_fields(fields))], "ephemeral": True}
+            requests.append(("out", cbor.loads(cbor.dumps(args | times | notes.terms), UNLIMITED)))
+    client.dormant = []
+    return requests
+
+
+def lay_dormant(state: State, client: Client, space: str, row: Row) -> None:
+    client.dormant.append((space, row))
+    state.commons.memory.used += state.commons.memory.cost(row[1])
+    state.commons.journal.put(space, "dormant", row[0], pack_row(row))
+
+
+@handler
+def ping(state: State, call: Call, message: Ping) -> bool:
+    return True
+
+
+@handler
+def bye(state: State, call: Call, message: Bye) -> bool:
+    client = call.client
+    client.gone = True
+    for waiting in list(client.calls.values()):
+        state.end(waiting)
+    for tenure in list(client.tenures.values()):
+        transactions.abort(state, client, tenure)
+    _remove_ephemeral(state, client)
+    _clear(state, client)
+    return True
+
+
+def _after(state: State, client: Client, seconds: float, step: Callable[[State, Client], None]) -> None:
+    def ring() -> None:
+        if state.awake_since + seconds > state.commons.now:
+            client.timer = state.commons.timers.at(state.awake_since + seconds, ring)
+        else:
+            step(state, client)
+
+    client.timer = state.commons.timers.at(state.commons.now + seconds, ring)
+
+
+def _go(state: State, client: Client) -> None:
+    client.gone = True
+    for tenure in list(client.tenures.values()):
+        if tenure.lease is None:
+            transactions.abort(state, client, tenure, f"its holder {client.name!r} died or lost its connection")
+    for space, row in _remove_ephemeral(state, client):
+        lay_dormant(state, client, space, row)
+    leases = [tenure.lease or 0 for tenure in client.tenures.values()]
+    _after(state, client, max(_DORMANCY if client.dormant else client.keep, *leases, 0), _forget)
+
+
+def _remove_ephemeral(state: State, client: Client) -> list[tuple[str, Row]]:
+    removed = []
+    for seq, space in list(state.commons.owned.get(client.id, {}).items()):
+        found = space.locate(seq)
+        assert found is not None
+        space.remove([found[0]], found[1])
+        removed.append((space.name, found[0]))
+    return removed
+
+
+def _drop_dormant(state: State, space: str, seq: int, fields: tuple[Any, ...]) -> None:
+    state.commons.memory.used -= state.commons.memory.cost(fields)
+    state.commons.journal.delete(space, "dormant", seq)
+
+
+def _clear(state: State, client: Client) -> None:
+    for id in list(client.outcomes):
+        outcomes.forget(state, client, id)
+    for space, row in client.dormant:
+        _drop_dormant(state, space, row[0], row[1])
+    client.dormant = []
+    if client.stored:
+        client.stored = False
+        state.commons.journal.delete(SERVER, "client", client.id, urgent=False)
+
+
+def _forget(state: State, client: Client) -> None:
+    for tenure in list(client.tenures.values()):
+        transactions.abort(state, client, tenure, f"its holder {client.name!r} never came back")
+    _clear(state, client)
+    del state.clients[client.id]
+    state.commons.memory.used -= _CLIENT_BYTES
+    state.evals.dismiss(client)

@@ -1,0 +1,121 @@
+"""Rebuilding the engine's state from the records that its journal wrote."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
+
+from linda.engine import outcomes, presence, transactions
+from linda.engine.calls import Client, Found, Policy
+from linda.engine.state import State
+from linda.limits import UNLIMITED
+from linda.space.journal import unpack_rows
+from linda.space.transaction import Transaction
+from linda.wire import cbor
+from linda.wire.messages import read_message
+
+Records = Iterable[tuple[str, str, list[Any], list[Any]]]
+"""Runs of records, in any order: their scope, their kind, their keys and their values."""
+
+_REGROUP = 3.0  # seconds that clients get, beyond their grace, to notice that the server is back
+
+
+def recover(state: State, records: Records) -> None:
+    journal = state.commons.journal
+    enabled, journal.enabled = journal.enabled, False
+    others: dict[str, list[tuple[str, Any, Any]]] = defaultdict(list)
+    for scope, kind, keys, values in records:
+        if kind == "row":
+            space = state.space_regardless(scope)
+            space.insert(sorted(unpack_rows(values)))
+            space.appeared.clear()
+        else:
+            others[kind] += [(scope, key, value) for key, value in zip(keys, values, strict=True)]
+    state.awake_since += _REGROUP
+    for kind, restore in _RESTORERS.items():
+        for scope, key, value in sorted(others[kind], key=lambda record: record[:2]):
+            restore(state, scope, key, value)
+    for client in list(state.clients.values()):
+        presence.await_return(state, client)
+    journal.enabled = enabled
+
+
+def _call(state: State, name: str) -> tuple[Client, int]:
+    client, _, id = name.rpartition("/")
+    return state.clients[client], int(id)
+
+
+def _open(state: State, name: str) -> Transaction:
+    client, id = _call(state, name)
+    return client.tenures[id].tx
+
+
+def _counter(state: State, scope: str, key: str, reserved: int) -> None:
+    state.commons.last_seq = reserved
+
+
+def _space(state: State, scope: str, key: int, settings: dict[str, Any]) -> None:
+    state.space_regardless(scope).configure(settings["capacity"])
+
+
+def _client(state: State, scope: str, id: str, stored: list[Any]) -> None:
+    presence.enrol(state, id, *stored).stored = True
+
+
+def _outcome(state: State, scope: str, name: str, stored: list[Any]) -> None:
+    taken, result = stored
+    outcomes.remember(state, *_call(state, name), Found.unpacked(result) if taken else result)
+
+
+def _transaction(state: State, scope: str, name: str, stored: list[Any]) -> None:
+    lease, policy = stored
+    transactions.reopen(state, *_call(state, name), lease, policy and Policy(*policy))
+
+
+def _hold(state: State, scope: str, seq: int, stored: list[Any]) -> None:
+    space, tx = state.space_regardless(scope), _open(state, stored[0])
+    if found := space.locate(seq):
+        tx.hold(space, [found[0]], replaced=stored[1], shelf=found[1])
+    else:
+        tx.share(space).held[seq] = (seq, (), 0, "", None)  # removed while held; the transaction's end tidies up
+
+
+def _draft(state: State, scope: str, seq: int, stored: list[Any]) -> None:
+    _open(state, stored[0]).draft(state.space_regardless(scope), unpack_rows([stored[1]]))
+
+
+def _deferred(state: State, scope: str, seq: int, stored: list[Any]) -> None:
+    name, op, args = stored
+    _open(state, name).defer(state.space_regardless(scope), read_message(op, args, UNLIMITED), (op, args), seq)
+
+
+def _key(state: State, scope: str, seq: int, stored: list[Any]) -> None:
+    space, value = state.space_regardless(scope), cbor.unpack(stored[0], UNLIMITED)
+    if reservation := stored[2]:
+        _open(state, reservation[0]).reserve(space, value, reservation[1], seq)
+    else:
+        space.keys.use(value, stored[1], seq=seq)
+
+
+def _dormant(state: State, scope: str, seq: int, stored: list[Any]) -> None:
+    (row,) = unpack_rows([stored])
+    assert row[4] is not None and row[4].owner is not None
+    presence.lay_dormant(state, state.clients[row[4].owner], scope, row)
+
+
+def _eval(state: State, scope: str, id: str, stored: list[Any]) -> None:
+    state.evals.restore(scope, id, stored)
+
+
+_RESTORERS: dict[str, Any] = {  # each may refer to those before it
+    "counter": _counter,
+    "space": _space,
+    "client": _client,
+    "outcome": _outcome,
+    "transaction": _transaction,
+    "hold": _hold,
+    "draft": _draft,
+    "deferred": _deferred,
+    "key": _key,
+    "dormant": _dormant,
+    "eval": _eval,
+}

@@ -1,0 +1,113 @@
+"""Everything that the engine knows, and the table of the functions that act on it."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeVar, get_type_hints
+
+from linda.engine.calls import Call, Client, Link, Tenure
+from linda.engine.waiting import Waiting
+from linda.errors import LeaseLost
+from linda.match.row import Notes
+from linda.space.commons import Commons, Unready
+from linda.space.journal import SERVER
+from linda.space.space import Space
+from linda.space.transaction import Transaction
+from linda.wire import protocol
+from linda.wire.messages import Message
+
+if TYPE_CHECKING:
+    from linda.engine.evals import Evals
+
+Handler = TypeVar("Handler", bound=Callable[..., Any])
+
+HANDLERS: dict[type[Message], Callable[["State", Call, Any], Any]] = {}
+"""A handler returns its request's result, or a `Wait`. If it raises, or returns None, it has changed nothing."""
+
+DEFERRED: dict[type[Message], Callable[["State", Client, Any], None]] = {}
+"""What to do with a request that a transaction has kept for its commit."""
+
+
+def handler(function: Handler) -> Handler:
+    HANDLERS[get_type_hints(function)["message"]] = function
+    return function
+
+
+def at_commit(function: Handler) -> Handler:
+    DEFERRED[get_type_hints(function)["message"]] = function
+    return function
+
+
+class State:
+    evals: "Evals"
+
+    def __init__(self, commons: Commons, retry: Callable[[Call], None]) -> None:
+        self.commons = commons
+        self.limits = commons.limits
+        self.spaces: dict[str, Space] = {}
+        self.clients: dict[str, Client] = {}
+        self.waiting = Waiting(commons, retry)
+        self.stalled: dict[Call, None] = {}
+        """Requests that wait for a chore."""
+        self.replies: dict[Link, list[Any]] = {}
+        self.cut: list[Link] = []
+        self.awake_since = commons.now
+        """Clients are not blamed for their silence before this: the server was not listening."""
+
+    def space(self, name: str) -> Space:
+        """The space of that name, with no deadline overdue."""
+        space = self.spaces.get(name)
+        if space is None:
+            if len(self.spaces) >= self.limits.spaces:
+                raise self.limits.exceeded("spaces", f"{name!r} would be space number {len(self.spaces) + 1:,}")
+            return self.space_regardless(name)
+        if space.next_deadline <= self.commons.now and not space.sweep():
+            self.commons.chores[space.sweep] = None
+            raise Unready
+        return space
+
+    def space_regardless(self, name: str) -> Space:
+        """For writes that cannot be refused or put off, such as a claimed tuple's move to the dead."""
+        space = self.spaces.get(name)
+        if space is None:
+            space = self.spaces[name] = Space(name, self.commons)
+            space.configure(None, urgent=False)
+        return space
+
+    def tenure(self, client: Client, id: int) -> Tenure:
+        tenure = client.tenures.get(id)
+        if tenure is None:
+            raise LeaseLost(
+                "this transaction is over: its lease ran out, or its client was away for longer than its grace. "
+                "What it held has gone back, and nothing that it wrote was kept"
+            )
+        return tenure
+
+    def transaction(self, call: Call) -> Transaction | None:
+        id = call.message.tx
+        return None if id is None else self.tenure(call.client, id).tx
+
+    def is_orphan(self, notes: Notes | None) -> bool:
+        """Whether a tuple with these notes is ephemeral, and its client gone."""
+        if notes is None or notes.owner is None:
+            return False
+        return notes.owner not in self.clients or self.clients[notes.owner].gone
+
+    def send(self, client: Client, id: int, status: int, body: Any) -> None:
+        if client.link is not None:
+            self.replies.setdefault(client.link, []).append((id, status, body))
+
+    def end(self, call: Call) -> None:
+        """The call waits no longer, for whatever reason."""
+        if call.client.calls.pop(call.id, None) is not None:
+            self.waiting.unpark(call)
+            self.stalled.pop(call, None)
+            self.commons.timers.cancel(call.timer)
+
+    def ask_again(self, call: Call) -> None:
+        self.end(call)
+        self.send(call.client, call.id, protocol.AGAIN, None)
+
+    def store_client(self, client: Client) -> None:
+        """A client goes to the store with the first thing of its own that does."""
+        if not client.stored:
+            client.stored = True
+            self.commons.journal.put(SERVER, "client", client.id, (client.name, client.grace, client.keep))

@@ -1,0 +1,148 @@
+"""Beginning and ending transactions, their leases, and what a failed claim does to its tuple."""
+
+from functools import partial
+
+from linda.engine.calls import Call, Client, Policy, Tenure
+from linda.engine.state import DEFERRED, State, handler
+from linda.match.row import NO_NOTES, Notes, Row
+from linda.space import search
+from linda.space.journal import SERVER
+from linda.space.space import Space
+from linda.space.transaction import Transaction
+from linda.wire.messages import Abort, Begin, Check, Commit, Out
+
+JOBS = "/jobs"
+"""The space of evals' active fields. No client can name it."""
+
+_LONGEST_BACKOFF = 3600.0
+_LONGEST_ERROR = 16_000
+_TRANSACTION_BYTES = 2000
+
+
+@handler
+def on_begin(state: State, call: Call, message: Begin) -> bool:
+    begin(state, call.client, call.id, message.lease)
+    return True
+
+
+@handler
+def on_check(state: State, call: Call, message: Check) -> bool:
+    state.tenure(call.client, message.tx)
+    return True
+
+
+@handler
+def on_commit(state: State, call: Call, message: Commit) -> bool:
+    commit(state, call.client, state.tenure(call.client, message.tx))
+    return True
+
+
+@handler
+def on_abort(state: State, call: Call, message: Abort) -> bool | None:
+    tenure = call.client.tenures.get(message.tx)
+    if tenure is None:
+        return None
+    abort(state, call.client, tenure, message.error, message.fatal, message.delay)
+    return True
+
+
+def begin(state: State, client: Client, id: int, lease: float | None, policy: Policy | None = None) -> Tenure:
+    if len(client.tenures) >= state.limits.transactions:
+        raise state.limits.exceeded("transactions", f"this client has {len(client.tenures):,} transactions open")
+    return reopen(state, client, id, lease, policy)
+
+
+def reopen(state: State, client: Client, id: int, lease: float | None, policy: Policy | None) -> Tenure:
+    tenure = client.tenures[id] = Tenure(id, Transaction(f"{client.id}/{id}", state.commons), lease, policy)
+    state.commons.memory.used += _TRANSACTION_BYTES
+    state.commons.journal.put(SERVER, "transaction", tenure.tx.name, (lease, policy and tuple(policy)))
+    if lease is not None:
+        _watch_lease(state, client, tenure)
+    return tenure
+
+
+def require_room(state: State, tx: Transaction, more: int) -> None:
+    if (size := tx.size + more) > state.limits.transaction_tuples:
+        raise state.limits.exceeded("transaction_tuples", f"this transaction would hold and write {size:,} tuples")
+
+
+def commit(state: State, client: Client, tenure: Tenure) -> None:
+    if tenure.tx.deferred:
+        _replace(tenure.tx)
+    _close(state, client, tenure)
+    for space, share in tenure.tx.shares.items():
+        if orphans := [row for row in share.visible.rows if row[4] and state.is_orphan(row[4])]:
+            tenure.tx.undraft(space, orphans)
+    tenure.tx.commit(lambda deferred: DEFERRED[type(deferred.message)](state, client, deferred.message))
+
+
+def abort(
+    state: State, client: Client, tenure: Tenure, error: str | None = None, fatal: bool = False, delay: float = 0
+) -> None:
+    """With an `error`, a claim's attempt has failed."""
+    _close(state, client, tenure)
+    if (policy := tenure.policy) and (error is not None or delay):
+        space = state.space_regardless(policy.space)
+        for row in tenure.tx.let_go(space, [policy.seq]):
+            space.remove([row], space.held)
+            if error is None:
+                _put_off(space, row, 0, delay)
+            else:
+                _fail(state, space, row, policy, error, fatal)
+    tenure.tx.abort()
+
+
+def bury(state: State, space: str, row: Row, error: str) -> None:
+    state.space_regardless(f"{space}.dead").add([row[1]], row[3], Notes(error=clipped(error)))
+
+
+def clipped(error: str) -> str:
+    """The end of a traceback says the most."""
+    return error if len(error) <= _LONGEST_ERROR else "…" + error[-_LONGEST_ERROR:]
+
+
+def _replace(tx: Transaction) -> None:
+    """Remove what matches the transaction's `replace` templates by now, except what it has taken itself."""
+    found = [
+        (space, shelf, search.find(shelf, message.replace, search.ALL))
+        for space, message in tx.deferred.values()
+        if isinstance(message, Out) and message.replace
+        for shelf in space.shelves
+    ]
+    for space, shelf, rows in found:
+        if rows := [row for row in rows if row[0] not in tx.shares[space].held and shelf.has(row)]:
+            space.remove(rows, shelf)
+
+
+def _fail(state: State, space: Space, row: Row, policy: Policy, error: str, fatal: bool) -> None:
+    failures = (row[4] or NO_NOTES).attempts + 1
+    if not fatal and not 0 < policy.attempts <= failures:
+        _put_off(space, row, 1, min(policy.backoff * 2.0 ** min(failures - 1, 64), _LONGEST_BACKOFF))
+    elif space.name == JOBS:
+        state.evals.abandon(row, f"{error} (attempt {failures})")
+    else:
+        bury(state, space.name, row, error)
+
+
+def _put_off(space: Space, row: Row, failures: int, delay: float) -> None:
+    notes = row[4] or NO_NOTES
+    due = space.commons.now + delay if delay else None
+    space.insert([(*row[:4], notes._replace(attempts=notes.attempts + failures, due=due, announced=True))])
+
+
+def _close(state: State, client: Client, tenure: Tenure) -> None:
+    del client.tenures[tenure.id]
+    state.commons.timers.cancel(tenure.timer)
+    state.commons.memory.used -= _TRANSACTION_BYTES
+    state.commons.journal.delete(SERVER, "transaction", tenure.tx.name)
+    state.waiting.announce(tenure.tx)
+
+
+def _watch_lease(state: State, client: Client, tenure: Tenure) -> None:
+    """Any frame renews a client's leases, at no cost: the timer only finds out when it rings."""
+    assert tenure.lease is not None
+    end = max(client.heard, state.awake_since) + tenure.lease
+    if tenure.timer is not None and end <= state.commons.now:
+        abort(state, client, tenure, f"its holder {client.name!r} was silent for its lease of {tenure.lease:g} s")
+    else:
+        tenure.timer = state.commons.timers.at(end, partial(_watch_lease, state, client, tenure))

@@ -1,0 +1,142 @@
+"""Requests that wait, and which of them to run again when something changes.
+
+A new row is put to the index of templates, so it meets only the waiters that it could satisfy: first all the
+readers, then the takers from the longest-waiting on, for as long as it is still there. Any other reason to wait
+is a topic, which whoever causes it announces.
+"""
+
+from collections import OrderedDict
+from collections.abc import Callable, Hashable, Iterator
+from itertools import count
+from operator import attrgetter
+
+from linda.engine.calls import Call, Wait
+from linda.match.index import QueryIndex
+from linda.match.row import Row
+from linda.space.commons import Commons
+from linda.space.space import Space
+
+ROOM = "room"  # with a space's name, a topic: writers queue on it, and are served strictly in turn
+LESS = "less"  # likewise: the space has lost a tuple
+
+_WAITER_BYTES = 1000
+_TICKET = attrgetter("ticket")
+
+
+class Waiting:
+    def __init__(self, commons: Commons, retry: Callable[[Call], None]) -> None:
+        self._commons = commons
+        self._retry = retry
+        self._readers: dict[str, QueryIndex[Call]] = {}
+        self._takers: dict[str, QueryIndex[Call]] = {}
+        self._topics: dict[Hashable, OrderedDict[Call, None]] = {}
+        self._by_space: dict[str, dict[Call, None]] = {}
+        self._announced: dict[Hashable, None] = {}
+        self._tickets = count(1)
+
+    def on(self, space: str) -> list[Call]:
+        return list(self._by_space.get(space, ()))
+
+    def park(self, call: Call, wait: Wait) -> None:
+        call.wait, call.ticket = wait, next(self._tickets)
+        self._commons.memory.used += _WAITER_BYTES
+        self._by_space.setdefault(wait.space, {})[call] = None
+        for indexes, queries in ((self._readers, wait.reads), (self._takers, wait.takes)):
+            for query in queries:
+                if wait.space not in indexes:
+                    indexes[wait.space] = QueryIndex()
+                indexes[wait.space].add(query, call)
+        for topic in wait.topics:
+            self._topics.setdefault(topic, OrderedDict())[call] = None
+
+    def unpark(self, call: Call) -> None:
+        wait, call.wait = call.wait, None
+        if wait is None:
+            return
+        self._commons.memory.used -= _WAITER_BYTES
+        for indexes, queries in ((self._readers, wait.reads), (self._takers, wait.takes)):
+            for query in queries:
+                indexes[wait.space].remove(query, call)
+        for topic in wait.topics:
+            del self._topics[topic][call]
+            if not self._topics[topic]:
+                del self._topics[topic]
+        del self._by_space[wait.space][call]
+        if not self._by_space[wait.space]:
+            del self._by_space[wait.space]
+            self._readers.pop(wait.space, None)
+            self._takers.pop(wait.space, None)
+
+    def announce(self, topic: Hashable) -> None:
+        if topic in self._topics:
+            self._announced[topic] = None
+
+    def takers_of(self, space: str, row: Row) -> list[Call]:
+        index = self._takers.get(space)
+        groups = index.candidates(row[1]) if index else []
+        return sorted({call for query, calls in groups if query.accepts(row) for call in calls}, key=_TICKET)
+
+    def settle(self) -> None:
+        """Run the waiters that recent changes concern, and those that their changes concern in turn."""
+        stirred, announced = self._commons.stirred, self._announced
+        while stirred or announced:
+            if stirred:
+                space = next(iter(stirred))
+                del stirred[space]
+                self._tell(space)
+            else:
+                for call in list(self._topics.get(announced.popitem()[0], ())):
+                    self._wake(call)
+
+    def _tell(self, space: Space) -> None:
+        appeared, shrunk = space.appeared, space.shrunk
+        space.appeared, space.shrunk = [], False
+        if space.name not in self._by_space:
+            return
+        appeared.sort()
+        for row in self._still_wanted(self._readers, space, appeared):
+            self._serve_readers(space, row)
+        for row in self._still_wanted(self._takers, space, appeared):
+            self._serve_takers(space, row)
+        if shrunk:
+            self._serve_writers(space)
+            self.announce((LESS, space.name))
+
+    def _still_wanted(self, indexes: dict[str, QueryIndex[Call]], space: Space, rows: list[Row]) -> Iterator[Row]:
+        for row in rows:
+            if not indexes.get(space.name):
+                return
+            if space.visible.has(row):
+                yield row
+
+    def _serve_readers(self, space: Space, row: Row) -> None:
+        groups = self._readers[space.name].candidates(row[1])
+        for call in [call for query, calls in groups if query.accepts(row) for call in calls]:
+            self._wake(call, row)
+
+    def _serve_takers(self, space: Space, row: Row) -> None:
+        passed: set[Call] = set()  # takers that the row did not satisfy after all
+        while (index := self._takers.get(space.name)) and space.visible.has(row):
+            firsts = [
+                first
+                for query, calls in index.candidates(row[1])
+                if (first := next((call for call in calls if call not in passed), None)) and query.accepts(row)
+            ]
+            if not firsts:
+                return
+            call = min(firsts, key=_TICKET)
+            passed.add(call)
+            self._wake(call, row)
+
+    def _serve_writers(self, space: Space) -> None:
+        while queue := self._topics.get((ROOM, space.name)):
+            call = next(iter(queue))
+            self._wake(call)
+            if call.wait is not None:
+                return
+
+    def _wake(self, call: Call, hint: Row | None = None) -> None:
+        if call.wait is not None:
+            call.hint = hint
+            self._retry(call)
+            call.hint = None

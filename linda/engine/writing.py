@@ -1,0 +1,176 @@
+"""The requests that write tuples."""
+
+from itertools import groupby
+from typing import Any
+
+from linda.engine import transactions
+from linda.engine.calls import Call, Client, Wait
+from linda.engine.finding import matches, shelves, within
+from linda.engine.state import State, at_commit, handler
+from linda.engine.taking import consume
+from linda.engine.waiting import ROOM
+from linda.errors import InvalidRequest, SpaceFull
+from linda.match.query import Query
+from linda.match.row import NO_NOTES, Fields, Notes, Row
+from linda.match.values import key
+from linda.space import search
+from linda.space.shelf import Shelf
+from linda.space.space import Space, shifted
+from linda.space.transaction import Transaction
+from linda.wire.messages import Collect, Forget, Out
+
+
+@handler
+def out(state: State, call: Call, message: Out) -> tuple[int, int] | Wait | None:
+    """Answers how many tuples were added, of how many that were dealt with; or None if the write was declined."""
+    space, tx = state.space(message.space), state.transaction(call)
+    if _declined(space, message):
+        return None
+    offered = message.tuples if space.capacity is None or tx else message.tuples[: space.capacity]
+    tuples, keys = _unseen(state, space, message, offered)
+    replaced = _replaced(space, tx, message.replace) if message.replace else []
+    if space.capacity is not None and (wait := _wait_for_room(space, tx, len(tuples) - _freed(space, tx, replaced))):
+        return wait
+    state.commons.memory.require(tuples)
+    if tx is not None:
+        transactions.require_room(state, tx, len(tuples))
+    if message.replace:
+        _replace(call, space, tx, replaced)
+    for value in keys:
+        _use_key(space, tx, value, message.once_for)
+    produce(state, space, tx, tuples, call.client.name, _notes(state, call, message))
+    return len(tuples), len(offered)
+
+
+@at_commit
+def replaced_already(state: State, client: Client, message: Out) -> None:
+    """A deferred `out` stands for its `replace` alone, which the commit does before any write."""
+
+
+@handler
+def collect(state: State, call: Call, message: Collect) -> int:
+    space, dest, tx = state.space(message.space), state.space(message.dest), state.transaction(call)
+    if dest is space:
+        raise InvalidRequest(f"collect needs two spaces, but {space.name!r} was given for both")
+    rows = matches(shelves(space, tx), message.query, search.ALL)
+    if not rows:
+        return 0
+    if dest.capacity is not None and dest.size + dest.drafted + len(rows) > dest.capacity:
+        raise _full(dest, len(rows))
+    if tx is not None:
+        transactions.require_room(state, tx, 2 * len(rows))
+    drafts = {row[0] for row in rows if not space.visible.has(row)} if tx else set()
+    if message.copy:
+        state.commons.memory.require([row[1] for row in rows])
+    else:
+        consume(state, space, tx, rows)
+    for (source, notes), run in groupby(rows, lambda row: (row[3], _afresh(state, row, row[0] in drafts))):
+        produce(state, dest, tx, [row[1] for row in run], source, notes)
+    return len(rows)
+
+
+@handler
+def forget(state: State, call: Call, message: Forget) -> bool:
+    return state.space(message.space).keys.forget(message.key)
+
+
+def produce(
+    state: State, space: Space, tx: Transaction | None, tuples: list[Fields], source: str, notes: Notes | None
+) -> None:
+    if not tuples:
+        return
+    if tx is None:
+        space.add(tuples, source, notes)
+    else:
+        tx.write(space, tuples, source, notes)
+        state.waiting.announce(tx)
+
+
+def _declined(space: Space, message: Out) -> bool:
+    """Others' drafts count for `unless`, as their reserved keys do for `once`: otherwise both could commit."""
+    if message.once is not None and message.once in space.keys:
+        return True
+    if message.unless is None:
+        return False
+    drafts = [shelf for share in space.shares for shelf in (share.visible, share.delayed)]
+    return any(search.find(shelf, message.unless) for shelf in (*space.shelves, *drafts))
+
+
+def _unseen(state: State, space: Space, message: Out, tuples: list[Fields]) -> tuple[list[Fields], list[Any]]:
+    """The tuples whose own keys are new, and all the keys that writing them uses."""
+    if message.keys is False and message.once is None:
+        return tuples, []
+    keys = [] if message.once is None else [message.once]
+    if message.keys is not False:
+        own = message.tuples if message.keys is True else message.keys
+        if len(own) != len(message.tuples):
+            raise InvalidRequest(f"there are {len(own)} keys for {len(message.tuples)} tuples")
+        fresh: dict[Any, tuple[Fields, Any]] = {}
+        for fields, value in zip(tuples, own, strict=False):
+            if value not in space.keys:
+                fresh.setdefault(key(value), (fields, value))
+        tuples = [fields for fields, _ in fresh.values()]
+        keys += [value for _, value in fresh.values()]
+    if len(space.keys) + len(keys) > state.limits.once_keys:
+        raise state.limits.exceeded("once_keys", f"{space.name!r} would have {len(space.keys) + len(keys):,} keys")
+    return tuples, keys
+
+
+def _replaced(space: Space, tx: Transaction | None, query: Query) -> list[tuple[Shelf, list[Row]]]:
+    found = [(shelf, search.find(shelf, query, search.ALL)) for shelf in shelves(space, tx, "any")]
+    return [(shelf, rows) for shelf, rows in found if rows]
+
+
+def _replace(call: Call, space: Space, tx: Transaction | None, replaced: list[tuple[Shelf, list[Row]]]) -> None:
+    """A transaction holds what it can now, so that it sees its own change; its commit removes whatever matches then."""
+    for shelf, rows in replaced:
+        if tx is None:
+            space.remove(rows, shelf)
+        elif shelf is space.visible:
+            tx.hold(space, rows, replaced=True)
+        elif shelf not in space.shelves:
+            tx.undraft(space, rows)
+    if tx is not None:
+        args = {"space": space.name, "tuples": [], "replace": call.args["replace"]}
+        tx.defer(space, Out(space=space.name, tuples=[], replace=call.message.replace), (Out.op, args))
+
+
+def _freed(space: Space, tx: Transaction | None, replaced: list[tuple[Shelf, list[Row]]]) -> int:
+    """The room that this write makes for itself: what it replaces, and what its transaction has taken."""
+    held = tx.shares[space].held if tx and space in tx.shares else {}
+    return len(held) + sum(row[0] not in held for _, rows in replaced for row in rows)
+
+
+def _wait_for_room(space: Space, tx: Transaction | None, needed: int) -> Wait | None:
+    assert space.capacity is not None
+    if needed <= 0 or space.size + space.drafted + needed <= space.capacity:
+        return None
+    if tx is not None and needed + (tx.shares[space].drafted if space in tx.shares else 0) > space.capacity:
+        raise SpaceFull(f"this transaction writes more tuples to {space.name!r} than its capacity, {space.capacity:,}")
+    return within(tx, Wait(space.name, topics=[(ROOM, space.name)], error=_full(space, needed)))
+
+
+def _full(space: Space, needed: int) -> SpaceFull:
+    return SpaceFull(f"{space.name!r} has no room for {needed:,} more: its capacity is {space.capacity:,}")
+
+
+def _use_key(space: Space, tx: Transaction | None, value: Any, lasting: float | None) -> None:
+    if tx is None:
+        space.keys.use(value, None if lasting is None else space.commons.now + lasting)
+    else:
+        tx.reserve(space, value, lasting)
+
+
+def _notes(state: State, call: Call, message: Out) -> Notes | None:
+    if not message.ephemeral:
+        return None if message.ttl is None and not message.delay else Notes(message.ttl, message.delay or None)
+    terms = {name: call.args[name] for name in ("unless", "replace") if call.args.get(name)}
+    return Notes(message.ttl, message.delay or None, owner=call.client.id, terms=terms)
+
+
+def _afresh(state: State, row: Row, is_draft: bool) -> Notes | None:
+    """A collected tuple leaves its failures behind, but keeps the rest of its life and its owner."""
+    if row[4] is None:
+        return None
+    notes = Notes(expires=row[4].expires, owner=row[4].owner, terms=row[4].terms)
+    return None if notes == NO_NOTES else notes if is_draft else shifted(notes, -state.commons.now)

@@ -1,0 +1,1 @@
+"""The HTTP server and the `linda` command. Knows nothing of the clients."""

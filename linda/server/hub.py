@@ -1,0 +1,172 @@
+"""Drives the engine: gives it frames and the time, commits its changes, and only then lets its replies out.
+
+There is at most one commit in flight. Whatever the engine does meanwhile, reads included, leaves with the next one.
+If a commit fails, the engine is thrown away for one loaded from the store, and every connection is cut: clients send
+their requests again, and the store's record of outcomes decides which of them happened.
+"""
+
+import asyncio
+import logging
+import time
+from math import inf
+from typing import Any, Protocol
+
+from linda.engine.calls import Link
+from linda.engine.engine import Batch, Engine
+from linda.errors import LindaError, StoreError
+from linda.limits import Limits
+from linda.store.store import Store
+from linda.wire import cbor
+
+log = logging.getLogger("linda.server")
+
+_RELOAD_PAUSE = 0.5
+
+
+class Peer(Protocol):
+    """The far end of a link."""
+
+    def deliver(self, replies: list[Any]) -> None: ...
+
+    def hang_up(self) -> None: ...
+
+
+class Hub:
+    engine: Engine
+
+    def __init__(self, store: Store, limits: Limits, max_memory: int | None) -> None:
+        self.limits = limits
+        self.store = store
+        self._max_memory = max_memory
+        self._loop = asyncio.get_running_loop()
+        self._epoch = time.time() - time.monotonic()  # so that setting the clock expires no lease
+        self._peers: dict[Link, Peer] = {}
+        self._committing: asyncio.Task[None] | None = None
+        self._alarm: asyncio.Handle | None = None
+        self._alarm_at = inf
+        self._stopping = False
+        self.serving = False
+        self.crashed: asyncio.Future[None] = self._loop.create_future()
+
+    def now(self) -> float:
+        return self._epoch + time.monotonic()
+
+    async def start(self) -> None:
+        records = await self.store.load()
+        self.engine = Engine(self.now(), self.store.id, records, self.limits, self._max_memory)
+        self.serving = not self._stopping
+        self._flush()
+
+    async def stop(self) -> None:
+        """Clients are not told that they are gone: their holds are in the store, for when the server is back."""
+        self.serving, self._stopping = False, True
+        if self._alarm is not None:
+            self._alarm.cancel()
+        if self._committing is not None:
+            await asyncio.wait([self._committing])
+        self._hang_up_all()
+
+    def connect(self, peer: Peer) -> Link:
+        link = Link()
+        if self.serving:
+            self._peers[link] = peer
+        else:
+            self._loop.call_soon(peer.hang_up)
+        return link
+
+    def receive(self, link: Link, data: bytes) -> None:
+        try:
+            frame = cbor.loads(data, self.limits)
+        except LindaError as error:
+            self.reject(link, error)
+        else:
+            self.submit(link, frame, len(data))
+
+    def submit(self, link: Link, frame: Any, size: int = 0) -> None:
+        if self.serving and link in self._peers:
+            try:
+                self.engine.receive(link, frame, self.now(), size)
+            except Exception:
+                log.exception("a request met a fault in the server")
+                self.engine.reject(link, LindaError("the request met a fault in the server; its log has the details"))
+            self._flush()
+
+    def reject(self, link: Link, error: LindaError) -> None:
+        if self.serving and link in self._peers:
+            self.engine.reject(link, error)
+            self._flush()
+
+    def disconnect(self, link: Link) -> None:
+        if self._peers.pop(link, None) is not None and self.serving:
+            self.engine.disconnect(link, self.now())
+            self._flush()
+
+    def _flush(self) -> None:
+        if self._committing is None:
+            if self.engine.needs_commit:
+                self._committing = self._loop.create_task(self._commit(), name="linda-commit")
+            else:
+                self._deliver(self.engine.drain())
+        if (deadline := self.engine.deadline) < self._alarm_at:
+            if self._alarm is not None:
+                self._alarm.cancel()
+            self._alarm_at, delay = deadline, deadline - self.now()
+            self._alarm = self._loop.call_later(delay, self._ring) if delay > 0 else self._loop.call_soon(self._ring)
+
+    def _ring(self) -> None:
+        self._alarm, self._alarm_at = None, inf
+        if self.serving:
+            try:
+                self.engine.advance(self.now())
+            except Exception as fault:
+                self._crash(fault)
+            else:
+                self._flush()
+
+    async def _commit(self) -> None:
+        batch = self.engine.drain()
+        try:
+            try:
+                await self.store.commit(batch.changes)
+            except StoreError as error:
+                await self._reload(batch, error)
+            else:
+                self._deliver(batch)
+        except Exception as fault:
+            self._crash(fault)
+        self._committing = None
+        if self.serving:
+            self._flush()
+
+    async def _reload(self, failed: Batch, error: StoreError) -> None:
+        log.error("%s", error)
+        refusals = self.engine.refusals | dict.fromkeys(failed.effects, error)
+        self.serving = False
+        self._hang_up_all()
+        while not self._stopping:
+            try:
+                await self.start()
+            except StoreError as still:
+                log.error("%s", still)
+                await asyncio.sleep(_RELOAD_PAUSE)
+            else:
+                self.engine.refusals = refusals
+                return
+
+    def _deliver(self, batch: Batch) -> None:
+        for link, replies in batch.replies.items():
+            if peer := self._peers.get(link):
+                peer.deliver(replies)
+        for link in batch.cut:
+            if peer := self._peers.pop(link, None):
+                peer.hang_up()
+
+    def _hang_up_all(self) -> None:
+        peers, self._peers = self._peers, {}
+        for peer in peers.values():
+            peer.hang_up()
+
+    def _crash(self, fault: Exception) -> None:
+        self.serving = False
+        if not self.crashed.done():
+            self.crashed.set_exception(fault)

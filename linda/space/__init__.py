@@ -1,0 +1,1 @@
+"""Indexed tuple stores, transactions and deadlines. Knows nothing of subscriptions or I/O."""

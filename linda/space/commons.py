@@ -1,0 +1,70 @@
+"""What all the spaces of one engine share."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from linda.errors import SpaceFull
+from linda.limits import Limits
+from linda.match.row import Fields
+from linda.match.values import weigh
+from linda.space.journal import SERVER, Journal
+from linda.space.timers import Timers
+
+if TYPE_CHECKING:
+    from linda.space.space import Space
+
+STEP = 2000
+"""Rows handled in one step of long work: a few milliseconds, after which other requests have their turn."""
+
+BOOKKEEPING = 200
+"""Bytes charged for each thing kept (a row, a key, an outcome), beside its values."""
+
+_SEQ_BLOCK = 1_000_000
+
+
+class Unready(Exception):
+    """A request needs a chore to finish first. It has changed nothing, and is run again afterwards."""
+
+
+class Memory:
+    """An estimate of the bytes that clients have made the server keep. Values are weighed only if there is a limit."""
+
+    def __init__(self, limit: int | None) -> None:
+        self.limit = limit
+        self.used = 0
+
+    def cost(self, fields: Fields) -> int:
+        return BOOKKEEPING if self.limit is None else BOOKKEEPING + weigh(fields)
+
+    def require(self, tuples: list[Fields]) -> None:
+        if self.limit is not None and self.used + (more := sum(map(self.cost, tuples))) > self.limit:
+            raise SpaceFull(
+                f"the server keeps about {self.used:,} bytes and this needs {more:,} more, "
+                f"but the limit --max-memory is {self.limit:,}; take some tuples out, or raise it"
+            )
+
+
+class Commons:
+    def __init__(self, now: float, limits: Limits, max_memory: int | None = None, durable: bool = False) -> None:
+        self.now = now
+        self.limits = limits
+        self.memory = Memory(max_memory)
+        self.journal = Journal(durable)
+        self.timers = Timers()
+        self.chores: dict[Callable[[], bool], None] = {}
+        """Long work. Each call does one step, and says whether that was the last."""
+        self.stirred: dict[Space, None] = {}
+        """Spaces whose waiters have not yet heard of a change."""
+        self.owned: dict[str, dict[int, Space]] = {}
+        """Where each client's ephemeral tuples are, by seq."""
+        self.last_seq = 0
+        self._reserved = 0
+
+    def seqs(self, count: int = 1) -> int:
+        """The first of `count` numbers that were never given before. They are reserved on disk a block at a time."""
+        first = self.last_seq + 1
+        self.last_seq += count
+        if self.last_seq > self._reserved:
+            self._reserved = self.last_seq + _SEQ_BLOCK
+            self.journal.put(SERVER, "counter", "seq", self._reserved)
+        return first

@@ -1,0 +1,118 @@
+"""The two shapes of index: groups of rows by age, and groups of rows by the value of a field.
+
+An index covers the rows that it `admits`, and files each under a group. It is filled oldest first, in steps, and is
+kept current for the rows up to `filled_to` meanwhile, so no change made during the filling is missed.
+"""
+
+from collections.abc import Callable, Hashable, Iterator
+from math import inf
+from typing import Any, NamedTuple
+
+from sortedcontainers import SortedList
+
+from linda.match.form import Path
+from linda.match.order import descending, ordinal
+from linda.match.query import Query, reach
+from linda.match.row import Fields, Row
+from linda.match.values import key
+from linda.space.rows import Rows
+
+
+class Order(NamedTuple):
+    path: Path
+    descending: bool = False
+
+    def rank(self, fields: Fields) -> tuple[int, Any]:
+        rank = ordinal(reach(fields, self.path))
+        return descending(rank) if self.descending else rank
+
+
+class Coverage(NamedTuple):
+    """Which rows an index has, and how it groups them."""
+
+    description: str
+    label: str | None  # if not None, only rows that start with it are put to `admits`
+    admits: Callable[[Row], bool]
+    positions: tuple[int, ...]  # the fields that make a row's group
+    query: Query | None = None  # for a view: the one query whose matches these are
+
+
+class Index:
+    def __init__(self, coverage: Coverage) -> None:
+        self.coverage = coverage
+        self.admits = coverage.admits
+        self.size = 0
+        self.filled_to: float = 0
+        self.used = inf  # when it last served a search; one that has yet to is never discarded
+        self._group = _grouper(coverage.positions)
+
+    @property
+    def ready(self) -> bool:
+        return self.filled_to == inf
+
+    def add(self, row: Row) -> None:
+        raise NotImplementedError
+
+    def remove(self, row: Row) -> None:
+        raise NotImplementedError
+
+
+class HashIndex(Index):
+    def __init__(self, coverage: Coverage) -> None:
+        super().__init__(coverage)
+        self._groups: dict[Hashable, Row | Rows] = {}  # most keys are unique, and a lone row needs no container
+
+    def rows(self, group: Hashable) -> Rows:
+        found = self._groups.get(group)
+        return found if isinstance(found, Rows) else Rows([found] if found else [])
+
+    def add(self, row: Row) -> None:
+        group = self._group(row[1])
+        found = self._groups.setdefault(group, row)
+        if isinstance(found, Rows):
+            found.add([row])
+        elif found is not row:
+            self._groups[group] = Rows(sorted([found, row]))
+
+    def remove(self, row: Row) -> None:
+        group = self._group(row[1])
+        found = self._groups[group]
+        if isinstance(found, Rows) and found.size > 1:
+            found.remove([row])
+        else:
+            del self._groups[group]
+
+
+class SortedIndex(Index):
+    """Groups are told apart by hash alone, since keys have no order. So what it yields must still be matched."""
+
+    def __init__(self, coverage: Coverage, order: Order) -> None:
+        super().__init__(coverage)
+        self._order = order
+        self._entries: SortedList[Any] = SortedList()
+
+    def rows(self, group: Hashable, low: tuple[Any, ...] = (), high: tuple[Any, ...] = (inf,)) -> Iterator[Row]:
+        """A group's rows by rank, then by age, between two ranks inclusive."""
+        first = hash(group)
+        return (entry[-1] for entry in self._entries.irange((first, low), (first, high, inf)))
+
+    def add(self, row: Row) -> None:
+        self._entries.add(self._entry(row))
+
+    def remove(self, row: Row) -> None:
+        self._entries.remove(self._entry(row))
+
+    def _entry(self, row: Row) -> tuple[Any, ...]:
+        return hash(self._group(row[1])), self._order.rank(row[1]), row[0], row
+
+
+def group_of(keys: tuple[Hashable, ...]) -> Hashable:
+    """The group of the rows with these keys. A lone key stands bare, which saves a tuple for each row."""
+    return keys[0] if len(keys) == 1 else keys
+
+
+def _grouper(positions: tuple[int, ...]) -> Callable[[Fields], Hashable]:
+    if len(positions) == 1:
+        (only,) = positions
+        return lambda fields: key(fields[only])
+    return lambda fields: tuple([key(fields[at]) for at in positions])

@@ -1,0 +1,202 @@
+"""One named space.
+
+Every committed row is on exactly one of three shelves: visible, held (by a transaction, or on offer to a taker) or
+delayed. Only `insert` and `remove` change which rows there are, so they alone write the journal. A row keeps its
+seq as it moves between shelves, which is how it comes back to its old place.
+"""
+
+from collections.abc import Sequence
+from itertools import count, repeat
+from math import inf
+from typing import TYPE_CHECKING, Any
+
+from sortedcontainers import SortedList
+
+from linda.match.row import Fields, Notes, Row
+from linda.space.commons import BOOKKEEPING, STEP, Commons
+from linda.space.journal import pack_row
+from linda.space.keys import OnceKeys
+from linda.space.shelf import Shelf
+from linda.space.timers import Timer
+
+if TYPE_CHECKING:
+    from linda.space.transaction import Share
+
+
+class Space:
+    def __init__(self, name: str, commons: Commons) -> None:
+        self.name = name
+        self.commons = commons
+        self.capacity: int | None = None
+        self.visible, self.held, self.delayed = self.shelves = Shelf(commons), Shelf(commons), Shelf(commons)
+        self.keys = OnceKeys(name, commons)
+        self.shares: dict[Share, None] = {}
+        """What each open transaction has here."""
+        self.drafted = 0
+        """Uncommitted writes, for which room is kept."""
+        self.appeared: list[Row] = []
+        """Rows that have become visible since the waiters were last told."""
+        self.shrunk = False
+        self.written = self.taken = 0
+        self.next_deadline = inf
+        self._deadlines: SortedList[Any] = SortedList()  # (when, seq), for the rows that are not held
+        self._alarm: Timer | None = None
+        self._noted = 0  # rows that have notes; while there are none, nothing needs a look at each row
+
+    @property
+    def size(self) -> int:
+        return self.visible.rows.size + self.held.rows.size + self.delayed.rows.size
+
+    def configure(self, capacity: int | None, urgent: bool = True) -> None:
+        self.capacity = capacity
+        self.commons.journal.put(self.name, "space", 0, {"capacity": capacity}, urgent=urgent)
+        self.stir()
+
+    def add(self, tuples: Sequence[Fields], source: str, notes: Notes | None = None) -> None:
+        """Commit new tuples. The times in `notes` are counted from now."""
+        now = self.commons.now
+        notes = notes and shifted(notes, now)
+        first = self.commons.seqs(len(tuples))
+        self.written += len(tuples)
+        self.insert(list(zip(count(first), tuples, repeat(now), repeat(source), repeat(notes))), notes is not None)
+
+    def insert(self, rows: list[Row], noted: bool = True) -> None:
+        """Put rows, given oldest first, in the places that their seqs name."""
+        journal = self.commons.journal
+        if journal.enabled:
+            for row in rows:
+                journal.put(self.name, "row", row[0], pack_row(row))
+        self._weigh(rows, 1)
+        if noted:
+            for row in rows:
+                if notes := row[4]:
+                    self._noted += 1
+                    if notes.owner:
+                        self.commons.owned.setdefault(notes.owner, {})[row[0]] = self
+        self._shelve(rows)
+
+    def remove(self, rows: Sequence[Row], shelf: Shelf, urgent: bool = True) -> None:
+        shelf.remove(rows)
+        journal = self.commons.journal
+        if journal.enabled:
+            for row in rows:
+                journal.put(self.name, "row", row[0], None, urgent=urgent)
+        self._weigh(rows, -1)
+        if self._noted:
+            self._unschedule(rows)
+            for row in rows:
+                if notes := row[4]:
+                    self._noted -= 1
+                    if notes.owner:
+                        self._disown(notes.owner, row[0])
+        self.stir()
+
+    def take(self, rows: Sequence[Row], shelf: Shelf) -> None:
+        """Remove rows because a client has taken them."""
+        self.taken += len(rows)
+        self.remove(rows, shelf)
+
+    def hold(self, rows: Sequence[Row], shelf: Shelf | None = None) -> None:
+        """Hide rows, by default visible ones. They do not expire while they are held."""
+        (shelf or self.visible).remove(rows)
+        self.held.add(sorted(rows))
+        if self._noted:
+            self._unschedule(rows)
+
+    def release(self, rows: Sequence[Row]) -> None:
+        """Give back those of these rows that are still held: `replace` and `drop` remove held rows too."""
+        if held := sorted(filter(self.held.has, rows)):
+            self.held.remove(held)
+            self._shelve(held)
+
+    def locate(self, seq: int) -> tuple[Row, Shelf] | None:
+        return next(((row, shelf) for shelf in self.shelves if (row := shelf.rows.get(seq))), None)
+
+    def clear(self) -> None:
+        for shelf in self.shelves:
+            shelf.discard_indexes()
+            if rows := list(shelf.rows):
+                self.remove(rows, shelf)
+        self.keys.clear()
+        self.configure(None)
+
+    def stir(self) -> None:
+        """There may be more room now, or less to wait for."""
+        self.shrunk = True
+        self.commons.stirred[self] = None
+
+    def _shelve(self, rows: list[Row]) -> None:
+        if self._noted:
+            rows = [row for row in rows if row[4] is None or self._schedule(row, row[4])]
+        if rows:
+            self.visible.add(rows)
+            self.appeared += rows
+            self.commons.stirred[self] = None
+
+    def _schedule(self, row: Row, notes: Notes) -> bool:
+        """Note a row's next deadline. Returns whether it is visible; if not, it has been put among the delayed."""
+        now = self.commons.now
+        due, expires = notes.due or 0, notes.expires or inf
+        visible = due <= now < expires
+        when = expires if visible else min(expires, due if due > now else inf)
+        if when < inf:
+            self._deadlines.add((when, row[0]))
+            if when < self.next_deadline:
+                self._set_alarm(when)
+        if not visible:
+            self.delayed.add([row])
+        return visible
+
+    def _unschedule(self, rows: Sequence[Row]) -> None:
+        for row in rows:
+            if notes := row[4]:
+                self._deadlines.discard((notes.expires or 0, row[0]))
+                self._deadlines.discard((notes.due or 0, row[0]))
+
+    def _set_alarm(self, when: float) -> None:
+        self.commons.timers.cancel(self._alarm)
+        self.next_deadline = when
+        self._alarm = self.commons.timers.at(when, self._ring) if when < inf else None
+
+    def _ring(self) -> None:
+        if not self.sweep():
+            self.commons.chores[self.sweep] = None
+
+    def sweep(self) -> bool:
+        """Act on a step's worth of the deadlines that have passed. Returns whether that was all of them."""
+        for _ in range(STEP):
+            when = self._deadlines[0][0] if self._deadlines else inf
+            if when > self.commons.now:
+                self._set_alarm(when)
+                return True
+            found = self.locate(self._deadlines.pop(0)[1])
+            assert found is not None
+            self._ripen(*found)
+        return False
+
+    def _ripen(self, row: Row, shelf: Shelf) -> None:
+        assert row[4] is not None
+        if (row[4].expires or inf) <= self.commons.now:
+            self.remove([row], shelf, urgent=False)
+        else:
+            shelf.remove([row])
+            self._shelve([row])
+
+    def _weigh(self, rows: Sequence[Row], sign: int) -> None:
+        memory = self.commons.memory
+        cost = BOOKKEEPING * len(rows) if memory.limit is None else sum(memory.cost(row[1]) for row in rows)
+        memory.used += sign * cost
+
+    def _disown(self, owner: str, seq: int) -> None:
+        owned = self.commons.owned[owner]
+        del owned[seq]
+        if not owned:
+            del self.commons.owned[owner]
+
+
+def shifted(notes: Notes, seconds: float) -> Notes:
+    """Turns times that count from a moment into absolute ones, and back."""
+    return notes._replace(
+        expires=None if notes.expires is None else notes.expires + seconds,
+        due=None if notes.due is None else notes.due + seconds,
+    )

@@ -1,0 +1,19 @@
+"""What the server needs of a store: one durable map from (scope, kind, key) to plain data."""
+
+from typing import Protocol
+
+from linda.engine.recovery import Records
+from linda.space.journal import Changes
+
+
+class Store(Protocol):
+    id: str
+    """Made when the store is created. Clients compare it after reconnecting, to know that their data is still there."""
+
+    async def load(self) -> Records | None:
+        """Everything committed so far, or None from a store that keeps nothing. Called again after a failed commit."""
+
+    async def commit(self, changes: Changes) -> None:
+        """Apply all the changes or none, and return once they would survive a power cut. Raises `StoreError`."""
+
+    async def close(self) -> None: ...

@@ -1,0 +1,119 @@
+"""The types of requests' arguments. Each is annotated with the function that checks it and makes it a value."""
+
+from collections.abc import Callable
+from math import isfinite
+from typing import Annotated, Any, TypeAlias
+
+from linda.limits import Limits
+from linda.match.query import Query, make_query
+from linda.match.row import Fields
+from linda.wire import cbor
+from linda.wire.names import check_space_name
+
+Reader: TypeAlias = Callable[[Any, Limits], Any]
+
+_MOST_SECONDS = 1e10  # 300 years; any sum of such times is still a date
+_MOST_QUERIES = 32  # below the limit on indexes, since each may need one
+
+
+class Unexpected(Exception):
+    """An argument is not what this exception's text describes."""
+
+
+def _exactly(kind: type, expected: str) -> Reader:
+    def read(plain: Any, limits: Limits) -> Any:
+        if type(plain) is not kind:
+            raise Unexpected(expected)
+        return plain
+
+    return read
+
+
+def _integer(least: int) -> Reader:
+    def read(plain: Any, limits: Limits) -> int:
+        if type(plain) is not int or not least <= plain < 2**62:
+            raise Unexpected(f"an integer, {least} or more")
+        return plain
+
+    return read
+
+
+def _list_of(read: Reader, most: int = 2**62) -> Reader:
+    def read_all(plain: Any, limits: Limits) -> list[Any]:
+        if type(plain) is not list or len(plain) > most:
+            raise Unexpected("a list" if most == 2**62 else f"a list of at most {most}")
+        return [read(item, limits) for item in plain]
+
+    return read_all
+
+
+def _seconds(plain: Any, limits: Limits) -> float:
+    if type(plain) not in (int, float) or not (0 <= plain <= _MOST_SECONDS and isfinite(plain)):
+        raise Unexpected("a number of seconds, 0 or more")
+    return float(plain)
+
+
+def _word(plain: Any, limits: Limits) -> str:
+    if type(plain) is not str or len(plain) > 256:
+        raise Unexpected("text of up to 256 characters")
+    return plain
+
+
+def _state(plain: Any, limits: Limits) -> str:
+    if type(plain) is not str or plain not in ("visible", "held", "delayed", "any"):
+        raise Unexpected('"visible", "held", "delayed" or "any"')
+    return plain
+
+
+def _params(plain: Any, limits: Limits) -> dict[str, Any]:
+    if type(plain) is not dict or not all(type(name) is str for name in plain):
+        raise Unexpected("a map from names to values")
+    return {name: cbor.unpack(value, limits) for name, value in plain.items()}
+
+
+def _query(plain: Any, limits: Limits) -> Query:
+    match plain:
+        case [str(text), params, str() | None as where]:
+            return make_query(text, where, _params(params, limits), limits)
+    raise Unexpected("a query: [template, params, guard or null]")
+
+
+def _tuples(plain: Any, limits: Limits) -> list[Fields]:
+    if type(plain) is not list:
+        raise Unexpected("a list of tuples")
+    return cbor.unpack_many(plain, limits)
+
+
+def _keys(plain: Any, limits: Limits) -> list[Any] | bool:
+    return plain if type(plain) is bool else _list_of(cbor.unpack)(plain, limits)
+
+
+def _active(plain: Any, limits: Limits) -> tuple[int, str | None, Any]:
+    match plain:
+        case [int(position), str() | None as module, payload]:
+            return position, module, cbor.unpack(payload, limits._replace(nesting=limits.nesting + 2))
+    raise Unexpected("a list of [position, module or null, payload]")
+
+
+def _space(plain: Any, limits: Limits) -> str:
+    return check_space_name(plain)
+
+
+SpaceName: TypeAlias = Annotated[str, _space]
+SpaceNames: TypeAlias = Annotated[list[str], _list_of(_space, _MOST_QUERIES)]
+Flag: TypeAlias = Annotated[bool, _exactly(bool, "true or false")]
+Text: TypeAlias = Annotated[str, _exactly(str, "text")]
+Word: TypeAlias = Annotated[str, _word]
+Words: TypeAlias = Annotated[list[str], _list_of(_word, 1024)]
+Natural: TypeAlias = Annotated[int, _integer(0)]
+Positive: TypeAlias = Annotated[int, _integer(1)]
+Ids: TypeAlias = Annotated[list[int], _list_of(_integer(1))]
+Seconds: TypeAlias = Annotated[float, _seconds]
+State: TypeAlias = Annotated[str, _state]
+Value: TypeAlias = Annotated[Any, cbor.unpack]
+Tuple: TypeAlias = Annotated[Fields, cbor.unpack_fields]
+Tuples: TypeAlias = Annotated[list[Fields], _tuples]
+Keys: TypeAlias = Annotated[list[Any] | bool, _keys]
+OneQuery: TypeAlias = Annotated[Query, _query]
+Queries: TypeAlias = Annotated[list[Query], _list_of(_query, _MOST_QUERIES)]
+ActiveFields: TypeAlias = Annotated[list[tuple[int, str | None, Any]], _list_of(_active)]

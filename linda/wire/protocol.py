@@ -1,0 +1,16 @@
+"""The constants of the framed protocol, which docs/protocol.md describes."""
+
+VERSION = 1
+PATH = "/v1/connect"
+TUNNEL_PATH = "/v1/tunnel"
+DEFAULT_PORT = 7411
+
+# The second item of a reply.
+DONE = 0  # the request's result follows
+FAILED = 1  # [code, message] follows, and the request had no effect
+AGAIN = 2  # send the request again: there is probably something for it, and this proves that the caller is alive
+NOTE = 3  # a warning for the user follows; the request goes on
+
+NO_CALL = 0  # in place of a request's id: the reply concerns the whole connection
+PAGE = 10_000  # the most tuples in one reply
+SILENCE = 60.0  # seconds after which a silent host is taken for gone
