@@ -1,0 +1,113 @@
+"""What could be typed next, by the table of statements and what the server holds."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import pairwise
+from typing import NamedTuple
+
+from linda.match.printing import show
+from linda_client import LindaError
+from linda_shell.grammar import TYPES, Statement
+from linda_shell.help import TOPICS
+from linda_shell.operands import ACTIVE_TUPLE, SPACE, TEMPLATE, TOPIC, TUPLE
+from linda_shell.session import Session
+from linda_shell.statements import STATEMENTS
+from linda_shell.tokens import Token, scan, tokenize
+
+_SPACE_NAME = re.compile(r"[\w.-]*")
+
+
+class Suggestion(NamedTuple):
+    text: str
+    meaning: str = ""
+
+
+def suggest(text: str, session: Session) -> tuple[str, list[Suggestion]]:
+    """The unfinished word at the end of `text`, and what could replace it."""
+    if text and [*scan(text)][-1].kind == "comment":
+        return "", []
+    tokens = _last_statement(tokenize(text))
+    begun = _begun(text, tokens)
+    before = [token for token in tokens if token.end <= len(text) - len(begun)]
+    found: list[Suggestion] = []
+    with suppress(LindaError):  # the next statement will report a server that is away
+        found += (each for each in _candidates(before, session) if _continues(each.text, begun))
+    return begun, found
+
+
+def _last_statement(tokens: list[Token]) -> list[Token]:
+    statement: list[Token] = []
+    depth = 0
+    for token in tokens:
+        opens_block = token.text == "{" and bool(statement) and _has_block(statement[0])
+        if not depth and (opens_block or token.kind in ("separator", "closer")):
+            statement = []
+        elif token.text != "\n":
+            statement.append(token)
+            depth += token.nesting
+    return statement
+
+
+def _has_block(word: Token) -> bool:
+    return word.text in STATEMENTS and STATEMENTS[word.text].has_block
+
+
+def _begun(text: str, tokens: list[Token]) -> str:
+    if not tokens or tokens[-1].end < len(text):
+        return ""
+    statement = STATEMENTS.get(tokens[0].text)
+    if statement and statement.operand is SPACE and tokens[1:] and _SPACE_NAME.fullmatch(text, tokens[1].start):
+        return text[tokens[1].start :]
+    return tokens[-1].text if tokens[-1].kind in ("name", "number", "unclosed") else ""
+
+
+def _continues(candidate: str, begun: str) -> bool:
+    """A label is found with either quote typed, or none."""
+    if candidate.startswith('"'):
+        return candidate[1:].startswith(begun.lstrip("\"'"))
+    return candidate.startswith(begun)
+
+
+def _candidates(before: list[Token], session: Session) -> Iterator[Suggestion]:
+    if not before:
+        yield from (Suggestion(name, statement.summary) for name, statement in STATEMENTS.items())
+    elif before[-1].text == ":" and "?" in [token.text for token in before[-3:]]:
+        yield from map(Suggestion, TYPES)
+    elif before[0].text in STATEMENTS and "=" not in [token.text for token in before[1:2]]:
+        yield from _within(STATEMENTS[before[0].text], before[1:], session)
+    else:
+        yield from _variables(before, session)
+
+
+def _within(statement: Statement, after: list[Token], session: Session) -> Iterator[Suggestion]:
+    words = [token.text for token in after]
+    outside_brackets = sum(token.nesting for token in after) == 0
+    clause = statement.clauses.get(words[-1]) if words and outside_brackets else None
+    if statement.operand is SPACE and not after:
+        yield from map(Suggestion, session.client.spaces())
+    elif statement.operand is TOPIC and not after:
+        yield from map(Suggestion, [*STATEMENTS, *TOPICS])
+    elif statement.operand in (TUPLE, ACTIVE_TUPLE, TEMPLATE) and words == ["("]:
+        yield from _labels(session)
+        yield from _variables(after, session)
+    elif clause and clause.operand.choices:
+        yield from map(Suggestion, clause.operand.choices)
+    elif not clause and outside_brackets and (after[-1].ends_value if after else statement.optional):
+        yield from (Suggestion(name, each.summary) for name, each in statement.clauses.items() if name not in words)
+    elif statement.operand:
+        yield from _variables(after, session)
+
+
+def _labels(session: Session) -> Iterator[Suggestion]:
+    lengths: dict[str, list[int]] = {}
+    for kind in session.client.space(session.space_name).stats()["kinds"]:
+        if kind["label"] is not None:
+            lengths.setdefault(kind["label"], []).append(kind["fields"])
+    for label, fields in lengths.items():
+        yield Suggestion(show(label), "fields: " + ", ".join(map(str, sorted(fields))))
+
+
+def _variables(tokens: list[Token], session: Session) -> Iterator[Suggestion]:
+    formals = [name.text for mark, name in pairwise(tokens) if mark.text == "?" and name.is_word]
+    yield from map(Suggestion, sorted({*formals, *session.variables.values}.difference(TYPES)))

@@ -1,0 +1,89 @@
+"""What a statement is made of, and what a parsed script is made of."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from linda_client import LindaError
+from linda_shell.tokens import Phrase
+
+if TYPE_CHECKING:
+    from linda_shell.session import Session
+    from linda_shell.variables import Variables
+
+TYPES = (
+    *("int", "float", "str", "bytes", "bool", "list", "tuple", "dict", "set", "frozenset"),
+    *("Decimal", "UUID", "date", "datetime", "timedelta", "ndarray"),
+)
+
+
+class InvalidStatement(LindaError):
+    """The shell cannot read a statement, or cannot do it as things stand."""
+
+    code = "invalid_statement"
+
+
+class Operand(NamedTuple):
+    """What follows a statement's or a clause's word."""
+
+    placeholder: str
+    noun: str
+    read: Callable[["Variables", Phrase], Any]
+    choices: tuple[str, ...] = ()
+
+
+class Clause(NamedTuple):
+    """An option after the operand. It has the name of the Python client's argument."""
+
+    name: str
+    operand: Operand
+    summary: str
+
+    @property
+    def usage(self) -> str:
+        return f"{self.name} {self.operand.placeholder}"
+
+
+class Statement(NamedTuple):
+    name: str
+    operand: Operand | None
+    optional: bool
+    clauses: Mapping[str, Clause]
+    has_block: bool
+    summary: str
+    example: str
+    run: Callable[["Session", "Command"], None]
+
+    @property
+    def usage(self) -> str:
+        """How the statement is written, without its clauses."""
+        words = [self.name]
+        if self.operand:
+            words.append(f"[{self.operand.placeholder}]" if self.optional else self.operand.placeholder)
+        if self.has_block:
+            words.append("{ ... }")
+        return " ".join(words)
+
+
+class Command(NamedTuple):
+    """One use of a statement. An operand that was left out is an empty phrase."""
+
+    line: int
+    statement: Statement
+    operand: Phrase
+    clauses: Mapping[str, Phrase]
+    block: Sequence["Step"]
+
+
+class Assignment(NamedTuple):
+    line: int
+    name: str
+    value: Phrase
+
+
+class Declaration(NamedTuple):
+    line: int
+    name: str
+    type: Phrase
+
+
+Step = Command | Assignment | Declaration

@@ -1,0 +1,61 @@
+"""The kinds of operand and the clauses that statements are put together from."""
+
+from decimal import Decimal
+from typing import Any
+
+from linda.match.printing import show
+from linda_shell.grammar import Clause, InvalidStatement, Operand
+from linda_shell.tokens import Phrase
+from linda_shell.variables import Variables
+
+_STATES = ("visible", "held", "delayed", "any")
+
+
+def _text(_: Variables, phrase: Phrase) -> str:
+    return phrase.text
+
+
+def _name(variables: Variables, phrase: Phrase) -> str:
+    """A name stands for itself, with or without quotes."""
+    quoted = [token.kind for token in phrase.tokens] == ["string"]
+    return str(variables.value(phrase)) if quoted else phrase.text
+
+
+def _seconds(variables: Variables, phrase: Phrase) -> float:
+    value = variables.value(phrase)
+    # Through Decimal, so that an int too large for a float becomes infinity.
+    if type(value) not in (int, float, Decimal) or Decimal(value).is_nan() or value < 0:
+        raise InvalidStatement(f"expected a number of seconds, 0 or more, not {show(value)}")
+    return float(Decimal(value))
+
+
+def _whole_number(variables: Variables, phrase: Phrase) -> int:
+    value = variables.value(phrase)
+    if type(value) is not int or value < 0:
+        raise InvalidStatement(f"expected a whole number, 0 or more, not {show(value)}")
+    return value
+
+
+def _template(variables: Variables, phrase: Phrase) -> Any:
+    return variables.template(phrase).template
+
+
+TUPLE = Operand("TUPLE", 'a tuple, such as ("a", 1)', Variables.fields)
+ACTIVE_TUPLE = TUPLE._replace(read=Variables.active_fields)
+TEMPLATE = Operand("TEMPLATE", 'a template, such as ("a", ?n)', _template)
+VALUE = Operand("VALUE", "a value", Variables.value)
+NUMBER = Operand("N", "a whole number", _whole_number)
+SECONDS = Operand("SECONDS", "a number of seconds", _seconds)
+SPACE = Operand("NAME", "the name of a space", _name)
+TOPIC = Operand("TOPIC", "a topic", _name)
+
+WHERE = Clause("where", Operand("GUARD", "a guard, such as n > 0", _text), "Only tuples for which the guard is true.")
+ORDER_BY = Clause("order_by", Operand("[-]FORMAL", "a formal", _name), "Pick the lowest, or with - the highest.")
+TIMEOUT = Clause("timeout", SECONDS, "Give up after this long.")
+LIMIT = Clause("limit", NUMBER, "Only the oldest N.")
+STATE = Clause("state", Operand("STATE", "a state", _name, _STATES), f"One of {', '.join(_STATES)}.")
+TTL = Clause("ttl", SECONDS, "Expire the tuple after this long.")
+DELAY = Clause("delay", SECONDS, "Hide the tuple for this long.")
+UNLESS = Clause("unless", TEMPLATE, "Add nothing if a match exists.")
+REPLACE = Clause("replace", TEMPLATE, "First remove all matches, atomically.")
+ONCE = Clause("once", VALUE, "Add nothing if this key was ever used in the space.")

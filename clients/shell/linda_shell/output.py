@@ -1,0 +1,89 @@
+"""Output for programs: results on stdout, one a line, and complaints on stderr.
+
+Values are printed in the notation, which escapes control characters. Any other text that may hold a user's goes
+through `inert`.
+"""
+
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from linda.limits import UNLIMITED
+from linda.match.native import canonical, canonical_fields
+from linda.match.printing import show, show_tuple
+from linda.wire import json
+from linda_client import Match
+
+
+def inert(text: str) -> str:
+    """`text` with nothing that a terminal would obey. One character stands for one, so that a caret stays in place."""
+    return "".join(char if char.isprintable() or char == "\n" else " " if char.isspace() else "\ufffd" for char in text)
+
+
+def fields_of(received: Sequence[Any]) -> tuple[Any, ...]:
+    """A tuple from the client, ready to print. The server has accepted it, under limits that may be wider than ours."""
+    return canonical_fields(tuple(received), UNLIMITED)
+
+
+class Output:
+    """Prints in the notation."""
+
+    page: int | None = None  # how many tuples `ls` shows unless it is told
+
+    def match(self, match: Match, bindings: Mapping[str, Any]) -> None:
+        self.listing([match])
+
+    def listing(self, matches: Sequence[Match]) -> None:
+        self._lines(self._tuple(fields_of(match)) for match in matches)
+
+    def value(self, value: Any) -> None:
+        self._lines([show(value)])
+
+    def names(self, names: Sequence[str]) -> None:
+        self._lines(map(inert, names))
+
+    def figures(self, figures: Mapping[str, Any]) -> None:
+        self._lines(f"{name}: {show(canonical(value))}" for name, value in figures.items())
+
+    def explanation(self, explanation: Mapping[str, Any]) -> None:
+        lines = [f"{name}: {explanation[name]}" for name in ("template", "index")]
+        lines.append(f"matches: {'yes' if explanation['matches'] else 'no'}")
+        for miss in explanation["misses"]:
+            lines += [f"near miss: {show_tuple(fields_of(miss['tuple']))}", f"  {miss['message']}"]
+        self.text("\n".join(lines))
+
+    def text(self, text: str) -> None:
+        self._lines([inert(text)])
+
+    def note(self, text: str) -> None:
+        """Say something that only a person needs to hear."""
+
+    def complain(self, heading: str, message: str) -> None:
+        print(inert(f"{heading}: {message}"), file=sys.stderr, flush=True)
+
+    def _tuple(self, fields: tuple[Any, ...]) -> str:
+        return show_tuple(fields)
+
+    def _lines(self, lines: Iterable[str]) -> None:
+        sys.stdout.writelines(line + "\n" for line in lines)
+        sys.stdout.flush()
+
+
+class JsonOutput(Output):
+    """Prints a JSON value a line, in the lossless spelling of the HTTP routes."""
+
+    def value(self, value: Any) -> None:
+        self._lines([json.dumps(json.pack(value))])
+
+    def names(self, names: Sequence[str]) -> None:
+        self._lines(map(json.dumps, names))
+
+    def figures(self, figures: Mapping[str, Any]) -> None:
+        self.value(canonical(figures, UNLIMITED))
+
+    def explanation(self, explanation: Mapping[str, Any]) -> None:
+        misses = [{**miss, "tuple": list(miss["tuple"])} for miss in explanation["misses"]]
+        self.figures({**explanation, "misses": misses})
+
+    def _tuple(self, fields: tuple[Any, ...]) -> str:
+        return json.dumps([json.pack(field) for field in fields])

@@ -1,0 +1,65 @@
+"""Output for a person: colour, tables and notes. Rich is only ever given `Text`, so a value is never read as markup."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from linda.match.printing import glimpse, show, show_tuple
+from linda_client import Match
+from linda_shell.colours import coloured
+from linda_shell.output import Output, fields_of, inert
+
+_CELL = 200  # characters of a field in a table; `rd` shows the whole tuple
+_COLUMN = 8  # the least room worth giving a field, padding included
+
+
+class TerminalOutput(Output):
+    page = 50
+
+    def __init__(self) -> None:
+        self._out = Console()
+        self._err = Console(stderr=True)
+
+    def match(self, match: Match, bindings: Mapping[str, Any]) -> None:
+        self._out.print(_painted(show_tuple(fields_of(match))), soft_wrap=True)
+        if bindings:
+            self.note("  " + "; ".join(f"{name} = {glimpse(value)}" for name, value in bindings.items()))
+
+    def listing(self, matches: Sequence[Match]) -> None:
+        if not matches:
+            self.note("no tuples")
+            return
+        rows = [fields_of(match) for match in matches]
+        columns = min(max(map(len, rows)), max(1, self._out.width // _COLUMN - 1))
+        table = Table(box=box.SIMPLE_HEAD, show_edge=False)
+        table.add_column("seq", justify="right", style="dim", no_wrap=True)
+        for position in range(columns):
+            table.add_column(str(position), overflow="fold")
+        for match, fields in zip(matches, rows, strict=True):
+            table.add_row(str(match.meta.seq), *_cells(fields, columns))
+        self._out.print(table)
+
+    def value(self, value: Any) -> None:
+        self._out.print(_painted(show(value)), soft_wrap=True)
+
+    def note(self, text: str) -> None:
+        self._out.print(Text(inert(text), "dim"), soft_wrap=True)
+
+    def complain(self, heading: str, message: str) -> None:
+        self._err.print(Text.assemble((inert(heading), "bold red"), ": ", inert(message)), soft_wrap=True)
+
+
+def _cells(fields: tuple[Any, ...], columns: int) -> list[Text]:
+    """A cell for each field that the terminal has room for."""
+    shown = [glimpse(field, _CELL) for field in fields[:columns]]
+    if len(fields) > columns:
+        shown[-1] = f"and {len(fields) - columns + 1} more"
+    return [_painted(cell) for cell in shown]
+
+
+def _painted(text: str) -> Text:
+    return Text.assemble(*((piece, colour or "") for colour, piece in coloured(text)))
