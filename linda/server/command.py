@@ -3,6 +3,7 @@
 import logging
 import re
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import click
@@ -11,6 +12,8 @@ from linda import __version__
 from linda.errors import LindaError
 from linda.limits import CEILINGS, DEFAULT_LIMITS, MEANINGS, Limits, option
 from linda.wire.protocol import DEFAULT_PORT
+
+DEFAULT_STORE = "linda.db"
 
 
 class Amount(click.ParamType[int]):
@@ -62,7 +65,7 @@ def main() -> None:
 @main.command()
 @setting("--host", default="127.0.0.1", help="The address to listen on.")
 @setting("--port", type=click.IntRange(0, 65535), default=DEFAULT_PORT, help="0 picks a free one.")
-@setting("--store", default="memory", help="Where tuples are kept.")
+@setting("--store", default=DEFAULT_STORE, help="A SQLite file, made if need be; or memory, to keep nothing.")
 @setting("--max-memory", type=Amount(), help="Refuse writes while the server keeps about this many bytes.")
 @limit_settings
 def serve(host: str, port: int, store: str, max_memory: int | None, **limits: int) -> None:
@@ -73,3 +76,14 @@ def serve(host: str, port: int, store: str, max_memory: int | None, **limits: in
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
     chosen = Limits(**{name.removeprefix("max_"): value for name, value in limits.items()})
     run(Options(host, port, store, chosen, max_memory))
+
+
+@main.command()
+@click.argument("copy", type=click.Path(path_type=Path))
+@setting("--store", default=DEFAULT_STORE, help="The store to copy.")
+def backup(copy: Path, store: str) -> None:
+    """Copy the store to the new file COPY, even while it is served. To restore it, serve the copy."""
+    from linda.store.sqlite import back_up
+
+    back_up(Path(store).expanduser(), copy)
+    click.echo(f"backed up {store} to {copy}")

@@ -3,7 +3,11 @@
 from typing import Protocol
 
 from linda.engine.recovery import Records
+from linda.errors import StoreError
 from linda.space.journal import Changes
+
+FORMAT = 1
+"""Rises whenever the tables, or what the engine writes in a record, change. docs/storage.md describes it."""
 
 
 class Store(Protocol):
@@ -17,3 +21,8 @@ class Store(Protocol):
         """Apply all the changes or none, and return once they would survive a power cut. Raises `StoreError`."""
 
     async def close(self) -> None: ...
+
+
+def check_format(found: int, store: str) -> None:
+    if found > FORMAT:
+        raise StoreError(f"the store {store} has format {found}, and this Linda reads up to {FORMAT}; upgrade Linda")
