@@ -120,6 +120,7 @@ class StoreFile:
         if fresh:
             db.execute("PRAGMA auto_vacuum = INCREMENTAL")
             db.executescript(f"BEGIN; {_SCHEMA} INSERT INTO meta VALUES ('id', '{secrets.token_hex(16)}'); COMMIT;")
+        check_format(db.execute("PRAGMA user_version").fetchone()[0], str(self._path))  # the header may lag behind
         db.execute("PRAGMA journal_mode = WAL")
         db.execute("PRAGMA synchronous = FULL")
         db.execute("PRAGMA fullfsync = ON")  # macOS otherwise leaves a commit in the drive's cache

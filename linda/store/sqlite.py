@@ -84,7 +84,8 @@ class SqliteStore:
 def _lock(path: Path) -> sqlite3.Connection:
     """Keep a second server out, by SQLite's own portable lock on a file beside the store. Death releases it."""
     try:
-        inspect(path)
+        if not Path(f"{path}.lock").exists():  # else it may be open in this process, whose locks a `close` would drop
+            inspect(path)
         lock = sqlite3.connect(f"{path}.lock", timeout=0, isolation_level=None, check_same_thread=False)
     except (OSError, sqlite3.Error) as error:
         cause = "its folder does not exist" if not path.parent.is_dir() else error
