@@ -67,7 +67,11 @@ class Terminal:
 @pytest.fixture
 def start(command, tmp_path):
     with ExitStack() as terminals:
-        yield lambda history=tmp_path / "history": terminals.enter_context(closing(Terminal(command, history)))
+
+        def start(*options, history=tmp_path / "history"):
+            return terminals.enter_context(closing(Terminal([*command, *options], history)))
+
+        yield start
 
 
 @pytest.fixture
@@ -111,6 +115,18 @@ def test_tab_completes_statements_labels_and_spaces(terminal, space, name):
     assert terminal.enter("; count") == ["2"]
 
 
+def test_the_prompt_still_answers_after_tab_when_the_server_has_died(start, serve):
+    server = serve()
+    terminal = start("--url", server.url)
+    terminal.lines()
+    server.kill()
+    terminal.type("use \t")
+    terminal.read_to("use")
+    assert terminal.enter("other; print 1") == ["1"]
+    terminal.type(CTRL_D)
+    assert terminal.status() == 0
+
+
 def test_a_mistake_gets_a_caret_and_the_shell_goes_on(terminal, space, name):
     terminal.enter("begin; out(1)")
     terminal.read_to(f"{name}*>")
@@ -123,7 +139,7 @@ def test_a_mistake_gets_a_caret_and_the_shell_goes_on(terminal, space, name):
 
 def test_ls_is_a_table_of_the_oldest_in_which_values_stay_text(terminal, space):
     space.out("[bold]a[/bold] :smile: \x1b[2J", 1)
-    space.out_many(("n", n) for n in range(59))
+    space.out_many(("n", "long " * n) for n in range(59))
     header, _, first, *rest, note = terminal.enter("ls")
     assert header.split() == ["seq", "0", "1"]
     assert first.split()[1:] == ['"[bold]a[/bold]', ":smile:", r'\x1b[2J"', "1"]
@@ -148,6 +164,6 @@ def test_history_is_private_and_outlasts_the_shell(terminal, start, tmp_path):
 
 
 def test_history_that_cannot_be_written_is_only_a_warning(start, tmp_path):
-    terminal = start(tmp_path / "absent" / "history")
+    terminal = start(history=tmp_path / "absent" / "history")
     assert "history will not be kept" in terminal.lines()[-1]
     assert terminal.enter("print 1") == ["1"]

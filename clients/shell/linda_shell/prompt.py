@@ -4,6 +4,8 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
+from queue import Empty, SimpleQueue
+from threading import Thread
 
 from prompt_toolkit import PromptSession
 from prompt_toolkit.completion import CompleteEvent, Completer, Completion
@@ -16,9 +18,11 @@ from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.lexers import Lexer
 
 from linda_shell.colours import coloured
-from linda_shell.completion import suggest
+from linda_shell.completion import Suggestion, suggest
 from linda_shell.session import Finished, Session
 from linda_shell.source import Balance, Passage
+
+_TAB_PATIENCE = 2.0  # seconds for which Tab may hold up the keyboard
 
 
 def converse(session: Session) -> None:
@@ -30,7 +34,6 @@ def converse(session: Session) -> None:
         lexer=_Colours(),
         completer=_Suggestions(session),
         complete_while_typing=False,
-        complete_in_thread=True,
         multiline=True,
         prompt_continuation=lambda width, _line, _wraps: "... ".rjust(width),
         key_bindings=_keys(),
@@ -88,5 +91,9 @@ class _Suggestions(Completer):
         self._session = session
 
     def get_completions(self, document: Document, complete_event: CompleteEvent) -> Iterator[Completion]:
-        begun, suggestions = suggest(document.text_before_cursor, self._session)
-        return (Completion(text, -len(begun), display_meta=meaning) for text, meaning in suggestions)
+        # A call to a server that is away waits for it to return. The prompt would wait for a thread of its own too.
+        answer: SimpleQueue[tuple[str, list[Suggestion]]] = SimpleQueue()
+        Thread(target=lambda: answer.put(suggest(document.text_before_cursor, self._session)), daemon=True).start()
+        with suppress(Empty):
+            begun, suggestions = answer.get(timeout=_TAB_PATIENCE)
+            yield from (Completion(text, -len(begun), display_meta=meaning) for text, meaning in suggestions)

@@ -38,7 +38,7 @@ class TerminalOutput(Output):
         table = Table(box=box.SIMPLE_HEAD, show_edge=False)
         table.add_column("seq", justify="right", style="dim", no_wrap=True)
         for position in range(columns):
-            table.add_column(str(position), overflow="fold")
+            table.add_column(str(position))
         for match, fields in zip(matches, rows, strict=True):
             table.add_row(str(match.meta.seq), *_cells(fields, columns))
         self._out.print(table)
@@ -58,8 +58,8 @@ def _cells(fields: tuple[Any, ...], columns: int) -> list[Text]:
     shown = [glimpse(field, _CELL) for field in fields[:columns]]
     if len(fields) > columns:
         shown[-1] = f"and {len(fields) - columns + 1} more"
-    return [_painted(cell) for cell in shown]
+    return [_painted(cell, no_wrap=True) for cell in shown]
 
 
-def _painted(text: str) -> Text:
-    return Text.assemble(*((piece, colour or "") for colour, piece in coloured(text)))
+def _painted(text: str, no_wrap: bool = False) -> Text:
+    return Text.assemble(*((piece, colour or "") for colour, piece in coloured(text)), no_wrap=no_wrap)
