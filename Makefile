@@ -1,0 +1,47 @@
+# Each target makes the virtual environment and installs what it needs. ARGS goes to the program that it runs.
+
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+IS_RECENT := import sys; sys.exit(sys.version_info < (3, 11))
+PYTHON ?= $(shell for python in python3 python3.14 python3.13 python3.12 python3.11 python; do \
+	if $$python -c '$(IS_RECENT)' 2>/dev/null; then echo $$python; exit; fi; done; echo python3)
+
+.PHONY: run test lint bench
+
+run: $(VENV)/.has-server
+	@echo "Ctrl-C stops the server. To open the shell, run this in another terminal: $(abspath $(BIN))/linda-shell"
+	@exec $(BIN)/linda serve $(ARGS)
+
+test: $(VENV)/.has-test
+	$(BIN)/python -m pytest -n auto --maxprocesses 4 $(ARGS)
+
+# mypy follows imports into NumPy and redis-py, which come with the other extras.
+lint: $(VENV)/.has-lint $(VENV)/.has-test $(VENV)/.has-bench
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(VENV)/.has-bench
+	$(BIN)/python -m benchmarks $(ARGS)
+
+$(VENV)/.has-server: pyproject.toml | $(BIN)/pip
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable .
+	@touch $@
+
+$(VENV)/.has-%: pyproject.toml | $(BIN)/pip
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[$*]'
+	@touch $@
+
+# The target is pip because a failed `venv` leaves a python behind.
+$(BIN)/pip:
+	@$(PYTHON) -c '$(IS_RECENT)' 2>/dev/null || { \
+		echo "Linda needs Python 3.11 or newer, and $(PYTHON) is older or missing." >&2; \
+		echo "Install one, or say where it is: make $(MAKECMDGOALS) PYTHON=/path/to/python" >&2; exit 1; }
+	@$(PYTHON) -c 'import ensurepip, venv' 2>/dev/null || { \
+		echo "$(PYTHON) cannot make a virtual environment. On Debian or Ubuntu: sudo apt install python3-venv" >&2; exit 1; }
+	$(PYTHON) -m venv $(VENV)
+
+# Two pips must not write to one environment at once.
+.NOTPARALLEL:
