@@ -1,0 +1,17 @@
+"""Every benchmark, and choosing among them by name."""
+
+from collections.abc import Sequence
+
+from benchmarks import growth, pairs
+from benchmarks.harness.benchmark import Benchmark
+
+BENCHMARKS = [*pairs.BENCHMARKS, *growth.BENCHMARKS]
+
+
+def choose(names: Sequence[str]) -> list[Benchmark]:
+    """The benchmarks that have one of these names or topics; all of them if there are no names."""
+    known = dict.fromkeys(name for benchmark in BENCHMARKS for name in (benchmark.topic, benchmark.name))
+    for name in names:
+        if name not in known:
+            raise LookupError(f"{name!r} is no benchmark or topic; choose from {', '.join(known)}")
+    return [benchmark for benchmark in BENCHMARKS if not names or benchmark.name in names or benchmark.topic in names]

@@ -1,0 +1,1 @@
+"""Starting contestants, measuring them fairly and reporting. Knows nothing of what they do."""

@@ -1,0 +1,70 @@
+"""Running a program for as long as a stage lasts.
+
+A program is ready when its own output says so. Probing its port could reach another program that got there first.
+"""
+
+import os
+import re
+import shutil
+import socket
+import subprocess
+import time
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from benchmarks.harness.benchmark import Failed, Skipped
+from benchmarks.harness.stage import Stage
+
+LOOPBACK = "127.0.0.1"
+PATIENCE = 60  # seconds for a program to get ready
+
+
+class Ended(Failed):
+    """A program ended before it was ready."""
+
+    def __init__(self, program: str, status: int, output: str) -> None:
+        super().__init__(f"{program} ended with status {status}: {output}")
+        self.status = status
+        self.output = output
+
+
+class Running(NamedTuple):
+    process: subprocess.Popen[bytes]
+    greeting: re.Match[str]
+
+
+def installed(program: str) -> str:
+    path = shutil.which(program)
+    if path is None:
+        raise Skipped(f"{program} is not installed")
+    return path
+
+
+def free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind((LOOPBACK, 0))
+        return int(probe.getsockname()[1])
+
+
+def launch(stage: Stage, command: Sequence[str], ready: str) -> Running:
+    """Start a program in a folder of its own, and wait until its output matches the regex `ready`."""
+    folder = stage.new_folder()
+    log = folder / "output.log"
+    # The user's LINDA_ settings would change what is measured.
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("LINDA_")}
+    with log.open("wb") as file:
+        process = subprocess.Popen(
+            command, cwd=folder, env=environment, stdin=subprocess.DEVNULL, stdout=file, stderr=file
+        )
+    stage.enter_context(process)
+    stage.callback(process.kill)
+    deadline = time.monotonic() + PATIENCE
+    while time.monotonic() < deadline:
+        status = process.poll()
+        output = log.read_text(encoding="utf-8", errors="replace")
+        if status is not None:
+            raise Ended(command[0], status, output.strip())
+        if greeting := re.search(ready, output):
+            return Running(process, greeting)
+        time.sleep(0.01)
+    raise Failed(f"{command[0]} was not ready within {PATIENCE} s")

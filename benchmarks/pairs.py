@@ -1,0 +1,135 @@
+"""Writing a tuple and taking one, beside a Redis list that carries the same tuples in CBOR.
+
+Each side encodes and decodes on the clock, and awaits each write's answer before it takes. Redis gets a connection for
+each caller, which spares it the cost of its pool.
+"""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from functools import partial
+from itertools import chain, count, islice
+from typing import Any
+
+import cbor2
+
+from benchmarks.harness.benchmark import AtLeast, Benchmark, Contestant, Trial, expect
+from benchmarks.harness.servers import start_linda, start_redis
+from benchmarks.harness.stage import Stage
+from benchmarks.harness.timing import Stopwatch, seconds_each
+from benchmarks.items import ANY_ITEM, Item, item
+from linda_client import aio, connect
+
+TASKS = 64
+BATCH = 100
+KEY = "items"
+
+Taken = Iterable[Sequence[Any]]
+Carrier = Callable[[list[Item]], Taken]
+"""Writes these tuples, and gives as many that it took."""
+
+
+def linda_one_caller(stage: Stage, durable: bool) -> Carrier:
+    space = stage.enter_context(connect(start_linda(stage, durable=durable))).space()
+
+    def pair(fields: Item) -> Sequence[Any]:
+        space.out(*fields)
+        return space.in_(*ANY_ITEM)
+
+    return lambda items: [pair(fields) for fields in items]
+
+
+def redis_one_caller(stage: Stage, durable: bool) -> Carrier:
+    redis = start_redis(stage, durable=durable).connect()
+
+    def pair(fields: Item) -> Any:
+        redis.rpush(KEY, cbor2.dumps(fields))
+        return cbor2.loads(redis.blpop(KEY)[1])
+
+    return lambda items: [pair(fields) for fields in items]
+
+
+def linda_tasks(stage: Stage, durable: bool) -> Carrier:
+    space = stage.enter_async(aio.connect(start_linda(stage, durable=durable))).space()
+
+    async def pair(fields: Item) -> Sequence[Any]:
+        await space.out(*fields)
+        return await space.in_(*ANY_ITEM)
+
+    return lambda items: stage.run(_share(items, [pair] * TASKS))
+
+
+def redis_tasks(stage: Stage, durable: bool) -> Carrier:
+    server = start_redis(stage, durable=durable)
+
+    async def pair(redis: Any, fields: Item) -> Any:
+        await redis.rpush(KEY, cbor2.dumps(fields))
+        return cbor2.loads((await redis.blpop(KEY))[1])
+
+    callers = [partial(pair, server.connect_async()) for _ in range(TASKS)]
+    return lambda items: stage.run(_share(items, callers))
+
+
+def linda_batches(stage: Stage, durable: bool) -> Carrier:
+    space = stage.enter_context(connect(start_linda(stage, durable=durable))).space()
+
+    def carry(items: list[Item]) -> Taken:
+        space.out_many(items)
+        return space.in_many(*ANY_ITEM, limit=len(items))
+
+    return carry
+
+
+def redis_batches(stage: Stage, durable: bool) -> Carrier:
+    redis = start_redis(stage, durable=durable).connect()
+
+    def carry(items: list[Item]) -> Taken:
+        redis.rpush(KEY, *map(cbor2.dumps, items))
+        return list(map(cbor2.loads, redis.lpop(KEY, len(items))))
+
+    return carry
+
+
+async def _share(items: list[Item], callers: Sequence[Callable[[Item], Awaitable[Any]]]) -> Taken:
+    """A task for each caller. They draw on one supply, so all stay busy until it ends."""
+    supply = iter(items)
+
+    async def work(pair: Callable[[Item], Awaitable[Any]]) -> Taken:
+        return [await pair(fields) for fields in supply]
+
+    return chain.from_iterable(await asyncio.gather(*map(work, callers)))
+
+
+def pairs_a_second(carrier: Callable[[Stage, bool], Carrier], lap_size: int, durable: bool, stage: Stage) -> Trial:
+    carry = carrier(stage, durable)
+    fresh = map(item, count())  # no tuple comes twice, so one that a take left behind shows in the next lap
+
+    def lap(watch: Stopwatch) -> int:
+        written = list(islice(fresh, lap_size))
+        with watch:
+            taken = carry(written)
+        expect("the tuples taken", sorted(map(tuple, taken)), written)
+        return lap_size
+
+    return lambda: 1 / seconds_each(lap, stage.effort.seconds)
+
+
+WAYS = [
+    ("one-caller", "out+in by one caller", linda_one_caller, redis_one_caller, 100, 0.5),
+    ("tasks", f"out+in by {TASKS} asyncio tasks", linda_tasks, redis_tasks, 20 * TASKS, 2.5),
+    ("batches", f"out_many+in_many, {BATCH} at a time", linda_batches, redis_batches, BATCH, 0.7),
+]
+
+BENCHMARKS = [
+    Benchmark(
+        f"{topic}.{name}",
+        f"{title}, {kept}",
+        unit="pairs/s",
+        contestants=[
+            Contestant("Linda", partial(pairs_a_second, linda, lap_size, durable)),
+            Contestant("Redis", partial(pairs_a_second, redis, lap_size, durable)),
+        ],
+        target=AtLeast(ratio),
+    )
+    for topic, kept, durable in [("pairs", "in memory", False), ("durable", "each write synced to disk", True)]
+    for name, title, linda, redis, lap_size, ratio in WAYS
+]
