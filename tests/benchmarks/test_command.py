@@ -34,8 +34,6 @@ def test_each_benchmark_does_its_work(quick, declared):
     if "Redis" in names:
         require("redis-server")
     printed, entry = quick(declared.name)
-    if entry["status"] == "skipped" and "refuses a durable store" in entry["reason"]:
-        pytest.skip(entry["reason"])
     assert entry["status"] == "measured", entry["reason"]
     assert [contestant["name"] for contestant in entry["contestants"]] == names
     for contestant in entry["contestants"]:
