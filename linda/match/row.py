@@ -24,3 +24,23 @@ Row: TypeAlias = tuple[int, Fields, float, str, Notes | None]
 """seq, fields, time of the commit in seconds since the epoch, name of the writer, notes."""
 
 NO_NOTES = Notes()
+
+
+class Event(NamedTuple):
+    """Something that happened to a row."""
+
+    number: int  # the order of events
+    time: float
+    kind: str  # "out", "in" or "expire"
+    space: str
+    row: Row
+    reply: str | None = None  # where the answer to a request goes
+
+
+class Circumstances(NamedTuple):
+    """What a subscription's guard can see beside the row."""
+
+    now: float
+    kind: str
+    prev: Row | None = None
+    last: Row | None = None
