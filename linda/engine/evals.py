@@ -11,9 +11,8 @@ from typing import Any
 
 from linda.engine import transactions
 from linda.engine.calls import Call, Client, Found, Policy, Wait
-from linda.engine.state import State, at_commit, handler
+from linda.engine.state import JOBS, State, at_commit, handler
 from linda.engine.taking import begin_claim
-from linda.engine.transactions import JOBS
 from linda.errors import EvalError, InvalidGuard, InvalidRequest
 from linda.limits import UNLIMITED
 from linda.match.guard.expression import parse_expression
@@ -63,9 +62,12 @@ class Evals:
         return self._all[space, id]
 
     def pending(self, space: str) -> list[Computation]:
-        jobs = search.find(self._state.space(JOBS).visible, _query("(space, ...)", space=space), search.ALL)
-        held = [row for row in self._state.space(JOBS).held.rows if row[1][0] == space]
-        return list(dict.fromkeys(self._all[space, row[1][3]] for row in jobs + held))
+        jobs = self._state.spaces.get(JOBS)
+        if jobs is None:
+            return []
+        waiting = search.find(jobs.visible, _query("(space, ...)", space=space), search.ALL)
+        held = [row for row in jobs.held.rows if row[1][0] == space]
+        return list(dict.fromkeys(self._all[space, row[1][3]] for row in waiting + held))
 
     def start(self, client: Client, message: Eval) -> None:
         run = Computation(message.space, message.id, client.name, message.attempts, [], fields=list(message.tuple))

@@ -40,9 +40,10 @@ def matches(among: Sequence[Shelf], query: Query, limit: int, order: Order | Non
 def best(call: Call, space: Space, among: Sequence[Shelf], limit: int = 1, after: int = 0) -> Found | None:
     """The matches of whichever of the call's queries has the best one."""
     queries, order_by = call.message.queries, call.message.order_by
+    if (hint := call.hint) and order_by is None and limit == 1 and not after and space.visible in among:
+        which = 0 if len(queries) == 1 else next(at for at, query in enumerate(queries) if query.accepts(hint))
+        return Found(space.name, which, [hint])
     if len(queries) == 1 and order_by is None:
-        if call.hint is not None and limit == 1 and not after:
-            return Found(space.name, 0, [call.hint])
         rows = matches(among, queries[0], min(limit, PAGE), None, after)
         return _page(space, 0, rows, limit) if rows else None
     if not queries:

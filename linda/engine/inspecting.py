@@ -6,8 +6,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from linda.engine.calls import Call
-from linda.engine.state import State, handler
-from linda.engine.transactions import JOBS
+from linda.engine.state import JOBS, State, handler
 from linda.match.printing import show, show_tuple
 from linda.match.query import Query
 from linda.match.row import Row

@@ -55,3 +55,4 @@ def _give_back(state: State, client: Client, found: Found) -> None:
         held = tenure.tx.share(space).held
         tenure.tx.draft(space, [row for row in found.rows if row[0] not in held])
         space.release(tenure.tx.let_go(space, [row[0] for row in found.rows]))
+        state.waiting.announce(tenure.tx)

@@ -7,6 +7,7 @@ forgotten   it has been away for as long as it asked to be kept. Its outcomes go
 """
 
 from collections.abc import Callable
+from itertools import groupby
 from typing import Any
 
 from linda import __version__
@@ -15,7 +16,7 @@ from linda.engine.calls import Call, Client, Link
 from linda.engine.state import State, handler
 from linda.errors import InvalidRequest
 from linda.limits import UNLIMITED
-from linda.match.row import Row
+from linda.match.row import Notes, Row
 from linda.space.journal import SERVER, pack_row
 from linda.wire import cbor, protocol
 from linda.wire.messages import Bye, Hello, Ping
@@ -37,7 +38,7 @@ def greet(state: State, link: Link, hello: Hello) -> dict[str, Any]:
     elif hello.connection < client.connection:
         raise InvalidRequest("this client has opened a newer connection")
     if client.link is not None:
-        cut(state, client.link)
+        _sever(state, client.link)
     state.commons.timers.cancel(client.timer)
     client.gone = False
     link.client, client.link, client.connection, client.heard = client, link, hello.connection, state.commons.now
@@ -55,8 +56,13 @@ def enrol(state: State, id: str, name: str, grace: float, keep: float) -> Client
 
 
 def cut(state: State, link: Link) -> None:
-    if not link.open:
-        return
+    if link.open:
+        _sever(state, link)
+        if link.client is not None:
+            await_return(state, link.client)
+
+
+def _sever(state: State, link: Link) -> None:
     link.open = False
     state.cut.append(link)
     if (client := link.client) is not None:
@@ -65,7 +71,6 @@ def cut(state: State, link: Link) -> None:
             state.end(call)
         for id in list(client.offers):
             offers.withdraw(state, client, id)
-        await_return(state, client)
 
 
 def await_return(state: State, client: Client) -> None:
@@ -79,12 +84,13 @@ def await_return(state: State, client: Client) -> None:
 def revive(state: State, client: Client) -> list[tuple[str, Any]]:
     """The requests that write a returning client's ephemeral tuples again, on the terms that it first gave."""
     now, requests = state.commons.now, []
-    for space, (seq, fields, _, _, notes) in client.dormant:
+    for space, row in client.dormant:
+        _drop_dormant(state, space, row[0], row[1])
+    for (space, _, notes), run in groupby(sorted(client.dormant), _write_of):
         assert notes is not None
-        _drop_dormant(state, space, seq, fields)
         if notes.expires is None or notes.expires > now:
             times = {"ttl": notes.expires and notes.expires - now, "delay": notes.due and max(notes.due - now, 0)}
-            args = {"space": space, "tuples": [list(cbor.pack_fields(fields))], "ephemeral": True}
+            args = {"space": space, "tuples": [list(cbor.pack_fields(row[1])) for _, row in run], "ephemeral": True}
             requests.append(("out", cbor.loads(cbor.dumps(args | times | notes.terms), UNLIMITED)))
     client.dormant = []
     return requests
@@ -143,6 +149,12 @@ def _remove_ephemeral(state: State, client: Client) -> list[tuple[str, Row]]:
         space.remove([found[0]], found[1])
         removed.append((space.name, found[0]))
     return removed
+
+
+def _write_of(dormant: tuple[str, Row]) -> tuple[str, float, Notes | None]:
+    """Tuples that were written together return together, or their `replace` or `unless` would meet each other."""
+    space, row = dormant
+    return space, row[2], row[4]
 
 
 def _drop_dormant(state: State, space: str, seq: int, fields: tuple[Any, ...]) -> None:

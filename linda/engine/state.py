@@ -17,6 +17,9 @@ from linda.wire.messages import Message
 if TYPE_CHECKING:
     from linda.engine.evals import Evals
 
+JOBS = "/jobs"
+"""The space of evals' active fields. No client can name it."""
+
 Handler = TypeVar("Handler", bound=Callable[..., Any])
 
 HANDLERS: dict[type[Message], Callable[["State", Call, Any], Any]] = {}
@@ -56,8 +59,8 @@ class State:
         """The space of that name, with no deadline overdue."""
         space = self.spaces.get(name)
         if space is None:
-            if len(self.spaces) >= self.limits.spaces:
-                raise self.limits.exceeded("spaces", f"{name!r} would be space number {len(self.spaces) + 1:,}")
+            if name != JOBS and (named := len(self.spaces) - (JOBS in self.spaces)) >= self.limits.spaces:
+                raise self.limits.exceeded("spaces", f"{name!r} would be space number {named + 1:,}")
             return self.space_regardless(name)
         if space.next_deadline <= self.commons.now and not space.sweep():
             self.commons.chores[space.sweep] = None

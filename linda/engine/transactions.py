@@ -3,16 +3,13 @@
 from functools import partial
 
 from linda.engine.calls import Call, Client, Policy, Tenure
-from linda.engine.state import DEFERRED, State, handler
+from linda.engine.state import DEFERRED, JOBS, State, handler
 from linda.match.row import NO_NOTES, Notes, Row
 from linda.space import search
 from linda.space.journal import SERVER
 from linda.space.space import Space
 from linda.space.transaction import Transaction
 from linda.wire.messages import Abort, Begin, Check, Commit, Out
-
-JOBS = "/jobs"
-"""The space of evals' active fields. No client can name it."""
 
 _LONGEST_BACKOFF = 3600.0
 _LONGEST_ERROR = 16_000

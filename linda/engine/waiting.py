@@ -61,6 +61,8 @@ class Waiting:
             del self._topics[topic][call]
             if not self._topics[topic]:
                 del self._topics[topic]
+            elif topic == (ROOM, wait.space):
+                self.announce(topic)  # the next writer may need less room than this one
         del self._by_space[wait.space][call]
         if not self._by_space[wait.space]:
             del self._by_space[wait.space]
@@ -85,8 +87,7 @@ class Waiting:
                 del stirred[space]
                 self._tell(space)
             else:
-                for call in list(self._topics.get(announced.popitem()[0], ())):
-                    self._wake(call)
+                self._serve_topic(announced.popitem()[0])
 
     def _tell(self, space: Space) -> None:
         appeared, shrunk = space.appeared, space.shrunk
@@ -99,7 +100,7 @@ class Waiting:
         for row in self._still_wanted(self._takers, space, appeared):
             self._serve_takers(space, row)
         if shrunk:
-            self._serve_writers(space)
+            self._serve_writers((ROOM, space.name))
             self.announce((LESS, space.name))
 
     def _still_wanted(self, indexes: dict[str, QueryIndex[Call]], space: Space, rows: list[Row]) -> Iterator[Row]:
@@ -128,8 +129,15 @@ class Waiting:
             passed.add(call)
             self._wake(call, row)
 
-    def _serve_writers(self, space: Space) -> None:
-        while queue := self._topics.get((ROOM, space.name)):
+    def _serve_topic(self, topic: Hashable) -> None:
+        if isinstance(topic, tuple) and topic[0] == ROOM:
+            self._serve_writers(topic)
+        else:
+            for call in list(self._topics.get(topic, ())):
+                self._wake(call)
+
+    def _serve_writers(self, room: Hashable) -> None:
+        while queue := self._topics.get(room):
             call = next(iter(queue))
             self._wake(call)
             if call.wait is not None:

@@ -28,8 +28,10 @@ def out(state: State, call: Call, message: Out) -> tuple[int, int] | Wait | None
         return None
     offered = message.tuples if space.capacity is None or tx else message.tuples[: space.capacity]
     tuples, keys = _unseen(state, space, message, offered)
+    if offered and not keys and not tuples:
+        return 0, len(offered)  # every key was used before, so nothing is replaced either
     replaced = _replaced(space, tx, message.replace) if message.replace else []
-    if space.capacity is not None and (wait := _wait_for_room(space, tx, len(tuples) - _freed(space, tx, replaced))):
+    if space.capacity is not None and (wait := _wait_for_room(space, tx, len(tuples), replaced)):
         return wait
     state.commons.memory.require(tuples)
     if tx is not None:
@@ -135,19 +137,20 @@ def _replace(call: Call, space: Space, tx: Transaction | None, replaced: list[tu
         tx.defer(space, Out(space=space.name, tuples=[], replace=call.message.replace), (Out.op, args))
 
 
-def _freed(space: Space, tx: Transaction | None, replaced: list[tuple[Shelf, list[Row]]]) -> int:
-    """The room that this write makes for itself: what it replaces, and what its transaction has taken."""
-    held = tx.shares[space].held if tx and space in tx.shares else {}
-    return len(held) + sum(row[0] not in held for _, rows in replaced for row in rows)
-
-
-def _wait_for_room(space: Space, tx: Transaction | None, needed: int) -> Wait | None:
+def _wait_for_room(
+    space: Space, tx: Transaction | None, adding: int, replaced: list[tuple[Shelf, list[Row]]]
+) -> Wait | None:
+    """A write makes room for itself: that of what it replaces, and of what its transaction has taken."""
     assert space.capacity is not None
-    if needed <= 0 or space.size + space.drafted + needed <= space.capacity:
+    share = tx.shares.get(space) if tx else None
+    held, drafted = (share.held, share.drafted) if share else ({}, 0)
+    needed = adding - len(held) - sum(row[0] not in held for _, rows in replaced for row in rows)
+    if not adding or drafted + needed <= 0 or space.size + space.drafted + needed <= space.capacity:
         return None
-    if tx is not None and needed + (tx.shares[space].drafted if space in tx.shares else 0) > space.capacity:
+    undrafted = sum(len(rows) for shelf, rows in replaced if shelf not in space.shelves)
+    if drafted - undrafted + adding > space.capacity:
         raise SpaceFull(f"this transaction writes more tuples to {space.name!r} than its capacity, {space.capacity:,}")
-    return within(tx, Wait(space.name, topics=[(ROOM, space.name)], error=_full(space, needed)))
+    return within(tx, Wait(space.name, topics=[(ROOM, space.name)], error=_full(space, adding)))
 
 
 def _full(space: Space, needed: int) -> SpaceFull:

@@ -43,6 +43,7 @@ class Index:
         self.admits = coverage.admits
         self.size = 0
         self.filled_to: float = 0
+        self.slow = False  # filling it took more than one step
         self.used = inf  # when it last served a search; one that has yet to is never discarded
         self._group = _grouper(coverage.positions)
 

@@ -59,6 +59,7 @@ class Shelf:
             self._by_label.setdefault(coverage.label, []).append(index)
             self.views += coverage.query is not None
             if not self._fill(name, index):
+                index.slow = True
                 self._commons.chores[partial(self._fill, name, index)] = None
             self._tidy_later()
         if (found := self.ready(name)) is None:
@@ -102,9 +103,12 @@ class Shelf:
         return True
 
     def _make_way(self) -> None:
-        if len(self.indexes) >= self._commons.limits.indexes:
-            name = min(self.indexes, key=lambda name: self.indexes[name].used)
-            if self.indexes[name].used != inf:
+        """A request that lost one slow index while it waited for the next would never end, so those in use stay."""
+        surplus = len(self.indexes) + 1 - self._commons.limits.indexes
+        if surplus > 0:
+            now = self._commons.now
+            spare = [name for name, index in self.indexes.items() if not (index.slow and index.used >= now)]
+            for name in sorted(spare, key=lambda name: self.indexes[name].used)[:surplus]:
                 self._discard(name)
 
     def _tidy_later(self) -> None:
@@ -113,10 +117,11 @@ class Shelf:
 
     def _tidy(self) -> None:
         now = self._commons.now
+        filling = not all(index.ready for index in self.indexes.values())  # its request may need the others too
         for name, index in list(self.indexes.items()):
             if index.ready and index.used == inf:
                 index.used = now  # whoever wanted it has left
-            elif now - index.used >= (_IDLE_VIEW if index.coverage.query else _IDLE_INDEX):
+            elif not filling and now - index.used >= (_IDLE_VIEW if index.coverage.query else _IDLE_INDEX):
                 self._discard(name)
         self._tidying = None
         self._tidy_later()

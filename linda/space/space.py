@@ -154,9 +154,10 @@ class Space:
                 self._deadlines.discard((notes.due or 0, row[0]))
 
     def _set_alarm(self, when: float) -> None:
+        """Never for a time past: a timer that rings late means that the server was not listening."""
         self.commons.timers.cancel(self._alarm)
         self.next_deadline = when
-        self._alarm = self.commons.timers.at(when, self._ring) if when < inf else None
+        self._alarm = self.commons.timers.at(max(when, self.commons.now), self._ring) if when < inf else None
 
     def _ring(self) -> None:
         if not self.sweep():

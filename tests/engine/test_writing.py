@@ -1,0 +1,47 @@
+"""Writes that meet a key, a capacity or a limit."""
+
+import pytest
+
+from linda.errors import LimitExceeded, SpaceFull
+from tests.engine.bench import SPACE, Bench, query
+
+
+def test_a_write_whose_key_was_used_replaces_nothing(caller):
+    terms = {"keys": True, "replace": query("('state', ?)")}
+    assert caller.out(("state", 1), **terms) == [1, 1]
+    assert caller.out(("state", 1), **terms) == [0, 1]
+    assert caller.contents() == [("state", 1)]
+
+
+def test_a_transaction_uses_the_room_of_what_it_took_only_once(caller):
+    caller.ask("configure", space=SPACE, capacity=2)
+    caller.out(("a",), ("b",))
+    tx = caller.begin()
+    caller.take(query("('a',)"), tx=tx)
+    caller.out(("c",), tx=tx)
+    with pytest.raises(SpaceFull):
+        caller.out(("d",), tx=tx, timeout=0)
+
+
+def test_a_transaction_that_can_never_fit_is_refused_at_once(caller):
+    caller.ask("configure", space=SPACE, capacity=2)
+    caller.out(("a",))
+    tx = caller.begin()
+    caller.take(query("('a',)"), tx=tx)
+    with pytest.raises(SpaceFull, match="writes more tuples"):
+        caller.out(("b",), ("c",), ("d",), tx=tx)
+
+
+def test_dropping_a_space_makes_way_for_another_at_the_limit():
+    caller = Bench(spaces=1).caller()
+    caller.out(("a",))
+    with pytest.raises(LimitExceeded):
+        caller.ask("stats", space="other")
+    caller.ask("drop", space=SPACE)
+    assert caller.ask("stats", space="other")["tuples"] == 0
+
+
+def test_the_jobs_of_evals_are_not_counted_as_a_space():
+    caller = Bench(spaces=1).caller()
+    assert caller.ask("work", owner="me", timeout=0) is None
+    assert caller.out(("a",)) == [1, 1]
