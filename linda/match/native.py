@@ -8,6 +8,7 @@ import sys
 from collections.abc import Iterable, Sequence
 from datetime import date, datetime, timedelta, timezone
 from decimal import Decimal
+from itertools import chain
 from typing import Any
 from uuid import UUID
 
@@ -42,6 +43,10 @@ def canonical_fields(fields: Sequence[Any], limits: Limits = DEFAULT_LIMITS) -> 
 
 def canonical_many(tuples: Iterable[Any], limits: Limits = DEFAULT_LIMITS, first: int = 0) -> list[Fields]:
     """The canonical forms of many tuples. Errors count the tuples from `first`."""
+    tuples = list(tuples)
+    alike = {tuple, list}.issuperset(map(type, tuples)) and all(tuples) and tuples
+    if alike and max(map(len, tuples)) <= limits.fields and _needs_nothing(chain.from_iterable(tuples), limits):
+        return list(map(tuple, tuples))
     done: list[Fields] = []
     for fields in tuples:
         try:

@@ -1,60 +1,76 @@
-"""Frames over a WebSocket, one to a binary message."""
+"""Frames over a WebSocket, one to a binary message.
+
+aiohttp makes the handshake. Then the socket is taken from it, so that a frame goes from the loop to the engine and
+its replies to the socket in one call, with no task to wake on the way.
+"""
 
 import asyncio
-import struct
 from typing import Any
 
-from aiohttp import WSCloseCode, WSMsgType, web
+from aiohttp import web
 
 from linda.errors import InvalidRequest
 from linda.limits import MIB
 from linda.server.http import HUB, watch_host
-from linda.wire import cbor
+from linda.server.hub import Hub
+from linda.wire import cbor, framing
 
 _BACKLOG = 4 * MIB  # of unsent replies, past which a client's further requests are left unread
 
 
-class _Socket:
-    """Writes straight to the transport. A reply is often caused by another client's request, which must not wait."""
+class _Socket(asyncio.Protocol):
+    def __init__(self, hub: Hub, transport: asyncio.Transport) -> None:
+        self._hub, self._transport = hub, transport
+        self._former = transport.get_protocol()
+        self._unwrapper = framing.Unwrapper(hub.limits.request_bytes)
+        self._link = hub.connect(self)
+        transport.set_protocol(self)
+        transport.set_write_buffer_limits(_BACKLOG)
 
-    def __init__(self, transport: asyncio.Transport) -> None:
-        self._transport = transport
+    def data_received(self, data: bytes) -> None:
+        hub, link = self._hub, self._link
+        try:
+            for opcode, payload in self._unwrapper.feed(data):
+                if opcode == framing.BINARY:
+                    hub.receive(link, payload)
+                elif opcode == framing.PING:
+                    self._write(payload[:125], framing.PONG)
+                elif opcode == framing.CLOSE:
+                    self.hang_up()
+                elif opcode == framing.TEXT:
+                    raise framing.Malformed("frames are CBOR, and go in binary messages")
+        except framing.TooLarge as large:
+            hub.reject(link, hub.limits.exceeded("request_bytes", f"a frame has {large.args[0]:,} bytes"))
+        except framing.Malformed as malformed:
+            hub.reject(link, InvalidRequest(str(malformed)))
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._hub.disconnect(self._link)
+        self._former.connection_lost(exc)  # which cancels the handler
+
+    def pause_writing(self) -> None:
+        self._transport.pause_reading()
+
+    def resume_writing(self) -> None:
+        self._transport.resume_reading()
 
     def deliver(self, replies: list[Any]) -> None:
-        if not self._transport.is_closing():
-            self._transport.write(_binary_message(cbor.dumps(replies)))
+        self._write(cbor.dumps(replies), framing.BINARY)
 
     def hang_up(self) -> None:
+        self._write(b"", framing.CLOSE)
         self._transport.close()
+
+    def _write(self, payload: bytes, opcode: int) -> None:
+        if not self._transport.is_closing():
+            self._transport.write(framing.wrap(payload, False, opcode))
 
 
 async def serve_websocket(request: web.Request) -> web.StreamResponse:
-    hub = request.app[HUB]
-    socket = web.WebSocketResponse(compress=False, max_msg_size=hub.limits.request_bytes + 1, timeout=1)
-    writer = await socket.prepare(request)
-    transport = request.transport
-    if transport is None:
-        return socket
-    watch_host(request)
-    link = hub.connect(_Socket(transport))
-    try:
-        while (message := await socket.receive()).type is WSMsgType.BINARY:
-            hub.receive(link, message.data)
-            if transport.get_write_buffer_size() > _BACKLOG:
-                await writer.drain()
-        if message.type is WSMsgType.TEXT:
-            hub.reject(link, InvalidRequest("frames are CBOR, and go in binary messages"))
-            await socket.close(code=WSCloseCode.UNSUPPORTED_DATA)
-    except ConnectionError:
-        pass
-    finally:
-        hub.disconnect(link)
-    return socket
-
-
-def _binary_message(payload: bytes) -> bytes:
-    """RFC 6455, section 5.2: a server's messages are not masked, so they need only a header."""
-    size = len(payload)
-    if size < 126:
-        return bytes((0x82, size)) + payload
-    return (struct.pack("!BBH", 0x82, 126, size) if size < 65536 else struct.pack("!BBQ", 0x82, 127, size)) + payload
+    response = web.WebSocketResponse(compress=False)
+    await response.prepare(request)
+    if request.transport is not None:
+        watch_host(request)
+        _Socket(request.app[HUB], request.transport)
+        await asyncio.Future()
+    return response

@@ -1,6 +1,7 @@
 """The types of requests' arguments. Each is annotated with the function that checks it and makes it a value."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import lru_cache
 from math import isfinite
 from typing import Annotated, Any, TypeAlias
 
@@ -72,15 +73,28 @@ def _params(plain: Any, limits: Limits) -> dict[str, Any]:
 
 
 def _query(plain: Any, limits: Limits) -> Query:
-    match plain:
-        case [str(text), params, str() | None as where]:
+    if type(plain) is list and len(plain) == 3:
+        text, params, where = plain
+        if type(text) is str and (where is None or type(where) is str):
+            if where is None and type(params) is dict and len(params) == 1:
+                ((name, label),) = params.items()
+                if type(name) is type(label) is str and len(label) < 256:
+                    return _labelled_query(text, name, label, limits)
             return make_query(text, where, _params(params, limits), limits)
     raise Unexpected("a query: [template, params, guard or null]")
+
+
+@lru_cache(1024)
+def _labelled_query(text: str, name: str, label: str, limits: Limits) -> Query:
+    """A label and formals: what a queue's consumers ask, over and over."""
+    return make_query(text, None, {name: label}, limits)
 
 
 def _tuples(plain: Any, limits: Limits) -> list[Fields]:
     if type(plain) is not list:
         raise Unexpected("a list of tuples")
+    if len(plain) == 1:
+        return [cbor.unpack_fields(plain[0], limits)]
     return cbor.unpack_many(plain, limits)
 
 
@@ -96,18 +110,21 @@ def _active(plain: Any, limits: Limits) -> tuple[int, str | None, Any]:
 
 
 def _space(plain: Any, limits: Limits) -> str:
-    return check_space_name(plain)
+    return _known_space(plain) if type(plain) is str else check_space_name(plain)
+
+
+_known_space = lru_cache(1024)(check_space_name)
 
 
 SpaceName: TypeAlias = Annotated[str, _space]
-SpaceNames: TypeAlias = Annotated[list[str], _list_of(_space, _MOST_QUERIES)]
+SpaceNames: TypeAlias = Annotated[Sequence[str], _list_of(_space, _MOST_QUERIES)]
 Flag: TypeAlias = Annotated[bool, _exactly(bool, "true or false")]
 Text: TypeAlias = Annotated[str, _exactly(str, "text")]
 Word: TypeAlias = Annotated[str, _word]
-Words: TypeAlias = Annotated[list[str], _list_of(_word, 1024)]
+Words: TypeAlias = Annotated[Sequence[str], _list_of(_word, 1024)]
 Natural: TypeAlias = Annotated[int, _integer(0)]
 Positive: TypeAlias = Annotated[int, _integer(1)]
-Ids: TypeAlias = Annotated[list[int], _list_of(_integer(1))]
+Ids: TypeAlias = Annotated[Sequence[int], _list_of(_integer(1))]
 Seconds: TypeAlias = Annotated[float, _seconds]
 State: TypeAlias = Annotated[str, _state]
 Value: TypeAlias = Annotated[Any, cbor.unpack]
@@ -116,4 +133,4 @@ Tuples: TypeAlias = Annotated[list[Fields], _tuples]
 Keys: TypeAlias = Annotated[list[Any] | bool, _keys]
 OneQuery: TypeAlias = Annotated[Query, _query]
 Queries: TypeAlias = Annotated[list[Query], _list_of(_query, _MOST_QUERIES)]
-ActiveFields: TypeAlias = Annotated[list[tuple[int, str | None, Any]], _list_of(_active)]
+ActiveFields: TypeAlias = Annotated[Sequence[tuple[int, str | None, Any]], _list_of(_active)]

@@ -5,7 +5,7 @@ request that began the transaction.
 """
 
 import re
-from dataclasses import MISSING, dataclass, field, fields
+from dataclasses import MISSING, dataclass, fields
 from typing import Annotated, Any, ClassVar, dataclass_transform, get_args, get_origin
 
 from linda.errors import InvalidRequest
@@ -15,10 +15,11 @@ from linda.wire import arguments as arg
 OPERATIONS: dict[str, type["Message"]] = {}
 
 
-@dataclass_transform(kw_only_default=True, field_specifiers=(field,))
+@dataclass_transform(kw_only_default=True)
 class Message:
     op: ClassVar[str]
     readers: ClassVar[dict[str, arg.Reader]]
+    required: ClassVar[frozenset[str]]
     has_effect: ClassVar[bool]
     """Whether running it twice could differ from running it once, so that its outcome must be remembered."""
 
@@ -26,7 +27,9 @@ class Message:
         dataclass(cls, kw_only=True, eq=False)
         cls.op = re.sub(r"(?<=.)(?=[A-Z])", "_", cls.__name__).lower()
         cls.has_effect = effect
-        cls.readers = {argument.name: _reader(argument.type) for argument in fields(cls)}  # type: ignore[arg-type]
+        arguments = fields(cls)  # type: ignore[arg-type]
+        cls.readers = {argument.name: _reader(argument.type) for argument in arguments}
+        cls.required = frozenset(argument.name for argument in arguments if argument.default is MISSING)
         OPERATIONS[cls.op] = cls
 
 
@@ -40,7 +43,8 @@ def read_message(op: Any, args: Any, limits: Limits) -> Message:
     kind = OPERATIONS.get(op) if type(op) is str else None
     if kind is None or type(args) is not dict:
         raise InvalidRequest(f"{op!r:.50} is not an operation" if kind is None else f"{op} takes a map of arguments")
-    values = {}
+    message = object.__new__(kind)  # the class holds the defaults, and most requests leave most of them be
+    values = message.__dict__
     for name, plain in args.items():
         reader = kind.readers.get(name)
         if reader is None:
@@ -50,11 +54,9 @@ def read_message(op: Any, args: Any, limits: Limits) -> Message:
                 values[name] = reader(plain, limits)
             except arg.Unexpected as expected:
                 raise InvalidRequest(f"{name} must be {expected}, not {plain!r:.80}") from None
-    try:
-        return kind(**values)
-    except TypeError:
-        needed = [f.name for f in fields(kind) if f.default is f.default_factory is MISSING]  # type: ignore[arg-type]
-        raise InvalidRequest(f"{op} needs {', '.join(name for name in needed if name not in values)}") from None
+    if not kind.required.issubset(values):
+        raise InvalidRequest(f"{op} needs {', '.join(sorted(kind.required - values.keys()))}")
+    return message
 
 
 # The connection
@@ -152,7 +154,7 @@ class WaitEmpty(Message):
 
     space: arg.SpaceName
     query: arg.OneQuery
-    aside: arg.Ids = field(default_factory=list)
+    aside: arg.Ids = ()
     timeout: arg.Seconds | None = None
 
 
@@ -208,7 +210,7 @@ class Claim(Message, effect=True):
     hold: arg.Flag = False
     until_empty: arg.Flag = False
     until: arg.OneQuery | None = None
-    aside: arg.Ids = field(default_factory=list)
+    aside: arg.Ids = ()
 
 
 class Check(Message):
@@ -239,7 +241,7 @@ class Eval(Message, effect=True):
     space: arg.SpaceName
     id: arg.Word
     tuple: arg.Tuple
-    active: arg.ActiveFields = field(default_factory=list)
+    active: arg.ActiveFields = ()
     attempts: arg.Natural = 1
     owner: arg.Word = ""
     tx: arg.Positive | None = None
@@ -265,8 +267,8 @@ class Work(Message, effect=True):
     """Claim an active field: any of this `owner`, or one of these modules from the first space that has one."""
 
     owner: arg.Word | None = None
-    spaces: arg.SpaceNames = field(default_factory=list)
-    modules: arg.Words = field(default_factory=list)
+    spaces: arg.SpaceNames = ()
+    modules: arg.Words = ()
     timeout: arg.Seconds | None = None
     lease: arg.Seconds | None = None
 

@@ -4,9 +4,9 @@ from collections import Counter
 from decimal import Decimal
 
 import pytest
-from linda.match.query import make_query
 
 from linda.match.index import QueryIndex
+from linda.match.query import make_query
 from linda.match.values import Record
 
 POOL = [0, 1, 2, 1.0, 0.1, Decimal("0.1"), True, None, math.nan, "a", "b", [1, 2], [1.0, 2], {"k": 1}, Record("P", {})]

@@ -23,7 +23,7 @@ class SocketChannel:
             self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             if endpoint.secure:
                 self._socket = tls_context().wrap_socket(self._socket, server_hostname=endpoint.host)
-            self._socket.sendall(self._framing.pending())
+            self._socket.sendall(self._framing.handshake())
             while not self._framing.open:
                 self._framing.unwrap(self._socket.recv(65536))
         except BaseException:

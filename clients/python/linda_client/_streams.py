@@ -49,7 +49,7 @@ class _WebSocket(asyncio.Protocol):
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
-        self._transport.write(self._framing.pending())
+        self._transport.write(self._framing.handshake())
 
     def data_received(self, data: bytes) -> None:
         try:

@@ -1,72 +1,72 @@
-"""WebSocket framing, without I/O. Both clients put their own sockets under it."""
+"""The client's end of a WebSocket, without I/O. Both clients put their own sockets under it."""
 
+import os
+from binascii import b2a_base64
 from typing import TYPE_CHECKING
 
-from websockets.client import ClientProtocol
-from websockets.frames import Frame, Opcode
-from websockets.http11 import Response
-from websockets.uri import WebSocketURI
-
 from linda.errors import LindaError, Unauthorized, Unavailable
-from linda.wire import protocol
+from linda.wire import framing, protocol
 from linda_client._settings import Settings
 
 if TYPE_CHECKING:
     import ssl
 
+_LONGEST_HEAD = 65536
+
 
 class Framing:
     def __init__(self, settings: Settings) -> None:
-        secure, host, port, prefix = settings.endpoint
-        self._url = settings.url
-        self._websocket = ClientProtocol(WebSocketURI(secure, host, port, prefix + protocol.PATH, ""), max_size=None)
-        self._pieces: list[bytes] = []
+        self._settings = settings
+        self._unwrapper = framing.Unwrapper()
+        self._head = b""
+        self._owed = b""  # the answer to a proxy's ping, which leaves with the next frame
         self.open = False
-        request = self._websocket.connect()
-        request.headers.update(settings.headers)
-        self._websocket.send_request(request)
+
+    def handshake(self) -> bytes:
+        _, host, port, prefix = self._settings.endpoint
+        headers = {
+            "Host": f"[{host}]:{port}" if ":" in host else f"{host.encode('idna').decode()}:{port}",
+            "Upgrade": "websocket",
+            "Connection": "Upgrade",
+            "Sec-WebSocket-Key": b2a_base64(os.urandom(16), newline=False).decode(),
+            "Sec-WebSocket-Version": "13",
+        }
+        lines = [f"{name}: {value}" for name, value in (headers | self._settings.headers).items()]
+        return "\r\n".join([f"GET {prefix}{protocol.PATH} HTTP/1.1", *lines, "", ""]).encode()
 
     def wrap(self, frame: bytes) -> bytes:
-        self._websocket.send_binary(frame)
-        return self.pending()
-
-    def pending(self) -> bytes:
-        """What the framing itself has to send: the handshake, or the answer to a proxy's ping."""
-        return b"".join(self._websocket.data_to_send())
+        owed, self._owed = self._owed, b""
+        return owed + framing.wrap(frame, True)
 
     def unwrap(self, data: bytes) -> list[bytes]:
         """The frames that these bytes complete. Raises `ConnectionError` when the stream is over."""
         if not data:
             raise ConnectionError("the connection was closed")
-        self._websocket.receive_data(data)
         frames = []
-        for event in self._websocket.events_received():
-            if isinstance(event, Response):
-                self._shake_hands(event)
-            elif isinstance(event, Frame) and (frame := self._assemble(event)):
-                frames.append(frame)
-        if not frames and self._websocket.close_expected():
-            raise ConnectionError(str(self._websocket.handshake_exc or "the connection was closed"))
+        for opcode, payload in self._unwrapper.feed(data if self.open else self._shake_hands(data)):
+            if opcode == framing.BINARY:
+                frames.append(payload)
+            elif opcode == framing.PING:
+                self._owed = framing.wrap(payload, True, framing.PONG)
+            elif opcode == framing.CLOSE and not frames:
+                raise ConnectionError("the connection was closed")
         return frames
 
-    def _assemble(self, piece: Frame) -> bytes | None:
-        if piece.opcode not in (Opcode.BINARY, Opcode.CONT):
-            return None
-        self._pieces.append(bytes(piece.data))
-        if not piece.fin:
-            return None
-        pieces, self._pieces = self._pieces, []
-        return b"".join(pieces)
-
-    def _shake_hands(self, response: Response) -> None:
-        if self._websocket.handshake_exc is not None:
+    def _shake_hands(self, data: bytes) -> bytes:
+        """Returns what follows the server's answer. The hello that comes next shows whether it is a Linda server."""
+        self._head += data
+        head, blank, rest = self._head.partition(b"\r\n\r\n")
+        if not b"HTTP/1.".startswith(head[:7]) or len(head) > _LONGEST_HEAD or (blank and not head[9:12].isdigit()):
+            raise ConnectionError("what answers there does not speak HTTP")
+        if blank and (status := int(head[9:12])) != 101:
             remedy = 'if a proxy in between does not pass WebSockets, connect with transport="http"'
-            raise refusal(response.status_code, f"{self._url} refused the WebSocket upgrade", remedy)
-        self.open = True
+            raise refusal(status, f"{self._settings.url} refused the WebSocket upgrade", remedy)
+        self.open = bool(blank)
+        return rest
 
 
 def refusal(status: int, what: str, remedy: str) -> LindaError:
-    if status in (401, 403):
+    if status == 401:
         return Unauthorized(f"{what} (HTTP {status}): it needs a valid token; pass token=, or set LINDA_TOKEN")
     return Unavailable(f"{what} (HTTP {status}): {remedy}")
 

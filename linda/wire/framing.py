@@ -1,0 +1,108 @@
+"""WebSocket messages (RFC 6455, section 5), as much of them as Linda uses: binary, with no extensions.
+
+The libraries' general parsers cost as much for each message as the engine spends on it, and aiohttp's hands it to
+another task besides. This one is a loop over a buffer.
+"""
+
+import os
+from struct import Struct
+
+CONTINUATION, TEXT, BINARY, CLOSE, PING, PONG = 0, 1, 2, 8, 9, 10
+
+_FINAL = _MASKED = 0x80
+_MEDIUM, _LONG = Struct("!BBH"), Struct("!BBQ")
+_BLOCK = 1 << 16  # bytes masked at a time; a multiple of four, and small enough to stay in the cache
+
+
+class Malformed(ConnectionError):
+    pass
+
+
+class TooLarge(ConnectionError):
+    pass
+
+
+def wrap(payload: bytes, masked: bool, opcode: int = BINARY) -> bytes:
+    """One message. A client's are masked, and a server's are not."""
+    size, flag = len(payload), _MASKED if masked else 0
+    if size < 126:
+        head = bytes((_FINAL | opcode, flag | size))
+    elif size < 65536:
+        head = _MEDIUM.pack(_FINAL | opcode, flag | 126, size)
+    else:
+        head = _LONG.pack(_FINAL | opcode, flag | 127, size)
+    if not masked:
+        return head + payload
+    mask = os.urandom(4)
+    return head + mask + _masked(payload, mask)
+
+
+class Unwrapper:
+    """Turns a stream of bytes, cut anywhere, into messages."""
+
+    def __init__(self, most: int = 2**62) -> None:
+        self._most = most
+        self._unread: list[bytes] = []
+        self._lacking = 0  # bytes that must still come before what is unread is worth another look
+        self._fragments = bytearray()
+
+    def feed(self, data: bytes) -> list[tuple[int, bytes]]:
+        """The opcode and the payload of each message that `data` completes."""
+        if self._unread:
+            self._unread.append(data)
+            self._lacking -= len(data)
+            if self._lacking > 0:
+                return []
+            data, self._unread = b"".join(self._unread), []
+        messages: list[tuple[int, bytes]] = []
+        at, available = 0, len(data)
+        while at < available:
+            start, end = self._bounds(data, at)
+            if end > available:
+                self._unread, self._lacking = [data[at:]], end - available
+                break
+            payload = _masked(data[start:end], data[start - 4 : start]) if data[at + 1] & _MASKED else data[start:end]
+            if data[at] == _FINAL | BINARY and not self._fragments:
+                messages.append((BINARY, payload))
+            elif message := self._unusual(data[at], payload):
+                messages.append(message)
+            at = end
+        return messages
+
+    def _bounds(self, data: bytes, at: int) -> tuple[int, int]:
+        """Where the payload of the frame at `at` starts and ends; or, if its header is cut short, where that ends."""
+        start = at + 2
+        if start > len(data):
+            return start, start
+        size = data[at + 1] & 127
+        if size >= 126:
+            start += 2 if size == 126 else 8
+            if start > len(data):
+                return start, start
+            size = int.from_bytes(data[at + 2 : start])
+        if size + len(self._fragments) > self._most:
+            raise TooLarge(size + len(self._fragments))
+        start += 4 if data[at + 1] & _MASKED else 0
+        return start, start + size
+
+    def _unusual(self, first: int, payload: bytes) -> tuple[int, bytes] | None:
+        opcode = first & ~_FINAL
+        if opcode in (TEXT, CLOSE, PING, PONG):
+            return opcode, payload
+        if opcode not in (BINARY, CONTINUATION) or (opcode == BINARY and self._fragments):
+            raise Malformed(f"a WebSocket frame starts with {first:#x}")
+        self._fragments += payload
+        if not first & _FINAL:
+            return None
+        whole, self._fragments = bytes(self._fragments), bytearray()
+        return BINARY, whole
+
+
+def _masked(payload: bytes, mask: bytes) -> bytes:
+    """XOR with the mask, repeated. Done on big integers, it runs at the speed of C."""
+    size = len(payload)
+    if size <= _BLOCK:
+        return (int.from_bytes(payload) ^ int.from_bytes((mask * (size // 4 + 1))[:size])).to_bytes(size)
+    whole, pad = size - size % _BLOCK, int.from_bytes(mask * (_BLOCK // 4))
+    blocks = [(int.from_bytes(payload[at : at + _BLOCK]) ^ pad).to_bytes(_BLOCK) for at in range(0, whole, _BLOCK)]
+    return b"".join([*blocks, _masked(payload[whole:], mask)])
