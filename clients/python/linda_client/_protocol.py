@@ -15,7 +15,7 @@ from itertools import count
 from math import inf
 from typing import Any
 
-from linda.errors import LindaError, OutcomeUnknown, Unavailable, error_from
+from linda.errors import LimitExceeded, LindaError, OutcomeUnknown, Unavailable, error_from
 from linda.limits import DEFAULT_LIMITS, UNLIMITED, Limits
 from linda.wire import cbor, protocol
 
@@ -109,6 +109,12 @@ class Protocol:
     def is_revocable(self, call: Call) -> bool:
         return call.op in _REVOCABLE and bool(call.result)
 
+    def needs_undoing(self, call: Call) -> bool:
+        """Whether a call that is done has taken something, or has failed to end its transaction."""
+        if call.op == "finish" and isinstance(call.error, LimitExceeded):
+            return False  # the evaluator finishes again, to report that
+        return self.is_revocable(call) or (call.error is not None and call.op in ("abort", "commit", "finish"))
+
     def settle(self, call: Call) -> None:
         if self._calls.pop(call.id, None) is not None and call.result is not None and call.op not in _HARMLESS:
             self._acks.append(call.id)
@@ -120,6 +126,8 @@ class Protocol:
         undo = None
         if call.op in ("abort", "commit"):  # whatever became of it, the transaction must not stay open
             undo = self.post("abort", call.args, now)
+        elif call.op == "finish":
+            undo = self.post("abort", {"tx": call.args["tx"]}, now)
         elif call.sent_on:
             undo = self.post("cancel", {"call": call.id}, now)
         call.done, call.wake = True, None

@@ -173,6 +173,6 @@ class Errand:
         """Returns the calls that undo it."""
         protocol = self._protocol
         for call in self.calls:
-            if call.done and not protocol.is_revocable(call) and not (call.error and call.op in ("commit", "abort")):
+            if call.done and not protocol.needs_undoing(call):
                 protocol.settle(call)
         return [undo for call in self.calls if (undo := protocol.abandon(call, now))]
