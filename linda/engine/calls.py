@@ -1,5 +1,6 @@
 """The engine's view of those it serves: clients, their connections, and their requests in progress."""
 
+from collections import deque
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -21,6 +22,8 @@ class Link:
         self.client: Client | None = None
         self.frames = 0
         self.open = True
+        self.backlog: deque[tuple[list[Any], int]] = deque()  # requests not yet looked at, each with its frame's size
+        self.paused = False  # its replies are not being read, so no more are made
 
 
 class Policy(NamedTuple):
@@ -104,10 +107,7 @@ class Found(NamedTuple):
     tx: int | None = None
 
     def body(self) -> Any:
-        rows: Sequence[Any] = self.rows
-        if not cbor.is_flat([row[1] for row in rows]) or any(row[4] for row in rows):
-            rows = [(*row[:1], cbor.pack_fields(row[1]), *row[2:4], _public_notes(row)) for row in rows]
-        return self.which, rows, self.more
+        return [self.which, list(map(wire_row, self.rows)), self.more]
 
     def packed(self) -> Any:
         return self.space, self.which, [pack_row(row) for row in self.rows], self.more, self.tx
@@ -118,6 +118,8 @@ class Found(NamedTuple):
         return cls(space, which, unpack_rows(rows), more, tx)
 
 
-def _public_notes(row: Row) -> dict[str, Any] | None:
-    notes = row[4]
-    return {"attempts": notes.attempts, "error": notes.error} if notes and (notes.attempts or notes.error) else None
+def wire_row(row: Row) -> list[Any]:
+    """Lists throughout: cbor2 takes several times longer over a tuple."""
+    seq, fields, time, source, notes = row
+    failed = notes and (notes.attempts or notes.error) and {"attempts": notes.attempts, "error": notes.error}
+    return [seq, list(cbor.pack_fields(fields)), time, source, failed or None]

@@ -18,12 +18,15 @@ from linda.limits import DEFAULT_LIMITS, Limits
 from linda.space.commons import Commons, Unready
 from linda.space.journal import Changes
 from linda.wire import cbor, protocol
-from linda.wire.messages import Hello, read_message
+from linda.wire.messages import Abort, Cancel, Hello, read_message
 
 __all__ = ["Batch", "Engine", "taking", "writing"]  # importing a module of handlers is what registers them
 
 _SUSPICIOUS_AFTER = 10.0
 _OVERSLEPT = 1.0
+_SLICE = 5000  # the effort spent on one link before others have a turn, counted in rows answered
+_REQUEST_EFFORT = 10
+_UNDO_RETRY = 1.0
 
 
 class Batch(NamedTuple):
@@ -47,6 +50,7 @@ class Engine:
         self._commons = Commons(now, limits, max_memory, durable=records is not None)
         self.state = State(self._commons, self._run)
         self.state.evals = evals.Evals(self.state)
+        self._effort = 0
         self._effects: list[tuple[str, int]] = []
         self.refusals: dict[tuple[str, int], LindaError] = {}
         """Requests whose commit failed. When retried they get that error, unless the store has their outcome."""
@@ -74,6 +78,12 @@ class Engine:
                 self._read_frame(link, frame, size)
         except LindaError as error:
             self.reject(link, error)
+
+    def pace(self, link: Link, paused: bool) -> None:
+        """While a client does not read its replies, its requests wait, so that replies cannot pile up."""
+        link.paused = paused
+        if link.backlog and not paused:
+            self._commons.chores[partial(self._work_off, link)] = None
 
     def reject(self, link: Link, error: LindaError) -> None:
         self.state.replies.setdefault(link, []).append((protocol.NO_CALL, protocol.FAILED, (error.code, str(error))))
@@ -129,20 +139,39 @@ class Engine:
             for id in frame[1]:
                 if type(id) is int:
                     outcomes.forget(self.state, client, id)
+        behind = bool(link.backlog)
         for request in frame[2:]:
             if not (type(request) is list and len(request) == 3 and type(request[0]) is int and request[0] > 0):
                 raise InvalidRequest("a request is [id, operation, {arguments}], and its id is positive")
+            link.backlog.append((request, size))
+        if behind and len(link.backlog) > 2 * self.state.limits.calls:
+            raise self.state.limits.exceeded("calls", f"this client has {len(link.backlog):,} requests unread")
+        if not behind and not self._work_off(link):
+            self._commons.chores[partial(self._work_off, link)] = None
+
+    def _work_off(self, link: Link) -> bool:
+        """A frame may hold any number of requests, so they are a chore like any other, done a step at a time."""
+        self._effort = 0
+        while link.backlog and link.open and not link.paused:
+            if self._effort >= _SLICE:
+                return False
+            (id, op, args), size = link.backlog.popleft()
             if link.client is None:
-                self._greet(link, *request)
+                self._greet(link, id, op, args)
             else:
-                self._request(link.client, *request, size=size)  # type: ignore[misc]
+                self._request(link.client, id, op, args, size)
             self.state.waiting.settle()
+        return True
 
     def _greet(self, link: Link, id: int, op: Any, args: Any) -> None:
-        hello = read_message(op, args, self.state.limits)
-        if not isinstance(hello, Hello):
-            raise InvalidRequest("the first request on a connection must be hello")
-        welcome = presence.greet(self.state, link, hello)
+        try:
+            hello = read_message(op, args, self.state.limits)
+            if not isinstance(hello, Hello):
+                raise InvalidRequest("the first request on a connection must be hello")
+            welcome = presence.greet(self.state, link, hello)
+        except LindaError as error:
+            self.reject(link, error)
+            return
         assert link.client is not None
         for op, args in presence.revive(self.state, link.client):
             self._request(link.client, -self._commons.seqs(), op, args)  # no request of the client's has such an id
@@ -158,7 +187,7 @@ class Engine:
             offers.withdraw(state, client, id)
         try:
             if self.refusals and (client.id, id) in self.refusals:
-                raise self.refusals.pop((client.id, id))
+                return self._refuse(client, id, op)
             message = read_message(op, args, state.limits)
             if type(message) is Hello:
                 raise InvalidRequest("hello was said already")
@@ -169,6 +198,16 @@ class Engine:
         except LindaError as error:
             return self._fail(client, id, error)
         return self._run(Call(client, id, message, args, self._commons.now))
+
+    def _refuse(self, client: Client, id: int, op: Any) -> None:
+        """A request that gives tuples back is put off instead: if it failed, nobody would ever ask again."""
+        if op not in (Abort.op, Cancel.op):
+            raise self.refusals.pop((client.id, id))
+        self._commons.timers.at(self._commons.now + _UNDO_RETRY, partial(self._readmit, client, id))
+
+    def _readmit(self, client: Client, id: int) -> None:
+        if self.refusals.pop((client.id, id), None):
+            self.state.send(client, id, protocol.AGAIN, None)
 
     def _run(self, call: Call) -> None:
         state, client = self.state, call.client
@@ -189,9 +228,12 @@ class Engine:
 
     def _finish(self, call: Call, result: Any) -> None:
         client = call.client
-        self.state.end(call)
+        if client.calls:
+            self.state.end(call)
         if call.message.has_effect and result is not None and call.id > 0:
             outcomes.remember(self.state, client, call.id, result)
+            self._effects.append((client.id, call.id))
+        elif type(call.message) is Cancel:
             self._effects.append((client.id, call.id))
         self._answer(client, call.id, result)
 
@@ -228,7 +270,11 @@ class Engine:
                     self.state.send(call.client, call.id, protocol.NOTE, note)
 
     def _answer(self, client: Client, id: int, result: Any) -> None:
-        self.state.send(client, id, protocol.DONE, result.body() if type(result) is Found else result)
+        self._effort += _REQUEST_EFFORT
+        if type(result) is Found:
+            self._effort += len(result.rows)
+            result = result.body()
+        self.state.send(client, id, protocol.DONE, result)
 
     def _fail(self, client: Client, id: int, error: LindaError) -> None:
         self.state.send(client, id, protocol.FAILED, (error.code, str(error)))

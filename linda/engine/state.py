@@ -96,7 +96,7 @@ class State:
 
     def send(self, client: Client, id: int, status: int, body: Any) -> None:
         if client.link is not None:
-            self.replies.setdefault(client.link, []).append((id, status, body))
+            self.replies.setdefault(client.link, []).append([id, status, body])
 
     def end(self, call: Call) -> None:
         """The call waits no longer, for whatever reason."""

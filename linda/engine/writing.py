@@ -21,15 +21,18 @@ from linda.wire.messages import Collect, Forget, Out
 
 
 @handler
-def out(state: State, call: Call, message: Out) -> tuple[int, int] | Wait | None:
+def out(state: State, call: Call, message: Out) -> list[int] | Wait | None:
     """Answers how many tuples were added, of how many that were dealt with; or None if the write was declined."""
     space, tx = state.space(message.space), state.transaction(call)
+    if len(call.args) == 2 and space.capacity is None and state.commons.memory.limit is None and message.tuples:
+        space.add(message.tuples, call.client.name)  # most writes have no options, and nothing below applies
+        return [len(message.tuples)] * 2
     if _declined(space, message):
         return None
     offered = message.tuples if space.capacity is None or tx else message.tuples[: space.capacity]
     tuples, keys = _unseen(state, space, message, offered)
     if offered and not keys and not tuples:
-        return 0, len(offered)  # every key was used before, so nothing is replaced either
+        return [0, len(offered)]  # every key was used before, so nothing is replaced either
     replaced = _replaced(space, tx, message.replace) if message.replace else []
     if space.capacity is not None and (wait := _wait_for_room(space, tx, len(tuples), replaced)):
         return wait
@@ -41,7 +44,7 @@ def out(state: State, call: Call, message: Out) -> tuple[int, int] | Wait | None
     for value in keys:
         _use_key(space, tx, value, message.once_for)
     produce(state, space, tx, tuples, call.client.name, _notes(state, call, message))
-    return len(tuples), len(offered)
+    return [len(tuples), len(offered)]
 
 
 @at_commit

@@ -3,6 +3,9 @@
 There is at most one commit in flight. Whatever the engine does meanwhile, reads included, leaves with the next one.
 If a commit fails, the engine is thrown away for one loaded from the store, and every connection is cut: clients send
 their requests again, and the store's record of outcomes decides which of them happened.
+
+Changes that can wait, such as expiries, ride on the next commit, or get one of their own within a second. No reply
+depends on them, so if that one fails they are simply kept for the next.
 """
 
 import asyncio
@@ -15,12 +18,14 @@ from linda.engine.calls import Link
 from linda.engine.engine import Batch, Engine
 from linda.errors import LindaError, StoreError
 from linda.limits import Limits
+from linda.space.journal import Changes
 from linda.store.store import Store
 from linda.wire import cbor
 
 log = logging.getLogger("linda.server")
 
 _RELOAD_PAUSE = 0.5
+_CATCH_UP_EVERY = 1.0
 
 
 class Peer(Protocol):
@@ -44,6 +49,7 @@ class Hub:
         self._committing: asyncio.Task[None] | None = None
         self._alarm: asyncio.Handle | None = None
         self._alarm_at = inf
+        self._postponed: Changes = {}
         self._stopping = False
         self.serving = False
         self.crashed: asyncio.Future[None] = self._loop.create_future()
@@ -52,10 +58,8 @@ class Hub:
         return self._epoch + time.monotonic()
 
     async def start(self) -> None:
-        records = await self.store.load()
-        self.engine = Engine(self.now(), self.store.id, records, self.limits, self._max_memory)
-        self.serving = not self._stopping
-        self._flush()
+        await self._load()
+        self._catch_up()
 
     async def stop(self) -> None:
         """Clients are not told that they are gone: their holds are in the store, for when the server is back."""
@@ -91,6 +95,11 @@ class Hub:
                 self.engine.reject(link, LindaError("the request met a fault in the server; its log has the details"))
             self._flush()
 
+    def pace(self, link: Link, paused: bool) -> None:
+        if self.serving and link in self._peers:
+            self.engine.pace(link, paused)
+            self._loop.call_soon(self._ring)
+
     def reject(self, link: Link, error: LindaError) -> None:
         if self.serving and link in self._peers:
             self.engine.reject(link, error)
@@ -101,9 +110,20 @@ class Hub:
             self.engine.disconnect(link, self.now())
             self._flush()
 
-    def _flush(self) -> None:
+    async def _load(self) -> None:
+        records = await self.store.load()
+        self.engine = Engine(self.now(), self.store.id, records, self.limits, self._max_memory)
+        self.serving = not self._stopping
+
+    def _catch_up(self) -> None:
+        if self.serving:
+            self._flush(everything=True)
+        if not self._stopping:
+            self._loop.call_later(_CATCH_UP_EVERY, self._catch_up)
+
+    def _flush(self, everything: bool = False) -> None:
         if self._committing is None:
-            if self.engine.needs_commit:
+            if everything or self.engine.needs_commit:
                 self._committing = self._loop.create_task(self._commit(), name="linda-commit")
             else:
                 self._deliver(self.engine.drain())
@@ -114,6 +134,8 @@ class Hub:
             self._alarm = self._loop.call_later(delay, self._ring) if delay > 0 else self._loop.call_soon(self._ring)
 
     def _ring(self) -> None:
+        if self._alarm is not None:
+            self._alarm.cancel()
         self._alarm, self._alarm_at = None, inf
         if self.serving:
             try:
@@ -124,19 +146,26 @@ class Hub:
                 self._flush()
 
     async def _commit(self) -> None:
-        batch = self.engine.drain()
+        urgent = self.engine.needs_commit
         try:
-            try:
-                await self.store.commit(batch.changes)
-            except StoreError as error:
-                await self._reload(batch, error)
-            else:
-                self._deliver(batch)
+            await self._store(self.engine.drain(everything=True), urgent)
         except Exception as fault:
             self._crash(fault)
         self._committing = None
         if self.serving:
             self._flush()
+
+    async def _store(self, batch: Batch, urgent: bool) -> None:
+        changes = self._postponed | batch.changes if self._postponed else batch.changes
+        self._postponed = {}
+        try:
+            if changes:
+                await self.store.commit(changes)
+        except StoreError as error:
+            if urgent:
+                return await self._reload(batch, error)
+            self._postponed = changes
+        return self._deliver(batch)
 
     async def _reload(self, failed: Batch, error: StoreError) -> None:
         log.error("%s", error)
@@ -145,7 +174,7 @@ class Hub:
         self._hang_up_all()
         while not self._stopping:
             try:
-                await self.start()
+                await self._load()
             except StoreError as still:
                 log.error("%s", still)
                 await asyncio.sleep(_RELOAD_PAUSE)

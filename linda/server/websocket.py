@@ -50,9 +50,11 @@ class _Socket(asyncio.Protocol):
 
     def pause_writing(self) -> None:
         self._transport.pause_reading()
+        self._hub.pace(self._link, paused=True)
 
     def resume_writing(self) -> None:
         self._transport.resume_reading()
+        self._hub.pace(self._link, paused=False)
 
     def deliver(self, replies: list[Any]) -> None:
         self._write(cbor.dumps(replies), framing.BINARY)

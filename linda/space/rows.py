@@ -30,6 +30,9 @@ class Rows:
     def __iter__(self) -> Iterator[Row]:
         return chain.from_iterable(self._chunks)
 
+    def oldest(self) -> Row:
+        return self._chunks[0][0]
+
     def after(self, seq: int) -> Iterator[Row]:
         """The rows newer than `seq`. Like any iterator over the rows, it is good until they change."""
         at = bisect_right(self._floors, seq) - 1

@@ -33,6 +33,8 @@ def find(shelf: Shelf, query: Query, limit: int = 1, after: int = 0) -> list[Row
     """The oldest matches that are newer than the seq `after`."""
     if not shelf.rows.size:
         return []
+    if limit == 1 and query.exact and not after and query.accepts(oldest := shelf.rows.oldest()):
+        return [oldest]
     for rows, patience in _sources(shelf, query):
         source = rows.after(after) if after else rows
         if patience == _CERTAIN:

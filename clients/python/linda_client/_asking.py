@@ -1,11 +1,12 @@
 """Turning the arguments of a call into those of a request."""
 
 from collections.abc import Callable, Mapping
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 from linda.errors import InvalidGuard, InvalidTemplate, InvalidValue
 from linda.limits import Limits
-from linda.match.formals import Spelled, TextTemplate, spell
+from linda.match.formals import ANY, Formal, Spelled, TextTemplate, spell
 from linda.match.native import canonical
 from linda.wire import cbor
 from linda_client._match import Match
@@ -13,6 +14,8 @@ from linda_client._match import Match
 Where: TypeAlias = str | Callable[..., Any] | None
 Params: TypeAlias = Mapping[str, Any] | None
 Template: TypeAlias = tuple[Any, ...] | TextTemplate
+
+_only_types = frozenset({type, Formal, type(ANY)}).issuperset
 
 
 def unwrapped(fields: tuple[Any, ...]) -> tuple[Any, ...]:
@@ -24,6 +27,24 @@ def unwrapped(fields: tuple[Any, ...]) -> tuple[Any, ...]:
 
 def query_of(fields: tuple[Any, ...], where: Where, params: Params, limits: Limits) -> tuple[Spelled, Any]:
     """A template as the client needs it to make matches, and as the server needs it."""
+    if (
+        where is None
+        and not params
+        and len(fields) > 1
+        and type(fields[0]) is str
+        and _only_types(map(type, fields[1:]))
+    ):
+        return _labelled_query(fields, limits)
+    return _query(fields, where, params, limits)
+
+
+@lru_cache(256)
+def _labelled_query(fields: tuple[Any, ...], limits: Limits) -> tuple[Spelled, Any]:
+    """A label and formals: what a queue's consumers ask, over and over."""
+    return _query(fields, None, None, limits)
+
+
+def _query(fields: tuple[Any, ...], where: Where, params: Params, limits: Limits) -> tuple[Spelled, Any]:
     spelled = spell(unwrapped(fields), limits)
     values = spelled.params
     if where is not None or params:
@@ -31,7 +52,7 @@ def query_of(fields: tuple[Any, ...], where: Where, params: Params, limits: Limi
         values = _merged(values, {**given, **(params or {})}, limits)
     if not cbor.is_flat((values.values(),)):
         values = {name: cbor.pack(value) for name, value in values.items()}
-    return spelled, (spelled.form.text, values, where)
+    return spelled, [spelled.form.text, values, where]
 
 
 def whole_query(option: str, template: Template, where: Where, params: Params, limits: Limits) -> tuple[Spelled, Any]:

@@ -32,7 +32,20 @@ _OVERDUE = 1.0  # how long past a call's timeout to wait for a silent server
 
 
 class Call:
-    __slots__ = ("args", "deadline", "done", "encoded", "error", "id", "op", "result", "sent_on", "started", "wake")
+    __slots__ = (
+        "args",
+        "deadline",
+        "done",
+        "encoded",
+        "error",
+        "id",
+        "op",
+        "result",
+        "sent_on",
+        "started",
+        "undoes",
+        "wake",
+    )
 
     def __init__(self, op: str, args: dict[str, Any], wake: Callable[["Call"], None] | None = None) -> None:
         self.op, self.args = op, args
@@ -42,6 +55,7 @@ class Call:
         self.deadline = inf
         self.encoded = b""
         self.sent_on = 0  # the number of the last connection that carried it
+        self.undoes = 0  # an abandoned call, whose outcome can be forgotten once this one is done
         self.done = False
         self.result: Any = None
         self.error: LindaError | None = None
@@ -50,7 +64,7 @@ class Call:
 class Protocol:
     def __init__(self, id: str, name: str, reconnect: float | None, grace: float, now: float) -> None:
         self.id = id
-        self.limits = DEFAULT_LIMITS
+        self._obey(DEFAULT_LIMITS)
         self.ready = False
         """The server has answered the hello on this connection."""
         self.refusal: LindaError | None = None
@@ -87,7 +101,7 @@ class Protocol:
             call.deadline = now + timeout
         if lease := call.args.get("lease"):
             self._heartbeat = min(self._heartbeat, lease / 4)
-        call.encoded = cbor.dumps((call.id, call.op, call.args))
+        call.encoded = cbor.dumps([call.id, call.op, call.args])  # lists: cbor2 is much slower over tuples
         if len(call.encoded) > self.room:
             raise self.limits.exceeded("request_bytes", f"the request has {len(call.encoded):,} bytes")
         if self._upset is not None and call.wake != self._settle_quietly:
@@ -100,11 +114,6 @@ class Protocol:
     def post(self, op: str, args: dict[str, Any], now: float) -> Call:
         """Submit a call that nobody waits for. It is retried for as long as it takes."""
         return self.submit(Call(op, args, self._settle_quietly), now)
-
-    @property
-    def room(self) -> int:
-        """The size of the largest request."""
-        return max(self.limits.request_bytes - _ENVELOPE, self.limits.request_bytes // 2)
 
     def is_revocable(self, call: Call) -> bool:
         return call.op in _REVOCABLE and bool(call.result)
@@ -130,6 +139,8 @@ class Protocol:
             undo = self.post("abort", {"tx": call.args["tx"]}, now)
         elif call.sent_on:
             undo = self.post("cancel", {"call": call.id}, now)
+        if undo is not None:
+            undo.undoes = call.id
         call.done, call.wake = True, None
         del self._calls[call.id]
         return undo
@@ -211,14 +222,21 @@ class Protocol:
             if not call.done and call.wake != self._settle_quietly:
                 self._withdraw(call, now, type(error)(*error.args))
 
+    def _obey(self, limits: Limits) -> None:
+        self.limits = limits
+        self.room = max(limits.request_bytes - _ENVELOPE, limits.request_bytes // 2)
+        """The size of the largest request."""
+
     def _is_silent(self, now: float) -> bool:
         return not self.ready or (self._pinged is not None and now - self._pinged > _OVERDUE / 2)
 
     def _frame(self, requests: list[bytes], now: float) -> bytes:
-        acks, self._acks = self._acks[:_ACKS], self._acks[_ACKS:]
+        acks, self._acks = self._acks, []
+        if len(acks) > _ACKS:
+            acks, self._acks = acks[:_ACKS], acks[_ACKS:]
         self._frames += 1
         self._spoke = now
-        head = cbor.dumps((self._frames, acks))
+        head = cbor.dumps([self._frames, acks])
         return b"".join((b"\x9f", head[1:], *requests, b"\xff"))  # an array of indefinite length
 
     def _finish(self, call: Call, result: Any, error: LindaError | None) -> None:
@@ -229,6 +247,8 @@ class Protocol:
 
     def _settle_quietly(self, call: Call) -> None:
         self.settle(call)
+        if call.undoes:
+            self._acks.append(call.undoes)
 
     def _withdraw(self, call: Call, now: float, error: LindaError | None) -> None:
         """End a call for its caller, while the server may yet act on it."""
@@ -255,7 +275,7 @@ class Protocol:
             self._welcome(body, now)
 
     def _welcome(self, welcome: dict[str, Any], now: float) -> None:
-        self.limits = Limits(**{name: value for name, value in welcome["limits"].items() if name in Limits._fields})
+        self._obey(Limits(**{name: value for name, value in welcome["limits"].items() if name in Limits._fields}))
         calls = [call for call in list(self._calls.values()) if not call.done]
         if self._store not in (None, welcome["store"]):
             self._mourn(calls, now)

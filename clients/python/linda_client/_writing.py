@@ -36,7 +36,7 @@ class Writing(Scope):
         timeout: float | None = None,
     ) -> Steps[bool]:
         """Add a tuple. Returns False, and adds nothing, if `unless` has a match or the `once` key was used before."""
-        args: dict[str, Any] = {"tuples": (cbor.pack_fields(canonical_fields(unwrapped(fields), self._limits)),)}
+        args: dict[str, Any] = {"tuples": [list(cbor.pack_fields(canonical_fields(unwrapped(fields), self._limits)))]}
         options = ttl, delay, ephemeral, replace, unless, where, params, once, once_for, timeout
         if any(map(is_not, options, _PLAIN)):
             args |= self._terms(*options)
