@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import sysconfig
@@ -70,6 +71,13 @@ class Process:
 
     def signal(self, number):
         self._child.send_signal(number)
+
+    def freeze(self):
+        self.signal(signal.SIGSTOP)
+        os.waitpid(self.pid, os.WUNTRACED)  # its other threads run on for a moment after the signal is sent
+
+    def thaw(self):
+        self.signal(signal.SIGCONT)
 
     def wait(self, timeout=PATIENCE):
         return self._child.wait(timeout)

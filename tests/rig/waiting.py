@@ -2,7 +2,7 @@
 
 import threading
 import time
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 
 PATIENCE = 20  # seconds; only a failing test waits this long, so it can be generous to a busy machine
 
@@ -39,3 +39,8 @@ def blocked(space, function, /, *args, **kwargs):
     until(lambda: future.done() or space.stats()["waiters"] > before)
     assert not future.done(), f"the call did not wait: it gave {future.exception() or future.result()!r}"
     return future
+
+
+def stays_waiting(future):
+    """Whether a call is unfinished a moment from now. A slow machine can hide a fault from this, but not fake one."""
+    return not wait([future], timeout=0.05).done
