@@ -5,11 +5,12 @@ import inspect
 import logging
 import os
 import pickle
+import signal
 import sys
 import threading
 from collections.abc import Callable
 from time import monotonic, sleep
-from typing import Any
+from typing import Any, TextIO
 
 from linda.errors import LeaseLost, LimitExceeded, LindaError
 from linda.limits import UNLIMITED
@@ -19,7 +20,7 @@ from linda_client._active import PICKLE
 from linda_client._asking import plain
 from linda_client._blocking import BlockingConnection
 from linda_client._client import BaseClient
-from linda_client._evaluators import FINISH, Orders
+from linda_client._evaluators import FINISH, LOG_FORMAT, Orders
 from linda_client._protocol import Call
 from linda_client._settings import Settings
 from linda_client._steps import Steps
@@ -30,23 +31,32 @@ log = logging.getLogger("linda_client.evaluator")
 _PAUSE = 1.0
 
 
-def main(given: list[Any]) -> None:
+def main(given: list[Any], parent: TextIO) -> None:
     orders = Orders(Settings(*given[0])._replace(reconnect=None), *given[1:])
     BaseClient._inherited_owner = orders.owner
     if orders.verbose:
-        logging.basicConfig(level=logging.INFO, format="%(asctime)s %(process)d %(message)s")
-    Evaluator(orders).serve()
+        logging.basicConfig(level=logging.INFO, format=LOG_FORMAT)
+    if orders.owner is None:
+        _leave_sigterm_to_the_worker()
+    Evaluator(orders, parent).serve()
+
+
+def _leave_sigterm_to_the_worker() -> None:
+    """A service manager signals every process at once. Processes that a job starts must not inherit this deafness."""
+    signal.signal(signal.SIGTERM, lambda *_: None)
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=lambda: signal.signal(signal.SIGTERM, signal.SIG_DFL))
 
 
 class Evaluator:
-    def __init__(self, orders: Orders) -> None:
+    def __init__(self, orders: Orders, parent: TextIO) -> None:
         self._orders = orders
         self._spaces = list(orders.spaces)
         self._connection = BlockingConnection(orders.settings, at_once=False)
         self._working = threading.Lock()
+        self._leaving = threading.Lock()
         self._finishing = False
-        threading.Thread(target=self._obey, args=[sys.stdin], name="linda-orders", daemon=True).start()
-        sys.stdin = open(os.devnull)  # noqa: SIM115
+        threading.Thread(target=self._obey, args=[parent], name="linda-orders", daemon=True).start()
 
     def serve(self) -> None:
         while not self._finishing:
@@ -60,9 +70,9 @@ class Evaluator:
                     sleep(0 if isinstance(error, LeaseLost) else _PAUSE)
         self._leave()
 
-    def _obey(self, orders: Any) -> None:
+    def _obey(self, parent: TextIO) -> None:
         """Leaving says goodbye to the server, which gives back an unfinished job at no cost of an attempt."""
-        while orders.readline() == FINISH:
+        while parent.readline() == FINISH:
             self._finishing = True
             if self._working.acquire(blocking=False):
                 break
@@ -70,10 +80,13 @@ class Evaluator:
         self._leave()
 
     def _leave(self) -> None:
-        self._connection.close()
-        for stream in (sys.stdout, sys.stderr):
-            stream.flush()
-        os._exit(0)
+        self._leaving.acquire()  # for good: a second thread must not end the process in the middle of the goodbye
+        try:
+            self._connection.close()
+            for stream in (sys.stdout, sys.stderr):
+                stream.flush()
+        finally:
+            os._exit(0)
 
     def _claim(self) -> Steps[tuple[int, tuple[Any, ...]]]:
         orders = self._orders

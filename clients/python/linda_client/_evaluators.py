@@ -11,6 +11,7 @@ import subprocess
 import sys
 import threading
 from contextlib import suppress
+from time import monotonic
 from typing import TYPE_CHECKING, NamedTuple, Self
 
 from linda.errors import InvalidRequest
@@ -23,8 +24,10 @@ if TYPE_CHECKING:
 FINISH = "finish\n"
 """On an evaluator's standard input: end after the present job."""
 
+LOG_FORMAT = "%(asctime)s %(process)d %(message)s"
+
 _RESPAWN_PAUSE = 0.1
-_TO_END = 2.0  # seconds that a process gets to end by itself
+_TO_END = 2.0  # seconds that the processes get to end by themselves
 
 
 class Orders(NamedTuple):
@@ -84,9 +87,10 @@ class Evaluators:
 
     def stop(self) -> None:
         self._tell("stop\n")
+        deadline = monotonic() + _TO_END
         for process in self._processes.values():
             with suppress(subprocess.TimeoutExpired):
-                process.wait(_TO_END)
+                process.wait(max(deadline - monotonic(), 0))
             process.kill()
         for supervisor in self._supervisors:
             supervisor.join()
@@ -103,7 +107,10 @@ class Evaluators:
         command = [sys.executable, "-P", "-c", _BOOT]
         process = subprocess.Popen(command, stdin=subprocess.PIPE, encoding="utf-8")
         self._processes[slot] = process
-        _write(process, json.dumps([[os.path.abspath(entry) for entry in sys.path], self._orders]) + "\n")
+        spaces = self._orders.spaces
+        first = slot % (len(spaces) or 1)  # so that the processes do not all begin with the same space
+        orders = self._orders._replace(spaces=spaces[first:] + spaces[:first])
+        _write(process, json.dumps([search_path(), orders]) + "\n")
 
     def _supervise(self, slot: int) -> None:
         while True:
@@ -120,14 +127,22 @@ class Evaluators:
                 self._spawn(slot)
 
 
-# Ctrl-C reaches the whole process group, and it is the parent that decides what it means.
+# Ctrl-C reaches the whole process group, and it is the parent that decides what it means. The orders leave standard
+# input, where a job or a program that it starts could read them.
 _BOOT = """
-import json, signal, sys
+import json, os, signal, sys
 signal.signal(signal.SIGINT, signal.SIG_IGN)
-sys.path[:], orders = json.loads(sys.stdin.readline())
+parent = open(os.dup(0), encoding="utf-8")
+os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+sys.path[:], orders = json.loads(parent.readline())
 from linda_client._evaluator import main
-main(orders)
+main(orders, parent)
 """
+
+
+def search_path() -> list[str]:
+    """Where a child process finds modules: where this one does, even after a change of folder."""
+    return [os.path.abspath(entry) for entry in sys.path]
 
 
 def _write(process: subprocess.Popen[str], line: str) -> None:
