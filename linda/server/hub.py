@@ -112,7 +112,9 @@ class Hub:
 
     async def _load(self) -> None:
         records = await self.store.load()
-        self.engine = Engine(self.now(), self.store.id, records, self.limits, self._max_memory)
+        began = self.now()
+        self.engine = Engine(began, self.store.id, records, self.limits, self._max_memory)
+        self.engine.state.awake_since += self.now() - began  # no lease runs while a large store is read
         self.serving = not self._stopping
 
     def _catch_up(self) -> None:

@@ -1,8 +1,11 @@
-"""Records as bytes: CBOR, with a checksum, since SQLite notices damage to its own structure but not to a value."""
+"""Records as bytes: CBOR, with a checksum, since SQLite notices damage to its own structure but not to a value.
 
-from collections.abc import Iterable, Iterator
-from itertools import chain
-from typing import Any
+A record's checksum covers its address too: under a damaged key, a tuple would outlive its own deletion.
+"""
+
+from collections.abc import Iterable, Sequence
+from itertools import chain, repeat
+from typing import Any, TypeAlias
 from zlib import crc32
 
 from linda.errors import LindaError
@@ -10,29 +13,44 @@ from linda.limits import UNLIMITED
 from linda.space.journal import Address, Changes
 from linda.wire import cbor
 
+Run: TypeAlias = tuple[str, str, list[Any], list[Any]]
+"""A scope, a kind, and the keys and the values of some of its records."""
+
 
 class Damaged(Exception):
     pass
 
 
-def sealed(value: Any) -> tuple[bytes, int]:
-    data = cbor.dumps(value)
+def seal_commit(changes: Changes) -> tuple[bytes, int]:
+    """A value of null is a deletion."""
+    data = cbor.dumps(_runs(changes))
     return data, crc32(data)
 
 
-def unsealed(data: Any, checksum: Any) -> Any:
-    return decode_run([(None, data, checksum)])[1][0]
+def unseal_commit(data: Any, checksum: Any) -> Changes:
+    (runs,) = _decode([data], [0], (checksum,))
+    return {
+        (scope, kind, key): value for scope, kind, keys, values in runs for key, value in zip(keys, values, strict=True)
+    }
 
 
-def decode_run(rows: list[Any]) -> tuple[list[Any], list[Any]]:
-    """The keys and the values of (key, data, checksum) rows. They are decoded as one array, which is far quicker."""
+def seal_record(address: Address, value: Any) -> tuple[Any, ...]:
+    scope, kind, key = address
+    data = cbor.dumps(value)
+    return scope, kind, key, data, crc32(data, crc32(f"{scope} {kind} {key}".encode()))
+
+
+def unseal_records(scope: str, kind: str, rows: list[Any]) -> Run:
+    """Rows are (key, data, checksum)."""
     keys, blobs, checksums = zip(*rows, strict=True)
-    try:
-        if tuple(map(crc32, blobs)) != checksums:
-            raise Damaged("a record does not match its checksum")
-        return list(keys), cbor.loads(b"".join(chain([b"\x9f"], blobs, [b"\xff"])), UNLIMITED)
-    except (TypeError, LindaError):
-        raise Damaged("a record cannot be decoded") from None
+    seeds = map(crc32, map(str.encode, map(str, keys)), repeat(crc32(f"{scope} {kind} ".encode())))
+    return scope, kind, list(keys), _decode(blobs, seeds, checksums)
+
+
+def surviving(changes: Changes) -> list[Run]:
+    """Copies of the records that these changes leave in place. Whoever loads a value is free to alter it."""
+    runs = _runs({address: value for address, value in changes.items() if value is not None})
+    return list(map(tuple, cbor.loads(cbor.dumps(runs), UNLIMITED)))
 
 
 def grouped(addresses: Iterable[Address]) -> dict[tuple[str, str], list[Any]]:
@@ -42,20 +60,19 @@ def grouped(addresses: Iterable[Address]) -> dict[tuple[str, str], list[Any]]:
     return groups
 
 
-def flattened(changes: Changes) -> list[Any]:
-    """A commit as [scope, kind, keys, values] runs; a value of null is a deletion."""
+def _runs(changes: Changes) -> list[Run]:
     return [
         (scope, kind, keys, [changes[scope, kind, key] for key in keys])
         for (scope, kind), keys in grouped(changes).items()
     ]
 
 
-def unflattened(runs: list[Any]) -> Changes:
-    return {
-        (scope, kind, key): value for scope, kind, keys, values in runs for key, value in zip(keys, values, strict=True)
-    }
-
-
-def runs_of(changes: Changes) -> Iterator[tuple[str, str, list[Any], list[Any]]]:
-    """The records that decoded changes leave in place."""
-    return iter(flattened({address: value for address, value in changes.items() if value is not None}))
+def _decode(blobs: Sequence[Any], seeds: Iterable[int], checksums: tuple[Any, ...]) -> list[Any]:
+    """They are decoded as one array, which is far quicker."""
+    try:
+        if tuple(map(crc32, blobs, seeds)) != checksums:
+            raise Damaged("a record does not match its checksum")
+        values: list[Any] = cbor.loads(b"".join(chain([b"\x9f"], blobs, [b"\xff"])), UNLIMITED)
+    except (TypeError, LindaError):
+        raise Damaged("a record cannot be decoded") from None
+    return values

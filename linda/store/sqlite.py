@@ -2,11 +2,13 @@
 
 Handing a commit to a thread costs a lone caller a third of its speed, while a commit made on the event loop stalls
 everyone if the disk is slow. So commits are made inline for as long as they have lately been quick, and small.
+Housework always goes to the thread, and a commit waits for the step in progress.
 """
 
 import asyncio
 import logging
 import sqlite3
+from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -16,13 +18,15 @@ from time import monotonic
 from linda.engine.recovery import Records
 from linda.errors import StoreError
 from linda.space.journal import Changes
-from linda.store.file import StoreFile, inspect
+from linda.store.file import StoreFile
+from linda.store.format import appearing, create, explained, give_new_id, inspect
 
 log = logging.getLogger("linda.store")
 
 _QUICK = 0.003  # seconds
 _SMALL = 1000  # changes
-_FOLD_RETRY = 5.0
+_QUIET = 0.5  # seconds without a commit, after which the file is tidied
+_HOUSEWORK_RETRY = 5.0
 
 
 class SqliteStore:
@@ -30,55 +34,79 @@ class SqliteStore:
         path = path.expanduser().resolve()
         self._lock = _lock(path)
         try:
+            with explained("open", path):
+                if not inspect(path):
+                    create(path)
             self._file = StoreFile(path)
         except BaseException:
             self._lock.close()
             raise
         self.id: str = self._file.id
+        self._loop = asyncio.get_running_loop()
         self._thread = ThreadPoolExecutor(1, "linda-store")
         self._pace = 0.0  # a moving average of a commit's duration
-        self._folding: asyncio.Future[None] | None = None
-        self._fold_after = 0.0
+        self._housework: asyncio.Future[None] | None = None
+        self._housework_after = self._quiet_after = 0.0
+        self._alarm: asyncio.TimerHandle | None = None
 
     async def load(self) -> Records:
-        await self._folded()
-        return self._file.read()
+        await self._finish_housework()
+        return self._read()
 
     async def commit(self, changes: Changes) -> None:
-        if self._folding is not None:
-            await self._folded()
+        if self._housework is not None:
+            await self._finish_housework()
         if self._pace < _QUICK and len(changes) < _SMALL:
             self._append(changes)
         else:
-            await self._aside(lambda: self._append(changes))
-        if self._file.wants_folding and monotonic() >= self._fold_after:
-            self._folding = self._aside(self._fold)
+            await self._loop.run_in_executor(self._thread, self._append, changes)
+        now = monotonic()
+        if self._file.wants_folding and now >= self._housework_after:
+            self._begin(self._file.fold)
+        self._quiet_after = now + _QUIET
+        self._alarm = self._alarm or self._loop.call_later(_QUIET, self._tidy_if_quiet)
 
     async def close(self) -> None:
-        await self._folded()
+        if self._alarm is not None:
+            self._alarm.cancel()
         self._thread.shutdown()
         self._file.close()
         self._lock.close()
 
-    def _aside(self, work: Callable[[], None]) -> asyncio.Future[None]:
-        return asyncio.get_running_loop().run_in_executor(self._thread, work)
-
-    async def _folded(self) -> None:
-        if self._folding is not None:
-            await self._folding
-            self._folding = None
+    def _read(self) -> Records:
+        yield from self._file.read()
+        self._file.allow_writing()
 
     def _append(self, changes: Changes) -> None:
         started = monotonic()
         self._file.append(changes)
         self._pace += (monotonic() - started - self._pace) / 8
 
-    def _fold(self) -> None:
-        try:
-            self._file.fold()
-        except StoreError as error:
-            log.warning("%s", error)
-            self._fold_after = monotonic() + _FOLD_RETRY
+    def _tidy_if_quiet(self) -> None:
+        if self._file.is_tidy:
+            self._alarm = None
+            return
+        wait = max(self._quiet_after, self._housework_after) - monotonic()
+        if wait <= 0 and (self._housework is None or self._housework.done()):
+            self._begin(self._file.tidy)
+        self._alarm = self._loop.call_later(max(wait, 0.02), self._tidy_if_quiet)
+
+    def _begin(self, work: Callable[[], None]) -> None:
+        def attempt() -> None:
+            try:
+                work()
+            except StoreError as error:
+                log.warning("%s", error)
+                self._housework_after = monotonic() + _HOUSEWORK_RETRY
+
+        self._housework = self._loop.run_in_executor(self._thread, attempt)
+
+    async def _finish_housework(self) -> None:
+        self._quiet_after = monotonic() + _QUIET
+        while housework := self._housework:
+            await housework
+            if self._housework is housework:
+                self._housework = None
 
 
 def _lock(path: Path) -> sqlite3.Connection:
@@ -104,21 +132,29 @@ def _lock(path: Path) -> sqlite3.Connection:
 
 
 def back_up(path: Path, copy: Path) -> None:
-    """Copy a store as of one moment, whether or not it is being served. The copy appears only when it is whole.
+    """Copy a store as of one moment, whether or not it is being served. The copy appears only if it can be read.
 
     It gets a new id, so that clients which live through a restore learn that their recent work is gone.
     """
-    partial = copy.with_name(f"{copy.name}.partial")
-    try:
+    with explained("back up", path):
         if not inspect(path):
             raise StoreError(f"there is no store at {path}; name it with --store")
         if copy.exists():
             raise StoreError(f"{copy} exists already, and a backup overwrites nothing")
-        partial.unlink(missing_ok=True)
-        with closing(sqlite3.connect(path)) as source:
-            source.execute("VACUUM INTO ?", (str(partial),))
-        with closing(sqlite3.connect(partial)) as target, target:
-            target.execute("UPDATE meta SET value = lower(hex(randomblob(16))) WHERE name = 'id'")
-        partial.replace(copy)
-    except (OSError, sqlite3.Error) as error:
-        raise StoreError(f"cannot back up {path} to {copy}: {error}") from None
+        if not copy.parent.is_dir():
+            raise StoreError(f"cannot write {copy}: its folder does not exist")
+        with appearing(copy) as partial:
+            with closing(sqlite3.connect(path)) as source:
+                source.execute("VACUUM INTO ?", (str(partial.absolute()),))
+            with closing(sqlite3.connect(partial)) as target:
+                give_new_id(target)
+            _verify(partial, path)
+
+
+def _verify(copy: Path, original: Path) -> None:
+    """SQLite copies a damaged value without noticing, and the time to learn of that is before the backup is needed."""
+    try:
+        with closing(StoreFile(copy)) as file:
+            deque(file.read(), maxlen=0)
+    except StoreError as error:
+        raise StoreError(str(error).replace(str(copy), str(original))) from None

@@ -15,7 +15,10 @@ class Store(Protocol):
     """Made when the store is created. Clients compare it after reconnecting, to know that their data is still there."""
 
     async def load(self) -> Records | None:
-        """Everything committed so far, or None from a store that keeps nothing. Called again after a failed commit."""
+        """Everything committed so far, or None from a store that keeps nothing.
+
+        The caller reads it to the end, at once: before the first commit, and again after one that failed.
+        """
 
     async def commit(self, changes: Changes) -> None:
         """Apply all the changes or none, and return once they would survive a power cut. Raises `StoreError`."""
