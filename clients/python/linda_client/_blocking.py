@@ -59,6 +59,8 @@ class BlockingConnection(Keeping):
                 self._flush()
                 while not call.done:
                     self._attend(call)
+                    if not self.protocol.ready:
+                        self._tick()  # the keeper may be stuck in an attempt to connect
             with self._lock:
                 errand.settle()
             return errand.result
