@@ -20,17 +20,27 @@ def pytest_configure():
 
 
 @pytest.fixture(scope="session")
-def store():
-    """The `--store` of the shared server. Each param given to this fixture runs every test that uses `server`."""
-    return "memory"
+def server():
+    """A `linda serve` process that tests share. They keep apart by using `name` for their spaces."""
+    yield from _shared("memory")
 
 
 @pytest.fixture(scope="session")
-def server(store):
-    """A `linda serve` process that tests share. They keep apart by using `name` for their spaces."""
+def sqlite_server(tmp_path_factory):
+    """Like `server`, on a SQLite file."""
+    yield from _shared(tmp_path_factory.mktemp("store") / "linda.db")
+
+
+def _shared(store):
     with Server(store=store) as shared:
         yield shared
         assert "Traceback" not in shared.stderr, shared.stderr
+
+
+@pytest.fixture
+def path(tmp_path):
+    """Where a test may have a store of its own."""
+    return tmp_path / "linda.db"
 
 
 @pytest.fixture
