@@ -25,6 +25,7 @@ class _Socket(asyncio.Protocol):
         self._unwrapper = framing.Unwrapper(hub.limits.request_bytes)
         self._link = hub.connect(self)
         transport.set_protocol(self)
+        framing.limit_reads(transport)
         transport.set_write_buffer_limits(_BACKLOG)
 
     def data_received(self, data: bytes) -> None:

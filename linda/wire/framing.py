@@ -9,6 +9,9 @@ from struct import Struct
 
 CONTINUATION, TEXT, BINARY, CLOSE, PING, PONG = 0, 1, 2, 8, 9, 10
 
+READ_SIZE = 65536
+"""Bytes to ask of a socket. From 128 KiB on, glibc maps fresh pages for every read, which can double a round trip."""
+
 _FINAL = _MASKED = 0x80
 _MEDIUM, _LONG = Struct("!BBH"), Struct("!BBQ")
 _BLOCK = 1 << 16  # bytes masked at a time; a multiple of four, and small enough to stay in the cache
@@ -35,6 +38,12 @@ def wrap(payload: bytes, masked: bool, opcode: int = BINARY) -> bytes:
         return head + payload
     mask = os.urandom(4)
     return head + mask + _masked(payload, mask)
+
+
+def limit_reads(transport: object) -> None:
+    """The standard library's transports read 256 KiB at a time. uvloop's reuse one buffer, and need no telling."""
+    if hasattr(transport, "max_size"):
+        transport.max_size = READ_SIZE
 
 
 class Unwrapper:

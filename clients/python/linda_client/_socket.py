@@ -6,6 +6,7 @@ import ssl
 import threading
 from contextlib import suppress
 
+from linda.wire.framing import READ_SIZE
 from linda_client._settings import CONNECT_TIMEOUT, Settings
 from linda_client._websocket import Framing, tls_context
 
@@ -25,7 +26,7 @@ class SocketChannel:
                 self._socket = tls_context().wrap_socket(self._socket, server_hostname=endpoint.host)
             self._socket.sendall(self._framing.handshake())
             while not self._framing.open:
-                self._framing.unwrap(self._socket.recv(65536))
+                self._framing.unwrap(self._socket.recv(READ_SIZE))
         except BaseException:
             self._socket.close()
             raise
@@ -49,7 +50,7 @@ class SocketChannel:
     def receive(self) -> list[bytes]:
         with self._lock:
             try:
-                return self._framing.unwrap(self._socket.recv(262_144))
+                return self._framing.unwrap(self._socket.recv(READ_SIZE))
             except _NOT_YET:
                 return []
 

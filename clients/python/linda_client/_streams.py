@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import Protocol, TypeAlias, cast
 
 from linda.errors import LindaError
+from linda.wire.framing import limit_reads
 from linda_client._settings import Settings
 from linda_client._websocket import Framing, tls_context
 
@@ -49,6 +50,7 @@ class _WebSocket(asyncio.Protocol):
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
+        limit_reads(transport)
         self._transport.write(self._framing.handshake())
 
     def data_received(self, data: bytes) -> None:
