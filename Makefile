@@ -7,7 +7,7 @@ IS_RECENT := import sys; sys.exit(sys.version_info < (3, 11))
 PYTHON ?= $(shell for python in python3 python3.14 python3.13 python3.12 python3.11 python; do \
 	if $$python -c '$(IS_RECENT)' 2>/dev/null; then echo $$python; exit; fi; done; echo python3)
 
-.PHONY: run test lint bench
+.PHONY: run test soak lint bench
 
 run: $(VENV)/.has-server
 	@echo "Ctrl-C stops the server. To open the shell, run this in another terminal: $(abspath $(BIN))/linda-shell"
@@ -15,6 +15,11 @@ run: $(VENV)/.has-server
 
 test: $(VENV)/.has-test
 	$(BIN)/python -m pytest -n auto --maxprocesses 4 $(ARGS)
+
+# The simulation with far more seeds. SEEDS=17 replays one, with its history if it fails.
+SEEDS ?= 0-19999
+soak: $(VENV)/.has-test
+	SIMULATION_SEEDS=$(SEEDS) $(BIN)/python -m pytest -n auto tests/simulation -k promises $(ARGS)
 
 # mypy follows imports into NumPy and redis-py, which come with the other extras.
 lint: $(VENV)/.has-lint $(VENV)/.has-test $(VENV)/.has-bench

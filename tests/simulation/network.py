@@ -1,0 +1,63 @@
+"""Connections that are slow, repeat themselves and break.
+
+Each direction keeps its order and has no gaps, as on both real transports: a frame is dropped only along with all
+that follow it. The two ends learn of a cut at different times, so an old connection's frames can arrive after a new
+one's. Only requests are repeated, as they are when a POST is retried.
+"""
+
+from linda.engine.calls import Link
+
+_LATENCY = 0.004
+
+
+class Lane:
+    """One direction of a connection."""
+
+    def __init__(self, world, arrive, end):
+        self._clock, self._random = world.clock, world.random
+        self._arrive, self._end = arrive, end
+        self._clear_at = 0.0
+        self._broken = False
+
+    def send(self, frame):
+        self._queue(self._deliver, frame)
+
+    def close(self):
+        """The far end hears of it after the frames that are on their way."""
+        self._queue(self._deliver, None)
+
+    def stall(self, seconds):
+        self._clear_at = max(self._clear_at, self._clock.now + seconds)
+
+    def sever(self, noticed_after):
+        self._broken = True
+        self._clock.after(noticed_after, self._end)
+
+    def _queue(self, action, frame):
+        self.stall(self._random.uniform(0, _LATENCY))
+        self._clock.at(self._clear_at, action, frame)
+
+    def _deliver(self, frame):
+        if self._broken:
+            return
+        if frame is None:
+            self._end()
+        else:
+            self._arrive(frame)
+
+
+class Wire:
+    def __init__(self, world, connection):
+        self.link = Link()
+        self.sent = []
+        server, process = world.server, connection.process
+        self.up = Lane(world, lambda frame: server.receive(self, frame), lambda: server.disconnect(self))
+        self.down = Lane(
+            world,
+            lambda frame: process.do(connection.receive, self, frame),
+            lambda: process.do(connection.drop, self),
+        )
+
+    def request(self, frame):
+        self.sent.append(frame)
+        self.up.send(frame)

@@ -1,0 +1,168 @@
+"""A client's process: the real asyncio API, errands and protocol, on a simulated connection. It can freeze or die."""
+
+from contextlib import suppress
+
+from linda_client import aio
+from linda_client._protocol import Protocol
+from linda_client._settings import settle
+from linda_client._steps import Errand
+from linda_client._warnings import Warner
+from tests.simulation.clock import Pause, Task
+from tests.simulation.network import Wire
+
+GRACE = 2.0
+_SCHEDULING = 0.005  # a task wakes a little after its reply, so that a cancellation can come between
+
+
+class Killed(BaseException):
+    """Unwinds the tasks of a dead process, which by then can send nothing."""
+
+
+class Process:
+    def __init__(self, world, name, reconnect):
+        self.world, self.name = world, name
+        self.alive = True
+        self.tasks = []
+        self._backlog = None  # while it is frozen: what it will do when it thaws
+        self.connection = Connection(self, reconnect)
+        self.client = aio.Client(
+            settle("http://127.0.0.1:1", None, name, reconnect, GRACE, "websocket"), self.connection
+        )
+
+    def do(self, action, *args):
+        if self._backlog is not None:
+            self._backlog.append((action, args))
+        elif self.alive:
+            action(*args)
+
+    def after(self, seconds, action, *args):
+        self.world.clock.after(seconds, self.do, action, *args)
+
+    def sleep(self, seconds):
+        return Pause(lambda resume: self.after(seconds, resume))
+
+    def spawn(self, name, coroutine):
+        async def mortal():
+            with suppress(Killed):
+                await coroutine
+
+        task = Task(f"{name} in {self.name}", mortal())
+        self.tasks.append(task)
+        task.start()
+        return task
+
+    def freeze(self, seconds):
+        if self._backlog is None:
+            self._backlog = []
+            self.world.clock.after(seconds, self._thaw)
+
+    def kill(self):
+        self.alive = False
+        self.connection.die()
+        for task in self.tasks:
+            task.interrupt(Killed())
+
+    def _thaw(self):
+        backlog, self._backlog = self._backlog, None
+        for action, args in backlog:
+            self.do(action, *args)
+
+
+class Connection:
+    """What `AwaitingConnection` is to asyncio and a socket, this is to the clock and a wire."""
+
+    def __init__(self, process, reconnect):
+        self.process = process
+        self._world, self._clock = process.world, process.world.clock
+        self.protocol = Protocol(process.name, process.name, reconnect, GRACE, self._clock.now)
+        self.warner = Warner()
+        self.closed = self.unwanted = False
+        self.wire = None
+        self.in_doubt = set()
+        """After its death: the takes whose results no caller had got, and that it had not seen undone."""
+        self._takes = set()
+        self._connect()
+        self._tick()
+
+    async def run(self, steps, name=""):
+        self.require_open()
+        errand = Errand(self.protocol, steps)
+        try:
+            while call := errand.advance():
+                if len(errand.calls) > 1:
+                    errand.settle(keep_revocable=True)
+                await self._answer_to(call)
+            errand.settle()
+            return errand.result
+        except BaseException:
+            errand.abandon(self._clock.now)
+            self._flush_soon()
+            raise
+
+    def post(self, op, args):
+        self._flush_soon()
+        call = self.protocol.post(op, args, self._clock.now)
+        self._world.note(self.process.name, "posts", call.id, op, args)
+        return call
+
+    def require_open(self):
+        if self.closed:
+            raise Killed
+
+    def receive(self, wire, frame):
+        if wire is self.wire:
+            self.protocol.hear(self._clock.now)
+            self.protocol.received(frame, self._clock.now)
+            self._flush()
+
+    def drop(self, wire):
+        if wire is self.wire:
+            self._world.note(self.process.name, "loses its connection")
+            self.wire = None
+            wire.up.close()
+            self.protocol.lost(self._clock.now)
+            self._connect_later()
+
+    def die(self):
+        self.closed = True
+        unsettled = self.protocol._calls.values()
+        self.in_doubt = self._takes & {call.args["call"] if call.op == "cancel" else call.id for call in unsettled}
+        if self.wire is not None:
+            self.wire.up.close()
+
+    def _answer_to(self, call):
+        self.protocol.submit(call, self._clock.now)
+        self._world.note(self.process.name, "asks", call.id, call.op, call.args)
+        if call.op == "take":
+            self._takes.add(call.id)
+        self._flush_soon()
+
+        def arrange(resume):
+            call.wake = lambda call: self.process.after(self._world.random.uniform(0, _SCHEDULING), resume)
+
+        return Pause(arrange)
+
+    def _connect(self):
+        wire = Wire(self._world, self)
+        if self._world.server.accept(wire):
+            self.wire = wire
+            self.protocol.opened(self._clock.now)
+            self._flush()
+        else:
+            self._connect_later()
+
+    def _connect_later(self):
+        self.process.after(self._world.random.uniform(0, 0.3), self._connect)
+
+    def _tick(self):
+        if not self.protocol.tick(self._clock.now):
+            self.drop(self.wire)
+        self._flush()
+        self.process.after(self.protocol.glance, self._tick)
+
+    def _flush_soon(self):
+        self.process.after(0, self._flush)
+
+    def _flush(self):
+        while self.wire is not None and (frame := self.protocol.outgoing(self._clock.now)):
+            self.wire.request(frame)

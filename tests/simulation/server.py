@@ -1,0 +1,133 @@
+"""The real engine, driven by the rules of `linda.server.hub`, over a store that can fail."""
+
+from math import inf
+
+from linda.engine.engine import Engine
+from linda.errors import StoreError
+from linda.limits import DEFAULT_LIMITS, UNLIMITED
+from linda.wire import cbor, protocol
+
+_MEMORY = 2**40  # never reached, but only under a limit does the engine weigh what it keeps
+
+
+class Store:
+    def __init__(self):
+        self.records = {}
+
+    def commit(self, changes):
+        for address, value in changes.items():
+            if value is None:
+                self.records.pop(address, None)
+            else:
+                self.records[address] = cbor.dumps(value)
+
+    def load(self):
+        return [
+            (scope, kind, [key], [cbor.loads(data, UNLIMITED)]) for (scope, kind, key), data in self.records.items()
+        ]
+
+
+class Server:
+    def __init__(self, world):
+        self._world, self._clock, self._random = world, world.clock, world.random
+        self.store = Store()
+        self.engine = None
+        self.failures = 0
+        """How many of the next commits report a failure."""
+        self.answers = {}
+        """The last result that the engine gave to each (client, call), whether or not it arrived."""
+        self._wires = {}
+        self._committing = None
+        self._alarm_at = inf
+        self._commit_time = self._random.choice([0.001, 0.01, 0.05])
+        self._start({})
+
+    def accept(self, wire):
+        if self.engine is not None:
+            self._wires[wire.link] = wire
+        return self.engine is not None
+
+    def receive(self, wire, data):
+        if wire.link in self._wires:
+            self.engine.receive(wire.link, cbor.loads(data, DEFAULT_LIMITS), self._clock.now, len(data))
+            self._flush()
+
+    def disconnect(self, wire):
+        if self._wires.pop(wire.link, None):
+            self.engine.disconnect(wire.link, self._clock.now)
+            self._flush()
+
+    def crash(self, downtime):
+        if self.engine is not None:
+            self._stop(downtime, refusals={})
+
+    def checkpoint(self):
+        """Store the changes that were waiting to ride on a later commit."""
+        self.store.commit(self.engine.drain(everything=True).changes)
+
+    def _start(self, refusals):
+        self._world.note("the server starts")
+        self.engine = Engine(self._clock.now, "store", self.store.load(), max_memory=_MEMORY)
+        self.engine.refusals = refusals
+        self._flush()
+
+    def _stop(self, downtime, refusals):
+        """Nobody can tell whether the commit in flight has landed."""
+        if self._committing is not None and self._random.random() < 0.5:
+            self._world.note("the commit in flight lands")
+            self.store.commit(self._committing.changes)
+        for wire in self._wires.values():
+            wire.down.close()
+        self.engine, self._wires, self._committing, self._alarm_at = None, {}, None, inf
+        self._clock.after(downtime, self._start, refusals)
+
+    def _flush(self):
+        if self._committing is None:
+            needs_commit = self.engine.needs_commit
+            batch = self._drain(everything=self._random.random() < 0.1)
+            if needs_commit:
+                self._committing = batch
+                self._clock.after(self._random.uniform(0, self._commit_time), self._end_commit, batch)
+            else:
+                self.store.commit(batch.changes)  # those that could wait, which the hub stores now and then
+                self._deliver(batch)
+        if (deadline := self.engine.deadline) < self._alarm_at:
+            self._alarm_at = deadline
+            self._clock.at(deadline, self._ring, deadline)
+
+    def _drain(self, everything):
+        batch = self.engine.drain(everything)
+        for link, replies in batch.replies.items():
+            for id, status, body in replies:
+                self._world.note("the server answers", link.client and link.client.id, id, status, body)
+                if status == protocol.DONE:
+                    self.answers[link.client.id, id] = body
+        return batch
+
+    def _ring(self, deadline):
+        if deadline == self._alarm_at:
+            self._alarm_at = inf
+            self.engine.advance(self._clock.now)
+            self._flush()
+
+    def _end_commit(self, batch):
+        if batch is not self._committing:
+            return
+        if self.failures:
+            self.failures -= 1
+            self._world.note("a commit fails", batch.effects)
+            refusals = self.engine.refusals | dict.fromkeys(batch.effects, StoreError("the disk is full"))
+            self._stop(self._random.uniform(0, 0.1), refusals)
+            return
+        self.store.commit(batch.changes)
+        self._committing = None
+        self._deliver(batch)
+        self._flush()
+
+    def _deliver(self, batch):
+        for link, replies in batch.replies.items():
+            if wire := self._wires.get(link):
+                wire.down.send(cbor.dumps(replies))
+        for link in batch.cut:
+            if wire := self._wires.pop(link, None):
+                wire.down.close()

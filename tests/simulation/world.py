@@ -1,0 +1,148 @@
+"""One run, decided by its seed: a storm of faults, a calm in which all waits end, an audit, and a search for leaks.
+
+Each seed draws its own few workloads and kinds of fault. With all of them at once, the violent faults would hide the
+subtle ones.
+"""
+
+from asyncio import CancelledError
+from contextlib import suppress
+from itertools import count
+from random import Random
+
+from linda_client import OutcomeUnknown
+from tests.simulation.clock import Clock
+from tests.simulation.faults import FAULTS
+from tests.simulation.ledger import DID_NOT_HAPPEN
+from tests.simulation.process import GRACE, Process
+from tests.simulation.server import Server
+from tests.simulation.workloads import LEASES, WORKLOADS
+
+_PROCESSES = 3
+_STORM = 3.0
+_FAULT_LENGTHS = [0.02] * 8 + [0.3] * 8 + [1.5] * 3 + [6, 15]  # about the offer, the grace, the leases and the pings
+_AFTERMATH = 4 + GRACE + max(filter(None, LEASES))  # for a restarted server to give up on the dead
+_PATIENCE = 60.0
+_FORGOTTEN = 8 * 86_400.0  # by when the server has dropped all that it keeps for those who might return
+
+
+class World:
+    def __init__(self, seed):
+        self.random = Random(seed)
+        self.clock = Clock()
+        self.history = []
+        self.server = Server(self)
+        self.workloads = [kind(self) for kind in self.random.sample(WORKLOADS, self.random.randint(1, 2))]
+        self.living, self.dead = [], []
+        self._faults = self.random.sample(FAULTS, self.random.randint(2, len(FAULTS)))
+        self._names = (f"p{number}" for number in count())
+        self.stormy = self._serving = True
+        self._actors = []
+        self._faults_end = 0.0
+
+    def run(self):
+        try:
+            self._each("prepare")
+            self._storm()
+            self._calm()
+            self._each("audit")
+            self._check_for_leaks()
+        finally:
+            self._kill_all()
+
+    def note(self, *what):
+        self.history.append((self.clock.now, *what))
+
+    def replace(self, process):
+        self._kill(process)
+        self._hire()
+
+    def handed_to_the_dead(self):
+        """The tuples that were on their way to a caller when its process died."""
+        calls = [(process.name, id) for process in self.dead for id in process.connection.in_doubt]
+        return [tuple(row[1]) for _, rows, _ in filter(None, map(self.server.answers.get, calls)) for row in rows]
+
+    def _storm(self):
+        for _ in range(_PROCESSES):
+            self._hire()
+        end, gap = self.clock.now + _STORM, self.random.choice([0.03, 0.1, 0.3])
+        while self.clock.now < end:
+            self.clock.run(self.random.expovariate(1 / gap))
+            self._await_traffic()
+            fault, process, seconds = map(self.random.choice, (self._faults, self.living, _FAULT_LENGTHS))
+            self.note("FAULT", fault.__name__, process.name, seconds)
+            fault(self, process, seconds)
+            self._faults_end = max(self._faults_end, self.clock.now + seconds)
+
+    def _await_traffic(self):
+        """A fault finds more when it strikes in the middle of something."""
+        quiet = len(self.history)
+        self.clock.run(0.2, until=lambda: len(self.history) > quiet)
+        self.clock.run(self.random.uniform(0, 0.01))
+
+    def _calm(self):
+        self.stormy = False
+        self.clock.run(max(self._faults_end - self.clock.now, 0))
+        self.note("the faults are over")
+        self.server.failures = 0
+        self.clock.run(_AFTERMATH)
+        self._finish(self._actors)
+        self._each("drain")
+        self.clock.run(1)  # for the last replies to reach their callers
+        self._serving = False
+        for process in self.living:
+            for task in process.tasks:
+                task.interrupt(CancelledError())
+            self._finish(process.tasks)
+
+    def _check_for_leaks(self):
+        self.clock.run(2)  # for the last acknowledgements
+        state = self.server.engine.state
+        for process in self.living:
+            client = state.clients[process.name]
+            kept = {kind: list(getattr(client, kind)) for kind in ("calls", "offers", "outcomes", "tenures")}
+            assert not any(kept.values()), f"leaked for {process.name}, which is idle: {kept}"
+        self._kill_all()
+        self.clock.run(_FORGOTTEN)
+        self.server.checkpoint()
+        records = [address for address in self.server.store.records if address[1] not in ("space", "counter")]
+        assert not records, f"leaked in the store: {records}"
+        assert state.commons.memory.used == 0, f"leaked in memory: {state.commons.memory.used} bytes"
+
+    def _hire(self):
+        process = self._start(reconnect=self.random.choice([None, 30, 1]))
+        for workload in self.workloads:
+            name = type(workload).__name__
+            acting = self._repeat(workload.act, process, pace=0.6, wanted=lambda: self.stormy)
+            self._actors.append(process.spawn(f"{name}.act", acting))
+            if workload.serve:
+                serving = self._repeat(workload.serve, process, pace=0.1, wanted=lambda: self._serving)
+                process.spawn(f"{name}.serve", serving)
+
+    async def _repeat(self, step, process, pace, wanted):
+        while wanted():
+            with suppress(CancelledError, OutcomeUnknown, *DID_NOT_HAPPEN):
+                await process.sleep(self.random.uniform(0, pace))
+                await step(process)
+
+    def _each(self, step):
+        """Run a step of every workload, in a process that meets no faults."""
+        process = self._start(reconnect=None)
+        self._finish([process.spawn(f"{type(w).__name__}.{step}", getattr(w, step)(process)) for w in self.workloads])
+        self._kill(process)
+
+    def _finish(self, tasks):
+        ended = self.clock.run(_PATIENCE, until=lambda: all(task.done for task in tasks))
+        assert ended, f"still waiting: {[task.name for task in tasks if not task.done]}"
+
+    def _start(self, reconnect):
+        self.living.append(Process(self, next(self._names), reconnect))
+        return self.living[-1]
+
+    def _kill(self, process):
+        self.living.remove(process)
+        self.dead.append(process)
+        process.kill()
+
+    def _kill_all(self):
+        for process in list(self.living):
+            self._kill(process)
