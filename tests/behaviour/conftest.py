@@ -1,4 +1,7 @@
-"""A test here that uses `ts`, `client` or `connect` runs on each client and each transport."""
+"""A test here that uses `ts`, `client` or `connect` runs on each client and each transport.
+
+One of those four ways leads to a server on SQLite, so every behaviour is tested on both stores at no extra cost.
+"""
 
 from contextlib import ExitStack
 
@@ -7,9 +10,23 @@ import pytest
 from tests.rig.ways import TRANSPORTS, WAYS
 
 
-@pytest.fixture(params=WAYS, ids=str)
-def way(request):
+def pytest_generate_tests(metafunc):
+    chooses_its_own = any(mark.args[0] == "way" for mark in metafunc.definition.iter_markers("parametrize"))
+    if "way" in metafunc.fixturenames and not chooses_its_own:
+        first, *others = WAYS
+        cases = [pytest.param(first, "sqlite", id=f"{first}-sqlite")]
+        cases += [pytest.param(way, "memory", id=str(way)) for way in others]
+        metafunc.parametrize(("way", "server"), cases, indirect=True, scope="function")
+
+
+@pytest.fixture
+def way(request, server):
     return request.param
+
+
+@pytest.fixture(scope="session")
+def server(request, server):
+    return request.getfixturevalue("sqlite_server") if getattr(request, "param", None) == "sqlite" else server
 
 
 @pytest.fixture(params=TRANSPORTS)
