@@ -108,6 +108,13 @@ class BaseHold(BaseTransaction[SpaceT]):
     _expects_writes = False
     match: Match
 
+    def space(self, name: str = "default") -> SpaceT:
+        """Refused, because a hold ends as an abort does, and its writes would vanish."""
+        raise InvalidRequest(f"a hold commits nothing: use client.space({name!r}), or a claim and write the tuple back")
+
+    def _commit(self) -> Steps[None]:
+        return self._abort()
+
     def _end(self, error: BaseException | None) -> Steps[bool]:
         yield from self._abort_anyway()
         return False
