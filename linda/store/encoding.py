@@ -40,9 +40,10 @@ def seal_record(address: Address, value: Any) -> tuple[Any, ...]:
     return scope, kind, key, data, crc32(data, crc32(f"{scope} {kind} {key}".encode()))
 
 
-def unseal_records(scope: str, kind: str, rows: list[Any]) -> Run:
-    """Rows are (key, data, checksum)."""
-    keys, blobs, checksums = zip(*rows, strict=True)
+def unseal_records(rows: list[Any]) -> Run:
+    """The rows are sealed records of one scope and kind."""
+    scope, kind = rows[0][:2]
+    _, _, keys, blobs, checksums = zip(*rows, strict=True)
     seeds = map(crc32, map(str.encode, map(str, keys)), repeat(crc32(f"{scope} {kind} ".encode())))
     return scope, kind, list(keys), _decode(blobs, seeds, checksums)
 

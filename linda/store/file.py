@@ -11,7 +11,8 @@ closing a connection that may write would move the write-ahead file into it.
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
-from itertools import chain
+from itertools import chain, groupby
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -60,14 +61,11 @@ class StoreFile:
         with explained("read", self._path):
             self._read_log()
             overridden = {address[:2] for address in self._unfolded}
-            for scope, kind in self._kinds():
-                query = "SELECT key, value, checksum FROM records WHERE scope = ? AND kind = ? ORDER BY key"
-                with closing(self._db.execute(query, (scope, kind))) as cursor:
-                    while rows := cursor.fetchmany(_RUN):
-                        if (scope, kind) in overridden:
-                            rows = [row for row in rows if (scope, kind, row[0]) not in self._unfolded]
-                        if rows:
-                            yield encoding.unseal_records(scope, kind, rows)
+            for scope, kind, rows in self._scan():
+                if (scope, kind) in overridden:
+                    rows = [row for row in rows if row[:3] not in self._unfolded]
+                if rows:
+                    yield encoding.unseal_records(rows)
             yield from encoding.surviving(self._unfolded)
 
     def allow_writing(self) -> None:
@@ -135,11 +133,12 @@ class StoreFile:
             self._log_bytes += len(data)
             self._log_commits += 1
 
-    def _kinds(self) -> Iterator[tuple[str, str]]:
-        query = "SELECT scope, kind FROM records WHERE (scope, kind) > (?, ?) ORDER BY scope, kind LIMIT 1"
-        last = ("", "")
-        while last := self._db.execute(query, last).fetchone():
-            yield last
+    def _scan(self) -> Iterator[tuple[str, str, list[Any]]]:
+        """In one pass, with no search: a damaged address would lead a search past sound records."""
+        with closing(self._db.execute("SELECT scope, kind, key, value, checksum FROM records")) as cursor:
+            while rows := cursor.fetchmany(_RUN):
+                for (scope, kind), run in groupby(rows, itemgetter(0, 1)):
+                    yield scope, kind, list(run)
 
     def _insert(self, row: tuple[bytes, int]) -> None:
         statement = "INSERT INTO log (changes, checksum) VALUES (?, ?)"
