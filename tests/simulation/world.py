@@ -18,7 +18,7 @@ from tests.simulation.server import Server
 from tests.simulation.workloads import LEASES, WORKLOADS
 
 _PROCESSES = 3
-_STORM = 3.0
+_STORMS = [(3, 0.03), (3, 0.1), (3, 0.3), (12, 0.3)]  # seconds in all, and between faults; the last outlasts a grace
 _FAULT_LENGTHS = [0.02] * 8 + [0.3] * 8 + [1.5] * 3 + [6, 15]  # about the offer, the grace, the leases and the pings
 _AFTERMATH = 4 + GRACE + max(filter(None, LEASES))  # for a restarted server to give up on the dead
 _PATIENCE = 60.0
@@ -64,7 +64,8 @@ class World:
     def _storm(self):
         for _ in range(_PROCESSES):
             self._hire()
-        end, gap = self.clock.now + _STORM, self.random.choice([0.03, 0.1, 0.3])
+        length, gap = self.random.choice(_STORMS)
+        end = self.clock.now + length
         while self.clock.now < end:
             self.clock.run(self.random.expovariate(1 / gap))
             self._await_traffic()
