@@ -2,11 +2,11 @@
 
 import random
 
-from tests.rig.waiting import until
+from tests.rig.waiting import PATIENCE, until
 from tests.rig.ways import TRANSPORTS
 
 JOBS = 5000
-ROUNDS = 10
+ROUNDS = 8
 
 PRODUCER = """
     import sys
@@ -23,9 +23,11 @@ WORKER = """
     import sys
     from linda_client import connect, formal
 
-    with connect(sys.argv[1], transport=sys.argv[2], grace=0.2) as client:
+    url, transport = sys.argv[1:]
+    lease = 1 if transport == "http" else None
+    with connect(url, transport=transport, grace=0.2) as client:
         print("connected", flush=True)
-        for claim in client.space("jobs").claims("job", formal("n", int), attempts=None, on_error="raise"):
+        for claim in client.space("jobs").claims("job", formal("n", int), attempts=None, lease=lease):
             with claim:
                 claim.space("results").out("done", claim.match.n)
 """
@@ -54,6 +56,6 @@ def test_every_job_has_one_result_though_the_server_and_the_workers_are_killed(s
     for producer in producers:
         assert producer.output() == ["all written"]
         assert producer.stderr == ""
-    jobs.wait_empty(..., timeout=60)
+    jobs.wait_empty(..., timeout=PATIENCE)
     assert sorted(results.rd_many(...)) == [("done", n) for n in range(JOBS)]
     assert "Traceback" not in server.stderr

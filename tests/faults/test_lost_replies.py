@@ -40,10 +40,11 @@ def test_each_operation_happens_once_and_gives_its_original_reply(serve, path, p
     proxy, witness = proxy_to(server), connect(server.url)
     cases = {}
     for way in WAYS:
-        client = connect(proxy.url, way, grace=PATIENCE)
         for operation in (out, out_once, take, evaluate, commit):
             name = f"{way}-{operation.__name__}"
+            client = connect(proxy.url, way, grace=PATIENCE)  # each its own: over HTTP a lost reply holds up the rest
             cases[name] = operation(client, client.space(name))
+            client.spaces()  # carries its acknowledgements, so that no ping for them gets in first
 
     def all_have_happened_once():
         return all(witness.space(name).rd_many(..., state="any") == left for name, (*_, left) in cases.items())
