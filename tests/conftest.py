@@ -20,14 +20,18 @@ def pytest_configure():
 
 
 @pytest.fixture(scope="session")
-def server():
+def server(memory_server):
     """A `linda serve` process that tests share. They keep apart by using `name` for their spaces."""
+    return memory_server
+
+
+@pytest.fixture(scope="session")
+def memory_server():
     yield from _shared("memory")
 
 
 @pytest.fixture(scope="session")
 def sqlite_server(tmp_path_factory):
-    """Like `server`, on a SQLite file."""
     yield from _shared(tmp_path_factory.mktemp("store") / "linda.db")
 
 

@@ -25,8 +25,9 @@ def way(request, server):
 
 
 @pytest.fixture(scope="session")
-def server(request, server):
-    return request.getfixturevalue("sqlite_server") if getattr(request, "param", None) == "sqlite" else server
+def server(request):
+    store = getattr(request, "param", "memory")
+    return request.getfixturevalue(f"{store}_server")
 
 
 @pytest.fixture(params=TRANSPORTS)
