@@ -14,6 +14,8 @@ from linda_client._settings import CONNECT_TIMEOUT, Settings
 from linda_client._steps import Errand, Steps
 from linda_client._streams import Stream, open_stream
 
+_FRAME_REQUESTS = 16
+
 
 def _resolve(answered: asyncio.Future[None], call: Call) -> None:
     if not answered.done():
@@ -30,7 +32,7 @@ class AwaitingConnection(Keeping):
         self._cause: Exception | None = None
         self._changed = asyncio.Event()
         self._keeper: asyncio.Task[None] | None = None
-        self._flushing = False
+        self._queued = 0
 
     async def open(self) -> None:
         """Connect now, or raise."""
@@ -101,12 +103,15 @@ class AwaitingConnection(Keeping):
         await self.open()
 
     def _flush_soon(self, loop: asyncio.AbstractEventLoop) -> None:
-        if not self._flushing:
-            self._flushing = True
+        """A long frame would leave each end idle while the other works, so a busy turn of the loop sends several."""
+        self._queued += 1
+        if self._queued == 1:
             loop.call_soon(self._flush)
+        elif self._queued == _FRAME_REQUESTS:
+            self._flush()
 
     def _flush(self) -> None:
-        self._flushing = False
+        self._queued = 0
         while self._stream is not None and (frame := self.protocol.outgoing(monotonic())):
             self._stream.send(frame)
 
