@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from linda.limits import DEFAULT_LIMITS, Limits
+from linda.match.classes import NO_CLASSES, Classes, expanded
 from linda.match.form import Form, Template
 from linda.match.guard.budget import UNITS, OverBudget, Unknown
 from linda.match.guard.ranges import MISSING, Range, narrowed, point_at, reach
@@ -19,9 +20,18 @@ if TYPE_CHECKING:
 __all__ = ["MISSING", "Query", "Range", "make_query", "reach"]
 
 
-def make_query(text: str, where: str | None, params: dict[str, Any], limits: Limits = DEFAULT_LIMITS) -> "Query":
+def make_query(
+    text: str,
+    where: str | None,
+    params: dict[str, Any],
+    limits: Limits = DEFAULT_LIMITS,
+    classes: Classes = NO_CLASSES,
+    events: bool = False,
+) -> "Query":
     """`params` are canonical, and serve the template and the guard alike."""
     form = parse_template(text, params, limits)
+    if form.open and classes:
+        form = expanded(form, classes)
     template = form.resolve(params, limits)
     if where is None:
         return Query(template, params)
