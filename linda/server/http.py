@@ -47,6 +47,7 @@ async def read_body(request: web.Request) -> bytes:
     except web.HTTPRequestEntityTooLarge:
         raise limits.exceeded("request_bytes", "the request is larger") from None
     except web.RequestPayloadError as error:
+        request.content.feed_eof()  # or aiohttp would read on after the answer, and log the same error as a crash
         raise InvalidRequest(f"the request's body is damaged: {error}") from None
 
 

@@ -132,14 +132,13 @@ def _decode(request: web.Request, data: bytes, limits: Limits) -> Body:
     plain = codec.loads(data, limits)
     if type(plain) is not dict:
         raise InvalidRequest('the body is a map, such as {"tuple": ["job", 1]}')
-    roomy = limits._replace(nesting=limits.nesting + 1)  # a member is one level above the fields
-    return {name: _member(codec, name, value, roomy) for name, value in plain.items()}
+    return {name: _member(codec, name, value, limits) for name, value in plain.items()}
 
 
 def _member(codec: Any, name: Any, plain: Any, limits: Limits) -> Any:
     if name == "params" and type(plain) is dict:
         return {key: codec.unpack(value, limits) for key, value in plain.items()}
-    return codec.unpack(plain, limits)
+    return codec.unpack(plain, limits, -1 if name == "tuple" else 0)  # the array of fields is no level of nesting
 
 
 def _read_members(name: str, action: Action, body: Body) -> Body:

@@ -49,7 +49,7 @@ async def serving(options: Options) -> AsyncIterator[Running]:
 
 
 def _application(hub: Hub) -> web.Application:
-    app = web.Application(middlewares=[problems], client_max_size=hub.limits.request_bytes + 1)
+    app = web.Application(middlewares=[problems], client_max_size=hub.limits.request_bytes)
     app[HUB], app[TUNNELS] = hub, {}
     app.router.add_get(protocol.PATH, serve_websocket)
     app.router.add_post(protocol.TUNNEL_PATH + r"/{tunnel:\w{16,64}}/{number:[0-9]{1,18}}", serve_tunnel)
