@@ -126,7 +126,7 @@ def test_out_many_takes_any_iterable_and_counts_what_it_added(ts):
 def test_out_many_with_once_skips_repeats_within_and_across_batches(ts):
     assert ts.out_many([("a", 1), ("a", 1), ("a", 2)], once=True) == 2
     assert ts.out_many([("a", 2), ("a", 3)], once=True) == 1
-    assert ts.out_many([("b", "x", 1), ("b", "y", 2), ("b", "x", 3)], once=lambda fields: fields[1]) == 2
+    assert ts.out_many([("b", "x", 1), ("b", "y", 2), ("b", "x", 3)], once=lambda row: row[1], once_for=HOUR) == 2
     assert not ts.out("b", once="y")
     assert ts.rd_many("b", ...) == [("b", "x", 1), ("b", "y", 2)]
 

@@ -11,7 +11,7 @@ from linda_client._active import split
 from linda_client._asking import given, unwrapped
 from linda_client._match import Match, matches_of
 from linda_client._scope import Scope
-from linda_client._settings import seconds
+from linda_client._settings import most_attempts, seconds
 from linda_client._steps import Connection, Steps, operation
 from linda_client._transaction import warn_of_bypass
 
@@ -62,7 +62,7 @@ class Evaluating(Scope, Generic[HandleT]):
         """Add a tuple once its active fields (`call`, `expr`, or a function of no arguments) have been computed."""
         passive, active = split(unwrapped(fields), self._limits)
         args = {"tuple": cbor.pack_fields(canonical_fields(passive, self._limits)), "active": active}
-        terms = given(id=os.urandom(12).hex(), owner=self._client._owner, attempts=attempts or 0)
+        terms = given(id=os.urandom(12).hex(), owner=self._client._owner, attempts=most_attempts(attempts))
         if self._tx is None:
             warn_of_bypass(self._client, self.name)
         if any(module is not None for _, module, _ in active):

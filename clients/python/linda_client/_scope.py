@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from linda.errors import InvalidRequest
 from linda.limits import Limits
+from linda_client._protocol import Call
 from linda_client._steps import Connection, Request
 
 if TYPE_CHECKING:
@@ -34,12 +35,13 @@ class Scope:
     def _limits(self) -> Limits:
         return self._client._connection.protocol.limits
 
-    def _request(self, op: str, args: dict[str, Any]) -> Request:
+    def _request(self, op: str, args: dict[str, Any]) -> Request | Call:
         """A request on this space, inside its transaction if it has one."""
         args["space"] = self.name
-        if self._tx is not None:
-            args["tx"] = self._tx._id
-        return op, args
+        if self._tx is None:
+            return op, args
+        args["tx"] = self._tx._id
+        return Call(op, args, follows=self._tx._begun)
 
     def _ask(self, op: str, **args: Any) -> Generator[Request, Any, Any]:
         """A request on this space that no transaction covers."""

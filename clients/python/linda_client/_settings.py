@@ -83,3 +83,10 @@ def seconds(name: str, value: float | None) -> float | None:
     if isinstance(number, bool) or not hasattr(number, "__float__") or not number >= 0:
         raise InvalidRequest(f"{name} must be a number of seconds, 0 or more, not {value!r}")
     return None if number > 1e10 else float(number)
+
+
+def most_attempts(attempts: int | None) -> int:
+    """`attempts` as the protocol wants it, where 0 sets no end."""
+    if attempts == 0:
+        raise InvalidRequest("attempts must be 1 or more, or None for no end")
+    return attempts or 0

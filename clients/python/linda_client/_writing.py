@@ -66,7 +66,7 @@ class Writing(Scope):
         `once` is True or a function of the tuple, to give each its own key. Any other `once`, like `replace` and
         `unless`, applies once, to the whole batch.
         """
-        key_of, once = (once, None) if callable(once) else (None, once)
+        key_of, once = (once, False) if callable(once) else (None, once)
         terms = self._terms(ttl, delay, ephemeral, replace, unless, where, params, once, once_for, timeout)
         if self._tx is None:
             warn_of_bypass(self._client, self.name)
@@ -105,7 +105,7 @@ class Writing(Scope):
         if isinstance(dest, Scope) and dest._client.url != self._client.url:
             raise InvalidRequest(f"collect works within one server, but {dest!r} is not at {self._client.url}")
         target = given(dest=dest.name if isinstance(dest, Scope) else dest, copy=copy)
-        query = query_of(fields, where, params, self._limits)[1]
+        query = query_of(fields, where, params, self._limits).wire
         return int((yield self._request("collect", {"query": query} | target)))
 
     def _terms(
@@ -125,11 +125,13 @@ class Writing(Scope):
         terms = given(ephemeral=ephemeral or None, **{name: seconds(name, value) for name, value in times.items()})
         for option, template in (("replace", replace), ("unless", unless)):
             if template is not None:
-                terms[option] = whole_query(f"{option}=", template, where, params, self._limits)[1]
+                terms[option] = whole_query(f"{option}=", template, where, params, self._limits).wire
         if where is not None and replace is None and unless is None:
             raise InvalidRequest("where= narrows the template of replace= or unless=, and there is neither")
         if once is True:
             terms["keys"] = True
+        elif once is None and once_for is not None:
+            raise InvalidRequest("once_for= is how long a once= key is kept, and there is no once=")
         elif once is not None and once is not False:
             terms["once"] = plain("once=", once, self._limits)
         return terms
