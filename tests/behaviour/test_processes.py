@@ -4,6 +4,7 @@ import multiprocessing
 import os
 import pickle
 import signal
+import time
 
 import pytest
 
@@ -99,6 +100,7 @@ def test_a_forked_child_does_not_keep_its_parents_connection_open(server, name, 
     """
     parent = script(source, server.url, name, transport)
     child = int(parent.line())
+    time.sleep(0.2)  # over plain HTTP a death shows only while a request is open, and the next takes a moment
     parent.kill()
     with connect(server.url) as client:
         until(lambda: client.space(name).stats()["waiters"] == 0)
