@@ -1,6 +1,6 @@
 """Turns a Python function into a guard's text and parameters, without running it.
 
-- An argument stays a name: a formal, `meta`, or one of the caller's own parameters.
+- An argument stays a name: a formal, `meta`, `prev`, `last`, or one of the caller's own parameters.
 - A free variable, with any attributes after it, becomes a parameter. Its name starts with `_`, to keep it apart from
   the caller's.
 - A call of a function of one `return` is replaced by what that returns.
@@ -49,7 +49,7 @@ class _Plan(NamedTuple):
         """The parameters' values now, or None if a callee has changed."""
         owners = [function]
         for reference, expected in self.callees:
-            meaning, value = variables.callee(reference, owners)
+            meaning, value = _callee(reference, owners)
             if meaning != expected:
                 return None
             if isinstance(meaning, tuple):
@@ -91,8 +91,8 @@ class _Translation:
             text = ast.unparse(self._value(self._enter(0, names, ())))
         except RecursionError:
             raise InvalidGuard("the guard is nested too deeply") from None
-        # The length is for the server to judge, by its own limit.
-        parse(text, DEFAULT_LIMITS._replace(text_bytes=4 * len(text)))
+        # The server judges the length, by its own limit, and whether this is a place for `now()`.
+        parse(text, DEFAULT_LIMITS._replace(text_bytes=4 * len(text)), events=True)
         return text
 
     def _enter(self, owner: int, names: dict[str, Callable[[], _Term]], callers: tuple[CodeType, ...]) -> _Term:
@@ -147,7 +147,7 @@ class _Translation:
     def _call(self, node: ast.Call, scope: _Scope) -> _Term:
         target = self._term(node.func, scope)
         if isinstance(target, Reference):
-            meaning, value = variables.callee(target, self.owners)
+            meaning, value = _callee(target, self.owners)
             self.callees.append((target, meaning))
             if isinstance(meaning, tuple):
                 return self._inlined(value, node, scope)
@@ -196,6 +196,16 @@ class _Translation:
             name = f"{stem}{count}"
         self._taken.add(name)
         return name
+
+
+def _callee(reference: Reference, owners: list[Inlinable]) -> tuple[Hashable, Any]:
+    """Like `like`, `now` needs no definition, and gives way to one."""
+    try:
+        return variables.callee(reference, owners)
+    except variables.Undefined:
+        if str(reference) != "now":
+            raise
+        return "now", None
 
 
 def _untranslatable(node: ast.expr, reason: str) -> InvalidGuard:

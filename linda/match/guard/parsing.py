@@ -12,6 +12,8 @@ from linda.match.guard import tree
 from linda.match.guard.functions import FUNCTIONS, MATH, METHODS
 
 WORDS = {"true": True, "false": False, "null": None, "nan": math.nan, "inf": math.inf}
+NOW = "now()"
+"""The name that a call of `now` becomes. No formal or parameter can be spelled so."""
 
 _MATH_CONSTANTS = ("pi", "e", "tau", "inf", "nan")
 _SYMBOLS: dict[type[ast.AST], str] = {
@@ -26,14 +28,29 @@ _LINE_END = re.compile(r"\r\n|\r|\n")
 _SHOWN = 60  # characters on each side of a caret
 
 
-def parse(text: str, limits: Limits = DEFAULT_LIMITS) -> tree.Node:
+def parse(text: str, limits: Limits = DEFAULT_LIMITS, events: bool = False) -> tree.Node:
+    """`events` says that the text is for a subscription, and so may call `now()`."""
+    check_length(text, limits)
+    try:
+        return _Reader(text, limits, events).read()
+    except (RecursionError, MemoryError):  # how `ast.parse` reports deep nesting
+        raise refusal(text, 0, "the expression is nested too deeply") from None
+
+
+def check_length(text: str, limits: Limits) -> None:
     size = len(text) if text.isascii() else len(text.encode(errors="replace"))
     if size > limits.text_bytes:
         raise limits.exceeded("text_bytes", f"an expression has {size:,} bytes")
-    try:
-        return _Reader(text, limits).read()
-    except (RecursionError, MemoryError):  # how `ast.parse` reports deep nesting
-        raise refusal(text, 0, "the expression is nested too deeply") from None
+
+
+def check_characters(text: str) -> None:
+    if stray := re.search("[\0\ud800-\udfff]", text):
+        raise refusal(text, stray.start(), f"the character {stray[0]!r} cannot be written here")
+
+
+def deepest(limits: Limits) -> int:
+    """The most levels that a tree may have. A printed record takes two."""
+    return 2 * limits.nesting + 16
 
 
 def refusal(text: str, at: int, message: str) -> InvalidGuard:
@@ -44,8 +61,8 @@ def refusal(text: str, at: int, message: str) -> InvalidGuard:
 
 
 class _Reader:
-    def __init__(self, text: str, limits: Limits) -> None:
-        self._text, self._limits = text, limits
+    def __init__(self, text: str, limits: Limits, events: bool) -> None:
+        self._text, self._limits, self._events = text, limits, events
         body = text.strip()
         # Within brackets Python lets an expression run over several lines.
         self._bracketed = _LINE_END.search(body) is not None
@@ -53,7 +70,7 @@ class _Reader:
         shift = len(text) - len(text.lstrip()) - self._bracketed
         self._lines = _LINE_END.split(self._source)
         self._starts = [shift, *(shift + end.end() for end in _LINE_END.finditer(self._source))]
-        self._depth_left = 2 * limits.nesting + 16  # a printed record takes two levels
+        self._depth_left = deepest(limits)
         self._nodes_left = 2 * len(text)  # the middle of a chain is read twice, and chains can nest
 
     def read(self) -> tree.Node:
@@ -65,8 +82,7 @@ class _Reader:
         return self._node(root)
 
     def _python(self) -> ast.expr:
-        if stray := re.search("[\0\ud800-\udfff]", self._text):
-            raise refusal(self._text, stray.start(), f"the character {stray[0]!r} cannot be written here")
+        check_characters(self._text)
         if not self._source:
             raise refusal(self._text, 0, "expected an expression")
         try:
@@ -178,6 +194,8 @@ class _Reader:
         match node.func:
             case ast.Name(id="range"):
                 raise self._refuse(node, "a range can only follow `in`")
+            case ast.Name(id="now"):
+                return self._now(node)
             case ast.Name(id=name) if name in FUNCTIONS:
                 return self._checked(node, name, node.args)
             case ast.Attribute(value=ast.Name(id="math"), attr=name) if name in MATH:
@@ -185,6 +203,13 @@ class _Reader:
             case ast.Attribute(value=receiver, attr=name) if name in METHODS:
                 return self._checked(node, name, [receiver, *node.args])
         raise self._refuse(node, f"{self._quote(node.func)} is not a function of the guard language")
+
+    def _now(self, node: ast.Call) -> tree.Node:
+        if not self._events:
+            raise self._refuse(node, "only a subscription can call `now()`: give the time as a parameter")
+        if node.args or node.keywords:
+            raise self._refuse(node, "too many arguments for `now`")
+        return tree.Name(NOW, self._at(node))
 
     def _checked(self, node: ast.Call, name: str, arguments: list[ast.expr]) -> tree.Node:
         function = FUNCTIONS[name]
