@@ -14,7 +14,7 @@ from linda.match.guard import tree
 from linda.match.guard.budget import Budget, OverBudget, Unknown
 from linda.match.guard.filters import Relation, Rule
 from linda.match.guard.parsing import check_characters, check_length, deepest, refusal
-from linda.match.guard.selector_rules import EXACT_FLOATS, computed, is_string, related
+from linda.match.guard.selector_rules import EXACT_FLOATS, computed, is_among, is_string, related
 from linda.match.guard.selector_tokens import LONG, Token, tokens
 
 _OR, _AND, _NOT, _TEST, _SUM, _PRODUCT, _SIGN = range(7)
@@ -131,7 +131,7 @@ class _Parser:
             raise self._refuse(self._next, "expected BETWEEN, IN or LIKE")
         keyword = self._take().sort
         name = self._name(subject, keyword)
-        test = tree.And(Rule(is_string, name), self._membership(name) if keyword == "IN" else self._likeness(name))
+        test = self._membership(name) if keyword == "IN" else self._likeness(name)
         return _Term(tree.Not(test) if negated else test, "condition", subject.at)
 
     def _comparison(self, symbol: str, left: _Term, right: _Term) -> tree.Node:
@@ -157,7 +157,7 @@ class _Parser:
         while self._accept(","):
             members.add(self._string().value)
         self._expect(")", "a comma or `)`")
-        return tree.Comparison("in", name, tree.Literal(frozenset(members)))
+        return Rule(is_among, name, tree.Literal(frozenset(members)))
 
     def _likeness(self, name: tree.Node) -> tree.Node:
         pattern = self._string()
@@ -168,7 +168,7 @@ class _Parser:
         if escape and pieces[-1:] == [escape.value]:
             raise self._refuse(pattern, "the pattern ends with its escape character")
         glob = "".join(_WILDCARDS.get(piece) or "\\" + piece[-1] for piece in pieces)
-        return tree.Call("like", name, tree.Literal(glob))
+        return tree.And(Rule(is_string, name), tree.Call("like", name, tree.Literal(glob)))
 
     def _over(self, node: tree.Node, kind: str, at: int, *terms: _Term) -> _Term:
         """The term for a node that is made of `terms`."""

@@ -11,7 +11,7 @@ from typing import Any
 
 from linda.match.guard.arithmetic import NUMBERS, binary, unary
 from linda.match.guard.budget import Budget, Unknown
-from linda.match.guard.comparison import compare
+from linda.match.guard.comparison import compare, contains
 
 EXACT_FLOATS = 2**53
 """Against a number smaller than this, it makes no difference whether an int becomes a float."""
@@ -42,6 +42,10 @@ def computed(symbol: str, budget: Budget, *operands: Any) -> Any:
 def is_string(budget: Budget, value: Any) -> bool:
     _need_values(value)
     return type(value) is str
+
+
+def is_among(budget: Budget, value: Any, strings: frozenset[str]) -> bool:
+    return is_string(budget, value) and contains(budget, strings, value)
 
 
 def _quotient(budget: Budget, a: Any, b: Any) -> Any:
