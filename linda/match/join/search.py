@@ -1,0 +1,155 @@
+"""Finds a pattern among stored tuples.
+
+A part may match millions, so nothing is fetched before it is needed. A part with few matches is listed, and its keys
+then fetch the parts that are tied to it. The others are drawn one tuple at a time, by the keys already chosen.
+"""
+
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from operator import itemgetter
+from typing import TypeAlias
+
+from linda.match.guard.budget import UNITS
+from linda.match.join.choosing import Choosing, Key, enough, stages
+from linda.match.join.effort import Effort, TooLong
+from linda.match.join.entries import BARRED, NUMBER, Entry, after, number_of
+from linda.match.join.narrower import Restriction, narrower, serves
+from linda.match.join.narrowing import Narrowing
+from linda.match.join.pattern import Part, Pattern
+from linda.match.join.plan import Member
+from linda.match.query import Query
+from linda.match.row import Event
+from linda.match.values import key
+
+__all__ = ["TooLong", "find_stored"]
+
+Fetch: TypeAlias = Callable[[Part, Query], Iterable[Event]]
+
+_ROUNDS = ((16, UNITS // 25), (400, UNITS // 5), (3000, UNITS))
+"""The longest list, and the most work, of each attempt. Most searches succeed among the first few tuples."""
+_QUERY_UNITS = 40
+_ROW_UNITS = 3
+
+
+def find_stored(pattern: Pattern, fetch: Fetch) -> list[Event] | None:
+    """The oldest way to fill a pattern. `fetch` gives a query's matches in a part's space, oldest first and lazily."""
+    if pattern.off:
+        return None
+    stored, left = _Stored(pattern, fetch), UNITS
+    for longest, units in _ROUNDS[:-1]:
+        effort = Effort(units)
+        try:
+            return stored.search(longest, effort)
+        except TooLong:
+            left -= units - effort.left
+    return stored.search(_ROUNDS[-1][0], Effort(left))
+
+
+class _Tape:
+    """What a query has given so far, to be read again."""
+
+    def __init__(self, part: int, events: Iterable[Event]) -> None:
+        self.part = part
+        self.entries: list[Entry] = []
+        self.ahead = iter(events)
+
+
+class _Stored:
+    def __init__(self, pattern: Pattern, fetch: Fetch) -> None:
+        self._pattern, self._plan, self._fetch = pattern, pattern.plan(), fetch
+        self._stages = stages(self._plan, None)
+        self._tapes: dict[Hashable, _Tape] = {}
+        self._longest, self._effort = 0, Effort()
+        self._bounds = [
+            [
+                Restriction(field, symbol, value)
+                for field, symbol, constant in bounds
+                if serves(value := self._plan.formulas.run(constant, ()))
+            ]
+            for bounds in self._plan.bounds
+        ]
+
+    def search(self, longest: int, effort: Effort) -> list[Event] | None:
+        self._longest, self._effort = longest, effort
+        lists = Narrowing(self._plan, self, effort).candidates(None, ())
+        if lists is None or not enough(self._pattern.rivals, lists, effort):
+            return None
+        return Choosing(self._plan, lists, effort, self._draw).oldest(self._stages, None)
+
+    def whole(self, slot: int) -> list[Entry] | None:
+        return self._listed(self._tape(slot, []), self._longest)
+
+    def keyed(self, member: Member, peer: Member, peers: list[Entry]) -> list[Entry] | None:
+        self._effort.pass_over(len(peers))
+        keys = set(map(itemgetter(peer.cell), peers))
+        # A query for each key is dearer than reading a few tuples for each.
+        entries = self._listed(self._tape(member.slot, []), min(self._longest, 8 * len(peers)))
+        if entries is None:
+            entries = self._by_keys(member, peer, peers)
+        return None if entries is None else [entry for entry in entries if entry[member.cell] in keys]
+
+    def _by_keys(self, member: Member, peer: Member, peers: list[Entry]) -> list[Entry] | None:
+        if len(peers) * _QUERY_UNITS > self._effort.left // 2:
+            return None
+        found: dict[int, Entry] = {}
+        for entry in peers:
+            restrictions = self._restrictions([(member, peer, entry)])
+            listed = self._listed(self._tape(member.slot, restrictions), self._longest)
+            if listed is None:
+                return None
+            self._effort.pass_over(len(listed))
+            found.update((each[NUMBER], each) for each in listed)
+            if len(found) > self._longest:
+                return None
+        return sorted(found.values(), key=number_of)
+
+    def _draw(self, slot: int, keys: list[Key], number: float) -> Iterator[Entry]:
+        tape = self._tape(slot, self._restrictions(keys))
+        index = after(tape.entries, number)
+        while index < len(tape.entries) or self._advance(tape):
+            entry = tape.entries[index]
+            index += 1
+            self._effort.spend(1)
+            fits = entry[NUMBER] > number and not entry[BARRED] >> slot & 1
+            if fits and all(entry[member.cell] == chosen[peer.cell] for member, peer, chosen in keys):
+                yield entry
+
+    def _restrictions(self, keys: list[Key]) -> list[Restriction]:
+        found = []
+        for member, peer, chosen in keys:
+            value = chosen[peer.cell + 1]
+            if member.field is None:
+                continue
+            if member.joined and peer.joined and member.field == peer.field:
+                found.append(Restriction(member.field, "is", value))
+            elif serves(value):
+                found.append(Restriction(member.field, "==", value))
+        return found
+
+    def _tape(self, slot: int, restrictions: list[Restriction]) -> _Tape:
+        index, restrictions = self._plan.part_of[slot], [*restrictions, *self._bounds[slot]]
+        self._effort.spend(2 + len(restrictions))
+        name = index, *((field, symbol, key(value)) for field, symbol, value in restrictions)
+        if name not in self._tapes:
+            self._effort.spend(_QUERY_UNITS)
+            part = self._pattern.parts[index]
+            query = narrower(part.query, restrictions, self._pattern.limits)
+            self._tapes[name] = _Tape(index, self._fetch(part, query))
+        return self._tapes[name]
+
+    def _listed(self, tape: _Tape, longest: int) -> list[Entry] | None:
+        while len(tape.entries) <= longest:
+            if not self._advance(tape):
+                return tape.entries
+        return None
+
+    def _advance(self, tape: _Tape) -> bool:
+        """Read one more entry, if there is one."""
+        for event in tape.ahead:
+            # An actual in place of a formal has taken that formal's type out of the query.
+            if self._pattern.parts[tape.part].query.accepts(event.row):
+                entry, work = self._plan.entry(tape.part, event, 0)
+                tape.entries.append(entry)
+                self._effort.spend(_ROW_UNITS + work)
+                return True
+            self._effort.spend(_ROW_UNITS)
+        return False

@@ -1,0 +1,174 @@
+"""Finds a pattern in a stream of events.
+
+- Events come in the order of their numbers. Each is remembered for every part whose template it fits, whatever the
+  guard says of it now, until it is used, outlives `within`, or is dropped to make room.
+- A match includes the event that has just come. That is the latest of all, so it can only end a part.
+"""
+
+import math
+from collections import OrderedDict
+from collections.abc import Hashable, Sequence
+from operator import itemgetter
+from typing import NamedTuple
+
+from linda.errors import InvalidRequest
+from linda.match.form import Path
+from linda.match.guard.ranges import MISSING, reach
+from linda.match.join.choosing import Choosing, Stage, enough, stages
+from linda.match.join.effort import Effort
+from linda.match.join.entries import Entry
+from linda.match.join.narrowing import Narrowing
+from linda.match.join.pattern import Part, Pattern
+from linda.match.join.plan import Member, Plan
+from linda.match.join.pool import Pool
+from linda.match.printing import glimpse
+from linda.match.row import Event
+from linda.match.values import key
+
+
+class _Memory(NamedTuple):
+    time: float
+    places: dict[int, Hashable]  # the parts that still remember the event, each with its `by` value's key
+    fitted: int  # how many there were at first
+
+
+class Matcher:
+    """`by` is a formal of every part, or a dotted path into one. `most` bounds the events kept over all its values."""
+
+    def __init__(
+        self,
+        pattern: Pattern,
+        by: str | None = None,
+        strict: bool = False,
+        within: float | None = None,
+        keep: int = 1000,
+        most: int = 1_000_000,
+    ) -> None:
+        _check_options(pattern, strict, within, keep)
+        self._by, self._strict, self._within, self._keep, self._most = by, strict, within, keep, most
+        self._groups: dict[Hashable, list[Pool]] = {}
+        self._memories: OrderedDict[int, _Memory] = OrderedDict()  # by number
+        self._clock = -math.inf  # the latest time seen, since a clock may step back
+        self._edition = 0
+        self.dropped = 0
+        self._adopt(pattern)
+
+    @property
+    def remembered(self) -> int:
+        return len(self._memories)
+
+    def update(self, pattern: Pattern) -> None:
+        """Go on with the same text and other parameters. Remembered events stay."""
+        basis = self._plan.basis
+        self._adopt(pattern)
+        self._edition += self._plan.basis != basis
+
+    def push(self, event: Event, parts: Sequence[int]) -> list[Event] | None:
+        """The match that an event completes, given the parts that it fits. After TooLong it is still remembered."""
+        self._expire(event.time)
+        places = self._remember(event, parts)
+        if self._plan.off:
+            return None
+        self._plan.formulas.now = event.time
+        effort = Effort()
+        ways = [way for part, group in places.items() if (way := self._search(part, self._groups[group], effort))]
+        match = min(ways, key=lambda way: [each.number for each in way], default=None)
+        for used in match or ():
+            self._forget(used.number)
+        return match
+
+    def _adopt(self, pattern: Pattern) -> None:
+        self._paths = None if self._by is None else [_path(part, self._by) for part in pattern.parts]
+        self._pattern, self._plan = pattern, pattern.plan(self._strict)
+        self._stages: dict[int, list[Stage]] = {}  # by the pinned slot
+
+    def _search(self, part: int, pools: list[Pool], effort: Effort) -> list[Event] | None:
+        plan = self._plan
+        effort.pass_over(4 * plan.size)
+        if any(len(pool) < len(slots) for pool, slots in zip(pools, plan.parts, strict=True)):
+            return None
+        for index, pool in enumerate(pools):
+            pool.prepare(plan, index, self._edition, effort)
+        pin = plan.parts[part][-1]
+        lists = Narrowing(plan, _Remembered(plan, pools, effort), effort).candidates(pin, pools[part].entries[-1])
+        if lists is None or not enough(self._pattern.rivals, lists, effort):
+            return None
+        if pin not in self._stages:
+            effort.spend(4 * (plan.size + len(plan.checks)))
+            self._stages[pin] = stages(plan, pin)
+        return Choosing(plan, lists, effort).oldest(self._stages[pin], pin)
+
+    def _remember(self, event: Event, parts: Sequence[int]) -> dict[int, Hashable]:
+        values = [None if self._paths is None else reach(event.row[1], self._paths[part]) for part in parts]
+        places = {part: key(value) for part, value in zip(parts, values, strict=True) if value is not MISSING}
+        if not places:
+            return places
+        self._memories[event.number] = _Memory(self._clock, places, len(places))
+        for part, group in places.items():
+            if group not in self._groups:
+                self._groups[group] = [Pool() for _ in self._pattern.parts]
+            pool = self._groups[group][part]
+            pool.add(event)
+            if len(pool) > self._keep:
+                self._drop(pool.oldest(), [part])
+        if len(self._memories) > max(self._most, 1):
+            number, memory = next(iter(self._memories.items()))
+            self._drop(number, list(memory.places))
+        return places
+
+    def _expire(self, time: float) -> None:
+        self._clock = max(self._clock, time)
+        while self._within is not None and self._memories:
+            number, memory = next(iter(self._memories.items()))
+            if self._clock - memory.time <= self._within:
+                return
+            self._forget(number)
+
+    def _drop(self, number: int, parts: list[int]) -> None:
+        memory = self._memories[number]
+        self.dropped += len(memory.places) == memory.fitted  # once, however many parts it is dropped from in turn
+        self._forget(number, parts)
+
+    def _forget(self, number: int, parts: list[int] | None = None) -> None:
+        places = self._memories[number].places
+        for part in parts or list(places):
+            group = places.pop(part)
+            self._groups[group][part].remove(number)
+            if not any(self._groups[group]):
+                del self._groups[group]
+        if not places:
+            del self._memories[number]
+
+
+class _Remembered(NamedTuple):
+    """The pools of one `by` value, as a source of entries."""
+
+    plan: Plan
+    pools: list[Pool]
+    effort: Effort
+
+    def whole(self, slot: int) -> list[Entry]:
+        return self.pools[self.plan.part_of[slot]].entries
+
+    def keyed(self, member: Member, peer: Member, peers: list[Entry]) -> list[Entry]:
+        keys = set(map(itemgetter(peer.cell), peers))
+        entries = self.pools[self.plan.part_of[member.slot]].keyed(member.cell, keys)
+        self.effort.pass_over(len(peers) + (4 * len(entries) if len(keys) > 1 else 0))
+        return entries
+
+
+def _path(part: Part, by: str) -> Path:
+    formal, *steps = by.split(".") if type(by) is str else [""]
+    if formal not in part.query.form.paths:
+        raise InvalidRequest(f"by must name a formal of every part, but {part.name} does not bind {glimpse(by)}")
+    return (*part.query.form.paths[formal], *steps)
+
+
+def _check_options(pattern: Pattern, strict: bool, within: float | None, keep: int) -> None:
+    if type(strict) is not bool:
+        raise InvalidRequest(f"strict must be True or False, not {glimpse(strict)}")
+    if within is not None and (type(within) not in (int, float) or not within >= 0):
+        raise InvalidRequest(f"within must be a number of seconds, 0 or more, not {glimpse(within)}")
+    least = max(part.window or 1 for part in pattern.parts)
+    if type(keep) is not int or keep < least:
+        raise InvalidRequest(f"keep must be a whole number, at least {least} for this pattern, not {glimpse(keep)}")
