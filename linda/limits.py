@@ -21,6 +21,11 @@ class Limits(NamedTuple):
     transactions: int = 10_000
     transaction_tuples: int = 1_000_000
     once_keys: int = 50_000_000
+    subscriptions: int = 100_000
+    buffer: int = 1_000_000
+    buffer_bytes: int = 128 * MIB
+    remembered: int = 1_000_000
+    classes: int = 10_000
     indexes: int = 64  # every write pays for each index on its label
 
     def exceeded(self, name: str, what: str) -> LimitExceeded:
@@ -41,6 +46,11 @@ MEANINGS = {
     "transactions": "Open transactions of one client.",
     "transaction_tuples": "Tuples that one transaction holds and writes.",
     "once_keys": "Remembered `once` keys of one space.",
+    "subscriptions": "Subscriptions of one client, and durable ones on the server.",
+    "buffer": "The `buffer` of a subscription.",
+    "buffer_bytes": "Events that one client has not yet received; further ones are missed.",
+    "remembered": "Events that one subscription remembers, for a pattern or for `prev` and `last`.",
+    "classes": "Event classes advertised in one space.",
     "indexes": "Indexes of one space; the least recently used makes way.",
 }
 DEFAULT_LIMITS = Limits()

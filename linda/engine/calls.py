@@ -12,7 +12,7 @@ from linda.space.journal import pack_row, unpack_rows
 from linda.space.space import Space
 from linda.space.timers import Timer
 from linda.space.transaction import Transaction
-from linda.wire import cbor
+from linda.wire.rows import wire_row
 
 
 class Link:
@@ -27,10 +27,9 @@ class Link:
 
 
 class Policy(NamedTuple):
-    """Which tuple a claim took, and what becomes of it after a failed attempt."""
+    """Which tuples a claim took, and what becomes of them after a failed attempt."""
 
-    space: str
-    seq: int
+    taken: Sequence[Sequence[Any]]  # a space and a seq each; only a pattern takes more than one
     attempts: int
     backoff: float
 
@@ -49,8 +48,7 @@ class Tenure:
 class Offer(NamedTuple):
     """Rows set aside for a taker, until it shows that it is still there."""
 
-    space: Space
-    rows: list[Row]
+    places: list[tuple[Space, list[Row]]]
     timer: Timer
 
 
@@ -82,6 +80,7 @@ class Wait:
     takes: Sequence[Query] = ()
     topics: Sequence[Hashable] = ()
     error: LindaError | None = None  # for the timeout; without one, the answer then is None
+    elsewhere: Sequence["Wait"] = ()  # the same call's interest in other spaces
 
 
 @dataclass(eq=False, slots=True)
@@ -105,21 +104,20 @@ class Found(NamedTuple):
     rows: list[Row]
     more: bool = False  # the reply was cut short for its size
     tx: int | None = None
+    spaces: Sequence[str] = ()  # for a pattern: the space of each row
+    forms: Sequence[str] = ()  # the templates, where the client cannot know them: an advertised class fills in `...`
+
+    def places(self) -> list[tuple[str, list[Row]]]:
+        if not self.spaces:
+            return [(self.space, self.rows)]
+        return [(space, [row]) for space, row in zip(self.spaces, self.rows, strict=True)]
 
     def body(self) -> Any:
-        return [self.which, list(map(wire_row, self.rows)), self.more]
+        return [self.which, list(map(wire_row, self.rows)), self.more, self.forms or None]
 
     def packed(self) -> Any:
-        return self.space, self.which, [pack_row(row) for row in self.rows], self.more, self.tx
+        return [*self[:2], [pack_row(row) for row in self.rows], *self[3:]]
 
     @classmethod
     def unpacked(cls, stored: Any) -> "Found":
-        space, which, rows, more, tx = stored
-        return cls(space, which, unpack_rows(rows), more, tx)
-
-
-def wire_row(row: Row) -> list[Any]:
-    """Lists throughout: cbor2 takes several times longer over a tuple."""
-    seq, fields, time, source, notes = row
-    failed = notes and (notes.attempts or notes.error) and {"attempts": notes.attempts, "error": notes.error}
-    return [seq, list(cbor.pack_fields(fields)), time, source, failed or None]
+        return cls(stored[0], stored[1], unpack_rows(stored[2]), *stored[3:])

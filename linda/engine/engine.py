@@ -10,17 +10,37 @@ A request that cannot finish is parked, and is run again from its start when som
 from functools import partial
 from typing import Any, NamedTuple
 
-from linda.engine import evals, inspecting, offers, outcomes, presence, recovery, taking, writing
+from linda.engine import (
+    evals,
+    inspecting,
+    offers,
+    outcomes,
+    presence,
+    publishing,
+    recovery,
+    subscribing,
+    taking,
+    writing,
+)
 from linda.engine.calls import Call, Client, Found, Link, Wait
 from linda.engine.state import HANDLERS, State
+from linda.engine.subscribers import Subscribers
 from linda.errors import InvalidRequest, LindaError
 from linda.limits import DEFAULT_LIMITS, Limits
 from linda.space.commons import Commons, Unready
 from linda.space.journal import Changes
 from linda.wire import cbor, protocol
-from linda.wire.messages import Abort, Cancel, Hello, read_message
+from linda.wire.message import read_message
+from linda.wire.messages import Abort, Cancel, Hello
 
-__all__ = ["Batch", "Engine", "taking", "writing"]  # importing a module of handlers is what registers them
+__all__ = [
+    "Batch",
+    "Engine",
+    "publishing",
+    "subscribing",
+    "taking",
+    "writing",
+]  # importing a module of handlers is what registers them
 
 _SUSPICIOUS_AFTER = 10.0
 _OVERSLEPT = 1.0
@@ -50,6 +70,7 @@ class Engine:
         self._commons = Commons(now, limits, max_memory, durable=records is not None)
         self.state = State(self._commons, self._run)
         self.state.evals = evals.Evals(self.state)
+        self.state.subscribers = Subscribers(self.state)
         self._effort = 0
         self._effects: list[tuple[str, int]] = []
         self.refusals: dict[tuple[str, int], LindaError] = {}
@@ -115,6 +136,8 @@ class Engine:
     def drain(self, everything: bool = False) -> Batch:
         """With `everything`, changes that could wait for a later commit come too."""
         state = self.state
+        while state.subscribers.stirred:
+            state.subscribers.flush(next(iter(state.subscribers.stirred)))
         batch = Batch(self._commons.journal.drain(everything), state.replies, state.cut, self._effects)
         state.replies, state.cut, self._effects = {}, [], []
         return batch
@@ -188,7 +211,7 @@ class Engine:
         try:
             if self.refusals and (client.id, id) in self.refusals:
                 return self._refuse(client, id, op)
-            message = read_message(op, args, state.limits)
+            message = read_message(op, args, state.limits, state.classes_of(type(args) is dict and args.get("space")))
             if type(message) is Hello:
                 raise InvalidRequest("hello was said already")
             if (open_calls := len(client.calls) + len(client.outcomes)) >= state.limits.calls and "space" in args:

@@ -13,7 +13,7 @@ from linda.engine import transactions
 from linda.engine.calls import Call, Client, Found, Policy, Wait
 from linda.engine.state import JOBS, State, at_commit, handler
 from linda.engine.taking import begin_claim
-from linda.errors import EvalError, InvalidGuard, InvalidRequest
+from linda.errors import EvalError, InvalidGuard, InvalidRequest, SchemaError
 from linda.limits import UNLIMITED
 from linda.match.guard.expression import parse_expression
 from linda.match.query import Query, make_query
@@ -91,6 +91,11 @@ class Evals:
         for _, seq, _ in run.jobs:
             if found := jobs.locate(seq):
                 jobs.remove([found[0]], found[1])
+        if state == "done":
+            try:
+                self._state.space_regardless(run.space).check_classes([tuple(run.fields)])
+            except SchemaError as misfit:
+                state, error = "failed", str(misfit)
         run.jobs, run.state, run.error, run.ended = [], state, error and transactions.clipped(error), self._commons.now
         if state == "done":
             self._state.space_regardless(run.space).add([tuple(run.fields)], run.source)
@@ -153,6 +158,7 @@ def on_eval(state: State, call: Call, message: Eval) -> str:
     positions = [position for position, _, _ in message.active]
     if len(set(positions)) < len(positions) or not all(0 <= at < len(message.tuple) for at in positions):
         raise InvalidRequest("each active field must have a position of its own in the tuple")
+    space.check_classes([message.tuple], unknown=positions)
     if (space.name, message.id) in state.evals:
         raise InvalidRequest(f"{space.name!r} already has an eval {message.id!r}")
     for _, module, payload in message.active:
@@ -209,8 +215,8 @@ def on_work(state: State, call: Call, message: Work) -> Found | Wait | None:
     for query in queries:
         if rows := search.find(jobs.visible, query):
             attempts = state.evals.get(rows[0][1][0], rows[0][1][3]).attempts
-            policy = Policy(JOBS, rows[0][0], attempts and attempts + _DEATHS - 1, 0)
-            found = begin_claim(state, call, jobs, Found(JOBS, 0, rows), policy)
+            policy = Policy([(JOBS, rows[0][0])], attempts and attempts + _DEATHS - 1, 0)
+            found = begin_claim(state, call, Found(JOBS, 0, rows), policy)
             return found and found._replace(rows=[_without_owner(rows[0])])
     return Wait(JOBS, takes=queries)
 
@@ -218,9 +224,9 @@ def on_work(state: State, call: Call, message: Work) -> Found | Wait | None:
 @handler
 def on_finish(state: State, call: Call, message: Finish) -> bool:
     tenure = state.tenure(call.client, message.tx)
-    if tenure.policy is None or tenure.policy.space != JOBS:
+    if tenure.policy is None or tenure.policy.taken[0][0] != JOBS:
         raise InvalidRequest("finish ends a claim made by work, and no other transaction")
-    row = state.space(JOBS).held.rows.get(tenure.policy.seq)
+    row = state.space(JOBS).held.rows.get(tenure.policy.taken[0][1])
     if row is None:  # the eval was cancelled meanwhile, or another of its fields failed
         transactions.abort(state, call.client, tenure)
         return True

@@ -39,6 +39,13 @@ def matches(among: Sequence[Shelf], query: Query, limit: int, order: Order | Non
 
 def best(call: Call, space: Space, among: Sequence[Shelf], limit: int = 1, after: int = 0) -> Found | None:
     """The matches of whichever of the call's queries has the best one."""
+    found = _best(call, space, among, limit, after)
+    if found and space.classes:
+        return found._replace(forms=[call.message.queries[found.which].form.text])
+    return found
+
+
+def _best(call: Call, space: Space, among: Sequence[Shelf], limit: int, after: int) -> Found | None:
     queries, order_by = call.message.queries, call.message.order_by
     if (hint := call.hint) and order_by is None and limit == 1 and not after and space.visible in among:
         which = 0 if len(queries) == 1 else next(at for at, query in enumerate(queries) if query.accepts(hint))

@@ -6,7 +6,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from linda.engine.calls import Call
-from linda.engine.state import JOBS, State, handler
+from linda.engine.state import State, handler
 from linda.match.printing import show, show_tuple
 from linda.match.query import Query
 from linda.match.row import Row
@@ -53,7 +53,7 @@ def stats(state: State, call: Call, message: Stats) -> dict[str, Any]:
         "held": space.held.rows.size,
         "delayed": space.delayed.rows.size,
         "waiters": len(state.waiting.on(space.name)),
-        "subscriptions": 0,
+        "subscriptions": len(state.subscribers.router.on(space.name)),
         "capacity": space.capacity,
         "keys": len(space.keys),
         "written": space.written,
@@ -71,20 +71,20 @@ def configure(state: State, call: Call, message: Configure) -> bool:
 
 @handler
 def drop(state: State, call: Call, message: Drop) -> bool:
-    """Waiters wait on. A space that an open transaction uses is emptied, but stays."""
+    """Waiters and transient subscriptions go on, with whatever is written there later."""
     space = state.space(message.space)
     for run in state.evals.pending(space.name):
         state.evals.end(run, "cancelled")
-    space.clear()
-    if not space.shares:
-        del state.spaces[space.name]
-        state.commons.journal.delete(space.name, "space", 0)
+    for subscription in state.subscribers.router.on(space.name):
+        if subscription.terms.durable is not None:
+            state.subscribers.discard(space.name, subscription.terms.durable)
+    state.remove_space(space)
     return True
 
 
 @handler
 def spaces(state: State, call: Call, message: Spaces) -> list[str]:
-    return sorted(state.spaces.keys() - {JOBS})
+    return sorted(name for name in state.spaces if "/" not in name)
 
 
 def near_misses(space: Space, query: Query) -> list[NearMiss]:

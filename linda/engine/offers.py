@@ -20,10 +20,11 @@ def is_stale(state: State, call: Call) -> bool:
     return state.commons.now - call.asked >= FRESH
 
 
-def make(state: State, call: Call, space: Space, rows: list[Row]) -> None:
-    space.hold(rows)
+def make(state: State, call: Call, places: list[tuple[Space, list[Row]]]) -> None:
+    for space, rows in places:
+        space.hold(rows)
     timer = state.commons.timers.at(state.commons.now + _OPEN_FOR, partial(_lapse, state, call.client, call.id))
-    call.client.offers[call.id] = Offer(space, rows, timer)
+    call.client.offers[call.id] = Offer(places, timer)
     state.ask_again(call)
 
 
@@ -32,13 +33,15 @@ def withdraw(state: State, client: Client, id: int) -> Offer | None:
     offer = client.offers.pop(id, None)
     if offer is not None:
         state.commons.timers.cancel(offer.timer)
-        offer.space.release(offer.rows)
+        for space, rows in offer.places:
+            space.release(rows)
     return offer
 
 
 def _lapse(state: State, client: Client, id: int) -> None:
     """Offering to each taker in turn could take as many seconds as there are frozen ones, so all are asked at once."""
     if offer := withdraw(state, client, id):
-        for call in state.waiting.takers_of(offer.space.name, offer.rows[0]):
-            if is_stale(state, call):
-                state.ask_again(call)
+        for space, rows in offer.places:
+            for call in state.waiting.takers_of(space.name, rows[0]):
+                if is_stale(state, call):
+                    state.ask_again(call)

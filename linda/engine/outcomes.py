@@ -5,8 +5,10 @@ from typing import Any
 from linda.engine import offers, transactions
 from linda.engine.calls import Call, Client, Found
 from linda.engine.state import State, handler
+from linda.match.row import Row
 from linda.space.commons import BOOKKEEPING
 from linda.space.journal import SERVER
+from linda.space.space import Space
 from linda.wire.messages import Cancel
 
 
@@ -42,17 +44,17 @@ def cancel(state: State, call: Call, message: Cancel) -> bool:
     if tenure := client.tenures.get(id):
         transactions.abort(state, client, tenure)
     elif type(result) is Found and result.tx != id:
-        _give_back(state, client, result)
+        for space, rows in result.places():
+            _give_back(state, client, result.tx, state.space_regardless(space), rows)
     return True
 
 
-def _give_back(state: State, client: Client, found: Found) -> None:
-    space = state.space_regardless(found.space)
-    if found.tx is None:
-        space.taken -= len(found.rows)
-        space.insert(sorted(row for row in found.rows if not state.is_orphan(row[4])))
-    elif tenure := client.tenures.get(found.tx):
+def _give_back(state: State, client: Client, tx: int | None, space: Space, rows: list[Row]) -> None:
+    if tx is None:
+        space.taken -= len(rows)
+        space.insert(sorted(row for row in rows if not state.is_orphan(row[4])))
+    elif tenure := client.tenures.get(tx):
         held = tenure.tx.share(space).held
-        tenure.tx.draft(space, [row for row in found.rows if row[0] not in held])
-        space.release(tenure.tx.let_go(space, [row[0] for row in found.rows]))
+        tenure.tx.draft(space, [row for row in rows if row[0] not in held])
+        space.release(tenure.tx.let_go(space, [row[0] for row in rows]))
         state.waiting.announce(tenure.tx)

@@ -3,6 +3,7 @@
 connected   it has a link. A newer link replaces an older one, whose frames are ignored from then on.
 away        its link is cut. Its waits end, for it will ask again; all else stays.
 gone        it has been away for its grace. Its holds return, unless leased, and its ephemeral tuples lie dormant.
+            Its subscriptions end, but for the backlogs of durable ones.
 forgotten   it has been away for as long as it asked to be kept. Its outcomes go, and with them safe retries.
 """
 
@@ -46,7 +47,14 @@ def greet(state: State, link: Link, hello: Hello) -> dict[str, Any]:
         for id in sorted(client.outcomes.keys() - hello.unsettled):
             outcomes.forget(state, client, id)
     limits = state.limits._asdict()
-    return {"version": __version__, "limits": limits, "known": known, "outcomes": list(client.outcomes)}
+    stream = state.subscribers.welcome(client, hello.position)
+    return {
+        "version": __version__,
+        "limits": limits,
+        "known": known,
+        "outcomes": list(client.outcomes),
+        "stream": stream,
+    }
 
 
 def enrol(state: State, id: str, name: str, grace: float, keep: float) -> Client:
@@ -67,6 +75,7 @@ def _sever(state: State, link: Link) -> None:
     state.cut.append(link)
     if (client := link.client) is not None:
         client.link = None
+        state.subscribers.disconnect(client)
         for call in list(client.calls.values()):
             state.end(call)
         for id in list(client.offers):
@@ -116,6 +125,7 @@ def bye(state: State, call: Call, message: Bye) -> bool:
     for tenure in list(client.tenures.values()):
         transactions.abort(state, client, tenure)
     _remove_ephemeral(state, client)
+    state.subscribers.dismiss(client)
     _clear(state, client)
     return True
 
@@ -132,6 +142,7 @@ def _after(state: State, client: Client, seconds: float, step: Callable[[State, 
 
 def _go(state: State, client: Client) -> None:
     client.gone = True
+    state.subscribers.dismiss(client)
     for tenure in list(client.tenures.values()):
         if tenure.lease is None:
             transactions.abort(state, client, tenure, f"its holder {client.name!r} died or lost its connection")

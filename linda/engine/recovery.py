@@ -7,11 +7,14 @@ from typing import Any
 from linda.engine import outcomes, presence, transactions
 from linda.engine.calls import Client, Found, Policy
 from linda.engine.state import State
+from linda.events.interest import interest_in
 from linda.limits import UNLIMITED
+from linda.match.classes import parse_class
 from linda.space.journal import unpack_rows
 from linda.space.transaction import Transaction
 from linda.wire import cbor
-from linda.wire.messages import read_message
+from linda.wire.message import read_message
+from linda.wire.messages import Subscribe
 
 Records = Iterable[tuple[str, str, list[Any], list[Any]]]
 """Runs of records, in any order: their scope, their kind, their keys and their values."""
@@ -36,7 +39,10 @@ def recover(state: State, records: Records) -> None:
             restore(state, scope, key, value)
     for client in list(state.clients.values()):
         presence.await_return(state, client)
+    state.commons.reserved = 0  # any block that was reserved meanwhile is not in the journal
     journal.enabled = enabled
+    if state.subscribers.streams:
+        state.commons.seqs()  # stores a reservation, or the next restart would give these streams the same epochs
 
 
 def _call(state: State, name: str) -> tuple[Client, int]:
@@ -85,7 +91,8 @@ def _draft(state: State, scope: str, seq: int, stored: list[Any]) -> None:
 
 def _deferred(state: State, scope: str, seq: int, stored: list[Any]) -> None:
     name, op, args = stored
-    _open(state, name).defer(state.space_regardless(scope), read_message(op, args, UNLIMITED), (op, args), seq)
+    message = read_message(op, args, UNLIMITED, state.classes_of(scope))
+    _open(state, name).defer(state.space_regardless(scope), message, (op, args), seq)
 
 
 def _key(state: State, scope: str, seq: int, stored: list[Any]) -> None:
@@ -106,9 +113,35 @@ def _eval(state: State, scope: str, id: str, stored: list[Any]) -> None:
     state.evals.restore(scope, id, stored)
 
 
+def _class(state: State, scope: str, label: str, text: str) -> None:
+    state.space_regardless(scope).advertise(parse_class(text, UNLIMITED))
+
+
+def _terms(state: State, args: dict[str, Any]) -> tuple[Subscribe, dict[str, Any], Any]:
+    terms = read_message(Subscribe.op, args, UNLIMITED)
+    assert isinstance(terms, Subscribe)
+    return terms, args, interest_in(terms, UNLIMITED._replace(remembered=state.limits.remembered), state.classes_of)
+
+
+def _durable(state: State, scope: str, name: str, stored: list[Any]) -> None:
+    state.subscribers.keep(*_terms(state, stored[0]), revision=stored[1])
+
+
+def _subscription(state: State, scope: str, name: str, args: dict[str, Any]) -> None:
+    client, _ = _call(state, name)
+    state.subscribers.join(client, *_terms(state, args))
+    state.subscribers.stream(client).inherited = []
+
+
+def _stream(state: State, scope: str, id: str, position: list[Any]) -> None:
+    if id in state.clients:
+        state.subscribers.stream(state.clients[id]).inherited = position
+
+
 _RESTORERS: dict[str, Any] = {  # each may refer to those before it
     "counter": _counter,
     "space": _space,
+    "class": _class,
     "client": _client,
     "outcome": _outcome,
     "transaction": _transaction,
@@ -118,4 +151,7 @@ _RESTORERS: dict[str, Any] = {  # each may refer to those before it
     "key": _key,
     "dormant": _dormant,
     "eval": _eval,
+    "durable": _durable,
+    "subscription": _subscription,
+    "stream": _stream,
 }

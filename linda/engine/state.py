@@ -6,19 +6,22 @@ from typing import TYPE_CHECKING, Any, TypeVar, get_type_hints
 from linda.engine.calls import Call, Client, Link, Tenure
 from linda.engine.waiting import Waiting
 from linda.errors import LeaseLost
+from linda.match.classes import Classes
 from linda.match.row import Notes
 from linda.space.commons import Commons, Unready
 from linda.space.journal import SERVER
 from linda.space.space import Space
 from linda.space.transaction import Transaction
 from linda.wire import protocol
-from linda.wire.messages import Message
+from linda.wire.message import NO_CLASSES, Message
 
 if TYPE_CHECKING:
     from linda.engine.evals import Evals
+    from linda.engine.subscribers import Subscribers
 
-JOBS = "/jobs"
-"""The space of evals' active fields. No client can name it."""
+# A space with a slash in its name is the engine's own, since no client can name it.
+JOBS = "/jobs"  # evals' active fields
+REPLIES = "/replies"  # the answers to requests
 
 Handler = TypeVar("Handler", bound=Callable[..., Any])
 
@@ -41,13 +44,15 @@ def at_commit(function: Handler) -> Handler:
 
 class State:
     evals: "Evals"
+    subscribers: "Subscribers"
 
     def __init__(self, commons: Commons, retry: Callable[[Call], None]) -> None:
         self.commons = commons
         self.limits = commons.limits
         self.spaces: dict[str, Space] = {}
+        self._own_spaces = 0
         self.clients: dict[str, Client] = {}
-        self.waiting = Waiting(commons, retry)
+        self.waiting = Waiting(commons, retry, lambda news: self.subscribers.router.announce(news))
         self.stalled: dict[Call, None] = {}
         """Requests that wait for a chore."""
         self.replies: dict[Link, list[Any]] = {}
@@ -59,7 +64,7 @@ class State:
         """The space of that name, with no deadline overdue."""
         space = self.spaces.get(name)
         if space is None:
-            if name != JOBS and (named := len(self.spaces) - (JOBS in self.spaces)) >= self.limits.spaces:
+            if "/" not in name and (named := len(self.spaces) - self._own_spaces) >= self.limits.spaces:
                 raise self.limits.exceeded("spaces", f"{name!r} would be space number {named + 1:,}")
             return self.space_regardless(name)
         if space.next_deadline <= self.commons.now and not space.sweep():
@@ -72,8 +77,21 @@ class State:
         space = self.spaces.get(name)
         if space is None:
             space = self.spaces[name] = Space(name, self.commons)
+            self._own_spaces += "/" in name
             space.configure(None, urgent=False)
         return space
+
+    def remove_space(self, space: Space) -> None:
+        """A space that an open transaction uses is emptied, but stays."""
+        space.clear()
+        if not space.shares:
+            del self.spaces[space.name]
+            self._own_spaces -= "/" in space.name
+            self.commons.journal.delete(space.name, "space", 0)
+
+    def classes_of(self, name: Any) -> Classes:
+        space = self.spaces.get(name) if type(name) is str else None
+        return NO_CLASSES if space is None else space.classes
 
     def tenure(self, client: Client, id: int) -> Tenure:
         tenure = client.tenures.get(id)

@@ -1,10 +1,11 @@
 """The requests that read and take tuples."""
 
-from linda.engine import offers, transactions
+from linda.engine import joining, offers, transactions
 from linda.engine.calls import Call, Found, Policy, Wait
 from linda.engine.finding import best, is_empty, shelves, within
 from linda.engine.state import State, handler
 from linda.engine.waiting import LESS
+from linda.errors import InvalidRequest
 from linda.match.row import Row
 from linda.space import search
 from linda.space.space import Space
@@ -15,21 +16,31 @@ from linda.wire.messages import Claim, Count, Read, Take, WaitEmpty
 @handler
 def read(state: State, call: Call, message: Read) -> Found | Wait:
     space, tx = state.space(message.space), state.transaction(call)
-    found = best(call, space, shelves(space, tx, message.state), message.limit, message.after)
-    return found or within(tx, Wait(space.name, reads=message.queries))
+    if message.pattern is not None:
+        found = joining.find(state, tx, message, taking=False)
+    else:
+        among = shelves(space, tx, message.state)
+        found = best(call, space, among, message.limit, message.after) or Wait(space.name, reads=message.queries)
+    return within(tx, found) if isinstance(found, Wait) else found
 
 
 @handler
 def take(state: State, call: Call, message: Take) -> Found | Wait | None:
     space, tx = state.space(message.space), state.transaction(call)
-    found = best(call, space, shelves(space, tx), message.limit)
-    if found is None:
-        return within(tx, Wait(space.name, takes=message.queries))
-    if offers.is_stale(state, call) and (committed := list(filter(space.visible.has, found.rows))):
-        offers.make(state, call, space, committed)
+    if message.pattern is not None:
+        found = joining.find(state, tx, message, taking=True)
+    else:
+        found = best(call, space, shelves(space, tx), message.limit) or Wait(space.name, takes=message.queries)
+    if isinstance(found, Wait):
+        return within(tx, found)
+    if offers.is_stale(state, call) and _offer(state, call, found):
         return None
-    consume(state, space, tx, found.rows)
-    return found if tx is None else found._replace(tx=message.tx)
+    if tx is not None:
+        transactions.require_room(state, tx, len(found.rows))
+        found = found._replace(tx=message.tx)
+    for name, rows in found.places():
+        consume(state.spaces[name], tx, rows)
+    return found
 
 
 @handler
@@ -38,11 +49,19 @@ def claim(state: State, call: Call, message: Claim) -> Found | Wait | bool | Non
     space = state.space(message.space)
     if message.until is not None:
         call.hint = None  # it may be the signal to stop, and no job
-    if found := best(call, space, (space.visible,)):
-        policy = None if message.hold else Policy(space.name, found.rows[0][0], message.attempts, message.backoff)
-        return begin_claim(state, call, space, found, policy)
+    if message.pattern is not None:
+        found = joining.find(state, None, message, taking=True)
+    else:
+        found = best(call, space, (space.visible,)) or Wait(space.name, takes=message.queries)
+    if isinstance(found, Found):
+        taken = [(name, rows[0][0]) for name, rows in found.places()]
+        return begin_claim(
+            state, call, found, None if message.hold else Policy(taken, message.attempts, message.backoff)
+        )
     if not (message.until_empty or message.until):
-        return Wait(space.name, takes=message.queries)
+        return found
+    if message.pattern is not None:
+        raise InvalidRequest("until and until_empty go with a template, not with a pattern")
     signalled = message.until is None or search.find(space.visible, message.until)
     if signalled and all(is_empty(call, space, query) for query in message.queries):
         return False
@@ -61,20 +80,29 @@ def wait_empty(state: State, call: Call, message: WaitEmpty) -> bool | Wait:
     return is_empty(call, space, message.query) or Wait(space.name, topics=[(LESS, space.name)])
 
 
-def begin_claim(state: State, call: Call, space: Space, found: Found, policy: Policy | None) -> Found | None:
-    if offers.is_stale(state, call):
-        offers.make(state, call, space, found.rows)
+def begin_claim(state: State, call: Call, found: Found, policy: Policy | None) -> Found | None:
+    if offers.is_stale(state, call) and _offer(state, call, found):
         return None
-    transactions.begin(state, call.client, call.id, call.message.lease, policy).tx.hold(space, found.rows)
+    tx = transactions.begin(state, call.client, call.id, call.message.lease, policy).tx
+    for name, rows in found.places():
+        tx.hold(state.spaces[name], rows)
     return found._replace(tx=call.id)
 
 
-def consume(state: State, space: Space, tx: Transaction | None, rows: list[Row]) -> None:
+def _offer(state: State, call: Call, found: Found) -> bool:
+    """A transaction's own drafts need no offering: nobody else could have them."""
+    spaces = [(state.spaces[name], rows) for name, rows in found.places()]
+    places = [(space, committed) for space, rows in spaces if (committed := list(filter(space.visible.has, rows)))]
+    if places:
+        offers.make(state, call, places)
+    return bool(places)
+
+
+def consume(space: Space, tx: Transaction | None, rows: list[Row]) -> None:
     """Take visible rows: for good, or in a transaction, where taking one of its own drafts unwrites it."""
     if tx is None:
         space.take(rows, space.visible)
         return
-    transactions.require_room(state, tx, len(rows))
     drafts = tx.share(space).visible
     committed = [row for row in rows if not drafts.has(row)]
     if len(committed) < len(rows):

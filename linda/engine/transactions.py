@@ -79,8 +79,9 @@ def abort(
     """With an `error`, a claim's attempt has failed."""
     _close(state, client, tenure)
     if (policy := tenure.policy) and (error is not None or delay):
-        space = state.space_regardless(policy.space)
-        for row in tenure.tx.let_go(space, [policy.seq]):
+        places = [(state.space_regardless(name), seq) for name, seq in policy.taken]
+        claimed = [(space, row) for space, seq in places for row in tenure.tx.let_go(space, [seq])]
+        for space, row in claimed:
             space.remove([row], space.held)
             if error is None:
                 _put_off(space, row, 0, delay)

@@ -13,7 +13,7 @@ from operator import attrgetter
 from linda.engine.calls import Call, Wait
 from linda.match.index import QueryIndex
 from linda.match.row import Row
-from linda.space.commons import Commons
+from linda.space.commons import Commons, News
 from linda.space.space import Space
 
 ROOM = "room"  # with a space's name, a topic: writers queue on it, and are served strictly in turn
@@ -24,7 +24,8 @@ _TICKET = attrgetter("ticket")
 
 
 class Waiting:
-    def __init__(self, commons: Commons, retry: Callable[[Call], None]) -> None:
+    def __init__(self, commons: Commons, retry: Callable[[Call], None], report: Callable[[News], None]) -> None:
+        self._report = report
         self._commons = commons
         self._retry = retry
         self._readers: dict[str, QueryIndex[Call]] = {}
@@ -40,6 +41,17 @@ class Waiting:
     def park(self, call: Call, wait: Wait) -> None:
         call.wait, call.ticket = wait, next(self._tickets)
         self._commons.memory.used += _WAITER_BYTES
+        for each in (wait, *wait.elsewhere):
+            self._file(call, each)
+
+    def unpark(self, call: Call) -> None:
+        wait, call.wait = call.wait, None
+        if wait is not None:
+            self._commons.memory.used -= _WAITER_BYTES
+            for each in (wait, *wait.elsewhere):
+                self._unfile(call, each)
+
+    def _file(self, call: Call, wait: Wait) -> None:
         self._by_space.setdefault(wait.space, {})[call] = None
         for indexes, queries in ((self._readers, wait.reads), (self._takers, wait.takes)):
             for query in queries:
@@ -49,11 +61,7 @@ class Waiting:
         for topic in wait.topics:
             self._topics.setdefault(topic, OrderedDict())[call] = None
 
-    def unpark(self, call: Call) -> None:
-        wait, call.wait = call.wait, None
-        if wait is None:
-            return
-        self._commons.memory.used -= _WAITER_BYTES
+    def _unfile(self, call: Call, wait: Wait) -> None:
         for indexes, queries in ((self._readers, wait.reads), (self._takers, wait.takes)):
             for query in queries:
                 indexes[wait.space].remove(query, call)
@@ -79,10 +87,15 @@ class Waiting:
         return sorted({call for query, calls in groups if query.accepts(row) for call in calls}, key=_TICKET)
 
     def settle(self) -> None:
-        """Run the waiters that recent changes concern, and those that their changes concern in turn."""
-        stirred, announced = self._commons.stirred, self._announced
-        while stirred or announced:
-            if stirred:
+        """Run the waiters that recent changes concern, and those that their changes concern in turn.
+
+        Subscriptions hear of a change before any waiter can act on it, so that a cause comes before its effect.
+        """
+        news, stirred, announced = self._commons.news, self._commons.stirred, self._announced
+        while news or stirred or announced:
+            if news:
+                self._report(news.popleft())
+            elif stirred:
                 space = next(iter(stirred))
                 del stirred[space]
                 self._tell(space)

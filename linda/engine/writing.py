@@ -24,6 +24,7 @@ from linda.wire.messages import Collect, Forget, Out
 def out(state: State, call: Call, message: Out) -> list[int] | Wait | None:
     """Answers how many tuples were added, of how many that were dealt with; or None if the write was declined."""
     space, tx = state.space(message.space), state.transaction(call)
+    space.check_classes(message.tuples)
     if len(call.args) == 2 and space.capacity is None and state.commons.memory.limit is None and message.tuples:
         space.add(message.tuples, call.client.name)  # most writes have no options, and nothing below applies
         return [len(message.tuples)] * 2
@@ -60,6 +61,7 @@ def collect(state: State, call: Call, message: Collect) -> int:
     rows = matches(shelves(space, tx), message.query, search.ALL)
     if not rows:
         return 0
+    dest.check_classes([row[1] for row in rows])
     if dest.capacity is not None and dest.size + dest.drafted + len(rows) > dest.capacity:
         raise _full(dest, len(rows))
     if tx is not None:
@@ -68,7 +70,7 @@ def collect(state: State, call: Call, message: Collect) -> int:
     if message.copy:
         state.commons.memory.require([row[1] for row in rows])
     else:
-        consume(state, space, tx, rows)
+        consume(space, tx, rows)
     for (source, notes), run in groupby(rows, lambda row: (row[3], _afresh(state, row, row[0] in drafts))):
         produce(state, dest, tx, [row[1] for row in run], source, notes)
     return len(rows)

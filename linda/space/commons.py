@@ -1,11 +1,12 @@
 """What all the spaces of one engine share."""
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING
+from collections import deque
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
 from linda.errors import SpaceFull
 from linda.limits import Limits
-from linda.match.row import Fields
+from linda.match.row import Fields, Row
 from linda.match.values import weigh
 from linda.space.journal import SERVER, Journal
 from linda.space.timers import Timers
@@ -24,6 +25,16 @@ _SEQ_BLOCK = 1_000_000
 
 class Unready(Exception):
     """A request needs a chore to finish first. It has changed nothing, and is run again afterwards."""
+
+
+class News(NamedTuple):
+    """Something that happened to rows, in a space that somebody watches."""
+
+    space: str
+    kind: str
+    rows: Sequence[Row]
+    to: frozenset[str] | None = None
+    reply: str | None = None
 
 
 class Memory:
@@ -55,16 +66,18 @@ class Commons:
         """Long work. Each call does one step, and says whether that was the last."""
         self.stirred: dict[Space, None] = {}
         """Spaces whose waiters have not yet heard of a change."""
+        self.watched: set[str] = set()
+        self.news: deque[News] = deque()
         self.owned: dict[str, dict[int, Space]] = {}
         """Where each client's ephemeral tuples are, by seq."""
         self.last_seq = 0
-        self._reserved = 0
+        self.reserved = 0
 
     def seqs(self, count: int = 1) -> int:
         """The first of `count` numbers that were never given before. They are reserved on disk a block at a time."""
         first = self.last_seq + 1
         self.last_seq += count
-        if self.last_seq > self._reserved:
-            self._reserved = self.last_seq + _SEQ_BLOCK
-            self.journal.put(SERVER, "counter", "seq", self._reserved)
+        if self.last_seq > self.reserved:
+            self.reserved = self.last_seq + _SEQ_BLOCK
+            self.journal.put(SERVER, "counter", "seq", self.reserved)
         return first

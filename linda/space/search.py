@@ -24,6 +24,7 @@ ALL = 2**62
 
 _GLANCE = 32  # rows passed over before an index pays; about the cost of a round trip
 _PATIENCE = 256  # and before a view does, which costs a pass over the whole shelf
+_LONGEST_SCAN = 10_001  # matches; more than a page of them are listed from an index
 _CERTAIN = -1  # in place of a patience: every row of this source matches
 
 _LABELS = Coverage("hash on the label", None, lambda row: type(row[1][0]) is str, (0,))
@@ -120,7 +121,7 @@ def _scan(rows: Iterable[Row], query: Query, limit: int, patience: int) -> list[
             found.append(row)
             if len(found) == limit:
                 break
-            patience += 4
+            patience += 4 if len(found) < _LONGEST_SCAN else -patience - 1
         else:
             patience -= 1
         if patience < query.work:

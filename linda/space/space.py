@@ -5,15 +5,16 @@ delayed. Only `insert` and `remove` change which rows there are, so they alone w
 seq as it moves between shelves, which is how it comes back to its old place.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from itertools import count, repeat
 from math import inf
 from typing import TYPE_CHECKING, Any
 
 from sortedcontainers import SortedList
 
+from linda.match.classes import EventClass
 from linda.match.row import Fields, Notes, Row
-from linda.space.commons import BOOKKEEPING, STEP, Commons
+from linda.space.commons import BOOKKEEPING, STEP, Commons, News
 from linda.space.journal import pack_row
 from linda.space.keys import OnceKeys
 from linda.space.shelf import Shelf
@@ -30,6 +31,7 @@ class Space:
         self.capacity: int | None = None
         self.visible, self.held, self.delayed = self.shelves = Shelf(commons), Shelf(commons), Shelf(commons)
         self.keys = OnceKeys(name, commons)
+        self.classes: dict[str, EventClass] = {}
         self.shares: dict[Share, None] = {}
         """What each open transaction has here."""
         self.drafted = 0
@@ -52,20 +54,34 @@ class Space:
         self.commons.journal.put(self.name, "space", 0, {"capacity": capacity}, urgent=urgent)
         self.stir()
 
+    def advertise(self, declared: EventClass) -> None:
+        self.classes[declared.label] = declared
+        self.commons.journal.put(self.name, "class", declared.label, declared.text)
+
+    def check_classes(self, tuples: Sequence[Fields], unknown: Collection[int] = ()) -> None:
+        """Raises `SchemaError` for a tuple that has an advertised label, and does not fit its class."""
+        if self.classes:
+            for fields in tuples:
+                if type(fields[0]) is str and (declared := self.classes.get(fields[0])):
+                    declared.check(fields, unknown)
+
     def add(self, tuples: Sequence[Fields], source: str, notes: Notes | None = None) -> None:
         """Commit new tuples. The times in `notes` are counted from now."""
         now = self.commons.now
         notes = notes and shifted(notes, now)
         first = self.commons.seqs(len(tuples))
         self.written += len(tuples)
-        self.insert(list(zip(count(first), tuples, repeat(now), repeat(source), repeat(notes))), notes is not None)
+        rows = list(zip(count(first), tuples, repeat(now), repeat(source), repeat(notes)))
+        self.insert(rows, notes is not None)
+        if self.name in self.commons.watched and self.visible.has(rows[0]):
+            self._report("out", rows)
 
-    def insert(self, rows: list[Row], noted: bool = True) -> None:
+    def insert(self, rows: list[Row], noted: bool = True, urgent: bool = True) -> None:
         """Put rows, given oldest first, in the places that their seqs name."""
         journal = self.commons.journal
         if journal.enabled:
             for row in rows:
-                journal.put(self.name, "row", row[0], pack_row(row))
+                journal.put(self.name, "row", row[0], pack_row(row), urgent=urgent)
         self._weigh(rows, 1)
         if noted:
             for row in rows:
@@ -95,6 +111,7 @@ class Space:
         """Remove rows because a client has taken them."""
         self.taken += len(rows)
         self.remove(rows, shelf)
+        self._report("in", rows)
 
     def hold(self, rows: Sequence[Row], shelf: Shelf | None = None) -> None:
         """Hide rows, by default visible ones. They do not expire while they are held."""
@@ -118,6 +135,8 @@ class Space:
             if rows := list(shelf.rows):
                 self.remove(rows, shelf)
         self.keys.clear()
+        while self.classes:
+            self.commons.journal.delete(self.name, "class", self.classes.popitem()[0])
         self.configure(None)
 
     def stir(self) -> None:
@@ -137,8 +156,8 @@ class Space:
         """Note a row's next deadline. Returns whether it is visible; if not, it has been put among the delayed."""
         now = self.commons.now
         due, expires = notes.due or 0, notes.expires or inf
-        visible = due <= now < expires
-        when = expires if visible else min(expires, due if due > now else inf)
+        visible = not due and now < expires  # a delay that has passed ends in `_ripen` too, which reports it
+        when = min(expires, due or inf)
         if when < inf:
             self._deadlines.add((when, row[0]))
             if when < self.next_deadline:
@@ -179,9 +198,17 @@ class Space:
         assert row[4] is not None
         if (row[4].expires or inf) <= self.commons.now:
             self.remove([row], shelf, urgent=False)
-        else:
-            shelf.remove([row])
-            self._shelve([row])
+            self._report("expire", [row])
+            return
+        ripe = (*row[:4], row[4]._replace(due=None))
+        self.remove([row], shelf, urgent=False)
+        self.insert([ripe], urgent=False)
+        if not row[4].announced:
+            self._report("out", [ripe])
+
+    def _report(self, kind: str, rows: Sequence[Row]) -> None:
+        if self.name in self.commons.watched:
+            self.commons.news.append(News(self.name, kind, rows))
 
     def _weigh(self, rows: Sequence[Row], sign: int) -> None:
         memory = self.commons.memory

@@ -3,18 +3,28 @@
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from math import isfinite
-from typing import Annotated, Any, TypeAlias
+from typing import Annotated, Any, NamedTuple, TypeAlias
 
 from linda.limits import Limits
+from linda.match.classes import Classes
 from linda.match.query import Query, make_query
 from linda.match.row import Fields
 from linda.wire import cbor
 from linda.wire.names import check_space_name
 
-Reader: TypeAlias = Callable[[Any, Limits], Any]
+Reader: TypeAlias = Callable[..., Any]
+"""Takes the plain argument and the limits; those in `NEED_CLASSES` take the space's event classes too."""
 
 _MOST_SECONDS = 1e10  # 300 years; any sum of such times is still a date
 _MOST_QUERIES = 32  # below the limit on indexes, since each may need one
+
+
+class Source(NamedTuple):
+    """A template or a pattern that the engine compiles itself."""
+
+    text: str
+    params: dict[str, Any]
+    where: Any
 
 
 class Unexpected(Exception):
@@ -72,16 +82,43 @@ def _params(plain: Any, limits: Limits) -> dict[str, Any]:
     return {name: cbor.unpack(value, limits) for name, value in plain.items()}
 
 
-def _query(plain: Any, limits: Limits) -> Query:
-    if type(plain) is list and len(plain) == 3:
-        text, params, where = plain
-        if type(text) is str and (where is None or type(where) is str):
-            if where is None and type(params) is dict and len(params) == 1:
-                ((name, label),) = params.items()
-                if type(name) is type(label) is str and len(label) < 256:
-                    return _labelled_query(text, name, label, limits)
-            return make_query(text, where, _params(params, limits), limits)
+def _source(plain: Any, limits: Limits) -> Source:
+    match plain:
+        case [str(text), params, str() | None | {"selector": str()} | {"siena": str()} as where]:
+            return Source(text, _params(params, limits), where)
     raise Unexpected("a query: [template, params, guard or null]")
+
+
+def _query(plain: Any, limits: Limits, classes: Classes) -> Query:
+    if type(plain) is list and len(plain) == 3 and plain[2] is None and not classes:
+        text, params, _ = plain
+        if type(params) is dict and len(params) == 1:
+            ((name, label),) = params.items()
+            if type(text) is type(name) is type(label) is str and len(label) < 256:
+                return _labelled_query(text, name, label, limits)
+    text, params, where = _source(plain, limits)
+    return make_query(text, where, params, limits, classes)
+
+
+def _queries(plain: Any, limits: Limits, classes: Classes) -> list[Query]:
+    if type(plain) is not list or len(plain) > _MOST_QUERIES:
+        raise Unexpected(f"a list of at most {_MOST_QUERIES}")
+    return [_query(each, limits, classes) for each in plain]
+
+
+NEED_CLASSES = frozenset({_query, _queries})
+
+
+def _kinds(plain: Any, limits: Limits) -> list[str]:
+    if type(plain) is not list or not plain or not all(kind in ("out", "in", "expire") for kind in plain):
+        raise Unexpected('a list of some of "out", "in" and "expire"')
+    return plain
+
+
+def _pair(plain: Any, limits: Limits) -> list[int]:
+    if type(plain) is not list or list(map(type, plain)) != [int, int]:
+        raise Unexpected("made of pairs of integers")
+    return plain
 
 
 @lru_cache(1024)
@@ -132,5 +169,10 @@ Tuple: TypeAlias = Annotated[Fields, cbor.unpack_fields]
 Tuples: TypeAlias = Annotated[list[Fields], _tuples]
 Keys: TypeAlias = Annotated[list[Any] | bool, _keys]
 OneQuery: TypeAlias = Annotated[Query, _query]
-Queries: TypeAlias = Annotated[list[Query], _list_of(_query, _MOST_QUERIES)]
+Queries: TypeAlias = Annotated[Sequence[Query], _queries]
 ActiveFields: TypeAlias = Annotated[Sequence[tuple[int, str | None, Any]], _list_of(_active)]
+Unparsed: TypeAlias = Annotated[Source, _source]
+Params: TypeAlias = Annotated[dict[str, Any], _params]
+Kinds: TypeAlias = Annotated[Sequence[str], _kinds]
+Pair: TypeAlias = Annotated[Sequence[int], _pair]
+Pairs: TypeAlias = Annotated[Sequence[Sequence[int]], _list_of(_pair)]

@@ -4,60 +4,8 @@ An argument that is null or absent takes its default. A `timeout` of None waits 
 request that began the transaction.
 """
 
-import re
-from dataclasses import MISSING, dataclass, fields
-from typing import Annotated, Any, ClassVar, dataclass_transform, get_args, get_origin
-
-from linda.errors import InvalidRequest
-from linda.limits import Limits
 from linda.wire import arguments as arg
-
-OPERATIONS: dict[str, type["Message"]] = {}
-
-
-@dataclass_transform(kw_only_default=True)
-class Message:
-    op: ClassVar[str]
-    readers: ClassVar[dict[str, arg.Reader]]
-    required: ClassVar[frozenset[str]]
-    has_effect: ClassVar[bool]
-    """Whether running it twice could differ from running it once, so that its outcome must be remembered."""
-
-    def __init_subclass__(cls, effect: bool = False) -> None:
-        dataclass(cls, kw_only=True, eq=False)
-        cls.op = re.sub(r"(?<=.)(?=[A-Z])", "_", cls.__name__).lower()
-        cls.has_effect = effect
-        arguments = fields(cls)  # type: ignore[arg-type]
-        cls.readers = {argument.name: _reader(argument.type) for argument in arguments}
-        cls.required = frozenset(argument.name for argument in arguments if argument.default is MISSING)
-        OPERATIONS[cls.op] = cls
-
-
-def _reader(annotation: Any) -> arg.Reader:
-    required = annotation if get_origin(annotation) is Annotated else get_args(annotation)[0]
-    reader: arg.Reader = required.__metadata__[0]
-    return reader
-
-
-def read_message(op: Any, args: Any, limits: Limits) -> Message:
-    kind = OPERATIONS.get(op) if type(op) is str else None
-    if kind is None or type(args) is not dict:
-        raise InvalidRequest(f"{op!r:.50} is not an operation" if kind is None else f"{op} takes a map of arguments")
-    message = object.__new__(kind)  # the class holds the defaults, and most requests leave most of them be
-    values = message.__dict__
-    for name, plain in args.items():
-        reader = kind.readers.get(name)
-        if reader is None:
-            raise InvalidRequest(f"{op} has no argument {name!r:.50}; it takes {', '.join(kind.readers) or 'none'}")
-        if plain is not None:
-            try:
-                values[name] = reader(plain, limits)
-            except arg.Unexpected as expected:
-                raise InvalidRequest(f"{name} must be {expected}, not {plain!r:.80}") from None
-    if not kind.required.issubset(values):
-        raise InvalidRequest(f"{op} needs {', '.join(sorted(kind.required - values.keys()))}")
-    return message
-
+from linda.wire.message import Message
 
 # The connection
 
@@ -72,6 +20,7 @@ class Hello(Message):
     grace: arg.Seconds = 2.0
     keep: arg.Seconds = 600.0
     unsettled: arg.Ids | None = None
+    position: arg.Pair | None = None
 
 
 class Ping(Message):
@@ -112,7 +61,8 @@ class Take(Message, effect=True):
     """Remove and return matches of any one of the queries."""
 
     space: arg.SpaceName
-    queries: arg.Queries
+    queries: arg.Queries = ()
+    pattern: arg.Unparsed | None = None
     limit: arg.Positive = 1
     order_by: arg.Word | None = None
     timeout: arg.Seconds | None = None
@@ -123,7 +73,8 @@ class Read(Message):
     """Return matches of any one of the queries, newer than the seq `after`."""
 
     space: arg.SpaceName
-    queries: arg.Queries
+    queries: arg.Queries = ()
+    pattern: arg.Unparsed | None = None
     limit: arg.Positive = 1
     order_by: arg.Word | None = None
     state: arg.State = "visible"
@@ -201,7 +152,8 @@ class Claim(Message, effect=True):
     """Begin a transaction with a take. `attempts` of 0 sets no end; a `hold` counts no attempts at all."""
 
     space: arg.SpaceName
-    queries: arg.Queries
+    queries: arg.Queries = ()
+    pattern: arg.Unparsed | None = None
     order_by: arg.Word | None = None
     timeout: arg.Seconds | None = None
     lease: arg.Seconds | None = None
@@ -279,3 +231,103 @@ class Finish(Message, effect=True):
     tx: arg.Positive
     value: arg.Value = None
     error: arg.Text | None = None
+
+
+# Events
+
+
+class Publish(Message, effect=True):
+    """Notify subscriptions, or only those with a name in `to`. An answer goes to the address `reply`."""
+
+    space: arg.SpaceName
+    tuples: arg.Tuples
+    to: arg.Words | None = None
+    reply: arg.Word | None = None
+    tx: arg.Positive | None = None
+
+
+class Reply(Message, effect=True):
+    to: arg.Word
+    value: arg.Value = None
+
+
+class Answer(Message, effect=True):
+    """Wait for the first reply to an address."""
+
+    to: arg.Word
+    timeout: arg.Seconds | None = None
+
+
+class Advertise(Message, effect=True):
+    space: arg.SpaceName
+    text: arg.Text
+
+
+class Advertised(Message):
+    space: arg.SpaceName
+
+
+class Subscribe(Message):
+    """Make the client's subscription number `id`, to either a query or a pattern."""
+
+    space: arg.SpaceName
+    id: arg.Positive
+    query: arg.Unparsed | None = None
+    pattern: arg.Unparsed | None = None
+    on: arg.Kinds = ("out",)
+    existing: arg.Flag = False
+    names: arg.Words = ()
+    queue: arg.Word | None = None
+    durable: arg.Word | None = None
+    buffer: arg.Positive = 10_000
+    priority: arg.Text | None = None
+    by: arg.Word | None = None
+    strict: arg.Flag = False
+    within: arg.Seconds | None = None
+    keep: arg.Positive | None = None
+
+
+class Update(Message):
+    """Change some of a subscription's parameters. The stream marks the place with `version`."""
+
+    id: arg.Positive
+    params: arg.Params
+    version: arg.Natural = 0
+
+
+class Listen(Message):
+    """Wait until the stream has an entry for this subscription past the one numbered `received`."""
+
+    id: arg.Positive
+    epoch: arg.Natural
+    received: arg.Natural
+    timeout: arg.Seconds | None = None
+
+
+class Consumed(Message):
+    """Report the entries received, each subscription's total of events consumed, and the durable events handled."""
+
+    epoch: arg.Natural
+    received: arg.Natural
+    counts: arg.Pairs = ()
+    handled: arg.Pairs = ()
+
+
+class Redeliver(Message, effect=True):
+    """An attempt to handle a durable event has failed."""
+
+    id: arg.Positive
+    token: arg.Positive
+    error: arg.Text = ""
+
+
+class Unsubscribe(Message, effect=True):
+    """End the client's subscription `id`; or a space's `durable` one, for good."""
+
+    id: arg.Positive | None = None
+    space: arg.SpaceName | None = None
+    durable: arg.Word | None = None
+
+
+class Subscriptions(Message):
+    space: arg.SpaceName

@@ -10,6 +10,13 @@ DONE = 0  # the request's result follows
 FAILED = 1  # [code, message] follows, and the request had no effect
 AGAIN = 2  # send the request again: there is probably something for it, and this proves that the caller is alive
 NOTE = 3  # a warning for the user follows; the request goes on
+EVENTS = 4  # [epoch, number of the first entry, entries] of the client's stream follow
+
+# The first item of an entry in a stream.
+EVENT = 0  # then its rows, and the subscriptions that it is for
+GAP = 1  # then a subscription, and how many events it missed here
+VERSION_MARK = 2  # then a subscription, and the version of the update that takes effect here
+ENDED = 3  # then a subscription, and why
 
 NO_CALL = 0  # in place of a request's id: the reply concerns the whole connection
 PAGE = 10_000  # the most tuples in one reply

@@ -10,7 +10,8 @@ from linda.errors import LindaError, http_status
 from linda.limits import DEFAULT_LIMITS, option
 from linda.server.command import Amount, serve
 from linda.server.rest import ACTIONS
-from linda.wire.messages import OPERATIONS
+from linda.wire import messages  # noqa: F401  (declares the operations)
+from linda.wire.message import OPERATIONS
 from tests.docs.pages import PAGES, read, table
 
 

@@ -8,7 +8,7 @@ with connect() as client:
 
 from linda_client import _shared
 from linda_client._shared import *  # noqa: F403
-from linda_client._sync import Claim, Client, Handle, Hold, Space, Transaction, connect, embedded
+from linda_client._sync import Claim, Client, Handle, Hold, Space, Subscription, Transaction, connect, embedded
 
-__all__ = ["Claim", "Client", "Handle", "Hold", "Space", "Transaction", "connect", "embedded"]
+__all__ = ["Claim", "Client", "Handle", "Hold", "Space", "Subscription", "Transaction", "connect", "embedded"]
 __all__ += _shared.__all__

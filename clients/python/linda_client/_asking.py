@@ -2,16 +2,18 @@
 
 from collections.abc import Callable, Mapping
 from functools import lru_cache
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from linda.errors import InvalidGuard, InvalidTemplate, InvalidValue
-from linda.limits import Limits
+from linda.limits import UNLIMITED, Limits
 from linda.match.formals import ANY, Formal, Spelled, TextTemplate, spell
 from linda.match.native import canonical
+from linda.match.notation import parse_template
 from linda.wire import cbor
-from linda_client._match import Match
+from linda_client._match import Match, matches_of
+from linda_client._patterns import Filter, Pattern
 
-Where: TypeAlias = str | Callable[..., Any] | None
+Where: TypeAlias = str | Callable[..., Any] | Filter | None
 Params: TypeAlias = Mapping[str, Any] | None
 Template: TypeAlias = tuple[Any, ...] | TextTemplate
 
@@ -25,39 +27,61 @@ def unwrapped(fields: tuple[Any, ...]) -> tuple[Any, ...]:
     return fields
 
 
-def query_of(fields: tuple[Any, ...], where: Where, params: Params, limits: Limits) -> tuple[Spelled, Any]:
-    """A template as the client needs it to make matches, and as the server needs it."""
-    if (
-        where is None
-        and not params
-        and len(fields) > 1
-        and type(fields[0]) is str
-        and _only_types(map(type, fields[1:]))
-    ):
-        return _labelled_query(fields, limits)
-    return _query(fields, where, params, limits)
+class Question(NamedTuple):
+    """A template or a pattern: as the client needs it to make matches, and as the server needs it."""
+
+    template: Spelled | Pattern
+    wire: Any
+
+    def __str__(self) -> str:
+        if isinstance(self.template, Pattern):
+            return self.template.text
+        return f"{self.template.form.resolve(self.template.params)!s:.300}"
+
+    def args(self) -> dict[str, Any]:
+        return {"queries": [self.wire]} if type(self.template) is Spelled else {"pattern": self.wire}
+
+    def matches(self, found: Any) -> list[Match]:
+        template, (_, rows, _, forms) = self.template, found
+        if isinstance(template, Pattern):
+            return [template.match(rows, forms)]
+        if forms:
+            template = template._replace(form=parse_template(forms[0], template.params, UNLIMITED))
+        return matches_of(rows, template)
+
+
+def query_of(fields: tuple[Any, ...], where: Where, params: Params, limits: Limits, patterns: bool = False) -> Question:
+    if len(fields) > 1:
+        if where is None and not params and type(fields[0]) is str and _only_types(map(type, fields[1:])):
+            return _labelled_query(fields, limits)
+    elif fields and isinstance(fields[0], Pattern):
+        if not patterns:
+            raise InvalidTemplate("a pattern goes with in_, rd, inp, rdp, claim, hold and subscribe; give a template")
+        return _question(fields[0], fields[0].text, where, params, limits)
+    spelled = spell(unwrapped(fields), limits)
+    return _question(spelled, spelled.form.text, where, params, limits)
 
 
 @lru_cache(256)
-def _labelled_query(fields: tuple[Any, ...], limits: Limits) -> tuple[Spelled, Any]:
+def _labelled_query(fields: tuple[Any, ...], limits: Limits) -> Question:
     """A label and formals: what a queue's consumers ask, over and over."""
-    return _query(fields, None, None, limits)
+    spelled = spell(fields, limits)
+    return _question(spelled, spelled.form.text, None, None, limits)
 
 
-def _query(fields: tuple[Any, ...], where: Where, params: Params, limits: Limits) -> tuple[Spelled, Any]:
-    spelled = spell(unwrapped(fields), limits)
-    values = spelled.params
+def _question(template: Spelled | Pattern, text: str, where: Where, params: Params, limits: Limits) -> Question:
+    values, guard = template.params, None
     if where is not None or params:
-        where, given = _guard(where, spelled)
+        guard, given = _guard(where, template)
         values = _merged(values, {**given, **(params or {})}, limits)
     if not cbor.is_flat((values.values(),)):
         values = {name: cbor.pack(value) for name, value in values.items()}
-    return spelled, [spelled.form.text, values, where]
+    return Question(template, [text, values, guard])
 
 
-def whole_query(option: str, template: Template, where: Where, params: Params, limits: Limits) -> tuple[Spelled, Any]:
+def whole_query(option: str, template: Template, where: Where, params: Params, limits: Limits) -> Question:
     """For an argument that is a whole template, and not one of its fields."""
-    if not isinstance(template, tuple | TextTemplate):
+    if not isinstance(template, tuple | TextTemplate | Pattern):
         example = '("job", int) or template("(\'job\', ?int)")'
         raise InvalidTemplate(f"{option} takes a template, such as {example}, not {template!r:.80}")
     return query_of((tuple(template) if isinstance(template, tuple) else template,), where, params, limits)
@@ -79,14 +103,16 @@ def _option(name: str, value: Any) -> Any:
     return value if type(value) in (int, float, str, bool) else plain(name, value, Limits())
 
 
-def _guard(where: Where, template: Spelled) -> tuple[Any, dict[str, Any]]:
+def _guard(where: Where, template: Spelled | Pattern) -> tuple[Any, dict[str, Any]]:
     if where is None or isinstance(where, str):
         return where, {}
+    if isinstance(where, Filter):
+        return {where.language: where.text}, {}
     if not callable(where):
         raise InvalidGuard(f'where= takes text, such as "n > 0", or a lambda, not {where!r:.80}')
     from linda.match.guard.lambdas import translate
 
-    return translate(where, template.form.names)
+    return translate(where, template.names if isinstance(template, Pattern) else template.form.names)
 
 
 def _merged(own: dict[str, Any], more: dict[str, Any], limits: Limits) -> dict[str, Any]:

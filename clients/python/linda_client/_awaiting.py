@@ -8,7 +8,9 @@ from time import monotonic
 from typing import Any, cast
 
 from linda.errors import InvalidRequest, LindaError, Unavailable
-from linda_client._keeping import FAREWELL, TICK, Keeping
+from linda_client._callbacks import Callbacks, TaskCallbacks, current_turn
+from linda_client._keeping import FAREWELL, QUICK, TICK, Keeping
+from linda_client._lanes import Turn
 from linda_client._protocol import Call
 from linda_client._settings import CONNECT_TIMEOUT, Settings
 from linda_client._steps import Errand, Steps
@@ -22,12 +24,27 @@ def _resolve(answered: asyncio.Future[None], call: Call) -> None:
         answered.set_result(None)
 
 
+async def _aside(call: Call, answered: asyncio.Future[None], callbacks: Callbacks, turn: Turn) -> None:
+    """A callback keeps its lane through a quick call, and leaves it for one that waits."""
+    if not call.may_wait:
+        await asyncio.wait([answered], timeout=QUICK)
+    if not answered.done():
+        admitted = asyncio.Event()
+        callbacks.step_out(turn)
+        try:
+            await answered
+        finally:
+            callbacks.step_in(turn, admitted.set)
+        await admitted.wait()
+
+
 class AwaitingConnection(Keeping):
     """It belongs to the loop on which it is first used."""
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
         self._loop: asyncio.AbstractEventLoop | None = None
+        self.callbacks: Callbacks = TaskCallbacks(self.protocol.inbox)
         self._stream: Stream | None = None
         self._cause: Exception | None = None
         self._changed = asyncio.Event()
@@ -54,6 +71,10 @@ class AwaitingConnection(Keeping):
         if self._loop is not None and not self._loop.is_closed():
             self._loop.call_soon_threadsafe(self._flush)
         return call
+
+    def nudge(self) -> None:
+        if self._loop is not None and not self._queued:
+            self._flush_soon(self._loop)
 
     async def close(self) -> None:
         if self.closed:
@@ -89,7 +110,10 @@ class AwaitingConnection(Keeping):
                 call.wake = partial(_resolve, answered)
                 self.protocol.submit(call, monotonic())
                 self._flush_soon(loop)
-                await answered
+                if callback := current_turn.get():
+                    await _aside(call, answered, *callback)
+                else:
+                    await answered
             errand.settle()
             return errand.result
         except BaseException:

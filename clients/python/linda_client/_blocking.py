@@ -14,7 +14,9 @@ from time import monotonic, sleep
 from typing import Any, Protocol
 
 from linda.errors import LindaError, Unavailable
-from linda_client._keeping import FAREWELL, TICK, Keeping
+from linda_client._callbacks import Callbacks, ThreadCallbacks, current_turn
+from linda_client._keeping import FAREWELL, QUICK, TICK, Keeping
+from linda_client._lanes import Turn
 from linda_client._protocol import Call
 from linda_client._settings import CONNECT_TIMEOUT, Settings
 from linda_client._steps import Errand, Steps
@@ -34,6 +36,7 @@ class BlockingConnection(Keeping):
     def __init__(self, settings: Settings, at_once: bool) -> None:
         """With `at_once`, connect now or raise. Otherwise the keeper connects, as after a loss."""
         super().__init__(settings)
+        self.callbacks: Callbacks = ThreadCallbacks(self.protocol.inbox)
         self._lock = threading.Lock()  # over the protocol, and who reads; never held while waiting for the network
         self._changed = threading.Condition(self._lock)
         self._sending = threading.Lock()  # frames leave in the order of their numbers
@@ -57,10 +60,10 @@ class BlockingConnection(Keeping):
                 self._last_call = now = monotonic()
                 self.protocol.submit(call, now)
                 self._flush()
-                while not call.done:
-                    self._attend(call)
-                    if not self.protocol.ready:
-                        self._tick()  # the keeper may be stuck in an attempt to connect
+                if callback := current_turn.get():
+                    self._await_aside(call, *callback)
+                else:
+                    self._await(call)
             with self._lock:
                 errand.settle()
             return errand.result
@@ -87,8 +90,33 @@ class BlockingConnection(Keeping):
     def forsake(self) -> None:
         self.closed = True
         self._lock = threading.Lock()  # its holder may not have come along
+        self.protocol.inbox.lock = threading.RLock()
         if self._channel is not None:
             self._channel.forsake()
+
+    def nudge(self) -> None:
+        self._flush(blocking=False)
+
+    def _await(self, call: Call) -> None:
+        while not call.done:
+            self._attend(call)
+            if not self.protocol.ready:
+                self._tick()  # the keeper may be stuck in an attempt to connect
+
+    def _await_aside(self, call: Call, callbacks: Callbacks, turn: Turn) -> None:
+        """A callback keeps its lane through a quick call, and leaves it for one that waits."""
+        if not call.may_wait:
+            deadline = monotonic() + QUICK
+            while not call.done and monotonic() < deadline:
+                self._attend(call)
+        if not call.done:
+            admitted = threading.Event()
+            callbacks.step_out(turn)
+            try:
+                self._await(call)
+            finally:
+                callbacks.step_in(turn, admitted.set)
+            admitted.wait()
 
     def _see_through(self, call: Call) -> None:
         """Wait a little for a call that tidies up, in case the process is about to end."""
@@ -98,7 +126,7 @@ class BlockingConnection(Keeping):
     def _attend_until(self, done: Callable[[], bool], timeout: float) -> None:
         deadline = monotonic() + timeout
         while not done() and monotonic() < deadline:
-            self._attend(None)
+            self._attend(None, min(timeout, _GLANCE))
 
     def _attend(self, call: Call | None, glance: float = _GLANCE) -> None:
         """Read once, or if someone else is reading, wait until they have."""
@@ -211,6 +239,8 @@ class BlockingConnection(Keeping):
             self._tick()
             if self._channel is None:
                 sleep(min(max(retry_at - monotonic(), 0), TICK))
+            elif self.callbacks.subscriptions:  # their events are wanted at once, and no caller is asking for them
+                self._attend_until(lambda: self.closed or self._channel is None, TICK)
             elif self._reader is None and monotonic() - self._last_call > TICK:
                 self._attend(None, self.protocol.glance)
             else:

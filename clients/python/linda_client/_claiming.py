@@ -3,9 +3,7 @@
 from typing import Any, Generic, TypeVar
 
 from linda.errors import InvalidRequest
-from linda.match.formals import Spelled
-from linda_client._asking import Params, Template, Where, given, query_of, whole_query
-from linda_client._match import matches_of
+from linda_client._asking import Params, Question, Template, Where, given, query_of, whole_query
 from linda_client._protocol import Call
 from linda_client._reading import no_match
 from linda_client._scope import Scope
@@ -36,8 +34,8 @@ class Claiming(Scope, Generic[ClaimT, HoldT, LoopT]):
         backoff: float = 0,
     ) -> Steps[ClaimT]:
         """Take a match in a transaction of its own. If that fails, the tuple returns, up to `attempts` times."""
-        spelled, args = self._claim_args(fields, where, params, order_by, timeout, lease, attempts, backoff)
-        claim = yield from self._take(self._Claim, spelled, args)
+        query, args = self._claim_args(fields, where, params, order_by, timeout, lease, attempts, backoff)
+        claim = yield from self._take(self._Claim, query, args)
         assert claim is not None
         return claim
 
@@ -52,8 +50,8 @@ class Claiming(Scope, Generic[ClaimT, HoldT, LoopT]):
         lease: float | None = None,
     ) -> Steps[HoldT]:
         """Take a match for the length of a `with` block, and always put it back: a lock, a semaphore, a seat."""
-        spelled, args = self._claim_args(fields, where, params, order_by, timeout, lease, None, 0)
-        hold = yield from self._take(self._Hold, spelled, args | {"hold": True})
+        query, args = self._claim_args(fields, where, params, order_by, timeout, lease, None, 0)
+        hold = yield from self._take(self._Hold, query, args | {"hold": True})
         assert hold is not None
         return hold
 
@@ -77,11 +75,11 @@ class Claiming(Scope, Generic[ClaimT, HoldT, LoopT]):
         """
         if on_error not in ("log", "raise"):
             raise InvalidRequest(f'on_error must be "log" or "raise", not {on_error!r}')
-        spelled, args = self._claim_args(fields, where, params, order_by, timeout, lease, attempts, backoff)
+        query, args = self._claim_args(fields, where, params, order_by, timeout, lease, attempts, backoff)
         args["until_empty"] = bool(until_empty)
         if until is not None:
-            args["until"] = whole_query("until=", until, None, None, self._limits)[1]
-        return self._loop(ClaimLoop(self, spelled, args, forgiving=on_error == "log"))
+            args["until"] = whole_query("until=", until, None, None, self._limits).wire
+        return self._loop(ClaimLoop(self, query, args, forgiving=on_error == "log"))
 
     def _loop(self, loop: "ClaimLoop[ClaimT]") -> LoopT:
         raise NotImplementedError
@@ -96,24 +94,24 @@ class Claiming(Scope, Generic[ClaimT, HoldT, LoopT]):
         lease: float | None,
         attempts: int | None,
         backoff: float,
-    ) -> tuple[Spelled, dict[str, Any]]:
+    ) -> tuple[Question, dict[str, Any]]:
         if self._tx is not None:
             raise InvalidRequest("a claim or a hold is a transaction of its own; inside another, use in_")
-        spelled, query = query_of(fields, where, params, self._limits)
+        query = query_of(fields, where, params, self._limits, patterns=True)
         times = given(timeout=seconds("timeout", timeout), backoff=seconds("backoff", backoff) or None)
         options = given(order_by=order_by, attempts=most_attempts(attempts), lease=self._client._lease(lease))
-        return spelled, {"space": self.name, "queries": [query]} | times | options
+        return query, {"space": self.name} | query.args() | times | options
 
-    def _take(self, kind: type[TakenT], spelled: Spelled, args: dict[str, Any]) -> Steps[TakenT | None]:
+    def _take(self, kind: type[TakenT], query: Question, args: dict[str, Any]) -> Steps[TakenT | None]:
         """None is the end of a loop."""
         call = Call("claim", args)
         found = yield call
         if found is None:
-            raise no_match(self.name, [spelled], args.get("timeout"))
+            raise no_match(self.name, [query], args.get("timeout"))
         if found is False:
             return None
         taken = kind(self._client, call)
-        (taken.match,) = matches_of(found[1], spelled)
+        (taken.match,) = query.matches(found)
         return taken
 
 
@@ -121,9 +119,9 @@ class ClaimLoop(Generic[ClaimT]):
     """The state of a `claims` loop, which each client wraps in its own kind of generator."""
 
     def __init__(
-        self, space: Claiming[ClaimT, Any, Any], spelled: Spelled, args: dict[str, Any], forgiving: bool
+        self, space: Claiming[ClaimT, Any, Any], query: Question, args: dict[str, Any], forgiving: bool
     ) -> None:
-        self._space, self._spelled, self._args, self._forgiving = space, spelled, args, forgiving
+        self._space, self._query, self._args, self._forgiving = space, query, args, forgiving
         self._last: ClaimT | None = None
 
     def next(self) -> Any:
@@ -138,7 +136,7 @@ class ClaimLoop(Generic[ClaimT]):
         space, args = self._space, self._args
         if (args["until_empty"] or "until" in args) and (aside := own_transactions(space._client)):
             args = args | {"aside": aside}
-        self._last = yield from space._take(space._Claim, self._spelled, args)
+        self._last = yield from space._take(space._Claim, self._query, args)
         if self._last is not None:
             self._last._forgiving = self._forgiving
         return self._last

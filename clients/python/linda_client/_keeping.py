@@ -14,6 +14,7 @@ from linda_client._warnings import LindaWarning, Warner
 log = logging.getLogger("linda_client")
 
 TICK = 0.05
+QUICK = 0.25  # seconds after which a callback's call counts as a wait, though it is not of a kind that waits
 FAREWELL = 1.0  # seconds to wait for the server to confirm a goodbye, or a cancellation after Ctrl-C
 _LONGEST_PAUSE = 0.5  # between attempts to reconnect; well under the default grace
 

@@ -28,12 +28,14 @@ class Match(tuple[Any, ...]):
 
     _form: Form | None = None
     _row: Any = (0, (), 0.0, "", None)
+    _is_event = False
 
     @property
     def meta(self) -> Meta:
         seq, _, time, source, notes = self._row
         notes = notes or {}
-        return Meta(seq, datetime.fromtimestamp(time, UTC), source, notes.get("error"), notes.get("kind"))
+        kind = notes.get("kind", "out" if self._is_event else None)
+        return Meta(seq, datetime.fromtimestamp(time, UTC), source, notes.get("error"), kind)
 
     def __getitem__(self, key: Any) -> Any:
         return self._bindings()[key] if type(key) is str else tuple.__getitem__(self, key)

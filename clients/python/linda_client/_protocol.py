@@ -18,10 +18,13 @@ from typing import Any
 from linda.errors import LimitExceeded, LindaError, OutcomeUnknown, Unavailable, error_from
 from linda.limits import DEFAULT_LIMITS, UNLIMITED, Limits
 from linda.wire import cbor, protocol
+from linda_client._inbox import Inbox
 
 _REVOCABLE = frozenset({"take", "claim", "work"})  # their results can be given back
+_WAITING = frozenset({"take", "read", "claim", "wait_empty", "eval_result", "answer", "listen"})
 _HARMLESS = frozenset(
     {"read", "count", "wait_empty", "explain", "stats", "spaces", "check", "eval_state", "eval_result"}
+    | {"ping", "subscribe", "subscriptions", "advertised", "update", "listen", "consumed"}
 )
 _ENVELOPE = 4096  # bytes of a frame that are kept for its number and acknowledgements
 _ACKS = 400
@@ -64,6 +67,10 @@ class Call:
         self.result: Any = None
         self.error: LindaError | None = None
 
+    @property
+    def may_wait(self) -> bool:
+        return self.op in _WAITING and self.args.get("timeout") != 0
+
 
 class Protocol:
     def __init__(self, id: str, name: str, reconnect: float | None, grace: float, now: float) -> None:
@@ -73,6 +80,7 @@ class Protocol:
         """The server has answered the hello on this connection."""
         self.refusal: LindaError | None = None
         """Why the server ended the last connection, if it said."""
+        self.inbox = Inbox()
         self.notes: deque[str] = deque()
         self._patience = inf if reconnect is None else reconnect
         self._keep = min(max(600.0, 2 * self._patience), 86_400.0)
@@ -92,7 +100,7 @@ class Protocol:
 
     @property
     def has_unsent(self) -> bool:
-        return bool(self._unsent)
+        return bool(self._unsent) or self.inbox.due
 
     @property
     def glance(self) -> float:
@@ -141,6 +149,8 @@ class Protocol:
             undo = self.post("abort", call.args, now)
         elif call.op == "finish":
             undo = self.post("abort", {"tx": call.args["tx"]}, now)
+        elif call.op == "update":  # this end already judges events by it, so the server must come to agree
+            undo = self.post("update", call.args, now)
         elif call.sent_on:
             undo = self.post("cancel", {"call": call.id}, now)
         if undo is not None:
@@ -154,7 +164,8 @@ class Protocol:
         self._connected, self._frames, self._acks, self._pinged, self.refusal = True, 0, [], now, None
         calls = list(self._calls.values())
         unsettled = [call.id for call in calls] + [call.args["call"] for call in calls if call.op == "cancel"]
-        self._greeting = Call("hello", self._hello | {"connection": self._connection, "unsettled": unsettled})
+        where = {"connection": self._connection, "position": [self.inbox.epoch, self.inbox.received]}
+        self._greeting = Call("hello", self._hello | where | {"unsettled": unsettled})
         self._greeting.id = next(self._ids)
 
     def lost(self, now: float) -> None:
@@ -168,6 +179,8 @@ class Protocol:
             if not self._connected or self._frames or self._greeting is None:
                 return None
             return self._frame([cbor.dumps((self._greeting.id, "hello", self._greeting.args))], now)
+        if self.inbox.due or (self.inbox.drained and self._unsent):
+            self._post_first(self.inbox.requests(), now)
         requests, room = [], self.room
         while self._unsent and (room := room - len(self._unsent[0].encoded)) >= 0:
             call = self._unsent.popleft()
@@ -189,6 +202,8 @@ class Protocol:
             call = self._calls.get(id)
             if status == protocol.NOTE:
                 self.notes.append(body)
+            elif status == protocol.EVENTS:
+                self.inbox.receive(*body)
             elif call is None:
                 self._about_connection(id, status, body, now)
             elif status == protocol.DONE:
@@ -206,6 +221,7 @@ class Protocol:
         if now - self._ticked > _OVERDUE:  # this process was frozen or busy, so the silence may be its own
             self.hear(now)
         self._ticked = now
+        self.inbox.tick()
         waiting = [call for call in list(self._calls.values()) if not call.done and call.wake != self._settle_quietly]
         overdue = False
         for call in waiting:
@@ -225,6 +241,10 @@ class Protocol:
         for call in list(self._calls.values()):
             if not call.done and call.wake != self._settle_quietly:
                 self._withdraw(call, now, type(error)(*error.args))
+
+    def _post_first(self, requests: list[tuple[str, dict[str, Any]]], now: float) -> None:
+        """What the inbox has to say is older than any unsent call. Each is queued twice, and sent once."""
+        self._unsent.extendleft(reversed([self.post(op, args, now) for op, args in requests]))
 
     def _obey(self, limits: Limits) -> None:
         self.limits = limits
@@ -292,6 +312,7 @@ class Protocol:
                 self._finish(call, None, self.limits.exceeded("request_bytes", "the request is larger"))
         self._store = welcome["store"]
         self._unsent.extendleft(reversed(calls))
+        self._post_first([("subscribe", args) for args in self.inbox.resume(welcome["stream"])], now)
         self.ready = True
 
     def _mourn(self, calls: list[Call], now: float) -> None:

@@ -3,9 +3,8 @@
 from typing import Any
 
 from linda.errors import InvalidRequest, Timeout
-from linda.match.formals import Spelled
-from linda_client._asking import Params, Template, Where, given, query_of, whole_query
-from linda_client._match import Match, matches_of, native_fields
+from linda_client._asking import Params, Question, Template, Where, given, query_of, whole_query
+from linda_client._match import Match, native_fields
 from linda_client._scope import Scope
 from linda_client._settings import seconds
 from linda_client._steps import Steps, operation
@@ -25,7 +24,7 @@ class Reading(Scope):
         timeout: float | None = None,
     ) -> Steps[Match]:
         """Take a match, waiting for one. Raises `Timeout`."""
-        return self._wait("take", [query_of(fields, where, params, self._limits)], order_by, timeout)
+        return self._wait("take", [query_of(fields, where, params, self._limits, patterns=True)], order_by, timeout)
 
     @operation
     def rd(
@@ -37,21 +36,21 @@ class Reading(Scope):
         timeout: float | None = None,
     ) -> Steps[Match]:
         """Read a match, waiting for one. Raises `Timeout`."""
-        return self._wait("read", [query_of(fields, where, params, self._limits)], order_by, timeout)
+        return self._wait("read", [query_of(fields, where, params, self._limits, patterns=True)], order_by, timeout)
 
     @operation
     def inp(
         self, *fields: Any, where: Where = None, params: Params = None, order_by: str | None = None
     ) -> Steps[Match | None]:
         """Take a match, or return None if there is none."""
-        return self._one("take", [query_of(fields, where, params, self._limits)], order_by, 0)
+        return self._one("take", [query_of(fields, where, params, self._limits, patterns=True)], order_by, 0)
 
     @operation
     def rdp(
         self, *fields: Any, where: Where = None, params: Params = None, order_by: str | None = None
     ) -> Steps[Match | None]:
         """Read a match, or return None if there is none."""
-        return self._one("read", [query_of(fields, where, params, self._limits)], order_by, 0)
+        return self._one("read", [query_of(fields, where, params, self._limits, patterns=True)], order_by, 0)
 
     @operation
     def in_any(
@@ -108,7 +107,7 @@ class Reading(Scope):
     @operation
     def count(self, *fields: Any, where: Where = None, params: Params = None, state: str = "visible") -> Steps[int]:
         """How many matches there are. `state` may also be "held", "delayed" or "any"."""
-        query = query_of(fields, where, params, self._limits)[1]
+        query = query_of(fields, where, params, self._limits).wire
         return int((yield self._request("count", {"query": query} | given(state=state))))
 
     @operation
@@ -116,15 +115,15 @@ class Reading(Scope):
         self, *fields: Any, where: Where = None, params: Params = None, timeout: float | None = None
     ) -> Steps[None]:
         """Return when no match is left in any state, but for those that this thread or task holds."""
-        spelled, query = query_of(fields, where, params, self._limits)
+        query = query_of(fields, where, params, self._limits)
         aside = own_transactions(self._client, self._tx)
-        if not (yield from self._ask("wait_empty", query=query, aside=aside, timeout=seconds("timeout", timeout))):
-            raise Timeout(f"{self.name!r} still has a match for {describe(spelled)} after {timeout} s")
+        if not (yield from self._ask("wait_empty", query=query.wire, aside=aside, timeout=seconds("timeout", timeout))):
+            raise Timeout(f"{self.name!r} still has a match for {query} after {timeout} s")
 
     @operation
     def explain(self, *fields: Any, where: Where = None, params: Params = None) -> Steps[dict[str, Any]]:
         """The index that would serve a template, and the nearest misses with the field at which each fails."""
-        answer = yield from self._ask("explain", query=query_of(fields, where, params, self._limits)[1])
+        answer = yield from self._ask("explain", query=query_of(fields, where, params, self._limits).wire)
         return dict(answer, misses=[miss | {"tuple": native_fields(miss["tuple"], {})} for miss in answer["misses"]])
 
     @operation
@@ -143,42 +142,34 @@ class Reading(Scope):
         yield from self._ask("drop")
 
     def _one(
-        self, op: str, queries: list[tuple[Spelled, Any]], order_by: str | None, timeout: float | None
+        self, op: str, queries: list[Question], order_by: str | None, timeout: float | None
     ) -> Steps[Match | None]:
-        args: dict[str, Any] = {"queries": [query for _, query in queries]}
+        args = queries[0].args() if len(queries) == 1 else {"queries": [query.wire for query in queries]}
         if order_by is not None or timeout is not None:
             args |= given(order_by=order_by, timeout=seconds("timeout", timeout))
         found = yield self._request(op, args)
-        return found and matches_of(found[1], queries[found[0]][0])[0]
+        return None if found is None else queries[found[0]].matches(found)[0]
 
-    def _wait(
-        self, op: str, queries: list[tuple[Spelled, Any]], order_by: str | None, timeout: float | None
-    ) -> Steps[Match]:
+    def _wait(self, op: str, queries: list[Question], order_by: str | None, timeout: float | None) -> Steps[Match]:
         match = yield from self._one(op, queries, order_by, timeout)
         if match is None:
-            raise no_match(self.name, [spelled for spelled, _ in queries], timeout)
+            raise no_match(self.name, queries, timeout)
         return match
 
-    def _many(
-        self, op: str, query: tuple[Spelled, Any], limit: int | None, options: dict[str, Any]
-    ) -> Steps[list[Match]]:
+    def _many(self, op: str, query: Question, limit: int | None, options: dict[str, Any]) -> Steps[list[Match]]:
         wanted = given(limit=_ALL if limit is None else limit)["limit"]
         if type(wanted) is not int or wanted < 0:
             raise InvalidRequest(f"limit must be an integer, 0 or more, not {limit!r}")
         matches: list[Match] = []
         while len(matches) < wanted:
-            found = yield self._request(op, options | {"queries": [query[1]], "limit": wanted - len(matches)})
+            found = yield self._request(op, options | query.args() | {"limit": wanted - len(matches)})
             if found is not None:
-                matches += matches_of(found[1], query[0])
+                matches += query.matches(found)
             if found is None or not found[2]:
                 break
             options = options | ({"timeout": 0} if op == "take" else {"after": found[1][-1][0]})
         return matches
 
 
-def describe(template: Spelled) -> str:
-    return f"{template.form.resolve(template.params)!s:.300}"
-
-
-def no_match(space: str, templates: list[Spelled], timeout: float | None) -> Timeout:
-    return Timeout(f"no match for {' or '.join(map(describe, templates))} in {space!r} within {timeout} s")
+def no_match(space: str, queries: list[Question], timeout: float | None) -> Timeout:
+    return Timeout(f"no match for {' or '.join(map(str, queries))} in {space!r} within {timeout} s")

@@ -22,6 +22,7 @@ from linda.match.formals import ANY, formal, template
 from linda.match.values import Record
 from linda_client._active import call, expr
 from linda_client._match import Match, Meta
+from linda_client._patterns import pattern, selector, siena
 from linda_client._warnings import LindaWarning
 
 __all__ = [
@@ -49,5 +50,8 @@ __all__ = [
     "call",
     "expr",
     "formal",
+    "pattern",
+    "selector",
+    "siena",
     "template",
 ]

@@ -20,6 +20,7 @@ from typing import (
     overload,
 )
 
+from linda_client._callbacks import Callbacks
 from linda_client._protocol import Call
 from linda_client._warnings import Warner
 
@@ -36,6 +37,7 @@ Steps: TypeAlias = Generator[Request | Call, Any, R]
 
 class Connection(Protocol):
     protocol: "_protocol.Protocol"
+    callbacks: Callbacks
     warner: Warner
     closed: bool
     unwanted: bool
@@ -44,6 +46,9 @@ class Connection(Protocol):
     def run(self, steps: Steps[Any], name: str = "") -> Any: ...
 
     def require_open(self) -> None: ...
+
+    def nudge(self) -> None:
+        """Send what has been posted, or what the inbox has to say, without delay."""
 
     def post(self, op: str, args: dict[str, Any]) -> Call:
         """Send a request soon, before any later one, and wait for nothing. Safe in a finalizer."""

@@ -9,11 +9,13 @@ from linda_client._blocking import BlockingConnection
 from linda_client._claiming import Claiming, ClaimLoop
 from linda_client._client import BaseClient, live_connections
 from linda_client._evaluating import BaseHandle, Evaluating
+from linda_client._events import Events
+from linda_client._match import Match
 from linda_client._reading import Reading
 from linda_client._settings import settle
 from linda_client._steps import Blocking
+from linda_client._subscription import BaseSubscription
 from linda_client._transaction import BaseClaim, BaseHold, BaseTransaction
-from linda_client._writing import Writing
 
 
 class Transaction(Blocking, BaseTransaction["Space"]):
@@ -44,10 +46,29 @@ class Handle(Blocking, BaseHandle):
         return self._state()
 
 
-class Space(Blocking, Writing, Reading, Claiming[Claim, Hold, Iterator[Claim]], Evaluating[Handle]):
+class Subscription(Blocking, BaseSubscription):
+    """A standing interest in events. A `for` loop over it gets them one by one, until it is closed."""
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> Match:
+        match: Match | None = self._connection.run(self._iterate())
+        if match is None:
+            raise StopIteration
+        return match
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        self._connection.run(self._close(error))
+
+
+class Space(Blocking, Events[Subscription], Reading, Claiming[Claim, Hold, Iterator[Claim]], Evaluating[Handle]):
     """A named collection of tuples on the server."""
 
-    _Claim, _Hold, _Handle = Claim, Hold, Handle
+    _Claim, _Hold, _Handle, _Subscription = Claim, Hold, Handle, Subscription
 
     def _loop(self, loop: ClaimLoop[Claim]) -> Iterator[Claim]:
         try:

@@ -105,7 +105,7 @@ class Writing(Scope):
         if isinstance(dest, Scope) and dest._client.url != self._client.url:
             raise InvalidRequest(f"collect works within one server, but {dest!r} is not at {self._client.url}")
         target = given(dest=dest.name if isinstance(dest, Scope) else dest, copy=copy)
-        query = query_of(fields, where, params, self._limits)[1]
+        query = query_of(fields, where, params, self._limits).wire
         return int((yield self._request("collect", {"query": query} | target)))
 
     def _terms(
@@ -125,7 +125,7 @@ class Writing(Scope):
         terms = given(ephemeral=ephemeral or None, **{name: seconds(name, value) for name, value in times.items()})
         for option, template in (("replace", replace), ("unless", unless)):
             if template is not None:
-                terms[option] = whole_query(f"{option}=", template, where, params, self._limits)[1]
+                terms[option] = whole_query(f"{option}=", template, where, params, self._limits).wire
         if where is not None and replace is None and unless is None:
             raise InvalidRequest("where= narrows the template of replace= or unless=, and there is neither")
         if once is True:

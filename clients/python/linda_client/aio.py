@@ -10,14 +10,16 @@ from linda_client._awaiting import AwaitingConnection
 from linda_client._claiming import Claiming, ClaimLoop
 from linda_client._client import BaseClient
 from linda_client._evaluating import BaseHandle, Evaluating
+from linda_client._events import Events
+from linda_client._match import Match
 from linda_client._reading import Reading
 from linda_client._settings import settle
 from linda_client._shared import *  # noqa: F403
 from linda_client._steps import Awaiting, Opening
+from linda_client._subscription import BaseSubscription
 from linda_client._transaction import BaseClaim, BaseHold, BaseTransaction
-from linda_client._writing import Writing
 
-__all__ = ["Claim", "Client", "Handle", "Hold", "Space", "Transaction", "connect", "embedded"]
+__all__ = ["Claim", "Client", "Handle", "Hold", "Space", "Subscription", "Transaction", "connect", "embedded"]
 __all__ += _shared.__all__
 
 
@@ -49,10 +51,29 @@ class Handle(Awaiting, BaseHandle):
         return self._state()
 
 
-class Space(Awaiting, Writing, Reading, Claiming[Claim, Hold, AsyncIterator[Claim]], Evaluating[Handle]):
+class Subscription(Awaiting, BaseSubscription):
+    """A standing interest in events. An `async for` over it gets them one by one, until it is closed."""
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> Match:
+        match: Match | None = await self._connection.run(self._iterate())
+        if match is None:
+            raise StopAsyncIteration
+        return match
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        await self._connection.run(self._close(error))
+
+
+class Space(Awaiting, Events[Subscription], Reading, Claiming[Claim, Hold, AsyncIterator[Claim]], Evaluating[Handle]):
     """A named collection of tuples on the server."""
 
-    _Claim, _Hold, _Handle = Claim, Hold, Handle
+    _Claim, _Hold, _Handle, _Subscription = Claim, Hold, Handle, Subscription
 
     async def _loop(self, loop: ClaimLoop[Claim]) -> AsyncIterator[Claim]:
         try:

@@ -1,0 +1,85 @@
+"""Making matches of a subscription's events, and judging again those that an update has overtaken."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from linda.limits import UNLIMITED
+from linda.match.formals import Spelled
+from linda.match.notation import parse_template
+from linda.match.query import make_query
+from linda.match.row import Circumstances, Event, Notes, Row
+from linda.wire import cbor
+from linda_client._inbox import Delivery
+from linda_client._match import Match, matches_of
+from linda_client._patterns import Pattern
+
+
+class Decoder:
+    def __init__(self, template: Spelled | Pattern, source: list[Any]) -> None:
+        self._template = template
+        self._text, packed, self._where = source
+        self.params = _unpacked(packed)
+        self._forms: list[str] = []
+        self._judge: Any = None
+        self.shared = False
+        """The receiver is known to change nothing, so it needs no copy of its own."""
+
+    def __str__(self) -> str:
+        if isinstance(self._template, Pattern):
+            return str(self._text)
+        return f"{self._template.form.resolve(self.params)!s:.300}"
+
+    def confirm(self, forms: list[str]) -> None:
+        """The server has said what the templates are, with advertised classes filled in."""
+        self._forms = forms
+        if isinstance(self._template, Spelled):
+            self._template = self._template._replace(form=parse_template(forms[0], self.params, UNLIMITED))
+            self._sharing = self._template.form, *self._template.classes.values()
+
+    def update(self, packed: dict[str, Any]) -> None:
+        """Raises, and changes nothing, if the guard cannot take these values."""
+        params = self.params | _unpacked(packed)
+        self._judge, self.params = self._compile(params), params
+
+    def update_later(self, packed: dict[str, Any]) -> None:
+        self._judge, self.params = None, self.params | _unpacked(packed)
+
+    def match(self, delivery: Delivery) -> Match:
+        packet = delivery.packet
+        if isinstance(self._template, Pattern):
+            return self._template.match(packet.rows, self._forms, event=True)
+        match: Match | None = packet.decoded.get(self._sharing) if self.shared else None
+        if match is None:
+            (match,) = matches_of(packet.rows, self._template)
+            match._is_event = True
+            if self.shared:
+                packet.decoded[self._sharing] = match
+        return match
+
+    def accepts(self, delivery: Delivery, now: float) -> bool:
+        judge = self._judge = self._judge or self._compile(self.params)
+        rows, extra = delivery.packet.rows, delivery.extra or {}
+        kinds = [(row[4] or {}).get("kind", "out") for row in rows]
+        if not isinstance(self._template, Pattern):
+            prev, last = (_row(extra[name]) if extra.get(name) else None for name in ("prev", "last"))
+            return len(rows) == 1 and bool(judge.accepts(_row(rows[0]), Circumstances(now, kinds[0], prev, last)))
+        order = extra.get("order", ())
+        events = [Event(n, row[2], kind, "", _row(row)) for n, kind, row in zip(order, kinds, rows, strict=False)]
+        return len(events) == judge.size and bool(judge.holds(events, now))
+
+    def _compile(self, params: dict[str, Any]) -> Any:
+        if not isinstance(self._template, Pattern):
+            where = self._where if type(self._where) is str else None  # a selector or a filter has no parameters
+            return make_query(self._forms[0], where, params, UNLIMITED, events=True)
+        from linda.match.join.pattern import make_pattern
+
+        return make_pattern(self._text, self._where, params, UNLIMITED, events=True, forms=self._forms)
+
+
+def _unpacked(packed: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: cbor.unpack(value, UNLIMITED) for name, value in cbor.loads(cbor.dumps(packed), UNLIMITED).items()}
+
+
+def _row(wire: list[Any]) -> Row:
+    seq, fields, time, source, notes = wire
+    return seq, cbor.unpack_fields(fields, UNLIMITED), time, source, notes and Notes(error=notes.get("error"))

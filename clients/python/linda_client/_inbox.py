@@ -1,0 +1,196 @@
+"""The client's end of its stream of events, with no I/O.
+
+Each subscription has a *feed*: the events that have arrived and are not yet consumed. The server sends a feed no more
+than its buffer holds, and hears of what is consumed in reports. It also marks the place in the stream at which each
+update took effect; an event from before the newest update is checked again as it is consumed.
+
+The connection's reader fills the feeds while other threads drain them, so all of it is under one lock.
+"""
+
+import threading
+from collections import deque
+from collections.abc import Callable
+from heapq import heappop, heappush
+from itertools import count
+from typing import Any, NamedTuple
+
+from linda.limits import UNLIMITED
+from linda.match.order import descending, ordinal
+from linda.wire import cbor, protocol
+
+
+class Packet:
+    """An event as it arrived, for all the feeds that it is for. Those that may share one decoding keep it here."""
+
+    __slots__ = ("decoded", "rows")
+
+    def __init__(self, rows: list[Any]) -> None:
+        self.rows = rows
+        self.decoded: dict[Any, Any] = {}
+
+
+class Delivery(NamedTuple):
+    packet: Packet
+    extra: dict[str, Any] | None
+    version: int  # of the parameters under which the server accepted it
+    epoch: int
+
+
+class Gap(NamedTuple):
+    missed: int | None
+
+
+class Feed:
+    def __init__(self, id: int, args: dict[str, Any]) -> None:
+        self.id = id
+        self.args = args
+        """The request that would make this subscription as it is now."""
+        self.version = self.marked = 0
+        self.changes: dict[str, Any] = {}  # parameters that the server has yet to be sent
+        self.consumed = self.reported = 0
+        self.confirmed = False
+        self.ended: str | None = None
+        self.arrived: Callable[[Feed], None] | None = None
+        self.group: Any = None
+        self._queue: deque[Delivery | Gap] = deque()
+        self._ranked: list[tuple[Any, int, Delivery]] = []
+        self._order = count()
+
+    def __len__(self) -> int:
+        return len(self._queue) + len(self._ranked)
+
+    def push(self, item: Delivery | Gap) -> None:
+        if isinstance(item, Delivery) and item.extra and "rank" in item.extra:
+            rank = descending(ordinal(cbor.unpack(item.extra["rank"], UNLIMITED)))
+            heappush(self._ranked, (rank, next(self._order), item))
+        else:
+            self._queue.append(item)
+        if self.arrived is not None:
+            self.arrived(self)
+
+    def pop(self) -> Delivery | Gap | None:
+        if self._ranked:
+            return heappop(self._ranked)[2]
+        return self._queue.popleft() if self._queue else None
+
+    def clear(self) -> None:
+        self._queue.clear()
+        self._ranked.clear()
+
+
+class Inbox:
+    def __init__(self) -> None:
+        self.lock = threading.RLock()
+        self.feeds: dict[int, Feed] = {}
+        self.epoch = self.received = 0
+        self.due = False
+        """There are requests that should go with the next frame."""
+        self._ids = count(1)
+        self._acknowledged = 0
+        self.drained: dict[Feed, None] = {}
+        self._changed: dict[Feed, None] = {}
+        self._handled: list[list[int]] = []
+
+    def open(self, args: dict[str, Any]) -> Feed:
+        id = next(self._ids)
+        feed = self.feeds[id] = Feed(id, args | {"id": id})
+        return feed
+
+    def close(self, feed: Feed, reason: str) -> None:
+        with self.lock:
+            self.feeds.pop(feed.id, None)
+            feed.ended = feed.ended or reason
+            feed.clear()
+
+    def receive(self, epoch: int, first: int, entries: list[Any]) -> None:
+        with self.lock:
+            self._enter(epoch)
+            for entry in entries[max(self.received + 1 - first, 0) :]:
+                self.received += 1
+                if entry[0] == protocol.EVENT:
+                    self._deliver(Packet(entry[1]), entry[2])
+                elif (feed := self.feeds.get(entry[1])) is not None:
+                    self._note(feed, entry[0], entry[2])
+            self.due |= self.received - self._acknowledged >= 1000
+
+    def resume(self, stream: dict[str, Any]) -> list[dict[str, Any]]:
+        """After a hello. Returns the requests that make again the subscriptions which the server no longer has."""
+        with self.lock:
+            if stream["epoch"] == self.epoch != 0:
+                return []  # the stream goes on, and says itself what has ended
+            self._enter(stream["epoch"])
+            alive, missed = set(stream["alive"]), set(stream["missed"])
+            lost = {id: feed for id, feed in self.feeds.items() if feed.confirmed and id not in alive}
+            for id, feed in self.feeds.items():
+                if id in missed or (id in lost and "durable" not in feed.args):
+                    feed.push(Gap(None))
+            for feed in lost.values():
+                feed.marked = feed.version
+            return [feed.args | {"existing": False} for feed in lost.values()]
+
+    def take(self, feed: Feed) -> Delivery | Gap | None:
+        with self.lock:
+            item = feed.pop()
+            if type(item) is Delivery and item.epoch == self.epoch:
+                feed.consumed += 1
+                self.drained[feed] = None
+                self.due |= 4 * (feed.consumed - feed.reported) >= feed.args["buffer"]
+            return item
+
+    def handled(self, feed: Feed, token: int) -> None:
+        with self.lock:
+            self._handled.append([feed.id, token])
+            self.due = True
+
+    def change(self, feed: Feed, packed: dict[str, Any], later: bool) -> int:
+        """Note new parameters, and return their version. With `later` they are sent from here, the newest only."""
+        with self.lock:
+            kind = "query" if "query" in feed.args else "pattern"
+            text, params, where = feed.args[kind]
+            feed.args = feed.args | {kind: [text, params | packed, where]}
+            feed.version += 1
+            if later:
+                feed.changes |= packed
+                self._changed[feed] = None
+                self.due = True
+            return feed.version
+
+    def tick(self) -> None:
+        self.due |= bool(self.drained) or self.received > self._acknowledged
+
+    def requests(self) -> list[tuple[str, dict[str, Any]]]:
+        with self.lock:
+            self.due = False
+            requests = [("update", {"id": f.id, "params": f.changes, "version": f.version}) for f in self._changed]
+            for feed in self._changed:
+                feed.changes = {}
+            if self.drained or self._handled or self.received > self._acknowledged:
+                report = {"epoch": self.epoch, "received": self.received, "handled": self._handled}
+                requests.append(("consumed", report | {"counts": [[feed.id, feed.consumed] for feed in self.drained]}))
+            for feed in self.drained:
+                feed.reported = feed.consumed
+            self._changed, self.drained, self._handled, self._acknowledged = {}, {}, [], self.received
+            return requests
+
+    def _enter(self, epoch: int) -> None:
+        """A new stream counts from nothing, and sends a durable subscription's unhandled events again."""
+        if epoch != self.epoch:
+            self.epoch, self.received, self._acknowledged = epoch, 0, 0
+            for feed in self.feeds.values():
+                feed.consumed = feed.reported = 0
+                if "durable" in feed.args:
+                    feed.clear()
+
+    def _deliver(self, packet: Packet, receivers: list[Any]) -> None:
+        for receiver in receivers:
+            id, extra = (receiver, None) if type(receiver) is int else receiver
+            if (feed := self.feeds.get(id)) is not None:
+                feed.push(Delivery(packet, extra, feed.marked, self.epoch))
+
+    def _note(self, feed: Feed, kind: int, detail: Any) -> None:
+        if kind == protocol.GAP:
+            feed.push(Gap(detail))
+        elif kind == protocol.VERSION_MARK:
+            feed.marked = detail
+        elif kind == protocol.ENDED:
+            self.close(feed, detail)

@@ -1,0 +1,190 @@
+"""A subscription, as both clients have it."""
+
+from collections.abc import Callable
+from functools import partial
+from time import monotonic, time
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from linda.errors import InvalidGuard, InvalidRequest, LindaError, Overflow, Timeout, Unavailable
+from linda_client._asking import plain
+from linda_client._decoding import Decoder
+from linda_client._inbox import Delivery, Feed, Gap
+from linda_client._keeping import log
+from linda_client._match import Match
+from linda_client._scope import Scope
+from linda_client._settings import seconds
+from linda_client._steps import Steps, operation
+from linda_client._transaction import cause_of
+
+if TYPE_CHECKING:
+    from linda_client._steps import Connection
+
+CLOSED = "this subscription is closed"
+
+
+class Run(NamedTuple):
+    """A callback's call, and the event that it is for."""
+
+    call: Callable[[], Any]
+    delivery: Delivery | None
+
+
+class BaseSubscription:
+    def __init__(self, space: Scope, feed: Feed, decoder: Decoder) -> None:
+        self._space, self._feed, self._decoder = space, feed, decoder
+        self._connection: Connection = space._connection
+        self._inbox = self._connection.protocol.inbox
+        self._unhandled: Delivery | None = None  # the durable event that `next` gave last
+        self._callback: Callable[[Match], Any] | None = None
+        self._on_overflow: Callable[[Overflow], Any] | None = None
+        self._admits: Callable[[Match], bool] | None = None  # a part of the guard that only this process can judge
+
+    def __repr__(self) -> str:
+        return f"<subscription to {self._decoder} in {self._space.name!r}>"
+
+    @operation
+    def next(self, timeout: float | None = None) -> Steps[Match]:
+        """The next event, waiting for one. Raises `Timeout`; or `Overflow`, once, where events were missed."""
+        return self._next(timeout)
+
+    @operation
+    def update(self, /, **params: Any) -> Steps[None]:
+        """Change parameters, with no gap. From now on no event that fails the new guard is delivered."""
+        self._require_open()
+        packed = {self._own_name(name): plain(name, value, self._space._limits) for name, value in params.items()}
+        self._decoder.update(packed)
+        version = self._inbox.change(self._feed, packed, later=False)
+        yield "update", {"id": self._feed.id, "params": packed, "version": version}
+
+    @operation
+    def reply(self, event: Match, value: Any) -> Steps[None]:
+        """Answer an event that came from `request`. The first answer wins."""
+        address = (event._row[4] or {}).get("reply") if isinstance(event, Match) else None
+        if address is None:
+            raise InvalidRequest("only an event that came from request() can be answered")
+        yield "reply", {"to": address, "value": plain("the answer", value, self._space._limits)}
+
+    @operation
+    def close(self) -> Steps[None]:
+        """End the subscription. A durable one goes on storing its events, for whoever subscribes under its name."""
+        return self._close(None)
+
+    def _next(self, timeout: float | None) -> Steps[Match]:
+        if self._callback is not None:
+            raise InvalidRequest("this subscription has a callback, which gets its events")
+        self._settle(None)
+        left = seconds("timeout", timeout)
+        deadline = monotonic() + (left or 0)
+        if "priority" in self._feed.args and self._connection.protocol.ready:
+            yield self._listen(0)  # the highest may still be on its way
+        while not (event := self._take()):
+            self._require_open()
+            heard = yield self._listen(left and max(deadline - monotonic(), 0))
+            if not heard and not len(self._feed):
+                raise Timeout(f"no event for {self._decoder} in {self._space.name!r} within {timeout} s")
+        self._unhandled, match = event
+        return match
+
+    def _iterate(self) -> Steps[Match | None]:
+        """None is the end of the loop."""
+        try:
+            return (yield from self._next(None))
+        except Unavailable:
+            if self._feed.ended == CLOSED:
+                return None
+            raise
+
+    def _listen(self, timeout: float | None) -> tuple[str, dict[str, Any]]:
+        with self._inbox.lock:
+            position = {"epoch": self._inbox.epoch, "received": self._inbox.received}
+            return "listen", position | {"id": self._feed.id, "timeout": 0 if len(self._feed) else timeout}
+
+    def _take(self, once: bool = False) -> tuple[Delivery, Match] | None:
+        while item := self._inbox.take(self._feed):
+            if self._inbox.due:
+                self._connection.nudge()
+            if isinstance(item, Gap):
+                count = "some" if item.missed is None else f"{item.missed:,}"
+                cause = "the connection was lost" if item.missed is None else "the subscriber fell behind"
+                raise Overflow(f"{self!r} missed {count} events: {cause}", item.missed)
+            stale = item.version != self._feed.version or (item.extra is not None and item.extra.get("stale"))
+            if not stale or self._decoder.accepts(item, time()):
+                match = self._decoder.match(item)
+                if self._admits is None or self._admits(match):
+                    return item, match
+            self._conclude(item, None)
+            if once:
+                break
+        return None
+
+    def _settle(self, error: BaseException | None) -> None:
+        delivery, self._unhandled = self._unhandled, None
+        if delivery is not None:
+            self._conclude(delivery, error)
+
+    def _conclude(self, delivery: Delivery, error: BaseException | None) -> None:
+        """A durable event is handled, or has failed an attempt. An interruption is neither."""
+        token = delivery.extra and delivery.extra.get("token")
+        if not token or self._connection.closed:
+            return
+        if error is None:
+            self._inbox.handled(self._feed, token)
+        elif isinstance(error, Exception):
+            self._connection.post("redeliver", {"id": self._feed.id, "token": token, "error": cause_of(error)})
+        self._connection.nudge()
+
+    def _close(self, error: BaseException | None) -> Steps[None]:
+        self._settle(error)
+        was_open = self._feed.ended is None
+        self._inbox.close(self._feed, CLOSED)
+        self._connection.callbacks.subscriptions.pop(self._feed, None)
+        if was_open and not self._connection.closed:
+            self._connection.post("unsubscribe", {"id": self._feed.id})  # retried even if this call gives up
+            if self._connection.protocol.ready:
+                yield "ping", {}
+
+    def _require_open(self) -> None:
+        if self._feed.ended is not None:
+            raise Unavailable(self._feed.ended)
+
+    def _own_name(self, name: str) -> str:
+        """A lambda's free variable is known by its name with a `_` in front."""
+        known = [each for each in self._decoder.params if not each[1:].isdigit() or each[0] != "_"]
+        for candidate in (name, f"_{name}"):
+            if candidate in known:
+                return candidate
+        names = ", ".join(each.removeprefix("_") for each in known) or "none"
+        raise InvalidGuard(f"the subscription has no parameter {name}; it has {names}")
+
+    def _push_to(self, callback: Callable[[Match], Any], on_overflow: Callable[[Overflow], Any] | None) -> None:
+        self._callback, self._on_overflow = callback, on_overflow
+        self._connection.callbacks.serve(self._feed, self)
+
+    def _begin_callback(self) -> Run | None:
+        assert self._callback is not None
+        try:
+            event = None if self._connection.closed else self._take(once=True)
+        except Overflow as gap:
+            return Run(partial(self._on_overflow or partial(log.warning, "%s"), gap), None)
+        except Exception:
+            log.exception("%r could not read an event", self)
+            return None
+        return event and Run(partial(self._callback, event[1]), event[0])
+
+    def _end_callback(self, run: Run, answer: Any, error: BaseException | None) -> None:
+        if error is not None and not (self._connection.closed and isinstance(error, LindaError)):
+            log.error("the callback of %r raised", self, exc_info=error)
+        if run.delivery is None:
+            return
+        notes = run.delivery.packet.rows[-1][4]
+        if answer is not None and notes and notes.get("reply"):
+            self._answer(notes["reply"], answer)
+        if run.delivery.extra is not None:
+            self._conclude(run.delivery, error)
+
+    def _answer(self, address: str, answer: Any) -> None:
+        try:
+            self._connection.post("reply", {"to": address, "value": plain("the answer", answer, self._space._limits)})
+        except LindaError as error:
+            log.error("the callback of %r could not answer: %s", self, error)
+        self._connection.nudge()

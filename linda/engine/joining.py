@@ -1,0 +1,52 @@
+"""Patterns over stored tuples: one search, across spaces, whose result is taken whole or not at all."""
+
+from collections.abc import Iterator
+
+from linda.engine.calls import Found, Wait
+from linda.engine.finding import matches, shelves
+from linda.engine.state import State
+from linda.errors import InvalidRequest, LimitExceeded
+from linda.match.join.pattern import Part, Pattern, make_pattern
+from linda.match.join.search import TooLong, find_stored
+from linda.match.query import Query
+from linda.match.row import Event
+from linda.space.transaction import Transaction
+from linda.wire.messages import Claim, Read, Take
+
+
+def find(state: State, tx: Transaction | None, message: Take | Read | Claim, taking: bool) -> Found | Wait:
+    assert message.pattern is not None
+    if message.queries or message.order_by or getattr(message, "limit", 1) != 1:
+        raise InvalidRequest("a pattern is matched once, by age: it goes with no other template, limit or order_by")
+    text, params, where = message.pattern
+    pattern = make_pattern(text, where, params, state.limits, lambda space: state.classes_of(space or message.space))
+
+    def fetch(part: Part, query: Query) -> Iterator[Event]:
+        space = state.space(part.space or message.space)
+        after, page = 0, 4
+        while rows := matches(shelves(space, tx), query, page, after=after):
+            yield from (Event(row[0], row[2], "out", space.name, row) for row in rows)
+            after, page = rows[-1][0], min(4 * page, 1024)
+
+    try:
+        events = find_stored(pattern, fetch)
+    except TooLong:
+        raise LimitExceeded(
+            f"the search for {pattern} went past its budget; join its parts by an equality, or narrow them"
+        ) from None
+    if events is None:
+        return _wait_for(pattern, message.space, taking)
+    forms = [part.query.form.text for part in pattern.parts]
+    return Found(
+        message.space, 0, [event.row for event in events], spaces=[event.space for event in events], forms=forms
+    )
+
+
+def _wait_for(pattern: Pattern, home: str, taking: bool) -> Wait:
+    """Any tuple that fits a part is worth another search."""
+    queries: dict[str, list[Query]] = {home: []}
+    for part in pattern.parts:
+        queries.setdefault(part.space or home, []).append(part.query)
+    first, *others = [Wait(space, takes=some) if taking else Wait(space, reads=some) for space, some in queries.items()]
+    first.elsewhere = others
+    return first

@@ -1,0 +1,173 @@
+"""Who subscribes to what: clients' streams and feeds, and the durable subscriptions that outlive them.
+
+A subscription is stored as the request that made it, with its present parameters, and is made again from that after
+a restart. A transient one ends when its client is gone.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from linda.engine.calls import Client
+from linda.engine.state import State
+from linda.events.durable import Backlog
+from linda.events.interest import Interest, interest_in
+from linda.events.router import Router, Subscription
+from linda.events.stream import Feed, Stream
+from linda.space.journal import SERVER
+from linda.wire import cbor, protocol
+from linda.wire.messages import Subscribe
+
+
+@dataclass(eq=False)
+class Durable:
+    subscription: Subscription
+    backlog: Backlog
+    args: dict[str, Any]
+    holder: "Member | None" = None
+
+
+@dataclass(eq=False)
+class Member:
+    """One subscription of one client."""
+
+    client: Client
+    feed: Feed
+    subscription: Subscription
+    args: dict[str, Any]
+    durable: Durable | None
+
+
+class Subscribers:
+    def __init__(self, state: State) -> None:
+        self._state, self._journal = state, state.commons.journal
+        self.router = Router(state.commons)
+        self.streams: dict[Client, Stream] = {}
+        self.members: dict[Client, dict[int, Member]] = {}
+        self.durables: dict[tuple[str, str], Durable] = {}
+        self.stirred: dict[Client, None] = {}
+        """Clients whose streams have entries to send."""
+
+    def stream(self, client: Client) -> Stream:
+        if client not in self.streams:
+            self.streams[client] = Stream(client.id, self._state.commons, partial(self._stir, client))
+            self.streams[client].connected = client.link is not None
+            self.members[client] = {}
+        return self.streams[client]
+
+    def member(self, client: Client, id: int) -> Member | None:
+        return self.members[client].get(id) if client in self.members else None
+
+    def interest(self, terms: Subscribe) -> Interest:
+        return interest_in(terms, self._state.limits, self._state.classes_of)
+
+    def join(self, client: Client, terms: Subscribe, args: dict[str, Any], interest: Interest) -> Member:
+        stream = self.stream(client)
+        feed = stream.feeds[terms.id] = Feed(terms.id, stream, terms.buffer)
+        args = {name: value for name, value in args.items() if name != "existing"}
+        if terms.durable is None:
+            member = Member(client, feed, Subscription(terms, interest, feed), args, None)
+            self.router.add(member.subscription)
+        else:
+            durable = self.keep(terms, args, interest)
+            member = durable.holder = Member(client, feed, durable.subscription, args, durable)
+            durable.backlog.attach(feed)
+        self.members[client][terms.id] = member
+        self._state.store_client(client)
+        self.save(member)
+        return member
+
+    def keep(self, terms: Subscribe, args: dict[str, Any], interest: Interest, revision: int = 0) -> Durable:
+        """Make a durable subscription, or take one over on these terms."""
+        assert terms.durable is not None
+        durable = self.durables.get((terms.space, terms.durable))
+        if durable is None:
+            backlog = Backlog(self._state.space_regardless(f"{terms.space}/{terms.durable}"))
+            backlog.revision = revision
+            durable = self.durables[terms.space, terms.durable] = Durable(
+                Subscription(terms, interest, backlog), backlog, args
+            )
+            self.router.add(durable.subscription)
+            return durable
+        if durable.holder is not None:
+            self.expel(durable.holder, f"another subscriber has taken over {terms.durable!r}")
+        if _essence(args) != _essence(durable.args):
+            self.router.remove(durable.subscription)
+            durable.subscription, durable.args = Subscription(terms, interest, durable.backlog), args
+            durable.backlog.revision += 1
+            self.router.add(durable.subscription)
+        return durable
+
+    def save(self, member: Member) -> None:
+        self._journal.put(SERVER, "subscription", f"{member.client.id}/{member.feed.id}", member.args)
+        if durable := member.durable:
+            terms, durable.args = durable.subscription.terms, member.args
+            self._journal.put(terms.space, "durable", str(terms.durable), [member.args, durable.backlog.revision])
+
+    def leave(self, member: Member) -> None:
+        id, stream = member.feed.id, member.feed.stream
+        del self.members[member.client][id], stream.feeds[id]
+        stream.behind.pop(member.feed, None)
+        if member.durable is None:
+            self.router.remove(member.subscription)
+        else:
+            member.durable.holder = None
+            member.durable.backlog.attach(None)
+        self._journal.delete(SERVER, "subscription", f"{member.client.id}/{id}")
+        self._state.waiting.announce(member.feed)
+
+    def expel(self, member: Member, reason: str) -> None:
+        self.leave(member)
+        member.feed.stream.add([protocol.ENDED, member.feed.id, reason])
+
+    def discard(self, space: str, name: str) -> bool:
+        """End a durable subscription, and drop its backlog."""
+        durable = self.durables.pop((space, name), None)
+        if durable is not None:
+            if durable.holder is not None:
+                self.expel(durable.holder, f"the durable subscription {name!r} was ended")
+            self.router.remove(durable.subscription)
+            self._state.remove_space(durable.backlog.space)
+            self._journal.delete(space, "durable", name)
+        return durable is not None
+
+    def disconnect(self, client: Client) -> None:
+        if client in self.streams:
+            self.streams[client].connected = False
+
+    def dismiss(self, client: Client) -> None:
+        for member in list(self.members.get(client, {}).values()):
+            self.leave(member)
+        if client in self.streams:
+            self.streams.pop(client).close()
+            self.stirred.pop(client, None)
+            del self.members[client]
+
+    def welcome(self, client: Client, position: Any) -> dict[str, Any]:
+        """Resume a client's stream from `position`, and say which subscriptions it still has, and which had a gap."""
+        stream = self.streams.get(client)
+        if stream is None:
+            return {"epoch": 0, "alive": [], "missed": []}
+        epoch, received = position or (0, 0)
+        stream.connected = True
+        stream.resume(received if epoch == stream.epoch else 0)
+        members, former = self.members[client], stream.inherited
+        missed = []
+        if former is not None and epoch != stream.epoch:
+            whole = former == [epoch, received, True] if former else not received
+            transient = [(id, member.subscription) for id, member in members.items() if member.durable is None]
+            missed = [id for id, subscription in transient if not whole or subscription.terms.pattern]
+        return {"epoch": stream.epoch, "alive": list(members), "missed": missed}
+
+    def flush(self, client: Client) -> None:
+        self.stirred.pop(client, None)
+        if client.link is not None and client in self.streams and (entries := self.streams[client].unsent()):
+            self._state.send(client, protocol.NO_CALL, protocol.EVENTS, [self.streams[client].epoch, *entries])
+
+    def _stir(self, client: Client, feed: Feed | None) -> None:
+        self.stirred[client] = None
+        self._state.waiting.announce(feed)
+
+
+def _essence(args: dict[str, Any]) -> bytes:
+    return cbor.dumps(sorted((name, value) for name, value in args.items() if name not in ("id", "buffer") and value))

@@ -1,0 +1,176 @@
+"""The requests that make, change, follow and end subscriptions."""
+
+from functools import partial
+from typing import Any
+
+from linda.engine import transactions
+from linda.engine.calls import Call, Wait
+from linda.engine.state import State, handler
+from linda.engine.subscribers import Member
+from linda.errors import InvalidGuard, InvalidRequest, LimitExceeded
+from linda.events.interest import Interest, PatternInterest
+from linda.events.notice import Notice, Packet
+from linda.events.router import Subscription
+from linda.match.query import make_query
+from linda.match.row import Circumstances, Event, Row
+from linda.space import search
+from linda.wire import cbor, protocol
+from linda.wire.messages import Consumed, Listen, Redeliver, Subscribe, Subscriptions, Unsubscribe, Update
+
+_MOST_REPLAYED = 50_000  # existing tuples put through a pattern or a history, which cannot be done in steps
+
+
+@handler
+def subscribe(state: State, call: Call, message: Subscribe) -> list[str]:
+    """The client names the subscription, so asking twice makes one. Answers with the text of each template."""
+    subscribers, client, limits = state.subscribers, call.client, state.limits
+    if member := subscribers.member(client, message.id):
+        return member.subscription.interest.forms
+    if len(subscribers.members.get(client, ())) >= limits.subscriptions:
+        raise limits.exceeded("subscriptions", f"this client has {limits.subscriptions:,} subscriptions")
+    if message.buffer > limits.buffer:
+        raise limits.exceeded("buffer", f"buffer is {message.buffer:,}")
+    if len(subscribers.durables) >= limits.subscriptions and message.durable:
+        raise limits.exceeded("subscriptions", f"the server has {limits.subscriptions:,} durable subscriptions")
+    state.commons.memory.require([(message.space,)])
+    interest = subscribers.interest(message)
+    for space, _ in interest.sieves:
+        state.space(space)
+    fresh = message.existing and (message.space, message.durable) not in subscribers.durables
+    existing = _existing(state, message, interest) if fresh else []
+    member = subscribers.join(client, message, call.args, interest)
+    _begin_with(state, member, existing)
+    return interest.forms
+
+
+@handler
+def update(state: State, call: Call, message: Update) -> bool:
+    """A mark in the stream tells the client which events were accepted before the change."""
+    member = state.subscribers.member(call.client, message.id)
+    if member is None:
+        return False
+    kind = "query" if member.subscription.terms.query else "pattern"
+    text, packed, where = member.args[kind]
+    if unknown := sorted(message.params.keys() - packed.keys()):
+        raise InvalidGuard(f"the subscription has no parameter {unknown[0]}; it has {', '.join(packed) or 'none'}")
+    params = {name: cbor.unpack(value, state.limits) for name, value in packed.items()} | message.params
+    state.subscribers.router.update(member.subscription, params)
+    member.args = member.args | {kind: [text, packed | call.args["params"], where]}
+    if member.durable is not None:
+        member.durable.backlog.revision += 1
+    state.subscribers.save(member)
+    member.feed.note(protocol.VERSION_MARK, message.version)
+    return True
+
+
+@handler
+def listen(state: State, call: Call, message: Listen) -> bool | Wait:
+    member = state.subscribers.member(call.client, message.id)
+    if member is not None:
+        stream = member.feed.stream
+        if member.feed.last_entry <= (message.received if message.epoch == stream.epoch else 0):
+            return Wait(topics=[member.feed]) if message.epoch in (0, stream.epoch) else True
+    state.subscribers.flush(call.client)  # the news must not come after the word that there is some
+    return True
+
+
+@handler
+def consumed(state: State, call: Call, message: Consumed) -> bool:
+    """Counts are totals, and a token is handled only once, so a repeat does no harm."""
+    subscribers = state.subscribers
+    stream = subscribers.streams.get(call.client)
+    if stream is None:
+        return True
+    members = subscribers.members[call.client]
+    for id, token in message.handled:
+        if id in members and (durable := members[id].durable):
+            durable.backlog.handled(token)
+    if message.epoch == stream.epoch:
+        was_full = stream.full
+        stream.acknowledge(message.received)
+        for id, total in message.counts:
+            if feed := stream.feeds.get(id):
+                feed.consumed = min(max(feed.consumed, total), feed.told)
+        for feed in list(stream.behind):
+            feed.catch_up()
+        for id in members if was_full else [id for id, _ in message.counts if id in members]:
+            if durable := members[id].durable:
+                durable.backlog.pump()
+    return True
+
+
+@handler
+def redeliver(state: State, call: Call, message: Redeliver) -> bool | None:
+    member = state.subscribers.member(call.client, message.id)
+    if member is None or member.durable is None:
+        return None
+    for fields in member.durable.backlog.failed(message.token):
+        transactions.bury(state, member.subscription.terms.space, (0, fields, 0, call.client.name, None), message.error)
+    return True
+
+
+@handler
+def unsubscribe(state: State, call: Call, message: Unsubscribe) -> bool:
+    if message.durable is not None and message.space is not None:
+        return state.subscribers.discard(message.space, message.durable)
+    if message.id is None:
+        raise InvalidRequest("unsubscribe takes an id, or a space and a durable subscription's name")
+    if member := state.subscribers.member(call.client, message.id):
+        state.subscribers.leave(member)
+    return member is not None
+
+
+@handler
+def subscriptions(state: State, call: Call, message: Subscriptions) -> list[dict[str, Any]]:
+    return [describe(subscription) for subscription in state.subscribers.router.on(message.space)]
+
+
+def describe(subscription: Subscription) -> dict[str, Any]:
+    terms, interest = subscription.terms, subscription.interest
+    source = terms.query or terms.pattern
+    assert source is not None
+    return {
+        "template": str(interest),
+        "where": source.where,
+        "params": {name: cbor.pack(value) for name, value in interest.params.items() if not name[1:].isdigit()},
+        "on": list(terms.on),
+        "name": terms.names[0] if terms.names else None,
+        "queue": terms.queue,
+        "durable": terms.durable,
+        "forgotten": interest.matcher.dropped if isinstance(interest, PatternInterest) else 0,
+        **subscription.outlet.status(),
+    }
+
+
+def _existing(state: State, terms: Subscribe, interest: Interest) -> list[Any]:
+    """Rows; or, for an interest that must see them one by one, (row, space, sieves passed)."""
+    if not interest.stateful:
+        ((space, query),) = interest.sieves
+        if not query.context:
+            return search.find(state.space(space).visible, query, search.ALL)
+        bare, around = make_query(query.form.text, None, query.params), Circumstances(state.commons.now, "out")
+        return [row for row in search.find(state.space(space).visible, bare, search.ALL) if query.accepts(row, around)]
+    found: dict[int, tuple[Row, str, list[int]]] = {}
+    for sieve, (space, query) in enumerate(interest.sieves):
+        for row in search.find(state.space(space).visible, query, _MOST_REPLAYED + 1):
+            found.setdefault(row[0], (row, space, []))[2].append(sieve)
+    if len(found) > _MOST_REPLAYED:
+        raise LimitExceeded(f"with a pattern, prev or last, existing=True takes up to {_MOST_REPLAYED:,} tuples")
+    return [found[seq] for seq in sorted(found)]
+
+
+def _begin_with(state: State, member: Member, existing: list[Any]) -> None:
+    subscription = member.subscription
+    notice_of = partial(_notice_of, state, subscription)
+    if subscription.interest.stateful:
+        existing = [notice for entry in existing if (notice := notice_of(*entry))]
+    if member.durable is None:
+        member.feed.begin_with(existing, notice_of)
+        return
+    for item in existing:
+        member.durable.backlog.offer(item if isinstance(item, Notice) else notice_of(item))
+
+
+def _notice_of(state: State, subscription: Subscription, row: Row, space: str = "", passed: Any = (0,)) -> Any:
+    event = Event(row[0], row[2], "out", space or subscription.terms.space, row)
+    return state.subscribers.router.notice(subscription, event, passed, Packet.of([event]))

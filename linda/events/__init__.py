@@ -1,0 +1,1 @@
+"""Subscriptions, the index of their guards, and the delivery of events. Knows nothing of I/O."""

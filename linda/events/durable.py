@@ -1,0 +1,73 @@
+"""A durable subscription: a space that the subscription fills, and that its present subscriber drains.
+
+Each notice is a tuple in that space. Those on their way to the subscriber are held, and taken when it says that they
+are handled. Such a hold is not stored, so after any break they are simply sent again.
+"""
+
+from itertools import islice
+from typing import Any
+
+from linda.events.notice import Notice, Packet
+from linda.events.stream import Feed
+from linda.limits import UNLIMITED
+from linda.match.row import NO_NOTES, Row
+from linda.space.space import Space
+from linda.wire import cbor
+
+ATTEMPTS = 5
+
+
+class Backlog:
+    def __init__(self, space: Space) -> None:
+        self.space = space
+        self.revision = 0
+        """Rises when the guard changes. The subscriber checks again what was stored under an earlier one."""
+        self.feed: Feed | None = None
+
+    @property
+    def ready(self) -> bool:
+        return self.feed is not None and self.feed.ready
+
+    def offer(self, notice: Notice) -> None:
+        self.space.add([(cbor.dumps([notice.packet.rows, notice.extra]), self.revision)], "")
+        self.pump()
+
+    def miss(self) -> None:
+        if self.feed is not None:
+            self.feed.miss()
+
+    def status(self) -> dict[str, Any]:
+        return (self.feed.status() if self.feed else {"connected": False, "dropped": 0}) | {"lag": self.space.size}
+
+    def attach(self, feed: Feed | None) -> None:
+        self.space.release(list(self.space.held.rows))
+        self.feed = feed
+        self.pump()
+
+    def pump(self) -> None:
+        feed = self.feed
+        while feed is not None and feed.accepting and (rows := list(islice(self.space.visible.rows, 1))):
+            self.space.hold(rows)
+            feed.offer(self._notice(rows[0]))
+
+    def handled(self, token: int) -> None:
+        if row := self.space.held.rows.get(token):
+            self.space.take([row], self.space.held)
+
+    def failed(self, token: int) -> list[Any]:
+        """Send a notice again; or, if that was its last attempt, return the tuples of its events."""
+        row = self.space.held.rows.get(token)
+        if row is None:
+            return []
+        self.space.remove([row], self.space.held)
+        notes = row[4] or NO_NOTES
+        if notes.attempts + 1 >= ATTEMPTS:
+            return [cbor.unpack_fields(event[1], UNLIMITED) for event in self._notice(row).packet.rows]
+        self.space.insert([(*row[:4], notes._replace(attempts=notes.attempts + 1))])
+        self.pump()
+        return []
+
+    def _notice(self, row: Row) -> Notice:
+        stored, revision = row[1]
+        rows, extra = cbor.loads(stored, UNLIMITED)
+        return Notice(Packet(rows, len(stored)), (extra or {}) | {"token": row[0], "stale": revision != self.revision})

@@ -1,0 +1,31 @@
+"""What a subscriber is told, in the form in which it travels."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from linda.match.row import Event
+from linda.match.values import weigh
+from linda.wire.rows import wire_row
+
+
+class Packet(NamedTuple):
+    """One event, or a pattern's several. All the subscriptions that want it share this object."""
+
+    rows: list[Any]
+    cost: int
+
+    @classmethod
+    def of(cls, events: Sequence[Event]) -> "Packet":
+        return cls([_wire_event(event) for event in events], sum(weigh(event.row[1]) for event in events))
+
+
+class Notice(NamedTuple):
+    packet: Packet
+    extra: dict[str, Any] | None = None  # what holds for one subscription alone, such as its priority
+
+
+def _wire_event(event: Event) -> list[Any]:
+    row = wire_row(event.row)
+    if event.kind != "out" or event.reply:
+        row[4] = (row[4] or {}) | {"kind": event.kind, "reply": event.reply}
+    return row

@@ -1,0 +1,175 @@
+"""Everything that one client's subscriptions have to tell it, in one order.
+
+A *stream* numbers its entries, and keeps each until the client says that it has it, so a new connection resumes
+exactly where the old one broke. A *feed* is one subscription's share of the stream. It may be `buffer` events ahead
+of what the subscriber has consumed; past that, events are counted and dropped, and nobody else is slowed.
+"""
+
+from collections import deque
+from collections.abc import Callable
+from itertools import islice
+from typing import Any
+
+from linda.events.notice import Notice, Packet
+from linda.match.row import Row
+from linda.space.commons import BOOKKEEPING, Commons
+from linda.space.journal import SERVER
+from linda.wire import protocol
+
+
+class Stream:
+    def __init__(self, client: str, commons: Commons, stir: Callable[["Feed | None"], None]) -> None:
+        self.epoch = commons.seqs()
+        """Tells this stream from the client's earlier ones, whose numbers mean nothing here."""
+        self.last = 0
+        self.feeds: dict[int, Feed] = {}
+        self.behind: dict[Feed, None] = {}
+        """Feeds that hold something back: a backlog, or word of a gap."""
+        self.connected = False
+        self.inherited: list[Any] | None = None
+        """After a restart, until the client is back: where its former stream stood."""
+        self._client, self._commons, self._stir = client, commons, stir
+        self._kept: deque[tuple[list[Any], int]] = deque()
+        self._unsent = 0
+        self._bytes = 0
+        self._packet: Packet | None = None  # that of the newest entry, for as long as more feeds can join it
+
+    @property
+    def full(self) -> bool:
+        memory = self._commons.memory
+        short_of_memory = memory.limit is not None and memory.used > memory.limit and self._kept
+        return self._bytes >= self._commons.limits.buffer_bytes or bool(short_of_memory)
+
+    def tell(self, feed: "Feed", notice: Notice) -> None:
+        """An event crosses a connection once, however many of the client's subscriptions want it."""
+        receiver = feed.id if notice.extra is None else [feed.id, notice.extra]
+        if notice.packet is self._packet:
+            self._kept[-1][0][2].append(receiver)
+        else:
+            self.add([protocol.EVENT, notice.packet.rows, [receiver]], notice.packet.cost)
+            self._packet = notice.packet
+        self.mark(feed)
+
+    def mark(self, feed: "Feed") -> None:
+        """The newest entry concerns this feed, for whose news somebody may be waiting."""
+        feed.last_entry = self.last
+        self._stir(feed)
+
+    def add(self, entry: list[Any], cost: int = 0) -> None:
+        self._kept.append((entry, cost + BOOKKEEPING))
+        self._charge(cost + BOOKKEEPING)
+        self._packet = None
+        self.last += 1
+        self._unsent += 1
+        self._stir(None)
+        self.save()
+
+    def unsent(self) -> list[Any] | None:
+        """The number of the first entry that this connection has not carried, and the entries from there on."""
+        count, self._unsent, self._packet = self._unsent, 0, None
+        entries = [entry for entry, _ in islice(reversed(self._kept), count)]
+        return [self.last - count + 1, entries[::-1]] if count else None
+
+    def acknowledge(self, received: int) -> None:
+        while len(self._kept) > max(self.last - received, self._unsent):
+            self._charge(-self._kept.popleft()[1])
+
+    def resume(self, received: int) -> None:
+        self._unsent = 0
+        self.acknowledge(received)
+        self._unsent, self._packet = len(self._kept), None
+        self._stir(None)
+
+    def save(self) -> None:
+        """With this record, a restarted server can tell whether the client had been told everything."""
+        if self._commons.journal.enabled:
+            self._commons.journal.put(SERVER, "stream", self._client, [self.epoch, self.last, not self.behind])
+
+    def close(self) -> None:
+        self._charge(-self._bytes)
+        self._commons.journal.delete(SERVER, "stream", self._client, urgent=False)
+
+    def _charge(self, cost: int) -> None:
+        self._bytes += cost
+        self._commons.memory.used += cost
+
+
+class Feed:
+    def __init__(self, id: int, stream: Stream, buffer: int) -> None:
+        self.id, self.stream, self.buffer = id, stream, buffer
+        self.told = self.consumed = self.dropped = 0
+        self.last_entry = 0
+        self._accepted = self._existing = self._missed = 0
+        self._backlog: deque[Notice | Row | list[Any]] = deque()  # a row is an existing tuple, a list a ready entry
+        self._notice_of: Callable[[Row], Notice]
+
+    @property
+    def ready(self) -> bool:
+        return self.stream.connected and self.accepting
+
+    @property
+    def accepting(self) -> bool:
+        return not self._missed and self._has_room()
+
+    @property
+    def credit(self) -> int:
+        return 0 if self.stream.full else self.buffer - (self.told - self.consumed)
+
+    def status(self) -> dict[str, Any]:
+        return {"connected": self.stream.connected, "lag": self._accepted - self.consumed, "dropped": self.dropped}
+
+    def begin_with(self, existing: list[Any], notice_of: Callable[[Row], Notice]) -> None:
+        """Tuples that were there already. They are told as the subscriber makes room, and fill no buffer."""
+        self._notice_of = notice_of
+        self._accepted = self._existing = len(existing)
+        self._backlog.extend(existing)
+        self.catch_up()
+
+    def offer(self, notice: Notice) -> None:
+        if not self.accepting:
+            self.miss()
+        elif self._backlog or self.told - self.consumed >= self.buffer:
+            self._accepted += 1
+            self._backlog.append(notice)
+            self._fall_behind()
+        else:
+            self._accepted += 1
+            self._tell(notice)
+
+    def miss(self) -> None:
+        self._missed += 1
+        self.dropped += 1
+        self.catch_up()
+
+    def note(self, kind: int, detail: Any) -> None:
+        """Tell the client something about the subscription, in its place among the events."""
+        self._backlog.append([kind, self.id, detail])
+        self.catch_up()
+
+    def catch_up(self) -> None:
+        if self._missed and self._has_room():
+            self._backlog.append([protocol.GAP, self.id, self._missed])
+            self._missed = 0
+        while self._backlog and (type(self._backlog[0]) is list or self.credit > 0):
+            item = self._backlog.popleft()
+            if isinstance(item, list):
+                self.stream.add(item)
+                self.stream.mark(self)
+            else:
+                self._tell(item if isinstance(item, Notice) else self._notice_of(item))
+        if self._backlog or self._missed:
+            self._fall_behind()
+        elif self.stream.behind.pop(self, False) is None:
+            self.stream.save()
+
+    def _fall_behind(self) -> None:
+        if self not in self.stream.behind:
+            self.stream.behind[self] = None
+            self.stream.save()
+
+    def _has_room(self) -> bool:
+        return self._accepted - max(self.consumed, self._existing) < self.buffer and not self.stream.full
+
+    def _tell(self, notice: Notice) -> None:
+        self.told += 1
+        self.stream.tell(self, notice)

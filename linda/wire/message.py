@@ -1,0 +1,58 @@
+"""What a request's declaration is, and reading a request by it."""
+
+import re
+from dataclasses import MISSING, dataclass, fields
+from typing import Annotated, Any, ClassVar, dataclass_transform, get_args, get_origin
+
+from linda.errors import InvalidRequest
+from linda.limits import Limits
+from linda.match.classes import Classes
+from linda.wire import arguments as arg
+
+NO_CLASSES: Classes = {}
+OPERATIONS: dict[str, type["Message"]] = {}
+
+
+@dataclass_transform(kw_only_default=True)
+class Message:
+    op: ClassVar[str]
+    readers: ClassVar[dict[str, arg.Reader]]
+    required: ClassVar[frozenset[str]]
+    has_effect: ClassVar[bool]
+    """Whether running it twice could differ from running it once, so that its outcome must be remembered."""
+
+    def __init_subclass__(cls, effect: bool = False) -> None:
+        dataclass(cls, kw_only=True, eq=False)
+        cls.op = re.sub(r"(?<=.)(?=[A-Z])", "_", cls.__name__).lower()
+        cls.has_effect = effect
+        arguments = fields(cls)  # type: ignore[arg-type]
+        cls.readers = {argument.name: _reader(argument.type) for argument in arguments}
+        cls.required = frozenset(argument.name for argument in arguments if argument.default is MISSING)
+        OPERATIONS[cls.op] = cls
+
+
+def _reader(annotation: Any) -> arg.Reader:
+    required = annotation if get_origin(annotation) is Annotated else get_args(annotation)[0]
+    reader: arg.Reader = required.__metadata__[0]
+    return reader
+
+
+def read_message(op: Any, args: Any, limits: Limits, classes: Classes = NO_CLASSES) -> Message:
+    """`classes` are those advertised in the request's space."""
+    kind = OPERATIONS.get(op) if type(op) is str else None
+    if kind is None or type(args) is not dict:
+        raise InvalidRequest(f"{op!r:.50} is not an operation" if kind is None else f"{op} takes a map of arguments")
+    message = object.__new__(kind)  # the class holds the defaults, and most requests leave most of them be
+    values = message.__dict__
+    for name, plain in args.items():
+        reader = kind.readers.get(name)
+        if reader is None:
+            raise InvalidRequest(f"{op} has no argument {name!r:.50}; it takes {', '.join(kind.readers) or 'none'}")
+        if plain is not None:
+            try:
+                values[name] = reader(plain, limits, classes) if reader in arg.NEED_CLASSES else reader(plain, limits)
+            except arg.Unexpected as expected:
+                raise InvalidRequest(f"{name} must be {expected}, not {plain!r:.80}") from None
+    if not kind.required.issubset(values):
+        raise InvalidRequest(f"{op} needs {', '.join(sorted(kind.required - values.keys()))}")
+    return message
