@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from benchmarks import growth, pairs
+from benchmarks import growth, guards, pairs, patterns, storage
 from benchmarks.harness.benchmark import Benchmark
 
-BENCHMARKS = [*pairs.BENCHMARKS, *growth.BENCHMARKS]
+BENCHMARKS = [benchmark for topic in (pairs, growth, storage, guards, patterns) for benchmark in topic.BENCHMARKS]
 
 
 def choose(names: Sequence[str]) -> list[Benchmark]:

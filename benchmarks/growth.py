@@ -19,7 +19,7 @@ from linda_client import Space, connect
 
 FEW = 1_000
 MANY = 1_000_000
-MOST_IF_QUICK = 5_000
+MOST_IF_QUICK = 2_000
 LAP_SIZE = 60
 FILLING = 10_000  # tuples in one request
 

@@ -49,7 +49,11 @@ def redis_one_caller(stage: Stage, durable: bool) -> Carrier:
 
 
 def linda_tasks(stage: Stage, durable: bool) -> Carrier:
-    space = stage.enter_async(aio.connect(start_linda(stage, durable=durable))).space()
+    return tasks_at(stage, start_linda(stage, durable=durable))
+
+
+def tasks_at(stage: Stage, url: str) -> Carrier:
+    space = stage.enter_async(aio.connect(url)).space()
 
     async def pair(fields: Item) -> Sequence[Any]:
         await space.out(*fields)
@@ -100,6 +104,7 @@ async def _share(items: list[Item], callers: Sequence[Callable[[Item], Awaitable
 
 
 def pairs_a_second(carrier: Callable[[Stage, bool], Carrier], lap_size: int, durable: bool, stage: Stage) -> Trial:
+    lap_size = min(lap_size, 2 * TASKS) if stage.effort.quick else lap_size
     carry = carrier(stage, durable)
     fresh = map(item, count())  # no tuple comes twice, so one that a take left behind shows in the next lap
 

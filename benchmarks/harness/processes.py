@@ -10,6 +10,7 @@ import socket
 import subprocess
 import time
 from collections.abc import Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.harness.benchmark import Failed, Skipped
@@ -17,15 +18,6 @@ from benchmarks.harness.stage import Stage
 
 LOOPBACK = "127.0.0.1"
 PATIENCE = 60  # seconds for a program to get ready
-
-
-class Ended(Failed):
-    """A program ended before it was ready."""
-
-    def __init__(self, program: str, status: int, output: str) -> None:
-        super().__init__(f"{program} ended with status {status}: {output}")
-        self.status = status
-        self.output = output
 
 
 class Running(NamedTuple):
@@ -46,6 +38,15 @@ def free_port() -> int:
         return int(probe.getsockname()[1])
 
 
+def resident_bytes(process: subprocess.Popen[bytes]) -> int:
+    status = Path(f"/proc/{process.pid}/status")
+    if status.exists():
+        return 1024 * int(status.read_bytes().partition(b"VmRSS:")[2].split()[0])
+    if os.name != "posix":
+        raise Skipped("a process's memory is measured only on Unix")
+    return 1024 * int(subprocess.check_output([installed("ps"), "-o", "rss=", "-p", str(process.pid)]))
+
+
 def launch(stage: Stage, command: Sequence[str], ready: str) -> Running:
     """Start a program in a folder of its own, and wait until its output matches the regex `ready`."""
     folder = stage.new_folder()
@@ -63,7 +64,7 @@ def launch(stage: Stage, command: Sequence[str], ready: str) -> Running:
         status = process.poll()
         output = log.read_text(encoding="utf-8", errors="replace")
         if status is not None:
-            raise Ended(command[0], status, output.strip())
+            raise Failed(f"{command[0]} ended with status {status}: {output.strip()}")
         if greeting := re.search(ready, output):
             return Running(process, greeting)
         time.sleep(0.01)

@@ -1,25 +1,33 @@
 """Starting Linda and its peers. A peer's library is imported only here, once it is known to be installed."""
 
+import subprocess
 import sys
 from importlib.util import find_spec
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from benchmarks.harness.benchmark import Skipped
-from benchmarks.harness.processes import LOOPBACK, Ended, free_port, installed, launch
+from benchmarks.harness.processes import LOOPBACK, free_port, installed, launch
 from benchmarks.harness.stage import Stage
+from linda_client import embedded
 
-REFUSED = 2  # the exit status of `linda serve` for a setting that it cannot honour
+
+class LindaServer(NamedTuple):
+    url: str
+    process: subprocess.Popen[bytes]
 
 
 def start_linda(stage: Stage, *, durable: bool = False) -> str:
-    """Gives the server's URL."""
-    options = ["--host", LOOPBACK, "--port", "0", "--store", "linda.db" if durable else "memory"]
-    try:
-        return launch(stage, [sys.executable, "-m", "linda", "serve", *options], r"listening on (\S+)\n").greeting[1]
-    except Ended as ended:
-        if durable and ended.status == REFUSED:
-            raise Skipped(f"the server refuses a durable store ({ended.output})") from None
-        raise
+    """Gives a server's URL. In a quick run it is inside this process, since starting another is most of the cost."""
+    store = stage.new_folder() / "linda.db" if durable else "memory"
+    return stage.enter_context(embedded(str(store))).url if stage.effort.quick else launch_linda(stage, store).url
+
+
+def launch_linda(stage: Stage, store: Path | str = "memory") -> LindaServer:
+    """A server in a process of its own, for a benchmark that is about that process."""
+    options = ["--host", LOOPBACK, "--port", "0", "--store", str(store)]
+    process, greeting = launch(stage, [sys.executable, "-m", "linda", "serve", *options], r"listening on (\S+)\n")
+    return LindaServer(greeting[1], process)
 
 
 class RedisServer:

@@ -18,7 +18,7 @@ class Effort(NamedTuple):
 
 
 FULL = Effort(rounds=7, seconds=0.3, quick=False)  # short rounds, so that a passing disturbance spoils few of them
-QUICK = Effort(rounds=2, seconds=0.01, quick=True)
+QUICK = Effort(rounds=1, seconds=0.01, quick=True)
 
 
 class Stage(ExitStack):
@@ -28,6 +28,10 @@ class Stage(ExitStack):
         super().__init__()
         self.effort = effort
         self._parent = parent
+
+    def scene(self) -> "Stage":
+        """A stage for what lasts only one round."""
+        return Stage(self.effort, self._parent)
 
     def new_folder(self) -> Path:
         return Path(self.enter_context(TemporaryDirectory(prefix=".benchmark-", dir=self._parent)))

@@ -13,27 +13,30 @@ def command(*arguments):
     return subprocess.run(words, cwd=ROOT, capture_output=True, text=True)
 
 
-@pytest.fixture
-def quick(tmp_path):
-    """Run one benchmark, and give what was printed and its entry in the JSON."""
+def run_quickly(folder, *names):
+    """Gives what was printed for each benchmark, and its entry in the JSON."""
+    results = folder / "results.json"
+    ran = command(*names, "--quick", "--json", results, "--folder", folder)
+    assert ran.stderr == ""
+    assert list(folder.iterdir()) == [results]
+    entries = json.loads(results.read_text())["benchmarks"]
+    assert ran.returncode == any(entry["status"] == "failed" for entry in entries)
+    tables = ran.stdout.split("\n\n")[1:-1]
+    return {entry["name"]: (table, entry) for table, entry in zip(tables, entries, strict=True)}
 
-    def run(name):
-        results = tmp_path / "results.json"
-        ran = command(name, "--quick", "--json", results, "--folder", tmp_path)
-        assert (ran.returncode, ran.stderr) == (0, ""), ran.stdout
-        assert list(tmp_path.iterdir()) == [results]
-        (entry,) = json.loads(results.read_text())["benchmarks"]
-        return ran.stdout, entry
 
-    return run
+@pytest.fixture(scope="module")
+def whole_run(tmp_path_factory):
+    """One command runs them all, so that a benchmark adds only its own work to these tests."""
+    return run_quickly(tmp_path_factory.mktemp("benchmarks"))
 
 
 @pytest.mark.parametrize("declared", BENCHMARKS, ids=lambda declared: declared.name)
-def test_each_benchmark_does_its_work(quick, declared):
+def test_each_benchmark_does_its_work(whole_run, declared):
     names = [contestant.name for contestant in declared.contestants]
     if "Redis" in names:
         require("redis-server")
-    printed, entry = quick(declared.name)
+    printed, entry = whole_run[declared.name]
     assert entry["status"] == "measured", entry["reason"]
     assert [contestant["name"] for contestant in entry["contestants"]] == names
     for contestant in entry["contestants"]:
@@ -42,9 +45,9 @@ def test_each_benchmark_does_its_work(quick, declared):
     assert f"target: {declared.target}" in printed or declared.target is None
 
 
-def test_a_missing_peer_is_named(quick, monkeypatch, tmp_path):
+def test_a_missing_peer_is_named(monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(tmp_path))
-    printed, entry = quick("pairs.one-caller")
+    printed, entry = run_quickly(tmp_path, "pairs.one-caller")["pairs.one-caller"]
     assert "skipped: redis-server is not installed" in printed
     assert (entry["status"], entry["score"]) == ("skipped", None)
 
