@@ -43,6 +43,8 @@ class Tenure:
     lease: float | None
     policy: Policy | None
     timer: Timer | None = None
+    home: str = ""  # the first space that it used
+    last: str = ""
 
 
 class Offer(NamedTuple):

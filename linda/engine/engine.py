@@ -10,20 +10,10 @@ A request that cannot finish is parked, and is run again from its start when som
 from functools import partial
 from typing import Any, NamedTuple
 
-from linda.engine import (
-    evals,
-    inspecting,
-    offers,
-    outcomes,
-    presence,
-    publishing,
-    recovery,
-    subscribing,
-    taking,
-    writing,
-)
+from linda.engine import evals, inspecting, offers, outcomes, presence, recovery
 from linda.engine.calls import Call, Client, Found, Link, Wait
-from linda.engine.state import HANDLERS, State
+from linda.engine.handlers import HANDLERS
+from linda.engine.state import State
 from linda.engine.subscribers import Subscribers
 from linda.errors import InvalidRequest, LindaError
 from linda.limits import DEFAULT_LIMITS, Limits
@@ -32,15 +22,6 @@ from linda.space.journal import Changes
 from linda.wire import cbor, protocol
 from linda.wire.message import read_message
 from linda.wire.messages import Abort, Cancel, Hello
-
-__all__ = [
-    "Batch",
-    "Engine",
-    "publishing",
-    "subscribing",
-    "taking",
-    "writing",
-]  # importing a module of handlers is what registers them
 
 _SUSPICIOUS_AFTER = 10.0
 _OVERSLEPT = 1.0

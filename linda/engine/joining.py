@@ -20,6 +20,7 @@ def find(state: State, tx: Transaction | None, message: Take | Read | Claim, tak
         raise InvalidRequest("a pattern is matched once, by age: it goes with no other template, limit or order_by")
     text, params, where = message.pattern
     pattern = make_pattern(text, where, params, state.limits, lambda space: state.classes_of(space or message.space))
+    state.groups.merge([message.space, *(part.space for part in pattern.parts if part.space)])
 
     def fetch(part: Part, query: Query) -> Iterator[Event]:
         space = state.space(part.space or message.space)

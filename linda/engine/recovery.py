@@ -10,6 +10,7 @@ from linda.engine.state import State
 from linda.events.interest import interest_in
 from linda.limits import UNLIMITED
 from linda.match.classes import parse_class
+from linda.match.notation import parse_template
 from linda.space.journal import unpack_rows
 from linda.space.transaction import Transaction
 from linda.wire import cbor
@@ -34,10 +35,13 @@ def recover(state: State, records: Records) -> None:
         else:
             others[kind] += [(scope, key, value) for key, value in zip(keys, values, strict=True)]
     state.awake_since += _REGROUP
+    state.groups.restore({space: name for space, _, name in others["group"]})
     for kind, restore in _RESTORERS.items():
         for scope, key, value in sorted(others[kind], key=lambda record: record[:2]):
             restore(state, scope, key, value)
     for client in list(state.clients.values()):
+        for tenure in client.tenures.values():
+            tenure.home = next((space.name for space in tenure.tx.shares), "")
         presence.await_return(state, client)
     state.commons.reserved = 0  # any block that was reserved meanwhile is not in the journal
     journal.enabled = enabled
@@ -117,6 +121,10 @@ def _class(state: State, scope: str, label: str, text: str) -> None:
     state.space_regardless(scope).advertise(parse_class(text, UNLIMITED))
 
 
+def _index(state: State, scope: str, text: str, _: bool) -> None:
+    state.space_regardless(scope).prepare(parse_template(text, (), UNLIMITED))
+
+
 def _terms(state: State, args: dict[str, Any]) -> tuple[Subscribe, dict[str, Any], Any]:
     terms = read_message(Subscribe.op, args, UNLIMITED)
     assert isinstance(terms, Subscribe)
@@ -142,6 +150,7 @@ _RESTORERS: dict[str, Any] = {  # each may refer to those before it
     "counter": _counter,
     "space": _space,
     "class": _class,
+    "index": _index,
     "client": _client,
     "outcome": _outcome,
     "transaction": _transaction,

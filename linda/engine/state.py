@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar, get_type_hints
 
 from linda.engine.calls import Call, Client, Link, Tenure
+from linda.engine.groups import Groups
 from linda.engine.waiting import Waiting
 from linda.errors import LeaseLost
 from linda.match.classes import Classes
@@ -53,6 +54,7 @@ class State:
         self._own_spaces = 0
         self.clients: dict[str, Client] = {}
         self.waiting = Waiting(commons, retry, lambda news: self.subscribers.router.announce(news))
+        self.groups = Groups(commons.journal, lambda moved: self.subscribers.regroup(moved))
         self.stalled: dict[Call, None] = {}
         """Requests that wait for a chore."""
         self.replies: dict[Link, list[Any]] = {}
@@ -104,7 +106,19 @@ class State:
 
     def transaction(self, call: Call) -> Transaction | None:
         id = call.message.tx
-        return None if id is None else self.tenure(call.client, id).tx
+        if id is None:
+            return None
+        tenure = self.tenure(call.client, id)
+        self.involve(tenure, call.message.space)
+        return tenure.tx
+
+    def involve(self, tenure: Tenure, space: str) -> None:
+        """A transaction ties together all the spaces that it uses."""
+        if not tenure.home:
+            tenure.home = space
+        elif space != tenure.home and space != tenure.last:
+            self.groups.merge((tenure.home, space))
+            tenure.last = space
 
     def is_orphan(self, notes: Notes | None) -> bool:
         """Whether a tuple with these notes is ephemeral, and its client gone."""

@@ -17,6 +17,7 @@ from linda.events.stream import Feed, Stream
 from linda.space.journal import SERVER
 from linda.wire import cbor, protocol
 from linda.wire.messages import Subscribe
+from linda.wire.names import principal
 
 
 @dataclass(eq=False)
@@ -65,6 +66,8 @@ class Subscribers:
         stream = self.stream(client)
         feed = stream.feeds[terms.id] = Feed(terms.id, stream, terms.buffer)
         args = {name: value for name, value in args.items() if name != "existing"}
+        if (group := self._state.groups.name_of(terms.space)) != terms.space:
+            stream.add([protocol.GROUP, terms.id, group])
         if terms.durable is None:
             member = Member(client, feed, Subscription(terms, interest, feed), args, None)
             self.router.add(member.subscription)
@@ -130,6 +133,14 @@ class Subscribers:
             self._state.remove_space(durable.backlog.space)
             self._journal.delete(space, "durable", name)
         return durable is not None
+
+    def regroup(self, spaces: list[str]) -> None:
+        """Tell the subscribers of these spaces of their new group, before any event that depends on it."""
+        moved = set(spaces)
+        for members in self.members.values() if moved else ():
+            for id, member in members.items():
+                if (space := principal(member.subscription.terms.space)) in moved:
+                    member.feed.stream.add([protocol.GROUP, id, self._state.groups.name_of(space)])
 
     def disconnect(self, client: Client) -> None:
         if client in self.streams:

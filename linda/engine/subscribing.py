@@ -38,6 +38,7 @@ def subscribe(state: State, call: Call, message: Subscribe) -> list[str]:
         state.space(space)
     fresh = message.existing and (message.space, message.durable) not in subscribers.durables
     existing = _existing(state, message, interest) if fresh else []
+    state.groups.merge([message.space, *(space for space, _ in interest.sieves)])
     member = subscribers.join(client, message, call.args, interest)
     _begin_with(state, member, existing)
     return interest.forms

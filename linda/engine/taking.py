@@ -83,9 +83,10 @@ def wait_empty(state: State, call: Call, message: WaitEmpty) -> bool | Wait:
 def begin_claim(state: State, call: Call, found: Found, policy: Policy | None) -> Found | None:
     if offers.is_stale(state, call) and _offer(state, call, found):
         return None
-    tx = transactions.begin(state, call.client, call.id, call.message.lease, policy).tx
+    tenure = transactions.begin(state, call.client, call.id, call.message.lease, policy)
     for name, rows in found.places():
-        tx.hold(state.spaces[name], rows)
+        state.involve(tenure, name)
+        tenure.tx.hold(state.spaces[name], rows)
     return found._replace(tx=call.id)
 
 

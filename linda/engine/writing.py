@@ -58,6 +58,7 @@ def collect(state: State, call: Call, message: Collect) -> int:
     space, dest, tx = state.space(message.space), state.space(message.dest), state.transaction(call)
     if dest is space:
         raise InvalidRequest(f"collect needs two spaces, but {space.name!r} was given for both")
+    state.groups.merge((space.name, dest.name))
     rows = matches(shelves(space, tx), message.query, search.ALL)
     if not rows:
         return 0

@@ -11,10 +11,13 @@ from aiohttp import web
 
 from linda.errors import Unavailable
 from linda.limits import DEFAULT_LIMITS, Limits
+from linda.server import groups
+from linda.server.events import serve_events
 from linda.server.http import HUB, problems
 from linda.server.hub import Hub
 from linda.server.rest import serve_action
 from linda.server.tunnel import TUNNELS, serve_tunnel
+from linda.server.visit import OUT_OF_SERVICE
 from linda.server.websocket import serve_websocket
 from linda.store import open_store
 from linda.wire import protocol
@@ -54,13 +57,17 @@ def _application(hub: Hub) -> web.Application:
     app.router.add_get(protocol.PATH, serve_websocket)
     app.router.add_post(protocol.TUNNEL_PATH + r"/{tunnel:\w{16,64}}/{number:[0-9]{1,18}}", serve_tunnel)
     app.router.add_post("/v1/spaces/{space}/{action}", serve_action)
+    app.router.add_get("/v1/groups", groups.list_groups)
+    app.router.add_post("/v1/groups", groups.merge_groups)
+    app.router.add_post("/v1/groups/split", groups.split_group)
+    app.router.add_get("/v1/spaces/{space}/events", serve_events, allow_head=False)
     app.router.add_get("/healthz", _health)
     return app
 
 
 async def _health(request: web.Request) -> web.Response:
     if not request.app[HUB].serving:
-        raise Unavailable("the server is stopping, or cannot use its store")
+        raise Unavailable(OUT_OF_SERVICE)
     return web.json_response({"status": "ok"})
 
 

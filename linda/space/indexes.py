@@ -42,6 +42,7 @@ class Index:
         self.coverage = coverage
         self.admits = coverage.admits
         self.size = 0
+        self.pinned = False  # kept though it is idle
         self.filled_to: float = 0
         self.slow = False  # filling it took more than one step
         self.used = inf  # when it last served a search; one that has yet to is never discarded

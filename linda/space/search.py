@@ -11,11 +11,14 @@ no row, so a request does all its searching before its first change.
 """
 
 from collections.abc import Hashable, Iterable, Iterator
+from contextlib import suppress
 from itertools import islice
 from typing import cast
 
+from linda.match.form import Form
 from linda.match.query import Query
 from linda.match.row import Row
+from linda.space.commons import Unready
 from linda.space.indexes import Coverage, HashIndex, Order, SortedIndex, group_of
 from linda.space.rows import Rows
 from linda.space.shelf import Shelf
@@ -71,6 +74,15 @@ def neighbours(shelf: Shelf, query: Query, limit: int) -> list[Row]:
     """Some rows to compare with a query that finds nothing: those with its label first. Builds no index."""
     near = _labelled(shelf, query) if shelf.ready(_LABELS) else shelf.rows
     return list({row[0]: row for rows in (near, shelf.rows) for row in islice(rows, limit)}.values())
+
+
+def prepare(shelf: Shelf, form: Form) -> None:
+    """Start on the index that this form's searches would build, whatever its parameters, and keep it."""
+    params = dict.fromkeys(form.parameters, 1)
+    query = Query(form.resolve(params), params)
+    with suppress(Unready):
+        shelf.build(_name(query), _keyed(query))
+    shelf.indexes[_name(query)].pinned = True
 
 
 def plan(shelf: Shelf, query: Query) -> str:

@@ -112,7 +112,7 @@ class Shelf:
                 self._discard(name)
 
     def _tidy_later(self) -> None:
-        if self._tidying is None and self.indexes:
+        if self._tidying is None and not all(index.pinned for index in self.indexes.values()):
             self._tidying = self._commons.timers.at(self._commons.now + _IDLE_VIEW, self._tidy)
 
     def _tidy(self) -> None:
@@ -121,7 +121,9 @@ class Shelf:
         for name, index in list(self.indexes.items()):
             if index.ready and index.used == inf:
                 index.used = now  # whoever wanted it has left
-            elif not filling and now - index.used >= (_IDLE_VIEW if index.coverage.query else _IDLE_INDEX):
+            elif not (filling or index.pinned) and now - index.used >= (
+                _IDLE_VIEW if index.coverage.query else _IDLE_INDEX
+            ):
                 self._discard(name)
         self._tidying = None
         self._tidy_later()

@@ -13,7 +13,9 @@ from typing import TYPE_CHECKING, Any
 from sortedcontainers import SortedList
 
 from linda.match.classes import EventClass
+from linda.match.form import Form
 from linda.match.row import Fields, Notes, Row
+from linda.space import search
 from linda.space.commons import BOOKKEEPING, STEP, Commons, News
 from linda.space.journal import pack_row
 from linda.space.keys import OnceKeys
@@ -32,6 +34,8 @@ class Space:
         self.visible, self.held, self.delayed = self.shelves = Shelf(commons), Shelf(commons), Shelf(commons)
         self.keys = OnceKeys(name, commons)
         self.classes: dict[str, EventClass] = {}
+        self.prepared: dict[str, None] = {}
+        """The templates whose indexes are kept, used or not."""
         self.shares: dict[Share, None] = {}
         """What each open transaction has here."""
         self.drafted = 0
@@ -57,6 +61,11 @@ class Space:
     def advertise(self, declared: EventClass) -> None:
         self.classes[declared.label] = declared
         self.commons.journal.put(self.name, "class", declared.label, declared.text)
+
+    def prepare(self, form: Form) -> None:
+        search.prepare(self.visible, form)
+        self.prepared[form.text] = None
+        self.commons.journal.put(self.name, "index", form.text, True)
 
     def check_classes(self, tuples: Sequence[Fields], unknown: Collection[int] = ()) -> None:
         """Raises `SchemaError` for a tuple that has an advertised label, and does not fit its class."""
@@ -135,6 +144,8 @@ class Space:
             if rows := list(shelf.rows):
                 self.remove(rows, shelf)
         self.keys.clear()
+        while self.prepared:
+            self.commons.journal.delete(self.name, "index", self.prepared.popitem()[0])
         while self.classes:
             self.commons.journal.delete(self.name, "class", self.classes.popitem()[0])
         self.configure(None)

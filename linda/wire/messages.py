@@ -331,3 +331,29 @@ class Unsubscribe(Message, effect=True):
 
 class Subscriptions(Message):
     space: arg.SpaceName
+
+
+# Causal groups
+
+
+class ListGroups(Message):
+    """List the causal groups, each as its spaces' names, sorted."""
+
+
+class Merge(Message):
+    """Make each list of spaces part of one causal group."""
+
+    groups: arg.SpaceGroups
+
+
+class Split(Message, effect=True):
+    """Set these spaces apart from the rest of their groups."""
+
+    spaces: arg.SpaceGroup
+
+
+class Prepare(Message):
+    """Build and keep the index that would serve a template, whatever its parameters."""
+
+    space: arg.SpaceName
+    template: arg.Text

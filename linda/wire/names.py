@@ -13,3 +13,11 @@ def check_space_name(name: object) -> str:
             f"{name!r:.250} is not a space's name: use up to 200 of A-Z a-z 0-9 _ . - and do not start with . or -"
         )
     return name
+
+
+def principal(space: str) -> str:
+    """The space that this one goes with: `x` for `x.dead`, and for the server's own `x/backlog`."""
+    name = space.partition("/")[0]
+    while name.endswith(".dead"):
+        name = name.removesuffix(".dead")
+    return name

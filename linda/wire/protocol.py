@@ -17,6 +17,7 @@ EVENT = 0  # then its rows, and the subscriptions that it is for
 GAP = 1  # then a subscription, and how many events it missed here
 VERSION_MARK = 2  # then a subscription, and the version of the update that takes effect here
 ENDED = 3  # then a subscription, and why
+GROUP = 4  # then a subscription, and the name of its causal group from here on; at first that is its space's
 
 NO_CALL = 0  # in place of a request's id: the reply concerns the whole connection
 PAGE = 10_000  # the most tuples in one reply

@@ -68,9 +68,12 @@ class AwaitingConnection(Keeping):
 
     def post(self, op: str, args: dict[str, Any]) -> Call:
         call = super().post(op, args)
+        self.hasten()
+        return call
+
+    def hasten(self) -> None:
         if self._loop is not None and not self._loop.is_closed():
             self._loop.call_soon_threadsafe(self._flush)
-        return call
 
     def nudge(self) -> None:
         if self._loop is not None and not self._queued:

@@ -43,6 +43,7 @@ class BlockingConnection(Keeping):
         self._channel: Channel | None = None
         self._cause: Exception | None = None  # of the last loss
         self._reader: object = None
+        self._hurry, self._sender_wanted = threading.Event(), threading.Lock()
         self._followers = 0
         self._last_call = 0.0
         if at_once and not self._connect():
@@ -93,6 +94,17 @@ class BlockingConnection(Keeping):
         self.protocol.inbox.lock = threading.RLock()
         if self._channel is not None:
             self._channel.forsake()
+
+    def hasten(self) -> None:
+        self._hurry.set()
+        if self._sender_wanted.acquire(blocking=False):
+            threading.Thread(target=self._send_when_hurried, name="linda-sender", daemon=True).start()
+
+    def _send_when_hurried(self) -> None:
+        while not self.closed:
+            if self._hurry.wait(FAREWELL):
+                self._hurry.clear()
+                self._flush()
 
     def nudge(self) -> None:
         self._flush(blocking=False)

@@ -26,6 +26,7 @@ class Callbacks:
         self.lanes = Lanes()
         self.subscriptions: dict[Feed, BaseSubscription] = {}
         self._lock = inbox.lock
+        inbox.regrouped = self.lanes.join
         self._workers = self._idle = self._outside = 0
 
     def serve(self, feed: Feed, subscription: "BaseSubscription") -> None:

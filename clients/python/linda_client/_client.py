@@ -51,6 +51,11 @@ class BaseClient(Generic[SpaceT]):
         """The names of the server's spaces, sorted."""
         return list((yield "spaces", {}))
 
+    @operation
+    def groups(self) -> Steps[list[list[str]]]:
+        """The causal groups, each as its spaces' names, sorted."""
+        return list((yield "list_groups", {}))
+
     def __repr__(self) -> str:
         return f"<Linda client of {self.url}>"
 

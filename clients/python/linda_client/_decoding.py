@@ -48,11 +48,12 @@ class Decoder:
         packet = delivery.packet
         if isinstance(self._template, Pattern):
             return self._template.match(packet.rows, self._forms, event=True)
-        match: Match | None = packet.decoded.get(self._sharing) if self.shared else None
+        shared = self.shared or packet.flat
+        match: Match | None = packet.decoded.get(self._sharing) if shared else None
         if match is None:
             (match,) = matches_of(packet.rows, self._template)
             match._is_event = True
-            if self.shared:
+            if shared:
                 packet.decoded[self._sharing] = match
         return match
 

@@ -22,10 +22,11 @@ from linda.wire import cbor, protocol
 class Packet:
     """An event as it arrived, for all the feeds that it is for. Those that may share one decoding keep it here."""
 
-    __slots__ = ("decoded", "rows")
+    __slots__ = ("decoded", "flat", "rows")
 
     def __init__(self, rows: list[Any]) -> None:
         self.rows = rows
+        self.flat = cbor.is_flat((rows[0][1],))  # then nothing in it can be changed
         self.decoded: dict[Any, Any] = {}
 
 
@@ -51,7 +52,7 @@ class Feed:
         self.confirmed = False
         self.ended: str | None = None
         self.arrived: Callable[[Feed], None] | None = None
-        self.group: Any = None
+        self.group: str = args["space"]
         self._queue: deque[Delivery | Gap] = deque()
         self._ranked: list[tuple[Any, int, Delivery]] = []
         self._order = count()
@@ -85,6 +86,7 @@ class Inbox:
         self.epoch = self.received = 0
         self.due = False
         """There are requests that should go with the next frame."""
+        self.regrouped: Callable[[str, str], None] = lambda group, former: None
         self._ids = count(1)
         self._acknowledged = 0
         self.drained: dict[Feed, None] = {}
@@ -192,5 +194,8 @@ class Inbox:
             feed.push(Gap(detail))
         elif kind == protocol.VERSION_MARK:
             feed.marked = detail
+        elif kind == protocol.GROUP:
+            self.regrouped(detail, feed.group)
+            feed.group = detail
         elif kind == protocol.ENDED:
             self.close(feed, detail)

@@ -56,7 +56,10 @@ class Lanes:
             self.ready[lane] = None
 
     def join(self, group: Any, other: Any) -> None:
-        """From now on two groups share a lane. What they have waiting is run in its order of arrival."""
+        """From now on two groups share a lane. What they have waiting is run in its order of arrival.
+
+        A split is joined like a merge, since sharing a lane is always safe. It takes effect in new clients.
+        """
         kept, gone = self._lanes.setdefault(group, Lane()), self._lanes.setdefault(other, Lane())
         if kept is gone:
             return

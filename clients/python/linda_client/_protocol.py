@@ -24,7 +24,7 @@ _REVOCABLE = frozenset({"take", "claim", "work"})  # their results can be given 
 _WAITING = frozenset({"take", "read", "claim", "wait_empty", "eval_result", "answer", "listen"})
 _HARMLESS = frozenset(
     {"read", "count", "wait_empty", "explain", "stats", "spaces", "check", "eval_state", "eval_result"}
-    | {"ping", "subscribe", "subscriptions", "advertised", "update", "listen", "consumed"}
+    | {"ping", "subscribe", "subscriptions", "advertised", "update", "listen", "consumed", "list_groups", "merge"}
 )
 _ENVELOPE = 4096  # bytes of a frame that are kept for its number and acknowledgements
 _ACKS = 400

@@ -47,6 +47,9 @@ class Connection(Protocol):
 
     def require_open(self) -> None: ...
 
+    def hasten(self) -> None:
+        """Like `nudge`, from any thread, and without ever waiting for the network."""
+
     def nudge(self) -> None:
         """Send what has been posted, or what the inbox has to say, without delay."""
 

@@ -1,0 +1,36 @@
+"""The requests by which the analysis, and operators, shape causal groups and indexes."""
+
+from linda.engine.calls import Call
+from linda.engine.state import State, handler
+from linda.match.notation import parse_template
+from linda.wire.messages import ListGroups, Merge, Prepare, Split
+
+
+@handler
+def list_groups(state: State, call: Call, message: ListGroups) -> list[list[str]]:
+    return state.groups.among(state.spaces)
+
+
+@handler
+def merge(state: State, call: Call, message: Merge) -> bool:
+    if (total := len(state.groups) + sum(map(len, message.groups))) > 2 * state.limits.spaces:
+        raise state.limits.exceeded("spaces", f"groups would name {total:,} spaces")
+    for spaces in message.groups:
+        state.groups.merge(spaces)
+    return True
+
+
+@handler
+def split(state: State, call: Call, message: Split) -> bool:
+    state.groups.split(message.spaces)
+    return True
+
+
+@handler
+def prepare(state: State, call: Call, message: Prepare) -> bool:
+    space = state.space(message.space)
+    form = parse_template(message.template, (), state.limits)
+    if form.text not in space.prepared and len(space.prepared) >= state.limits.indexes:
+        raise state.limits.exceeded("indexes", f"{space.name!r} has {len(space.prepared):,} prepared indexes")
+    space.prepare(form)
+    return True

@@ -1,0 +1,61 @@
+"""Causal groups: the spaces whose events must be seen in one order.
+
+Every space starts as a group of its own. Groups only merge, so the result is the same in whatever order programs
+arrive, until an operator splits one. A group is known by the least of its spaces' names.
+"""
+
+from collections.abc import Callable, Iterable
+
+from linda.space.journal import Journal
+from linda.wire.names import principal
+
+
+class Groups:
+    def __init__(self, journal: Journal, changed: Callable[[list[str]], None]) -> None:
+        self._journal, self._changed = journal, changed
+        self._members: dict[str, list[str]] = {}  # for each space that is not alone, its group: one list, shared
+
+    def __len__(self) -> int:
+        return len(self._members)
+
+    def name_of(self, space: str) -> str:
+        return self.members(space)[0]
+
+    def members(self, space: str) -> list[str]:
+        space = principal(space)
+        return self._members.get(space) or [space]
+
+    def among(self, spaces: Iterable[str]) -> list[list[str]]:
+        """The groups of these spaces, and all others that have more than one member."""
+        groups = {group[0]: group for group in map(self.members, (*spaces, *self._members))}
+        return [groups[name] for name in sorted(groups) if name]
+
+    def merge(self, spaces: Iterable[str]) -> None:
+        groups = {group[0]: group for group in map(self.members, spaces) if group[0]}
+        if len(groups) > 1:
+            self._form(sorted(space for group in groups.values() for space in group))
+
+    def split(self, spaces: Iterable[str]) -> None:
+        """Set these spaces apart from the rest of their groups. Those that were together stay so."""
+        leaving = set(map(principal, spaces))
+        for group in {group[0]: group for group in map(self.members, sorted(leaving))}.values():
+            self._form([space for space in group if space in leaving])
+            self._form([space for space in group if space not in leaving])
+
+    def restore(self, names: dict[str, str]) -> None:
+        groups: dict[str, list[str]] = {}
+        for space in sorted(names):
+            self._members[space] = groups.setdefault(names[space], [])
+            self._members[space].append(space)
+
+    def _form(self, group: list[str]) -> None:
+        moved = [space for space in group if self.name_of(space) != group[0]]
+        for space in group:
+            if len(group) == 1:
+                self._members.pop(space, None)
+                self._journal.delete(space, "group", 0)
+            else:
+                if space not in self._members or self._members[space][0] != group[0]:
+                    self._journal.put(space, "group", 0, group[0])
+                self._members[space] = group
+        self._changed(moved)

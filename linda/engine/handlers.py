@@ -1,0 +1,17 @@
+"""The modules that handle requests. Importing one is what enters its handlers in the table."""
+
+from linda.engine import (  # noqa: F401
+    evals,
+    grouping,
+    inspecting,
+    outcomes,
+    presence,
+    publishing,
+    subscribing,
+    taking,
+    transactions,
+    writing,
+)
+from linda.engine.state import HANDLERS
+
+__all__ = ["HANDLERS"]
