@@ -3,6 +3,7 @@
 from contextlib import suppress
 
 from linda_client import aio
+from linda_client._callbacks import Callbacks
 from linda_client._protocol import Protocol
 from linda_client._settings import settle
 from linda_client._steps import Errand
@@ -76,6 +77,7 @@ class Connection:
         self._world, self._clock = process.world, process.world.clock
         self.protocol = Protocol(process.name, process.name, reconnect, GRACE, self._clock.now)
         self.warner = Warner()
+        self.callbacks = Callbacks(self.protocol.inbox)
         self.closed = self.unwanted = False
         self.wire = None
         self.in_doubt = set()
@@ -104,6 +106,9 @@ class Connection:
         call = self.protocol.post(op, args, self._clock.now)
         self._world.note(self.process.name, "posts", call.id, op, args)
         return call
+
+    def nudge(self):
+        self._flush_soon()
 
     def require_open(self):
         if self.closed:

@@ -6,6 +6,11 @@ import re
 import pytest
 
 from linda.engine import outcomes, presence, transactions
+from linda.events.stream import Feed, Stream
+from linda_client._decoding import Decoder
+from linda_client._subscription import BaseSubscription
+from tests.simulation.audiences import Broadcast, Latecomers, Relay, Tuners
+from tests.simulation.workloads import Handover, Jobs
 from tests.simulation.world import World
 
 _BATCH = 50
@@ -19,9 +24,9 @@ def chosen_seeds():
 SEEDS = chosen_seeds()
 
 
-def simulate(seeds):
+def simulate(seeds, only=None):
     for seed in seeds:
-        world = World(seed)
+        world = World(seed, only)
         try:
             world.run()
         except Exception as failure:
@@ -37,21 +42,37 @@ def test_the_promises_hold_through_faults(first):
     simulate(range(first, min(first + _BATCH, SEEDS.stop)))
 
 
-@pytest.mark.parametrize(
-    ("module", "function", "complaint"),
-    [
-        (outcomes, "remember", "doubled|lost"),
-        (outcomes, "_give_back", "lost"),
-        (transactions, "_watch_lease", "still waiting"),
-        (presence, "_clear", "leaked"),
-    ],
-    ids=["retry bookkeeping", "giving back", "leases", "forgetting clients"],
-)
-def test_an_engine_with_a_part_taken_out_is_caught(monkeypatch, module, function, complaint):
-    monkeypatch.setattr(module, function, lambda *arguments: None)
+def nothing(*arguments):
+    return None
+
+
+def handle_on_receipt(subscription, once=False, take=BaseSubscription._take):
+    if event := take(subscription, once):
+        subscription._conclude(event[0], None)
+    return event
+
+
+SABOTAGE = {
+    "retry bookkeeping": (outcomes, "remember", nothing, Handover, "doubled|lost"),
+    "giving back": (outcomes, "_give_back", nothing, Handover, "lost"),
+    "leases": (transactions, "_watch_lease", nothing, Jobs, "still waiting"),
+    "forgetting clients": (presence, "_clear", nothing, Handover, "leaked"),
+    "word of a gap": (Feed, "miss", nothing, Broadcast, "unheard"),
+    "resuming a stream": (Stream, "resume", nothing, Broadcast, "unheard"),
+    "closing a stream": (Stream, "close", nothing, Broadcast, "leaked"),
+    "existing tuples": (Feed, "begin_with", nothing, Latecomers, "unheard"),
+    "judging again": (Decoder, "accepts", lambda *arguments: True, Tuners, "stale"),
+    "waiting for the handler": (BaseSubscription, "_take", handle_on_receipt, Relay, "never handled"),
+}
+
+
+@pytest.mark.parametrize("part", SABOTAGE)
+def test_an_engine_with_a_part_taken_out_is_caught(monkeypatch, part):
+    owner, function, substitute, workload, complaint = SABOTAGE[part]
+    monkeypatch.setattr(owner, function, substitute)
     for seed in range(300):
         try:
-            simulate([seed])
+            simulate([seed], only=workload)
         except AssertionError as failure:
             if re.match(f"seed {seed}: .*({complaint})", str(failure)):
                 return

@@ -211,7 +211,7 @@ class Evals(Workload):
 
 def _work():
     work = Call("work", {"spaces": ["powers"], "modules": ["powers"]})
-    _, (row,), _ = yield work
+    _, (row,), *_ = yield work
     return work.id, cbor.unpack_fields(row[1], UNLIMITED)
 
 

@@ -10,6 +10,7 @@ from itertools import count
 from random import Random
 
 from linda_client import OutcomeUnknown
+from tests.simulation.audiences import AUDIENCES
 from tests.simulation.clock import Clock
 from tests.simulation.faults import FAULTS
 from tests.simulation.ledger import DID_NOT_HAPPEN
@@ -23,15 +24,17 @@ _FAULT_LENGTHS = [0.02] * 8 + [0.3] * 8 + [1.5] * 3 + [6, 15]  # about the offer
 _AFTERMATH = 4 + GRACE + max(filter(None, LEASES))  # for a restarted server to give up on the dead
 _PATIENCE = 60.0
 _FORGOTTEN = 8 * 86_400.0  # by when the server has dropped all that it keeps for those who might return
+_LASTING = "space", "group", "counter"  # the kinds of record that stay for as long as a space does
 
 
 class World:
-    def __init__(self, seed):
+    def __init__(self, seed, only=None):
         self.random = Random(seed)
         self.clock = Clock()
         self.history = []
         self.server = Server(self)
-        self.workloads = [kind(self) for kind in self.random.sample(WORKLOADS, self.random.randint(1, 2))]
+        kinds = [only] if only else self.random.sample(WORKLOADS + AUDIENCES, self.random.randint(1, 2))
+        self.workloads = [kind(self) for kind in kinds]
         self.living, self.dead = [], []
         self._faults = self.random.sample(FAULTS, self.random.randint(2, len(FAULTS)))
         self._names = (f"p{number}" for number in count())
@@ -59,7 +62,7 @@ class World:
     def handed_to_the_dead(self):
         """The tuples that were on their way to a caller when its process died."""
         calls = [(process.name, id) for process in self.dead for id in process.connection.in_doubt]
-        return [tuple(row[1]) for _, rows, _ in filter(None, map(self.server.answers.get, calls)) for row in rows]
+        return [tuple(row[1]) for found in filter(None, map(self.server.answers.get, calls)) for row in found[1]]
 
     def _storm(self):
         for _ in range(_PROCESSES):
@@ -102,10 +105,14 @@ class World:
             client = state.clients[process.name]
             kept = {kind: list(getattr(client, kind)) for kind in ("calls", "offers", "outcomes", "tenures")}
             assert not any(kept.values()), f"leaked for {process.name}, which is idle: {kept}"
+        for client, stream in state.subscribers.streams.items():
+            assert client.link is None or not stream._kept, f"leaked for {client.name}, which has heard all: events"
         self._kill_all()
         self.clock.run(_FORGOTTEN)
+        subscribed = [*state.subscribers.streams, *state.subscribers.durables, *state.commons.watched]
+        assert not subscribed, f"leaked from subscriptions: {subscribed}"
         self.server.checkpoint()
-        records = [address for address in self.server.store.records if address[1] not in ("space", "counter")]
+        records = [address for address in self.server.store.records if address[1] not in _LASTING]
         assert not records, f"leaked in the store: {records}"
         assert state.commons.memory.used == 0, f"leaked in memory: {state.commons.memory.used} bytes"
 
