@@ -12,6 +12,7 @@ from aiohttp import web
 
 from linda.errors import InvalidRequest
 from linda.limits import UNLIMITED, Limits
+from linda.match.form import Form
 from linda.match.notation import parse_template, parse_tuple
 from linda.server.http import CBOR, HUB, JSON, read_body, watch_host
 from linda.server.visit import FIRST_FREE_ID, Identity, Visit
@@ -29,12 +30,21 @@ class Action(NamedTuple):
     answer: Callable[[Body, Any], Body | None]
 
 
-def _query(body: Body, member: str = "template") -> Any:
+def query_in(body: Body, member: str = "template") -> Any:
     if body.get(member) is None:
         return None
     if type(body[member]) is not str:
         raise InvalidRequest(f'{member} is text in the notation, such as "(\\"job\\", ?n:int)"')
-    return [body[member], {name: cbor.pack(value) for name, value in _params(body).items()}, body.get("where")]
+    return [body[member], {name: cbor.pack(value) for name, value in _params(body).items()}, _where(body)]
+
+
+def _where(body: Body) -> Any:
+    match where := body.get("where"):
+        case None | str():
+            return where
+        case {"selector": str()} | {"siena": str()} if len(where) == 1:
+            return where
+    raise InvalidRequest('where is a guard as text, such as "n > 0", or {"selector": text}, or {"siena": text}')
 
 
 def _params(body: Body) -> dict[str, Any]:
@@ -59,13 +69,18 @@ def _options(body: Body, *names: str) -> dict[str, Any]:
 
 def _out(body: Body, limits: Limits) -> dict[str, Any]:
     once = {"keys": body["once"]} if type(body.get("once")) is bool else _options(body, "once")
-    conditions = {name: _query(body, name) for name in ("replace", "unless")}
+    conditions = {name: query_in(body, name) for name in ("replace", "unless")}
     options = _options(body, "ttl", "delay", "once_for", "timeout")
     return {"tuples": [_fields(body, limits)], **once, **conditions, **options}
 
 
+def _publish(body: Body, limits: Limits) -> dict[str, Any]:
+    to = {"to": [body["to"]]} if type(body.get("to")) is str else _options(body, "to")
+    return {"tuples": [_fields(body, limits)], **to}
+
+
 def _waiting(body: Body, limits: Limits) -> dict[str, Any]:
-    return {"queries": [_query(body)], **_options(body, "order_by", "timeout")}
+    return {"queries": [query_in(body)], **_options(body, "order_by", "timeout")}
 
 
 def _probing(body: Body, limits: Limits) -> dict[str, Any]:
@@ -73,7 +88,7 @@ def _probing(body: Body, limits: Limits) -> dict[str, Any]:
 
 
 def _count(body: Body, limits: Limits) -> dict[str, Any]:
-    return {"query": _query(body), **_options(body, "state")}
+    return {"query": query_in(body), **_options(body, "state")}
 
 
 def _eval(body: Body, limits: Limits) -> dict[str, Any]:
@@ -92,16 +107,23 @@ def _eval(body: Body, limits: Limits) -> dict[str, Any]:
 def _match(body: Body, found: Any) -> Body | None:
     if found is None:
         return None
-    fields = cbor.unpack_fields(cbor.loads(cbor.dumps(found[1][0][1]), UNLIMITED), UNLIMITED)
-    form = parse_template(body["template"], _params(body), UNLIMITED)
+    _, rows, _, forms = found
+    return match_of(rows[0][1], parse_template(forms[0] if forms else body["template"], _params(body), UNLIMITED))
+
+
+def match_of(packed: list[Any], form: Form) -> Body:
+    """A tuple and its bindings, from fields that the engine has packed for the wire."""
+    fields = cbor.unpack_fields(cbor.loads(cbor.dumps(packed), UNLIMITED), UNLIMITED)
     return {"tuple": list(fields), "bindings": form.bindings(fields)}
 
 
 _WRITE = ("tuple", "ttl", "delay", "once", "once_for", "replace", "unless", "where", "params", "timeout")
+_NOTIFY = ("tuple", "to", "params")
 _PROBE = ("template", "where", "params", "order_by", "timeout")
 
 ACTIONS = {
     "out": Action("out", "Add a tuple.", _WRITE, _out, lambda _, result: {"added": bool(result and result[0])}),
+    "publish": Action("publish", "Notify subscribers.", _NOTIFY, _publish, lambda _, done: {"published": done}),
     "in": Action("take", "Take a match, waiting for one.", _PROBE, _waiting, _match),
     "rd": Action("read", "Read a match, waiting for one.", _PROBE, _waiting, _match),
     "inp": Action("take", "Take a match, if there is one.", _PROBE, _probing, _match),
@@ -132,10 +154,10 @@ def _decode(request: web.Request, data: bytes, limits: Limits) -> Body:
     plain = codec.loads(data, limits)
     if type(plain) is not dict:
         raise InvalidRequest('the body is a map, such as {"tuple": ["job", 1]}')
-    return {name: _member(codec, name, value, limits) for name, value in plain.items()}
+    return {name: read_member(codec, name, value, limits) for name, value in plain.items()}
 
 
-def _member(codec: Any, name: Any, plain: Any, limits: Limits) -> Any:
+def read_member(codec: Any, name: Any, plain: Any, limits: Limits) -> Any:
     if name == "params" and type(plain) is dict:
         return {key: codec.unpack(value, limits) for key, value in plain.items()}
     return codec.unpack(plain, limits, -1 if name == "tuple" else 0)  # the array of fields is no level of nesting

@@ -6,6 +6,7 @@ makes a repeat safe.
 
 import asyncio
 import secrets
+from itertools import count
 from typing import Any, NamedTuple
 
 from linda.errors import InvalidRequest, Unavailable, error_from
@@ -13,10 +14,11 @@ from linda.server.hub import Hub
 from linda.wire import protocol
 
 _KEY_LIFE = 3600.0
-_HELLO, _LAST = 1, 2  # request ids
+_HELLO, _ASIDE = 1, 2  # request ids
 FIRST_FREE_ID = 3
 _TRIES = 40
 _PAUSE = 0.05
+OUT_OF_SERVICE = "the server is stopping, or cannot use its store"
 
 
 class Identity(NamedTuple):
@@ -26,17 +28,18 @@ class Identity(NamedTuple):
     request: int
 
 
-class _Cut(Exception):
-    pass
+class Cut(Exception):
+    """The hub has hung up."""
 
 
-class Visit:
-    def __init__(self, hub: Hub, name: str, identity: Identity | None = None) -> None:
-        self._hub, self._name = hub, name
-        self._repeatable = identity is not None
-        self._client, self._id = identity or (secrets.token_hex(16), FIRST_FREE_ID)
+class Line:
+    """A connection to the hub from inside the server."""
+
+    def __init__(self, hub: Hub) -> None:
+        self._hub = hub
         self._inbox: asyncio.Queue[Any] = asyncio.Queue()
-        self._frames = 0
+        self._frames = count(1)
+        self._link = hub.connect(self)
 
     def deliver(self, replies: list[Any]) -> None:
         for reply in replies:
@@ -45,54 +48,68 @@ class Visit:
     def hang_up(self) -> None:
         self._inbox.put_nowait(None)
 
+    async def greet(self, client: str, name: str, **terms: float) -> Any:
+        self.send(_HELLO, "hello", {"client": client, "protocol": protocol.VERSION, "name": name, **terms})
+        return (await self.reply())[1]
+
+    def send(self, id: int, op: str, args: dict[str, Any], size: int = 0) -> None:
+        self._hub.submit(self._link, [next(self._frames), [], [id, op, args]], size)
+
+    def tell(self, op: str, **args: Any) -> None:
+        """Make a request whose outcome is not remembered, and whose result is of no interest."""
+        self.send(_ASIDE, op, args)
+
+    async def reply(self) -> tuple[int, Any]:
+        while (reply := await self._inbox.get()) is not None:
+            id, status, body = reply
+            if status == protocol.FAILED:
+                raise error_from(*body)
+            if status != protocol.NOTE and id != _ASIDE:
+                return status, body
+        raise Cut
+
+    def close(self) -> None:
+        self._hub.disconnect(self._link)
+
+
+class Visit:
+    def __init__(self, hub: Hub, name: str, identity: Identity | None = None) -> None:
+        self._hub, self._name = hub, name
+        self._repeatable = identity is not None
+        self._client, self._id = identity or (secrets.token_hex(16), FIRST_FREE_ID)
+
     async def ask(self, op: str, args: dict[str, Any], size: int = 0) -> Any:
         """The link is cut when the hub reloads its engine, and then the request is made again."""
         deadline = self._hub.now() + args["timeout"] if _is_time(args.get("timeout")) else None
         for _ in range(_TRIES):
-            engine = self._hub.engine
-            self._link, self._frames, self._inbox = self._hub.connect(self), 0, asyncio.Queue()
+            engine, line = self._hub.engine, Line(self._hub)
             try:
-                return await self._converse(op, args, size, deadline)
-            except _Cut:
+                return await self._converse(line, op, args, size, deadline)
+            except Cut:
                 if self._hub.serving and self._hub.engine is engine:
                     raise Unavailable("a later request with the same Idempotency-Key has taken over") from None
                 await asyncio.sleep(_PAUSE)
             except asyncio.CancelledError:
                 if not self._repeatable:
-                    self._send(_LAST, "cancel", {"call": self._id})
+                    line.tell("cancel", call=self._id)
                 raise
             finally:
                 if not self._repeatable:
-                    self._send(_LAST, "bye", {})
-                self._hub.disconnect(self._link)
-        raise Unavailable("the server is stopping, or cannot use its store")
+                    line.tell("bye")
+                line.close()
+        raise Unavailable(OUT_OF_SERVICE)
 
-    async def _converse(self, op: str, args: dict[str, Any], size: int, deadline: float | None) -> Any:
-        hello = {"client": self._client, "protocol": protocol.VERSION, "name": self._name, "keep": _KEY_LIFE}
-        self._send(_HELLO, "hello", hello)
-        _, welcome = await self._reply()
+    async def _converse(self, line: Line, op: str, args: dict[str, Any], size: int, deadline: float | None) -> Any:
+        welcome = await line.greet(self._client, self._name, keep=_KEY_LIFE)
         if set(welcome["outcomes"]) - {self._id}:
             raise InvalidRequest("this Idempotency-Key was used for a different request")
         while True:
-            self._send(self._id, op, args, size)
-            status, body = await self._reply()
+            line.send(self._id, op, args, size)
+            status, body = await line.reply()
             if status == protocol.DONE:
                 return body
             if deadline is not None:
                 args = args | {"timeout": max(deadline - self._hub.now(), 0)}
-
-    def _send(self, id: int, op: str, args: dict[str, Any], size: int = 0) -> None:
-        self._frames += 1
-        self._hub.submit(self._link, [self._frames, [], [id, op, args]], size)
-
-    async def _reply(self) -> tuple[int, Any]:
-        while (reply := await self._inbox.get()) is not None:
-            _, status, body = reply
-            if status == protocol.FAILED:
-                raise error_from(*body)
-            if status != protocol.NOTE:
-                return status, body
-        raise _Cut
 
 
 def _is_time(timeout: Any) -> bool:

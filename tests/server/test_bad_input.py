@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from tests.rig.http import CBOR, JSON, Routes, request
 
-OPERATIONS = ["out", "in", "rd", "inp", "rdp", "count", "eval"]
+OPERATIONS = ["out", "publish", "in", "rd", "inp", "rdp", "count", "eval"]
 INVALID_REQUEST, INVALID_VALUE = (400, "invalid_request"), (400, "invalid_value")
 INVALID_TEMPLATE, INVALID_GUARD = (400, "invalid_template"), (400, "invalid_guard")
 LIMIT_EXCEEDED = (413, "limit_exceeded")
@@ -147,7 +147,7 @@ def test_a_request_that_stops_halfway_holds_up_nobody(server, routes, name):
 @settings(max_examples=100, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 @given(st.sampled_from(OPERATIONS), st.dictionaries(st.sampled_from(OPTIONS), anything, max_size=2))
 def test_any_options_get_an_answer_or_a_problem(either, operation, options):
-    body = {"tuple": ["a"]} if operation in ("out", "eval") else {"template": "(?x)"}
+    body = {"tuple": ["a"]} if operation in ("out", "publish", "eval") else {"template": "(?x)"}
     patience = {"timeout": 0} if operation in ("in", "rd") else {}
     response = either.post(operation, **body | options | patience)
     assert response.status < 300 or response.problem[0] < 500
