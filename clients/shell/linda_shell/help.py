@@ -12,6 +12,7 @@ TOPICS = {
         ('("job", ...)', "Any further fields, or none."),
         ('("job", n + 1)', "A bare name is a variable."),
         ("job(1, ?n)", 'The same as ("job", 1, ?n).'),
+        ("Seen(...)", "Binds every field of an advertised class by its name."),
         ("1, 1.0, true", "Three different values: types are strict."),
     ],
     "guards": [
@@ -19,6 +20,7 @@ TOPICS = {
         ("where job.gb <= 24", "Keys of dicts and fields of records."),
         ('where like(s, "a/*")', "Also matches, len, abs, min, max, round, sqrt..."),
         ("where meta.seq > 100", "Also meta.time and meta.source."),
+        ("where n > prev.n", "In watch: the event before. Also last, and now()."),
     ],
     "variables": [
         ("x = x + 1", "Set a variable."),

@@ -47,6 +47,7 @@ VALUE = Operand("VALUE", "a value", Variables.value)
 NUMBER = Operand("N", "a whole number", _whole_number)
 SECONDS = Operand("SECONDS", "a number of seconds", _seconds)
 SPACE = Operand("NAME", "the name of a space", _name)
+CLASS = Operand("CLASS", "an event class, such as Seen(badge:int)", _text)
 TOPIC = Operand("TOPIC", "a topic", _name)
 
 WHERE = Clause("where", Operand("GUARD", "a guard, such as n > 0", _text), "Only tuples for which the guard is true.")
@@ -59,3 +60,15 @@ DELAY = Clause("delay", SECONDS, "Hide the tuple for this long.")
 UNLESS = Clause("unless", TEMPLATE, "Add nothing if a match exists.")
 REPLACE = Clause("replace", TEMPLATE, "First remove all matches, atomically.")
 ONCE = Clause("once", VALUE, "Add nothing if this key was ever used in the space.")
+TO = Clause("to", VALUE, "Only to subscriptions with this name, or one in this list.")
+WATCHING = (
+    Clause("on", VALUE, 'One of "out", "in" and "expire", or a list of them.'),
+    Clause("existing", VALUE, "With true, first the tuples that are already there."),
+    Clause("name", VALUE, "An address for `publish ... to`."),
+    Clause("queue", VALUE, "Share the events with the other members of this queue."),
+    Clause("durable", VALUE, "Keep events under this name while nobody watches."),
+    Clause("buffer", NUMBER, "Miss events when this far behind."),
+    Clause("by", Operand("FORMAL", "a formal", _name), "Keep prev and last for each value of this formal."),
+    LIMIT._replace(summary="Stop after N events."),
+    TIMEOUT._replace(summary="Give up after this long without an event."),
+)

@@ -7,7 +7,10 @@ import itertools
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from linda_client import Match
+from linda.limits import UNLIMITED
+from linda.match.classes import expanded, parse_class
+from linda.match.form import Form
+from linda_client import Match, Overflow, Subscription
 from linda_shell import operands
 from linda_shell.grammar import Clause, Command, Operand, Statement
 from linda_shell.help import help_on, overview
@@ -50,12 +53,20 @@ def _options(session: "Session", command: Command) -> dict[str, Any]:
     return {name: clauses[name].operand.read(session.variables, phrase) for name, phrase in command.clauses.items()}
 
 
+def _formals(session: "Session", form: Form) -> tuple[str, ...]:
+    """In `Seen(...)` an advertised class supplies the names."""
+    if form.open:
+        classes = [parse_class(text, UNLIMITED) for text in session.space.advertised()]
+        form = expanded(form, {declared.label: declared for declared in classes})
+    return form.names
+
+
 def _search(session: "Session", command: Command) -> tuple[Any, tuple[str, ...], dict[str, Any]]:
     """The template, the names that it binds, and the options, with the parameters of the guard among them."""
-    template, formals = session.variables.template(command.operand)
-    options = _options(session, command)
+    template, form = session.variables.template(command.operand)
+    formals, options = _formals(session, form) if form else (), _options(session, command)
     if guard := command.clauses.get(WHERE.name):
-        options["params"] = session.variables.named(guard.words - {*formals, "meta"})
+        options["params"] = session.variables.named(guard.words - {*formals, "meta", "prev", "last"})
     return template, formals, options
 
 
@@ -104,6 +115,46 @@ def _eval(session: "Session", command: Command) -> None:
     handle = session.space.eval(_operand(session, command))
     if not session.in_transaction:
         handle.result()  # so that a failure is reported, and the next statement finds the tuple
+
+
+@_statement('publish quote("IBM", 9.5)', "Notify those who watch, and store nothing.", operands.TUPLE, operands.TO)
+def _publish(session: "Session", command: Command) -> None:
+    session.space.publish(_operand(session, command), **_options(session, command))
+
+
+@_statement(
+    "watch quote(?org, ?price) where price < 10",
+    "Print events as they happen.",
+    TEMPLATE,
+    *(WHERE, *operands.WATCHING),
+    optional=True,
+)
+def _watch(session: "Session", command: Command) -> None:
+    template, formals, options = _search(session, command)
+    limit, timeout = options.pop(LIMIT.name, None), options.pop(TIMEOUT.name, None)
+    with session.space.subscribe(template, **options) as subscription:
+        session.output.note("watching; Ctrl-C stops")
+        for _ in itertools.count() if limit is None else range(limit):
+            event = _next_event(session, subscription, timeout)
+            session.output.match(event, session.variables.bind(formals, event))
+            if event.meta.kind != "out":
+                session.output.note("  taken" if event.meta.kind == "in" else "  expired")
+
+
+def _next_event(session: "Session", subscription: Subscription, timeout: float | None) -> Match:
+    while True:
+        try:
+            return subscription.next(timeout)
+        except Overflow as gap:
+            session.output.complain("warning", str(gap))
+
+
+@_statement("advertise Seen(badge:int)", "Declare an event class, or list them.", operands.CLASS, optional=True)
+def _advertise(session: "Session", command: Command) -> None:
+    if declaration := _operand(session, command):
+        session.space.advertise(declaration)
+    else:
+        session.output.names(session.space.advertised())
 
 
 @_statement('count("job", ?n) where n > 0', "Count the matches.", TEMPLATE, WHERE, STATE, optional=True)

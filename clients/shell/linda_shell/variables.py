@@ -19,10 +19,10 @@ _FOR_VALUES = DEFAULT_LIMITS._replace(text_bytes=DEFAULT_LIMITS.request_bytes)  
 
 
 class Sought(NamedTuple):
-    """A template for the client, and the names that it binds."""
+    """A template for the client, and its form, which is None if it was left out."""
 
     template: Any
-    formals: tuple[str, ...]
+    form: Form | None
 
 
 class Variables:
@@ -57,10 +57,10 @@ class Variables:
     def template(self, phrase: Phrase) -> Sought:
         """The template, with the declared types written in. An empty phrase matches every tuple."""
         if not phrase.tokens:
-            return Sought(template("(...)"), ())
+            return Sought(template("(...)"), None)
         form, types = self._form(phrase), self._types
         typed = {at: f"{name}:{types[name]}" for at, name in phrase.untyped_formals.items() if name in types}
-        return Sought(template(phrase.rewritten(typed), **self.named(form.parameters)), form.names)
+        return Sought(template(phrase.rewritten(typed), **self.named(form.parameters)), form)
 
     def named(self, names: Iterable[str]) -> dict[str, Any]:
         """Those of `names` that are set, with their values."""
