@@ -1,0 +1,50 @@
+"""The examples that subscribe to events."""
+
+import pytest
+
+from linda_client import connect
+from tests.examples.test_examples import run
+
+
+@pytest.fixture
+def output(server):
+    """An example's lines. It must write no errors, and leave no space behind."""
+
+    def of(*command):
+        with connect(server.url) as client:
+            before = set(client.spaces())
+            lines, stderr = run(*command, env={"LINDA_URL": server.url})
+            assert (stderr, set(client.spaces()) - before) == ("", set())
+        return lines
+
+    return of
+
+
+def test_only_the_crossing_of_the_present_limit_is_reported(output):
+    assert output("stock_alert.py") == ["ACME dropped below 10.00, to 9.80", "ACME dropped below 9.00, to 8.70"]
+
+
+def test_editors_hear_only_of_the_others_changes_to_their_document(output):
+    assert output("shared_document.py") == [
+        "reviewer hears that author changed the plan: Ship in May.",
+        "author hears that reviewer changed the plan: Ship in June.",
+        "the plan now says: Ship in June.",
+    ]
+
+
+def test_each_subscriber_in_the_building_gets_its_own_slice(output):
+    *heard, refusal = output("building.py")
+    assert heard == [
+        "badge 17 entered the building",
+        "badge 42 entered the building",
+        "badge 17 passed sensors [29, 30, 31]",
+        "the canteen saw badges [42, 17]",
+    ]
+    assert refusal.startswith("refused: ") and "badge" in refusal
+
+
+def test_every_philosopher_eats_and_never_beside_a_neighbour():
+    assert run("philosophers.py", "--meals", 8) == (
+        ["meals by seat: [8, 8, 8, 8, 8]", "meals beside an eating neighbour: 0", "forks back on the table: 5"],
+        "",
+    )
