@@ -12,7 +12,7 @@ from linda.space.journal import pack_row, unpack_rows
 from linda.space.space import Space
 from linda.space.timers import Timer
 from linda.space.transaction import Transaction
-from linda.wire.rows import wire_row
+from linda.wire.rows import wire_rows
 
 
 class Link:
@@ -115,7 +115,7 @@ class Found(NamedTuple):
         return [(space, [row]) for space, row in zip(self.spaces, self.rows, strict=True)]
 
     def body(self) -> Any:
-        return [self.which, list(map(wire_row, self.rows)), self.more, self.forms or None]
+        return [self.which, wire_rows(self.rows), self.more, self.forms or None]
 
     def packed(self) -> Any:
         return [*self[:2], [pack_row(row) for row in self.rows], *self[3:]]

@@ -192,7 +192,7 @@ class Engine:
         try:
             if self.refusals and (client.id, id) in self.refusals:
                 return self._refuse(client, id, op)
-            message = read_message(op, args, state.limits, state.classes_of(type(args) is dict and args.get("space")))
+            message = read_message(op, args, state.limits, state.classes_of)
             if type(message) is Hello:
                 raise InvalidRequest("hello was said already")
             if (open_calls := len(client.calls) + len(client.outcomes)) >= state.limits.calls and "space" in args:

@@ -15,7 +15,7 @@ from linda.wire.messages import Cancel
 def remember(state: State, client: Client, id: int, result: Any) -> None:
     memory, journal = state.commons.memory, state.commons.journal
     taken = type(result) is Found
-    cost = sum(memory.cost(row[1]) for row in result.rows) if taken and memory.limit else BOOKKEEPING
+    cost = memory.cost_of(result.rows) if taken and memory.limit else BOOKKEEPING
     client.outcomes[id] = result, cost
     memory.used += cost
     if journal.enabled:

@@ -29,9 +29,7 @@ def recover(state: State, records: Records) -> None:
     others: dict[str, list[tuple[str, Any, Any]]] = defaultdict(list)
     for scope, kind, keys, values in records:
         if kind == "row":
-            space = state.space_regardless(scope)
-            space.insert(sorted(unpack_rows(values)))
-            space.appeared.clear()
+            state.space_regardless(scope).insert(sorted(unpack_rows(values)))
         else:
             others[kind] += [(scope, key, value) for key, value in zip(keys, values, strict=True)]
     state.awake_since += _REGROUP
@@ -95,7 +93,7 @@ def _draft(state: State, scope: str, seq: int, stored: list[Any]) -> None:
 
 def _deferred(state: State, scope: str, seq: int, stored: list[Any]) -> None:
     name, op, args = stored
-    message = read_message(op, args, UNLIMITED, state.classes_of(scope))
+    message = read_message(op, args, UNLIMITED, state.classes_of)
     _open(state, name).defer(state.space_regardless(scope), message, (op, args), seq)
 
 

@@ -26,7 +26,12 @@ def read(state: State, call: Call, message: Read) -> Found | Wait:
 
 @handler
 def take(state: State, call: Call, message: Take) -> Found | Wait | None:
-    space, tx = state.space(message.space), state.transaction(call)
+    space = state.space(message.space)
+    plain = len(call.args) == 2 and len(message.queries) == 1 and call.wait is None and not space.classes
+    if plain and call.asked == state.commons.now and (rows := search.find(space.visible, message.queries[0])):
+        space.take(rows, space.visible)  # most takes have no options and need not wait, and nothing below applies
+        return Found(space.name, 0, rows)
+    tx = state.transaction(call)
     if message.pattern is not None:
         found = joining.find(state, tx, message, taking=True)
     else:

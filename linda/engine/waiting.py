@@ -31,7 +31,7 @@ class Waiting:
         self._readers: dict[str, QueryIndex[Call]] = {}
         self._takers: dict[str, QueryIndex[Call]] = {}
         self._topics: dict[Hashable, OrderedDict[Call, None]] = {}
-        self._by_space: dict[str, dict[Call, None]] = {}
+        self._by_space: dict[str, dict[Call, None]] = commons.awaited
         self._announced: dict[Hashable, None] = {}
         self._tickets = count(1)
 

@@ -172,6 +172,18 @@ class Template:
             and all(same(_follow(fields, path), _follow(fields, first)) for path, first in form._repeats)
         )
 
+    def surely_matches_all(self, tuples: Sequence[Fields]) -> bool:
+        """A check of many tuples a column at a time, at the speed of C. False only means that it could not tell."""
+        form = self.form
+        if not form.simple or set(map(len, tuples)) != {form.arity}:
+            return False
+        columns = list(zip(*tuples, strict=True))
+        for position, actual in zip(form.positions, self.actuals, strict=True):
+            alike = type(actual) in (str, int) and set(map(type, columns[position])) == {type(actual)}
+            if not alike or columns[position].count(actual) != len(tuples):
+                return False
+        return all(set(map(type, columns[position])).issubset(tags) for position, tags in form._tags)
+
     def miss(self, fields: Fields) -> Miss | None:
         """Why the fields do not match, or None if they do."""
         arity = self.form.arity

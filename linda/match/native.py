@@ -28,14 +28,14 @@ _STEPS_SHOWN = 8
 
 def canonical(value: Any, limits: Limits = DEFAULT_LIMITS) -> Any:
     """The canonical form of one value."""
-    return value if _needs_nothing((value,), limits) else _Walk(limits).start(value, "")
+    return value if needs_nothing((value,), limits) else _Walk(limits).start(value, "")
 
 
 def canonical_fields(fields: Sequence[Any], limits: Limits = DEFAULT_LIMITS) -> Fields:
     """The canonical form of a tuple. Errors count its fields from 0."""
     if not 0 < len(fields) <= limits.fields:
         check_arity(len(fields), limits)
-    if _needs_nothing(fields, limits):
+    if needs_nothing(fields, limits):
         return tuple(fields)
     walk = _Walk(limits)
     return tuple([walk.start(value, f"field {number}") for number, value in enumerate(fields)])
@@ -45,7 +45,7 @@ def canonical_many(tuples: Iterable[Any], limits: Limits = DEFAULT_LIMITS, first
     """The canonical forms of many tuples. Errors count the tuples from `first`."""
     tuples = list(tuples)
     alike = {tuple, list}.issuperset(map(type, tuples)) and all(tuples) and tuples
-    if alike and max(map(len, tuples)) <= limits.fields and _needs_nothing(chain.from_iterable(tuples), limits):
+    if alike and max(map(len, tuples)) <= limits.fields and needs_nothing(chain.from_iterable(tuples), limits):
         return list(map(tuple, tuples))
     done: list[Fields] = []
     for fields in tuples:
@@ -58,7 +58,8 @@ def canonical_many(tuples: Iterable[Any], limits: Limits = DEFAULT_LIMITS, first
     return done
 
 
-def _needs_nothing(fields: Iterable[Any], limits: Limits) -> bool:
+def needs_nothing(fields: Iterable[Any], limits: Limits) -> bool:
+    """Whether these are all scalars, and surely canonical."""
     for value in fields:
         kind = type(value)
         if kind is str:
@@ -140,7 +141,7 @@ class _Walk:
     def _items(self, items: list[Any], depth: int, step: str, labels: Sequence[Any] = ()) -> list[Any]:
         """Convert `items` in place."""
         self._charge(len(items))
-        if _needs_nothing(items, self._limits):
+        if needs_nothing(items, self._limits):
             self._charge(sum([len(item) for item in items if type(item) is str or type(item) is bytes]))
             return items
         for index, item in enumerate(items):

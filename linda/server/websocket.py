@@ -58,7 +58,8 @@ class _Socket(asyncio.Protocol):
         self._hub.pace(self._link, paused=False)
 
     def deliver(self, replies: list[Any]) -> None:
-        self._write(cbor.dumps(replies), framing.BINARY)
+        if not self._transport.is_closing():
+            self._transport.write(framing.wrap(cbor.dumps(replies)))
 
     def hang_up(self) -> None:
         self._write(b"", framing.CLOSE)
@@ -66,7 +67,7 @@ class _Socket(asyncio.Protocol):
 
     def _write(self, payload: bytes, opcode: int) -> None:
         if not self._transport.is_closing():
-            self._transport.write(framing.wrap(payload, False, opcode))
+            self._transport.write(framing.wrap(payload, b"", opcode))
 
 
 async def serve_websocket(request: web.Request) -> web.StreamResponse:

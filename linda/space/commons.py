@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from linda.errors import SpaceFull
 from linda.limits import Limits
@@ -47,6 +47,9 @@ class Memory:
     def cost(self, fields: Fields) -> int:
         return BOOKKEEPING if self.limit is None else BOOKKEEPING + weigh(fields)
 
+    def cost_of(self, rows: Sequence[Row]) -> int:
+        return sum(self.cost(row[1]) for row in rows)
+
     def require(self, tuples: list[Fields]) -> None:
         if self.limit is not None and self.used + (more := sum(map(self.cost, tuples))) > self.limit:
             raise SpaceFull(
@@ -66,6 +69,8 @@ class Commons:
         """Long work. Each call does one step, and says whether that was the last."""
         self.stirred: dict[Space, None] = {}
         """Spaces whose waiters have not yet heard of a change."""
+        self.awaited: dict[str, Any] = {}
+        """The spaces in which some request waits."""
         self.watched: set[str] = set()
         self.news: deque[News] = deque()
         self.owned: dict[str, dict[int, Space]] = {}

@@ -39,6 +39,10 @@ def find(shelf: Shelf, query: Query, limit: int = 1, after: int = 0) -> list[Row
         return []
     if limit == 1 and query.exact and not after and query.accepts(oldest := shelf.rows.oldest()):
         return [oldest]
+    if 4 < limit <= _LONGEST_SCAN and query.exact and not shelf.indexes:
+        front = list(islice(shelf.rows.after(after), limit))
+        if query.template.surely_matches_all([row[1] for row in front]):
+            return front
     for rows, patience in _sources(shelf, query):
         source = rows.after(after) if after else rows
         if patience == _CERTAIN:

@@ -152,16 +152,18 @@ class Space:
 
     def stir(self) -> None:
         """There may be more room now, or less to wait for."""
-        self.shrunk = True
-        self.commons.stirred[self] = None
+        if self.name in self.commons.awaited:
+            self.shrunk = True
+            self.commons.stirred[self] = None
 
     def _shelve(self, rows: list[Row]) -> None:
         if self._noted:
             rows = [row for row in rows if row[4] is None or self._schedule(row, row[4])]
         if rows:
             self.visible.add(rows)
-            self.appeared += rows
-            self.commons.stirred[self] = None
+            if self.name in self.commons.awaited:
+                self.appeared += rows
+                self.commons.stirred[self] = None
 
     def _schedule(self, row: Row, notes: Notes) -> bool:
         """Note a row's next deadline. Returns whether it is visible; if not, it has been put among the delayed."""
@@ -223,8 +225,7 @@ class Space:
 
     def _weigh(self, rows: Sequence[Row], sign: int) -> None:
         memory = self.commons.memory
-        cost = BOOKKEEPING * len(rows) if memory.limit is None else sum(memory.cost(row[1]) for row in rows)
-        memory.used += sign * cost
+        memory.used += sign * (BOOKKEEPING * len(rows) if memory.limit is None else memory.cost_of(rows))
 
     def _disown(self, owner: str, seq: int) -> None:
         owned = self.commons.owned[owner]

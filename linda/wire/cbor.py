@@ -5,6 +5,7 @@ itself it compiles regexes, builds cycles and fills sets from a stranger's tags.
 value fails its own request, and not the frame that it came in.
 """
 
+import os
 from collections.abc import Callable, Iterable, Sequence
 from io import BytesIO
 from itertools import chain
@@ -23,6 +24,9 @@ from linda.wire.cbor_keys import check_keys
 
 _LEVELS_PER_CONTAINER = 4  # 27(["$dict", [[key, value]]]) is the deepest spelling
 _LEVELS_OF_ENVELOPE = 16  # a frame, its messages and their options, around the values
+_SHORT = 4096
+_SEAL = os.urandom(16)
+_END = cbor2.dumps(_SEAL)
 _all_scalars = SCALARS.issuperset
 
 
@@ -36,16 +40,40 @@ class _InertTags(dict[int, Callable[[Any, bool], CBORTag]]):
 _INERT_TAGS = _InertTags()
 
 
+class Encoded:
+    """Plain data that is CBOR already, for a caller that had to encode it to learn its size."""
+
+    def __init__(self, data: bytes) -> None:
+        self.data = data
+
+
+def _write_encoded(encoder: cbor2.CBOREncoder, value: Encoded) -> None:
+    encoder.write(value.data)
+
+
 def dumps(plain: Any) -> bytes:
     """Encode plain data. Users' objects must go through `canonical` and `pack` first."""
     try:
-        return cbor2.dumps(plain)
+        return cbor2.dumps(plain, default=_write_encoded)
     except UnicodeEncodeError:
         raise InvalidValue("a str has a lone surrogate, which is not text") from None
 
 
 def loads(data: bytes | bytearray | memoryview, limits: Limits = DEFAULT_LIMITS) -> Any:
     """Decode exactly one item into plain data."""
+    if len(data) < _SHORT:
+        try:  # a decoder of our own costs more to make than a short item does to read
+            plain, end = cbor2.loads(
+                b"\x82" + data + _END,
+                semantic_decoders=_INERT_TAGS,
+                max_depth=_LEVELS_PER_CONTAINER * limits.nesting + _LEVELS_OF_ENVELOPE,
+                allow_duplicate_keys=False,
+                strict_hashable_types=True,
+            )
+            if end == _SEAL:  # so nothing was missing, and nothing trailed
+                return plain
+        except CBORDecodeError:
+            pass
     try:
         try:
             return _decode(data, limits, string_keys=True)

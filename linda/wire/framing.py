@@ -4,7 +4,6 @@ The libraries' general parsers cost as much for each message as the engine spend
 another task besides. This one is a loop over a buffer.
 """
 
-import os
 from struct import Struct
 
 CONTINUATION, TEXT, BINARY, CLOSE, PING, PONG = 0, 1, 2, 8, 9, 10
@@ -12,7 +11,11 @@ CONTINUATION, TEXT, BINARY, CLOSE, PING, PONG = 0, 1, 2, 8, 9, 10
 READ_SIZE = 65536
 """Bytes to ask of a socket. From 128 KiB on, glibc maps fresh pages for every read, which can double a round trip."""
 
+CLEAR = bytes(4)
+"""The mask that changes nothing. Masking protects caches on the way; on loopback and inside TLS there are none."""
+
 _FINAL = _MASKED = 0x80
+_WHOLE = bytes([_FINAL | BINARY])
 _MEDIUM, _LONG = Struct("!BBH"), Struct("!BBQ")
 _BLOCK = 1 << 16  # bytes masked at a time; a multiple of four, and small enough to stay in the cache
 
@@ -25,19 +28,16 @@ class TooLarge(ConnectionError):
     pass
 
 
-def wrap(payload: bytes, masked: bool, opcode: int = BINARY) -> bytes:
-    """One message. A client's are masked, and a server's are not."""
-    size, flag = len(payload), _MASKED if masked else 0
+def wrap(payload: bytes, mask: bytes = b"", opcode: int = BINARY) -> bytes:
+    """One message. A client's has a mask of four bytes, and a server's has none."""
+    size, flag = len(payload), _MASKED if mask else 0
     if size < 126:
         head = bytes((_FINAL | opcode, flag | size))
     elif size < 65536:
         head = _MEDIUM.pack(_FINAL | opcode, flag | 126, size)
     else:
         head = _LONG.pack(_FINAL | opcode, flag | 127, size)
-    if not masked:
-        return head + payload
-    mask = os.urandom(4)
-    return head + mask + _masked(payload, mask)
+    return head + mask + (payload if mask in (b"", CLEAR) else _masked(payload, mask))
 
 
 def limit_reads(transport: object) -> None:
@@ -63,6 +63,11 @@ class Unwrapper:
             if self._lacking > 0:
                 return []
             data, self._unread = b"".join(self._unread), []
+        elif data[:1] == _WHOLE and not self._fragments and 6 < len(data) < 126 <= self._most:
+            if data[1] == len(data) - 2:  # one short message, as nearly always
+                return [(BINARY, data[2:])]
+            if data[1] == len(data) - 6 + _MASKED and data[2:6] == CLEAR:
+                return [(BINARY, data[6:])]
         messages: list[tuple[int, bytes]] = []
         at, available = 0, len(data)
         while at < available:
@@ -110,6 +115,8 @@ class Unwrapper:
 def _masked(payload: bytes, mask: bytes) -> bytes:
     """XOR with the mask, repeated. Done on big integers, it runs at the speed of C."""
     size = len(payload)
+    if mask == CLEAR:
+        return payload
     if size <= _BLOCK:
         return (int.from_bytes(payload) ^ int.from_bytes((mask * (size // 4 + 1))[:size])).to_bytes(size)
     whole, pad = size - size % _BLOCK, int.from_bytes(mask * (_BLOCK // 4))

@@ -1,6 +1,7 @@
 """What a request's declaration is, and reading a request by it."""
 
 import re
+from collections.abc import Callable
 from dataclasses import MISSING, dataclass, fields
 from typing import Annotated, Any, ClassVar, dataclass_transform, get_args, get_origin
 
@@ -37,8 +38,10 @@ def _reader(annotation: Any) -> arg.Reader:
     return reader
 
 
-def read_message(op: Any, args: Any, limits: Limits, classes: Classes = NO_CLASSES) -> Message:
-    """`classes` are those advertised in the request's space."""
+def read_message(
+    op: Any, args: Any, limits: Limits, classes_of: Callable[[Any], Classes] = lambda space: {}
+) -> Message:
+    """`classes_of` gives the event classes that are advertised in a space."""
     kind = OPERATIONS.get(op) if type(op) is str else None
     if kind is None or type(args) is not dict:
         raise InvalidRequest(f"{op!r:.50} is not an operation" if kind is None else f"{op} takes a map of arguments")
@@ -50,7 +53,11 @@ def read_message(op: Any, args: Any, limits: Limits, classes: Classes = NO_CLASS
             raise InvalidRequest(f"{op} has no argument {name!r:.50}; it takes {', '.join(kind.readers) or 'none'}")
         if plain is not None:
             try:
-                values[name] = reader(plain, limits, classes) if reader in arg.NEED_CLASSES else reader(plain, limits)
+                values[name] = (
+                    reader(plain, limits, classes_of(args.get("space")))
+                    if reader in arg.NEED_CLASSES
+                    else reader(plain, limits)
+                )
             except arg.Unexpected as expected:
                 raise InvalidRequest(f"{name} must be {expected}, not {plain!r:.80}") from None
     if not kind.required.issubset(values):

@@ -8,16 +8,18 @@ from websockets.protocol import Protocol, Side
 
 from linda.wire import framing
 
+masks = st.sampled_from([b"", framing.CLEAR, b"mask"])
 payloads = st.binary(max_size=300) | st.sampled_from([125, 126, 65535, 65536, 140_001]).map(
     lambda size: (bytes(range(251)) * 600)[:size]
 )
 
 
 @settings(derandomize=True, max_examples=60, deadline=None)
-@given(payloads, st.booleans())
-def test_the_library_reads_what_we_write(payload, masked):
-    reader = Protocol(Side.SERVER if masked else Side.CLIENT, max_size=None)
-    reader.receive_data(framing.wrap(payload, masked))
+@given(payloads, masks)
+def test_the_library_reads_what_we_write(payload, mask):
+    assert framing.Unwrapper().feed(framing.wrap(payload, mask)) == [(framing.BINARY, payload)]
+    reader = Protocol(Side.SERVER if mask else Side.CLIENT, max_size=None)
+    reader.receive_data(framing.wrap(payload, mask))
     assert [(frame.opcode, frame.data) for frame in reader.events_received()] == [(Opcode.BINARY, payload)]
 
 
@@ -35,9 +37,9 @@ def test_we_read_what_the_library_writes_however_it_is_cut(messages, masked, ste
 
 
 def test_a_message_past_the_limit_is_refused_by_its_header():
-    assert framing.Unwrapper(1000).feed(framing.wrap(bytes(1000), True)) == [(framing.BINARY, bytes(1000))]
+    assert framing.Unwrapper(1000).feed(framing.wrap(bytes(1000), b"mask")) == [(framing.BINARY, bytes(1000))]
     with pytest.raises(framing.TooLarge):
-        framing.Unwrapper(1000).feed(framing.wrap(bytes(1001), True)[:4])
+        framing.Unwrapper(1000).feed(framing.wrap(bytes(1001), b"mask")[:4])
 
 
 @settings(derandomize=True, max_examples=300)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 from linda.errors import InvalidGuard, InvalidTemplate, InvalidValue
 from linda.limits import UNLIMITED, Limits
 from linda.match.formals import ANY, Formal, Spelled, TextTemplate, spell
-from linda.match.native import canonical
+from linda.match.native import canonical, canonical_fields, needs_nothing
 from linda.match.notation import parse_template
 from linda.wire import cbor
 from linda_client._match import Match, matches_of
@@ -85,6 +85,12 @@ def whole_query(option: str, template: Template, where: Where, params: Params, l
         example = '("job", int) or template("(\'job\', ?int)")'
         raise InvalidTemplate(f"{option} takes a template, such as {example}, not {template!r:.80}")
     return query_of((tuple(template) if isinstance(template, tuple) else template,), where, params, limits)
+
+
+def plain_tuple(fields: tuple[Any, ...], limits: Limits) -> list[Any]:
+    if 0 < len(fields) <= limits.fields and needs_nothing(fields, limits):
+        return list(fields)
+    return list(cbor.pack_fields(canonical_fields(unwrapped(fields), limits)))
 
 
 def plain(what: str, value: Any, limits: Limits) -> Any:

@@ -9,10 +9,11 @@ from linda.limits import UNLIMITED
 from linda.match.native import canonical_fields, revive
 from linda.match.printing import show_tuple
 from linda.wire import cbor
-from linda_client._asking import Params, Where, given, query_of, unwrapped
+from linda_client._asking import Params, Where, given, plain_tuple, query_of, unwrapped
 from linda_client._decoding import Decoder
 from linda_client._match import Match, native_fields
 from linda_client._patterns import Pattern
+from linda_client._pieces import pieces
 from linda_client._settings import seconds
 from linda_client._steps import Steps, opening, operation
 from linda_client._subscription import CLOSED, BaseSubscription
@@ -39,7 +40,7 @@ class Events(Writing, Generic[SubscriptionT]):
     ) -> Steps[int]:
         """`publish` for an iterable. Returns how many there were."""
         addressed, published = _addressed(to), 0
-        for rows, _ in self._pieces(tuples, None, len(cbor.dumps(addressed))):
+        for rows, _, _ in pieces(tuples, None, self._room_beside(addressed), self._limits):
             for start in range(0, len(rows), _BURST if self._tx is None else len(rows) or 1):
                 burst = rows[start : start + _BURST] if self._tx is None else rows
                 yield self._request("publish", {"tuples": burst} | addressed)
@@ -112,7 +113,7 @@ class Events(Writing, Generic[SubscriptionT]):
         return list((yield from self._ask("advertised")))
 
     def _event(self, fields: tuple[Any, ...], to: Address | Iterable[Address] | None) -> dict[str, Any]:
-        return {"tuples": [list(cbor.pack_fields(canonical_fields(unwrapped(fields), self._limits)))]} | _addressed(to)
+        return {"tuples": [plain_tuple(fields, self._limits)]} | _addressed(to)
 
     def _subscribe(
         self, fields: tuple[Any, ...], where: Where, params: Params, options: dict[str, Any]

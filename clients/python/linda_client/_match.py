@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from functools import lru_cache
+from operator import itemgetter
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from linda.limits import UNLIMITED
@@ -11,6 +12,8 @@ from linda.match.formals import Spelled
 from linda.match.native import revive
 from linda.match.notation import parse_template
 from linda.wire import cbor
+
+_FIELDS = itemgetter(1)
 
 
 class Meta(NamedTuple):
@@ -80,12 +83,12 @@ def _rebuild(text: str, parameters: frozenset[str], fields: tuple[Any, ...], row
 
 
 def matches_of(rows: list[Any], template: Spelled) -> list[Match]:
-    kind, found = _class_for(template.form), []
-    flat = cbor.is_flat([row[1] for row in rows])
-    for row in rows:
-        match = kind(row[1] if flat else native_fields(row[1], template.classes))
+    tuples: list[Any] = list(map(_FIELDS, rows))
+    if not cbor.is_flat(tuples):
+        tuples = [native_fields(fields, template.classes) for fields in tuples]
+    found = list(map(_class_for(template.form), tuples))
+    for match, row in zip(found, rows):  # noqa: B905 - `strict` doubles the cost
         match._row = row
-        found.append(match)
     return found
 
 

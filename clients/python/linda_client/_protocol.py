@@ -11,8 +11,9 @@ method, so each leaves things such that `lost` puts them right.
 
 from collections import deque
 from collections.abc import Callable
-from itertools import count
+from itertools import count, repeat
 from math import inf
+from struct import Struct
 from typing import Any
 
 from linda.errors import LimitExceeded, LindaError, OutcomeUnknown, Unavailable, error_from
@@ -28,6 +29,7 @@ _HARMLESS = frozenset(
 )
 _ENVELOPE = 4096  # bytes of a frame that are kept for its number and acknowledgements
 _ACKS = 400
+_HEAD, _INTEGER = Struct("!BBQB").pack, Struct("!BQ").pack
 _IDLE_PING = 20.0  # seconds; proxies close connections that are quiet for longer
 _WAITING_PING = 3.0
 _UNANSWERED = 10.0  # after which a connection is taken for dead
@@ -35,37 +37,23 @@ _OVERDUE = 1.0  # how long past a call's timeout to wait for a silent server
 
 
 class Call:
-    __slots__ = (
-        "args",
-        "deadline",
-        "done",
-        "encoded",
-        "error",
-        "follows",
-        "id",
-        "op",
-        "result",
-        "sent_on",
-        "started",
-        "undoes",
-        "wake",
-    )
+    """One request. The class holds what is true of a new one, since a client makes thousands a second."""
+
+    id = 0
+    started = 0.0
+    deadline = inf
+    encoded = b""
+    sent_on = 0  # the number of the last connection that carried it
+    undoes = 0  # an abandoned call, whose outcome can be forgotten once this one is done
+    done = False
+    result: Any = None
+    error: LindaError | None = None
 
     def __init__(
         self, op: str, args: dict[str, Any], wake: Callable[["Call"], None] | None = None, follows: "Call | None" = None
     ) -> None:
-        self.op, self.args = op, args
-        self.wake = wake
+        self.op, self.args, self.wake = op, args, wake
         self.follows = follows  # the `begin` of its transaction, whose failure is the cause of its own
-        self.id = 0
-        self.started = 0.0
-        self.deadline = inf
-        self.encoded = b""
-        self.sent_on = 0  # the number of the last connection that carried it
-        self.undoes = 0  # an abandoned call, whose outcome can be forgotten once this one is done
-        self.done = False
-        self.result: Any = None
-        self.error: LindaError | None = None
 
     @property
     def may_wait(self) -> bool:
@@ -113,7 +101,7 @@ class Protocol:
             call.deadline = now + timeout
         if lease := call.args.get("lease"):
             self._heartbeat = min(self._heartbeat, lease / 4)
-        call.encoded = cbor.dumps([call.id, call.op, call.args])  # lists: cbor2 is much slower over tuples
+        call.encoded = cbor.dumps([call.id, call.op, call.args])
         if len(call.encoded) > self.room:
             raise self.limits.exceeded("request_bytes", f"the request has {len(call.encoded):,} bytes")
         if self._upset is not None and call.wake != self._settle_quietly:
@@ -260,8 +248,8 @@ class Protocol:
             acks, self._acks = acks[:_ACKS], acks[_ACKS:]
         self._frames += 1
         self._spoke = now
-        head = cbor.dumps([self._frames, acks])
-        return b"".join((b"\x9f", head[1:], *requests, b"\xff"))  # an array of indefinite length
+        head = _HEAD(0x9F, 0x1B, self._frames, 0x9F)  # by hand: two arrays of indefinite length, and 64-bit integers
+        return b"".join([head, *map(_INTEGER, repeat(0x1B), acks), b"\xff", *requests, b"\xff"])
 
     def _finish(self, call: Call, result: Any, error: LindaError | None) -> None:
         if not call.done:

@@ -29,11 +29,11 @@ class Scope:
 
     @property
     def _connection(self) -> Connection:
-        return self._client._connection
+        return self._client._current or self._client._connection
 
     @property
     def _limits(self) -> Limits:
-        return self._client._connection.protocol.limits
+        return (self._client._current or self._client._connection).protocol.limits
 
     def _request(self, op: str, args: dict[str, Any]) -> Request | Call:
         """A request on this space, inside its transaction if it has one."""

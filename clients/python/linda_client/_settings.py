@@ -18,6 +18,12 @@ class Endpoint(NamedTuple):
     port: int
     prefix: str  # the path under which a reverse proxy serves it
 
+    @property
+    def is_loopback(self) -> bool:
+        return self.host in ("localhost", "::1") or (
+            self.host.startswith("127.") and self.host.replace(".", "").isdigit()
+        )
+
     @classmethod
     def of(cls, url: str) -> "Endpoint":
         try:

@@ -31,7 +31,7 @@ class SocketChannel:
             self._socket.close()
             raise
         self._socket.setblocking(False)
-        self._poll = _Poll(self._socket, writing=False)
+        self.wait = _Poll(self._socket, writing=False).wait
 
     def send(self, frame: bytes) -> None:
         with self._lock:
@@ -42,10 +42,6 @@ class SocketChannel:
                 raise TimeoutError("the server has stopped reading")
             with self._lock:
                 sent += self._send_some(memoryview(data)[sent:])
-
-    def wait(self, timeout: float) -> bool:
-        """Whether there is something to receive. Nothing is consumed, so an interruption here does no harm."""
-        return self._poll.wait(timeout)
 
     def receive(self) -> list[bytes]:
         with self._lock:

@@ -164,7 +164,7 @@ class Errand:
         except StopIteration as end:
             self.result = end.value
             return None
-        call = request if isinstance(request, Call) else Call(*request)
+        call = Call(*request) if isinstance(request, tuple) else request
         self.calls.append(call)
         return call
 

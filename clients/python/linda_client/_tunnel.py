@@ -4,7 +4,6 @@ The server holds a request open until it has replies, or until the next request 
 waits, and the other carries the next frame. Responses are handed on in the order of their requests.
 """
 
-import ipaddress
 import os
 import socket
 import threading
@@ -131,8 +130,7 @@ class TunnelChannel:
 
 
 def _proxy_for(endpoint: Endpoint) -> Endpoint | None:
-    with suppress(ValueError):
-        if endpoint.host == "localhost" or ipaddress.ip_address(endpoint.host).is_loopback:
-            return None
+    if endpoint.is_loopback:
+        return None
     url = getproxies().get("https" if endpoint.secure else "http")
     return Endpoint.of(url if "://" in url else f"http://{url}") if url and not proxy_bypass(endpoint.host) else None

@@ -18,6 +18,7 @@ class Framing:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._unwrapper = framing.Unwrapper()
+        self._mask = framing.CLEAR if settings.endpoint.secure or settings.endpoint.is_loopback else b""
         self._head = b""
         self._owed = b""  # the answer to a proxy's ping, which leaves with the next frame
         self.open = False
@@ -35,8 +36,10 @@ class Framing:
         return "\r\n".join([f"GET {prefix}{protocol.PATH} HTTP/1.1", *lines, "", ""]).encode()
 
     def wrap(self, frame: bytes) -> bytes:
-        owed, self._owed = self._owed, b""
-        return owed + framing.wrap(frame, True)
+        message = framing.wrap(frame, self._mask or os.urandom(4))
+        if self._owed:
+            message, self._owed = self._owed + message, b""
+        return message
 
     def unwrap(self, data: bytes) -> list[bytes]:
         """The frames that these bytes complete. Raises `ConnectionError` when the stream is over."""
@@ -47,7 +50,7 @@ class Framing:
             if opcode == framing.BINARY:
                 frames.append(payload)
             elif opcode == framing.PING:
-                self._owed = framing.wrap(payload, True, framing.PONG)
+                self._owed = framing.wrap(payload, os.urandom(4), framing.PONG)
             elif opcode == framing.CLOSE and not frames:
                 raise ConnectionError("the connection was closed")
         return frames

@@ -1,22 +1,20 @@
 """The operations of a space that write tuples."""
 
-from collections.abc import Callable, Iterable, Iterator
-from itertools import islice
+from collections.abc import Iterable
 from operator import is_not
 from time import monotonic
 from typing import Any
 
-from linda.errors import InvalidRequest, InvalidValue
-from linda.match.native import canonical_fields, canonical_many
+from linda.errors import InvalidRequest
 from linda.wire import cbor
-from linda_client._asking import Params, Template, Where, given, plain, query_of, unwrapped, whole_query
+from linda_client._asking import Params, Template, Where, given, plain, plain_tuple, query_of, whole_query
+from linda_client._pieces import pieces
 from linda_client._scope import Scope
 from linda_client._settings import seconds
 from linda_client._steps import Steps, operation
 from linda_client._transaction import warn_of_bypass
 
 _PLAIN = None, None, False, None, None, None, None, None, None, None  # the options of an `out` that has none
-_GULP = 1000  # tuples converted at a time
 
 
 class Writing(Scope):
@@ -36,7 +34,7 @@ class Writing(Scope):
         timeout: float | None = None,
     ) -> Steps[bool]:
         """Add a tuple. Returns False, and adds nothing, if `unless` has a match or the `once` key was used before."""
-        args: dict[str, Any] = {"tuples": [list(cbor.pack_fields(canonical_fields(unwrapped(fields), self._limits)))]}
+        args: dict[str, Any] = {"tuples": [plain_tuple(fields, self._limits)]}
         options = ttl, delay, ephemeral, replace, unless, where, params, once, once_for, timeout
         if any(map(is_not, options, _PLAIN)):
             args |= self._terms(*options)
@@ -67,14 +65,16 @@ class Writing(Scope):
         `unless`, applies once, to the whole batch.
         """
         key_of, once = (once, False) if callable(once) else (None, once)
-        terms = self._terms(ttl, delay, ephemeral, replace, unless, where, params, once, once_for, timeout)
+        options = ttl, delay, ephemeral, replace, unless, where, params, once, once_for, timeout
+        terms = self._terms(*options) if any(map(is_not, options, _PLAIN)) else {}
         if self._tx is None:
             warn_of_bypass(self._client, self.name)
         added, deadline = 0, monotonic() + terms.get("timeout", 0)
-        for rows, keys in self._pieces(tuples, key_of, len(cbor.dumps(terms))):
+        for rows, keys, encoded in pieces(tuples, key_of, self._room_beside(terms), self._limits):
             start, most = 0, max(len(rows), 1)
             while start < len(rows) or (not rows and "replace" in terms):
-                piece = {"tuples": rows[start : start + most]} | ({"keys": keys[start : start + most]} if keys else {})
+                piece = {"tuples": rows[start : start + most] if start else encoded or rows}
+                piece |= {"keys": keys[start : start + most]} if keys else {}
                 result = yield self._request("out", terms | piece)
                 if result is None:
                     return 0
@@ -136,50 +136,6 @@ class Writing(Scope):
             terms["once"] = plain("once=", once, self._limits)
         return terms
 
-    def _pieces(
-        self, tuples: Iterable[Any], key_of: Callable[[Any], Any] | None, reserved: int
-    ) -> Iterator[tuple[list[Any], list[Any]]]:
-        """The tuples and their keys, in the fewest pieces that each fit in a request."""
-        room = self._connection.protocol.room - reserved - len(self.name) - 100
-        rows: list[Any] = []
-        keys: list[Any] = []
-        left = room
-        for more, more_keys, size in self._measured(tuples, key_of, room):
-            if size > left and rows:
-                yield rows, keys
-                rows, keys, left = [], [], room
-            rows += more
-            keys += more_keys
-            left -= size
-        yield rows, keys
-
-    def _measured(
-        self, tuples: Iterable[Any], key_of: Callable[[Any], Any] | None, room: int
-    ) -> Iterator[tuple[list[Any], list[Any], int]]:
-        """Runs of tuples with their keys and size. A run is a single tuple where sizes are near a limit."""
-        limits, first = self._limits, 0
-        if isinstance(tuples, str | bytes) or not isinstance(tuples, Iterable):
-            raise InvalidValue(f"out_many takes an iterable of tuples, not {type(tuples).__name__}")
-        source = iter(tuples)
-        while gulp := list(islice(source, _GULP)):
-            rows: list[Any] = canonical_many(gulp, limits, first)
-            if not cbor.is_flat(rows):
-                rows = [cbor.pack_fields(fields) for fields in rows]
-            keys = [plain("once=", key_of(fields), limits) for fields in gulp] if key_of else []
-            size = len(cbor.dumps((rows, keys)))
-            if size <= min(limits.tuple_bytes, room // 64):
-                yield rows, keys, size
-            else:
-                for at, fields in enumerate(rows):
-                    yield (
-                        [fields],
-                        keys[at : at + 1],
-                        self._size(fields, first + at) + len(cbor.dumps(keys[at : at + 1])),
-                    )
-            first += len(gulp)
-
-    def _size(self, fields: Any, number: int) -> int:
-        size = len(cbor.dumps(fields))
-        if size > self._limits.tuple_bytes:
-            raise self._limits.exceeded("tuple_bytes", f"tuple {number:,} has {size:,} bytes")
-        return size
+    def _room_beside(self, terms: dict[str, Any]) -> int:
+        """The bytes that a request has left for tuples."""
+        return self._connection.protocol.room - (len(cbor.dumps(terms)) if terms else 0) - len(self.name) - 100
