@@ -16,10 +16,9 @@ from linda.match.form import Path
 from linda.match.guard import tree
 from linda.match.guard.budget import OverBudget, Unknown
 from linda.match.guard.evaluation import Compiler, Frame
-from linda.match.guard.parsing import parse, refusal
+from linda.match.guard.parsing import NOW, parse, refusal
 from linda.match.row import NO_NOTES, Event
 
-NOW = "now()"
 NUMBER = "#number"
 META: dict[str, Callable[[Event], Any]] = {
     "meta:seq": lambda event: event.row[0],
@@ -74,7 +73,7 @@ class Names(NamedTuple):
 
 
 def expand(text: str, names: Names, limits: Limits) -> tree.Node:
-    root = parse(text, limits)
+    root = parse(text, limits, names.events)
     for name in sorted(root.names):
         if complaint := _misuse(name, names):
             raise refusal(text, tree.first_use(root, name).at, complaint)
@@ -88,9 +87,7 @@ def _misuse(name: str, names: Names) -> str | None:
     if name in names.scope:
         role = "part" if isinstance(names.scope[name], Slots) else "formal"
         return f"`{name}` is both a {role} and a parameter" if name in names.params else None
-    if name == NOW:
-        return None if names.events else "only a subscription's guard has now()"
-    if name in names.params and name not in tree.CONTEXT:
+    if name == NOW or (name in names.params and name not in tree.CONTEXT):
         return None
     for part in names.scope.values():
         if isinstance(part, Slots) and (name in part.paths or name == "meta"):

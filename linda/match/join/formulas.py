@@ -9,8 +9,9 @@ from linda.limits import Limits
 from linda.match.guard import tree
 from linda.match.guard.budget import UNITS, Malformed, OverBudget, Unknown
 from linda.match.guard.evaluation import Compiler, Failure, Frame, Step
+from linda.match.guard.parsing import NOW
 from linda.match.guard.ranges import MISSING, reach
-from linda.match.join.expansion import META, NOW, Reading
+from linda.match.join.expansion import META, Reading
 
 
 class Formula(NamedTuple):

@@ -51,8 +51,9 @@ class Narrowing:
     def _trimmed(self, slot: int, entries: list[Entry]) -> list[Entry]:
         """Leave room for the rest of the slot's window."""
         window = self._plan.parts[self._plan.part_of[slot]]
-        self._effort.pass_over(len(entries) // 4)
-        return entries[slot - window[0] : max(0, len(entries) - (window[-1] - slot))]
+        kept = entries[slot - window[0] : max(0, len(entries) - (window[-1] - slot))]
+        self._effort.pass_over(len(kept) // 4)
+        return kept
 
     def _spread(self, start: int, entries: list[Entry]) -> bool:
         """List a slot, then all that are tied to it, by key. False as soon as one has no candidates."""

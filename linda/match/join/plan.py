@@ -15,9 +15,10 @@ from linda.limits import Limits
 from linda.match.form import Path
 from linda.match.guard import tree
 from linda.match.guard.evaluation import Frame
+from linda.match.guard.parsing import NOW
 from linda.match.join import entries
 from linda.match.join.entries import Entry
-from linda.match.join.expansion import NOW, Reading
+from linda.match.join.expansion import Reading
 from linda.match.join.formulas import Formula, Formulas, readings, slots_of
 from linda.match.row import Event
 from linda.match.values import SCALARS, same
@@ -204,7 +205,7 @@ class Plan:
                 return name, repr(self._params.get(name))
         own = [value for name, value in vars(node).items() if name != "names" and not isinstance(value, tree.Node)]
         details = [value for value in own if value is not node.parts]
-        return type(node), repr(details), *map(self._signature, node.parts)
+        return type(node).__name__, repr(details), *map(self._signature, node.parts)
 
 
 def _slot(term: tree.Node) -> int:
