@@ -127,9 +127,10 @@ class _Relay:
                 await asyncio.sleep(0)  # a write that need not wait lets nobody else run
 
     def _message(self, entry: list[Any]) -> str:
-        """A subscription that is neither durable nor updated has only events and gaps."""
         if entry[0] == protocol.GAP:
             return _gap(entry[2])
+        if entry[0] != protocol.EVENT:
+            return ""  # such as a change of causal group, which a single stream has no use for
         self._consumed += 1
         ((seq, fields, time, source, notes),) = entry[1]
         when = datetime.fromtimestamp(time, UTC).isoformat()

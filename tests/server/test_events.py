@@ -142,6 +142,14 @@ def test_a_stalled_reader_slows_nobody_and_learns_what_it_missed(listen, ts):
     assert (position, gaps > 0, stalled.tuples(1)) == (total, True, [["after"]])
 
 
+def test_the_stream_goes_on_when_its_space_joins_a_causal_group(listen, ts, name):
+    reader = listen()
+    ts.out("moved")
+    ts.collect(f"a-{name}", "moved")
+    ts.publish("after")
+    assert reader.tuples(2) == [["moved"], ["after"]]
+
+
 def test_a_browser_that_reconnects_is_told_of_a_gap(listen):
     assert listen({"Last-Event-ID": "0"}).next() == ("gap", {"missed": None})
 
