@@ -24,6 +24,7 @@ def spelled(argument):
     default = argument.default if argument.default_factory is MISSING else argument.default_factory()
     if default is MISSING:
         return argument.name
+    default = list(default) if type(default) is tuple else default
     words = {"None": "null", "True": "true", "False": "false"}
     text = f"{default:g}" if type(default) is float else repr(default).replace("'", '"')
     return f"{argument.name}={words.get(text, text)}"
