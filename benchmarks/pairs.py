@@ -1,7 +1,7 @@
 """Writing a tuple and taking one, beside a Redis list that carries the same tuples in CBOR.
 
 Each side encodes and decodes on the clock, and awaits each write's answer before it takes. Redis gets a connection for
-each caller, which spares it the cost of its pool.
+each caller, which spares it the cost of its pool. One client with its default settings is shown beside that.
 """
 
 import asyncio
@@ -38,8 +38,8 @@ def linda_one_caller(stage: Stage, durable: bool) -> Carrier:
     return lambda items: [pair(fields) for fields in items]
 
 
-def redis_one_caller(stage: Stage, durable: bool) -> Carrier:
-    redis = start_redis(stage, durable=durable).connect()
+def redis_one_caller(stage: Stage, durable: bool, tuned: bool = True) -> Carrier:
+    redis = start_redis(stage, durable=durable, tuned=tuned).connect()
 
     def pair(fields: Item) -> Any:
         redis.rpush(KEY, cbor2.dumps(fields))
@@ -62,14 +62,15 @@ def tasks_at(stage: Stage, url: str) -> Carrier:
     return lambda items: stage.run(_share(items, [pair] * TASKS))
 
 
-def redis_tasks(stage: Stage, durable: bool) -> Carrier:
-    server = start_redis(stage, durable=durable)
+def redis_tasks(stage: Stage, durable: bool, tuned: bool = True) -> Carrier:
+    server = start_redis(stage, durable=durable, tuned=tuned)
 
     async def pair(redis: Any, fields: Item) -> Any:
         await redis.rpush(KEY, cbor2.dumps(fields))
         return cbor2.loads((await redis.blpop(KEY))[1])
 
-    callers = [partial(pair, server.connect_async()) for _ in range(TASKS)]
+    clients = [server.connect_async() for _ in range(TASKS)] if tuned else [server.connect_async()] * TASKS
+    callers = [partial(pair, client) for client in clients]
     return lambda items: stage.run(_share(items, callers))
 
 
@@ -83,8 +84,8 @@ def linda_batches(stage: Stage, durable: bool) -> Carrier:
     return carry
 
 
-def redis_batches(stage: Stage, durable: bool) -> Carrier:
-    redis = start_redis(stage, durable=durable).connect()
+def redis_batches(stage: Stage, durable: bool, tuned: bool = True) -> Carrier:
+    redis = start_redis(stage, durable=durable, tuned=tuned).connect()
 
     def carry(items: list[Item]) -> Taken:
         redis.rpush(KEY, *map(cbor2.dumps, items))
@@ -132,6 +133,9 @@ BENCHMARKS = [
         contestants=[
             Contestant("Linda", partial(pairs_a_second, linda, lap_size, durable)),
             Contestant("Redis", partial(pairs_a_second, redis, lap_size, durable)),
+            Contestant(
+                "Redis, default client", partial(pairs_a_second, partial(redis, tuned=False), lap_size, durable)
+            ),
         ],
         target=AtLeast(ratio),
     )

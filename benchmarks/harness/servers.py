@@ -31,17 +31,13 @@ def launch_linda(stage: Stage, store: Path | str = "memory") -> LindaServer:
 
 
 class RedisServer:
-    """Gives clients at their fastest: one connection each, with no pool to consult and no timer on each read."""
+    """Gives clients as they come, or tuned: one connection each, with no pool to consult and no timer on each read."""
 
-    def __init__(self, stage: Stage, port: int) -> None:
+    def __init__(self, stage: Stage, port: int, tuned: bool) -> None:
         self._stage = stage
-        self._settings: dict[str, Any] = {
-            "host": LOOPBACK,
-            "port": port,
-            "protocol": 2,
-            "single_connection_client": True,
-            "socket_timeout": None,
-        }
+        self._settings: dict[str, Any] = {"host": LOOPBACK, "port": port}
+        if tuned:
+            self._settings |= {"protocol": 2, "single_connection_client": True, "socket_timeout": None}
 
     def connect(self) -> Any:
         from redis import Redis
@@ -54,7 +50,7 @@ class RedisServer:
         return self._stage.enter_async(Redis(**self._settings))
 
 
-def start_redis(stage: Stage, *, durable: bool = False) -> RedisServer:
+def start_redis(stage: Stage, *, durable: bool = False, tuned: bool = True) -> RedisServer:
     program = installed("redis-server")
     for package in ("redis", "hiredis"):
         if find_spec(package) is None:
@@ -62,4 +58,4 @@ def start_redis(stage: Stage, *, durable: bool = False) -> RedisServer:
     port = free_port()
     keeping = ["--appendonly", "yes", "--appendfsync", "always"] if durable else ["--appendonly", "no"]
     launch(stage, [program, "--bind", LOOPBACK, "--port", str(port), "--save", "", *keeping], "(?i)ready to accept")
-    return RedisServer(stage, port)
+    return RedisServer(stage, port, tuned)
