@@ -50,7 +50,7 @@ class Hub:
         self._alarm: asyncio.Handle | None = None
         self._alarm_at = inf
         self._postponed: Changes = {}
-        self._stopping = False
+        self.stopping = False
         self.serving = False
         self.crashed: asyncio.Future[None] = self._loop.create_future()
 
@@ -63,7 +63,7 @@ class Hub:
 
     async def stop(self) -> None:
         """Clients are not told that they are gone: their holds are in the store, for when the server is back."""
-        self.serving, self._stopping = False, True
+        self.serving, self.stopping = False, True
         if self._alarm is not None:
             self._alarm.cancel()
         if self._committing is not None:
@@ -115,12 +115,12 @@ class Hub:
         began = self.now()
         self.engine = Engine(began, self.store.id, records, self.limits, self._max_memory)
         self.engine.state.awake_since += self.now() - began  # no lease runs while a large store is read
-        self.serving = not self._stopping
+        self.serving = not self.stopping
 
     def _catch_up(self) -> None:
         if self.serving:
             self._flush(everything=True)
-        if not self._stopping:
+        if not self.stopping:
             self._loop.call_later(_CATCH_UP_EVERY, self._catch_up)
 
     def _flush(self, everything: bool = False) -> None:
@@ -174,7 +174,7 @@ class Hub:
         refusals = self.engine.refusals | dict.fromkeys(failed.effects, error)
         self.serving = False
         self._hang_up_all()
-        while not self._stopping:
+        while not self.stopping:
             try:
                 await self._load()
             except StoreError as still:
