@@ -244,8 +244,8 @@ def _unequal(path: Path, found: Any, actual: Any) -> Miss:
 
 
 def place(path: Path) -> str:
-    """A path in words. Messages count fields from 1."""
-    return f"field {path[0] + 1}" + "".join(f"[{glimpse(step)}]" for step in path[1:])
+    """A path in words. Messages count fields from 0, as Python does."""
+    return f"field {path[0]}" + "".join(f"[{glimpse(step)}]" for step in path[1:])
 
 
 def _typed(value: Any) -> str:

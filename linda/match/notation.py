@@ -145,7 +145,7 @@ class _Parser:
         elif first.text == "(" and not first.comma:
             self._element(first.items[0], path)
         elif len(path) > self._limits.nesting:
-            raise self._limits.exceeded("nesting", f"field {path[0] + 1} is nested at least {len(path)} deep")
+            raise self._limits.exceeded("nesting", f"field {path[0]} is nested at least {len(path)} deep")
         elif first.text == "{":
             self._dict(first, path)
         else:

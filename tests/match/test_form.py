@@ -52,7 +52,7 @@ def test_a_miss_says_where_and_why(fields, field, cause, distance):
 
 def test_a_miss_names_the_place_within_a_field():
     miss = resolved('({"a": [_, ?int]})').miss(({"a": [0, "x"]},))
-    assert miss.message == 'field 1["a"][1] is the str "x", not int'
+    assert miss.message == 'field 0["a"][1] is the str "x", not int'
 
 
 @pytest.mark.parametrize(
