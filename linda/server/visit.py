@@ -86,6 +86,8 @@ class Visit:
             try:
                 return await self._converse(line, op, args, size, deadline)
             except Cut:
+                if self._hub.stopping:
+                    break
                 if self._hub.serving and self._hub.engine is engine:
                     raise Unavailable("a later request with the same Idempotency-Key has taken over") from None
                 await asyncio.sleep(_PAUSE)

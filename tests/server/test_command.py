@@ -75,4 +75,4 @@ def test_a_signal_stops_the_server_cleanly_whoever_is_connected(serve, number):
         assert server.stop(number) == 0
     assert "Traceback" not in server.stderr
     assert all(isinstance(wait.exception(PATIENCE), LindaError) for wait in waits)
-    assert isinstance(plain.exception(PATIENCE), ConnectionError) or plain.result().problem == (503, "unavailable")
+    assert plain.result(PATIENCE).problem == (503, "unavailable")
