@@ -8,6 +8,7 @@ from typing import NamedTuple, TypeAlias
 
 from linda.errors import InvalidTemplate
 from linda.limits import Limits
+from linda.match.caret import excerpt
 
 NAME = r"[^\W\d]\w*"
 _STRING = "|".join(
@@ -46,8 +47,7 @@ def mistake(text: str, at: int, complaint: str) -> InvalidTemplate:
     start = text.rfind("\n", 0, at) + 1
     before = text[max(start, at - _CONTEXT) : at]
     after = text[at : at + _CONTEXT].partition("\n")[0]
-    line = "".join(char if char.isprintable() else " " for char in before + after)
-    return InvalidTemplate(f"{complaint}\n  {line}\n  {' ' * len(before)}^")
+    return InvalidTemplate(f"{complaint}\n{excerpt(before, after)}")
 
 
 class _Open:
