@@ -233,8 +233,10 @@ def on_finish(state: State, call: Call, message: Finish) -> bool:
     run = state.evals.get(row[1][0], row[1][3])
     job = next(job for job in run.jobs if job[1] == row[0])
     if message.error is None:
+        fields = [*run.fields[: job[0]], message.value, *run.fields[job[0] + 1 :]]
+        _check_size(state, fields)
         transactions.commit(state, call.client, tenure)
-        run.fields[job[0]] = message.value
+        run.fields = fields
         run.jobs.remove(job)
         state.evals.save(run) if run.jobs else state.evals.end(run, "done")
         return True
@@ -251,6 +253,12 @@ def _without_owner(job: Row) -> Row:
     """Whoever knows an owner can have its evaluators run a pickle."""
     space, _, *rest = job[1]
     return job[0], (space, *rest), *job[2:]
+
+
+def _check_size(state: State, fields: list[Any]) -> None:
+    """Results arrive in requests of their own, so each may be within the limit while their tuple is past it."""
+    if (size := len(cbor.dumps(cbor.pack_fields(tuple(fields))))) > state.limits.tuple_bytes:
+        raise state.limits.exceeded("tuple_bytes", f"with it the tuple would have {size:,} bytes")
 
 
 def _check_expression(state: State, payload: Any) -> None:
