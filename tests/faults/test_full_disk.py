@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from linda.limits import KIB
-from linda_client import OutcomeUnknown, StoreError, aio
+from linda_client import OutcomeUnknown, StoreError, aio, call
 from tests.rig.http import Routes
 from tests.rig.waiting import PATIENCE, background, blocked, until
 from tests.rig.ways import WAYS
@@ -132,3 +132,14 @@ def test_a_take_that_cannot_be_undone_yet_is_undone_once_there_is_room(serve, pa
     assert direct.count("job") == 0
     limit_files(server, None)
     assert direct.rd("job", timeout=PATIENCE)
+
+
+def test_an_eval_whose_result_cannot_be_stored_is_finished_once_there_is_room(serve, path, connect):
+    server = serve(store=path)
+    ts = connect(server.url).space()
+    limit_files(server, 300 * KIB)
+    with ts.evaluators(1):
+        handle = ts.eval(call("builtins:bytes", 400 * KIB))
+        until(lambda: "cannot write to the store" in server.stderr)
+        limit_files(server, None)
+        assert handle.result(timeout=PATIENCE) == (bytes(400 * KIB),)
