@@ -8,6 +8,7 @@ from itertools import pairwise
 
 from linda.errors import InvalidGuard
 from linda.limits import DEFAULT_LIMITS, Limits
+from linda.match.caret import excerpt
 from linda.match.guard import tree
 from linda.match.guard.functions import FUNCTIONS, MATH, METHODS
 
@@ -55,9 +56,7 @@ def deepest(limits: Limits) -> int:
 
 def refusal(text: str, at: int, message: str) -> InvalidGuard:
     """An error that shows `text` with a caret under the character at offset `at`."""
-    start = max(0, at - _SHOWN)
-    shown = "".join(c if c.isprintable() else " " for c in text[start : at + _SHOWN])
-    return InvalidGuard(f"{message}\n  {shown}\n  {' ' * (at - start)}^")
+    return InvalidGuard(f"{message}\n{excerpt(text[max(0, at - _SHOWN) : at], text[at : at + _SHOWN])}")
 
 
 class _Reader:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from linda.errors import InvalidTemplate
 from linda.limits import DEFAULT_LIMITS, Limits
+from linda.match.caret import offset_over
 from linda.match.notation import parse_template, parse_value
 from linda.match.tokens import Item, Token, mistake, scan
 
@@ -148,4 +149,4 @@ def _restated(error: InvalidTemplate, piece: str, text: str, start: int) -> Inva
         return mistake(text, start, complaint)
     line, caret = (each[2:] for each in excerpt)
     shown = "".join(char if char.isprintable() else " " for char in piece)
-    return mistake(text, start + max(shown.find(line), 0) + len(caret) - 1, complaint)
+    return mistake(text, start + max(shown.find(line), 0) + offset_over(line, caret), complaint)
