@@ -155,7 +155,10 @@ class Subscribers:
             del self.members[client]
 
     def welcome(self, client: Client, position: Any) -> dict[str, Any]:
-        """Resume a client's stream from `position`, and say which subscriptions it still has, and which had a gap."""
+        """Resume a client's stream from `position`, and say which subscriptions it still has, and which had a gap.
+
+        A restart forgets history and partial matches, so it is a gap for whatever depends on them.
+        """
         stream = self.streams.get(client)
         if stream is None:
             return {"epoch": 0, "alive": [], "missed": []}
@@ -166,8 +169,11 @@ class Subscribers:
         missed = []
         if former is not None and epoch != stream.epoch:
             whole = former == [epoch, received, True] if former else not received
-            transient = [(id, member.subscription) for id, member in members.items() if member.durable is None]
-            missed = [id for id, subscription in transient if not whole or subscription.terms.pattern]
+            missed = [
+                id
+                for id, member in members.items()
+                if member.subscription.interest.stateful or not (whole or member.durable)
+            ]
         return {"epoch": stream.epoch, "alive": list(members), "missed": missed}
 
     def flush(self, client: Client) -> None:

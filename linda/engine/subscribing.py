@@ -30,14 +30,14 @@ def subscribe(state: State, call: Call, message: Subscribe) -> list[str]:
         raise limits.exceeded("subscriptions", f"this client has {limits.subscriptions:,} subscriptions")
     if message.buffer > limits.buffer:
         raise limits.exceeded("buffer", f"buffer is {message.buffer:,}")
-    if len(subscribers.durables) >= limits.subscriptions and message.durable:
+    takeover = (message.space, message.durable) in subscribers.durables
+    if message.durable and not takeover and len(subscribers.durables) >= limits.subscriptions:
         raise limits.exceeded("subscriptions", f"the server has {limits.subscriptions:,} durable subscriptions")
     state.commons.memory.require([(message.space,)])
     interest = subscribers.interest(message)
     for space, _ in interest.sieves:
         state.space(space)
-    fresh = message.existing and (message.space, message.durable) not in subscribers.durables
-    existing = _existing(state, message, interest) if fresh else []
+    existing = _existing(state, message, interest) if message.existing and not takeover else []
     state.groups.merge([message.space, *(space for space, _ in interest.sieves)])
     member = subscribers.join(client, message, call.args, interest)
     _begin_with(state, member, existing)

@@ -42,6 +42,9 @@ class Interest(Protocol):
 def interest_in(terms: Subscribe, limits: Limits, classes: ClassesOf) -> Interest:
     if (terms.query is None) == (terms.pattern is None):
         raise InvalidRequest("subscribe takes either a query or a pattern")
+    for option, words in {"durable": [terms.durable], "queue": [terms.queue], "name": terms.names}.items():
+        if "" in words:
+            raise InvalidRequest(f"{option} must not be empty")
     if terms.pattern is not None:
         return PatternInterest(terms, limits, classes)
     if terms.strict or terms.within is not None or terms.keep is not None:
@@ -67,13 +70,14 @@ class TemplateInterest:
         return str(self._query.template)
 
     def update(self, params: dict[str, Any]) -> None:
-        """A guard that reads `prev` must see every event that fits its template, so only that goes in the index."""
+        """To know `prev`, it must see every event that fits its template, so then only that goes in the index."""
         text, _, where = self._source
         query = make_query(text, where, params, self._limits, self._classes, events=True)
         priority = self._terms.priority
         self._rank = None if priority is None else query.measure(priority, self._limits)
         self._query, self.forms, self.params = query, [query.form.text], params
-        self.stateful = not query.context.isdisjoint(("prev", "last"))
+        context = query.context if self._rank is None else query.context | self._rank.context
+        self.stateful = not context.isdisjoint(("prev", "last"))
         sieve = make_query(query.form.text, None, params, self._limits) if self.stateful else query
         self.sieves = [(self._terms.space, sieve)]
         self.off = query.off and not self.stateful

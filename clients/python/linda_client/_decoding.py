@@ -20,7 +20,7 @@ class Decoder:
         self._text, packed, self._where = source
         self.params = _unpacked(packed)
         self._forms: list[str] = []
-        self._judge: Any = None
+        self._judge: tuple[dict[str, Any], Any] | None = None  # parameters, and the guard compiled with them
         self.shared = False
         """The receiver is known to change nothing, so it needs no copy of its own."""
 
@@ -36,13 +36,12 @@ class Decoder:
             self._template = self._template._replace(form=parse_template(forms[0], self.params, UNLIMITED))
             self._sharing = self._template.form, *self._template.classes.values()
 
-    def update(self, packed: dict[str, Any]) -> None:
-        """Raises, and changes nothing, if the guard cannot take these values."""
-        params = self.params | _unpacked(packed)
-        self._judge, self.params = self._compile(params), params
+    def check(self, packed: dict[str, Any]) -> None:
+        """Raises if the guard cannot take these values."""
+        self._compile(self.params | _unpacked(packed))
 
-    def update_later(self, packed: dict[str, Any]) -> None:
-        self._judge, self.params = None, self.params | _unpacked(packed)
+    def update(self, packed: dict[str, Any]) -> None:
+        self.params = self.params | _unpacked(packed)
 
     def match(self, delivery: Delivery) -> Match:
         packet = delivery.packet
@@ -58,7 +57,12 @@ class Decoder:
         return match
 
     def accepts(self, delivery: Delivery, now: float) -> bool:
-        judge = self._judge = self._judge or self._compile(self.params)
+        params, judge = self.params, self._judge
+        if judge is None or judge[0] is not params:  # another thread may update at any moment
+            judge = self._judge = params, self._compile(params)
+        return self._passes(judge[1], delivery, now)
+
+    def _passes(self, judge: Any, delivery: Delivery, now: float) -> bool:
         rows, extra = delivery.packet.rows, delivery.extra or {}
         kinds = [(row[4] or {}).get("kind", "out") for row in rows]
         if not isinstance(self._template, Pattern):

@@ -46,19 +46,31 @@ class Feed:
         self.id = id
         self.args = args
         """The request that would make this subscription as it is now."""
-        self.version = self.marked = 0
+        # Versions of its parameters: the newest asked for, the one that events must pass, the one last in the stream.
+        self.asked = self.version = self.marked = 0
         self.changes: dict[str, Any] = {}  # parameters that the server has yet to be sent
         self.consumed = self.reported = 0
         self.confirmed = False
         self.ended: str | None = None
         self.arrived: Callable[[Feed], None] | None = None
         self.group: str = args["space"]
+        self._kind = "query" if "query" in args else "pattern"
         self._queue: deque[Delivery | Gap] = deque()
         self._ranked: list[tuple[Any, int, Delivery]] = []
         self._order = count()
 
     def __len__(self) -> int:
         return len(self._queue) + len(self._ranked)
+
+    @property
+    def params(self) -> dict[str, Any]:
+        """Packed, as `args` has them."""
+        return dict(self.args[self._kind][1])
+
+    @params.setter
+    def params(self, packed: dict[str, Any]) -> None:
+        text, _, where = self.args[self._kind]
+        self.args = self.args | {self._kind: [text, packed, where]}
 
     def push(self, item: Delivery | Gap) -> None:
         if isinstance(item, Delivery) and item.extra and "rank" in item.extra:
@@ -127,7 +139,7 @@ class Inbox:
                 if id in missed or (id in lost and "durable" not in feed.args):
                     feed.push(Gap(None))
             for feed in lost.values():
-                feed.marked = feed.version
+                feed.marked = feed.asked
             return [feed.args | {"existing": False} for feed in lost.values()]
 
     def take(self, feed: Feed) -> Delivery | Gap | None:
@@ -145,17 +157,19 @@ class Inbox:
             self.due = True
 
     def change(self, feed: Feed, packed: dict[str, Any], later: bool) -> int:
-        """Note new parameters, and return their version. With `later` they are sent from here, the newest only."""
+        """Note new parameters, and return their version.
+
+        With `later` they hold at once, and are sent from here, the newest only.
+        """
         with self.lock:
-            kind = "query" if "query" in feed.args else "pattern"
-            text, params, where = feed.args[kind]
-            feed.args = feed.args | {kind: [text, params | packed, where]}
-            feed.version += 1
+            feed.params |= packed
+            feed.asked += 1
             if later:
+                feed.version = feed.asked
                 feed.changes |= packed
                 self._changed[feed] = None
                 self.due = True
-            return feed.version
+            return feed.asked
 
     def tick(self) -> None:
         self.due |= bool(self.drained) or self.received > self._acknowledged
@@ -163,7 +177,7 @@ class Inbox:
     def requests(self) -> list[tuple[str, dict[str, Any]]]:
         with self.lock:
             self.due = False
-            requests = [("update", {"id": f.id, "params": f.changes, "version": f.version}) for f in self._changed]
+            requests = [("update", {"id": f.id, "params": f.changes, "version": f.asked}) for f in self._changed]
             for feed in self._changed:
                 feed.changes = {}
             if self.drained or self._handled or self.received > self._acknowledged:

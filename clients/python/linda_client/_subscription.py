@@ -5,7 +5,7 @@ from functools import partial
 from time import monotonic, time
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from linda.errors import InvalidGuard, InvalidRequest, LindaError, Overflow, Timeout, Unavailable
+from linda.errors import InvalidGuard, InvalidRequest, LindaError, OutcomeUnknown, Overflow, Timeout, Unavailable
 from linda_client._asking import plain
 from linda_client._decoding import Decoder
 from linda_client._inbox import Delivery, Feed, Gap
@@ -52,9 +52,27 @@ class BaseSubscription:
         """Change parameters, with no gap. From now on no event that fails the new guard is delivered."""
         self._require_open()
         packed = {self._own_name(name): plain(name, value, self._space._limits) for name, value in params.items()}
-        self._decoder.update(packed)
-        version = self._inbox.change(self._feed, packed, later=False)
-        yield "update", {"id": self._feed.id, "params": packed, "version": version}
+        self._decoder.check(packed)
+        with self._inbox.lock:
+            former, version = self._feed.params, self._inbox.change(self._feed, packed, later=False)
+        request = {"id": self._feed.id, "params": packed, "version": version}
+        try:
+            yield "update", request
+        except Unavailable as error:
+            if self._connection.closed:
+                raise
+            self._connection.post("update", request)  # the server may have it already, so it must have it
+            self._adopt(packed, version)
+            if self._connection.protocol.ready:
+                raise
+            raise OutcomeUnknown("the server is away; the update takes effect when it is back") from error
+        except LindaError:
+            self._withdraw(packed, former)
+            raise
+        except BaseException:
+            self._adopt(packed, version)  # an abandoned update is sent all the same
+            raise
+        self._adopt(packed, version)
 
     @operation
     def reply(self, event: Match, value: Any) -> Steps[None]:
@@ -68,6 +86,18 @@ class BaseSubscription:
     def close(self) -> Steps[None]:
         """End the subscription. A durable one goes on storing its events, for whoever subscribes under its name."""
         return self._close(None)
+
+    def _adopt(self, packed: dict[str, Any], version: int) -> None:
+        """Events are judged by new parameters only once these are sure, so a refused update loses none."""
+        with self._inbox.lock:
+            newest = self._feed.params  # a later update may have been answered first
+            self._decoder.update({name: newest[name] for name in packed})
+            self._feed.version = max(self._feed.version, version)
+
+    def _withdraw(self, packed: dict[str, Any], former: dict[str, Any]) -> None:
+        with self._inbox.lock:
+            present = self._feed.params
+            self._feed.params |= {name: former[name] for name, value in packed.items() if present[name] is value}
 
     def _next(self, timeout: float | None) -> Steps[Match]:
         if self._callback is not None:
@@ -104,10 +134,8 @@ class BaseSubscription:
             if self._inbox.due:
                 self._connection.nudge()
             if isinstance(item, Gap):
-                count = "some" if item.missed is None else f"{item.missed:,}"
-                cause = "the connection was lost" if item.missed is None else "the subscriber fell behind"
-                raise Overflow(f"{self!r} missed {count} events: {cause}", item.missed)
-            stale = item.version != self._feed.version or (item.extra is not None and item.extra.get("stale"))
+                raise self._overflow(item.missed)
+            stale = item.version < self._feed.version or (item.extra is not None and item.extra.get("stale"))
             if not stale or self._decoder.accepts(item, time()):
                 match = self._decoder.match(item)
                 if self._admits is None or self._admits(match):
@@ -116,6 +144,12 @@ class BaseSubscription:
             if once:
                 break
         return None
+
+    def _overflow(self, missed: int | None) -> Overflow:
+        if missed is None:
+            return Overflow(f"{self!r} may have missed events: the connection was lost, or the server restarted", None)
+        search = ", or a search went past its budget" if "pattern" in self._feed.args else ""
+        return Overflow(f"{self!r} missed {missed:,} events: the subscriber fell behind{search}", missed)
 
     def _settle(self, error: BaseException | None) -> None:
         delivery, self._unhandled = self._unhandled, None
