@@ -1,0 +1,82 @@
+"""The guard index against the loop that it replaces."""
+
+from decimal import Decimal
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from linda.events.interest import interest_in
+from linda.events.router import Router, Subscription
+from linda.limits import DEFAULT_LIMITS
+from linda.match.query import make_query
+from linda.match.row import Circumstances
+from linda.space.commons import Commons, News
+from linda.wire.message import read_message
+from linda.wire.messages import Subscribe
+
+TEMPLATES = ['("e", ?x, ?y)', '("e", ?x:int, ?y)', "(label, ?x, ?y)", "(?, ?x, ?y, ...)", '("e", ?x, ?y, a)']
+CONDITIONS = [
+    *(f"x {symbol} a" for symbol in ("<", "<=", ">", ">=", "==", "!=")),
+    *("a <= x < b", "a < y <= b", "b >= x", "y == b", "x < a + b", "x in (a, b)", "x < y", "not x > a"),
+    *("(x < a or y > b)", "armed", "a < b", "x > prev.x", "(last is None or y != last.y)"),
+]
+
+small = st.integers(0, 3)
+values = small | small | st.sampled_from([1.0, 1.5, Decimal("1.5"), float("nan"), float("inf"), True, None, "a", "b"])
+labels = st.sampled_from("eeef")
+parameters = st.fixed_dictionaries({"a": values, "b": values, "label": labels, "armed": st.booleans()})
+guards = st.lists(st.sampled_from(CONDITIONS), min_size=1, max_size=3).map(" and ".join)
+tuples = st.tuples(labels, values, values) | st.tuples(labels, values, values, values)
+changes = st.lists(st.tuples(st.integers(0, 7), st.none() | parameters), max_size=3)
+
+
+class Watcher:
+    """One subscription: as the router serves it, and as trying it on every event does."""
+
+    def __init__(self, text, where, params):
+        self.text, self.where, self.params = text, where, params
+        self.heard, self.expected = [], []
+        self.prev = self.last = None
+        terms = read_message(Subscribe.op, {"space": "s", "id": 1, "query": [text, {}, where]}, DEFAULT_LIMITS)
+        terms.query.params.update(params)
+        self.subscription = Subscription(terms, interest_in(terms, DEFAULT_LIMITS, lambda space: {}), self)
+
+    def offer(self, notice):
+        self.heard.append(notice.packet.rows[0][0])
+
+    def try_on(self, row):
+        query = make_query(self.text, self.where, self.params, events=True)
+        if query.accepts(row, Circumstances(0.0, "out", self.prev, self.last)):
+            self.expected.append(row[0])
+            self.last = row
+        if query.template.matches(row[1]):
+            self.prev = row
+
+
+@settings(max_examples=150, derandomize=True, deadline=None, database=None)
+@given(
+    st.lists(st.tuples(st.sampled_from(TEMPLATES), guards, parameters), min_size=4, max_size=8),
+    st.lists(st.tuples(changes, st.lists(tuples, min_size=3, max_size=8)), min_size=2, max_size=4),
+)
+def test_the_index_equals_trying_every_subscription_while_parameters_change(subscriptions, rounds):
+    commons = Commons(0.0, DEFAULT_LIMITS)
+    router, watchers = Router(commons), [Watcher(*each) for each in subscriptions]
+    active = dict(enumerate(watchers))
+    for watcher in watchers:
+        router.add(watcher.subscription)
+    for updates, events in rounds:
+        for at, params in updates:
+            if at in active and params is None:
+                router.remove(active.pop(at).subscription)
+            elif at in active:
+                active[at].params = params
+                router.update(active[at].subscription, params)
+        rows = [(commons.seqs(), fields, 0.0, "test", None) for fields in events]
+        router.announce(News("s", "out", rows))
+        for row in rows:
+            for watcher in active.values():
+                watcher.try_on(row)
+    assert [watcher.heard for watcher in watchers] == [watcher.expected for watcher in watchers]
+    for watcher in active.values():
+        router.remove(watcher.subscription)
+    assert (commons.watched, commons.memory.used) == (set(), 0)
