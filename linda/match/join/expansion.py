@@ -181,7 +181,8 @@ class _Expansion:
         else:
             domain = self._plain(node.domain, domain)
             numbers = self._constant(domain)
-            if type(numbers) is not range or not numbers or numbers[self._left // (2 * node.body.size) :]:
+            room = (self._left - _NODES // 4) // node.body.size  # some is left for the rest of the guard
+            if type(numbers) is not range or not numbers or numbers[max(room, 0) :]:
                 variable = tree.Name(f"{node.variable}'", 0)  # so that it is never taken for a parameter
                 body = self.value(node.body, {**scope, node.variable: variable})
                 return tree.Quantifier(node.universal, variable.name, domain, body)

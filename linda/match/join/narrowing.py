@@ -14,7 +14,7 @@ from operator import itemgetter
 from typing import Protocol, TypeAlias
 
 from linda.match.join.effort import Effort
-from linda.match.join.entries import BARRED, Entry
+from linda.match.join.entries import BARRED, NUMBER, Entry, after
 from linda.match.join.plan import Link, Member, Plan
 
 Candidates: TypeAlias = dict[int, list[Entry]]
@@ -46,7 +46,7 @@ class Narrowing:
             whole = None if slot in self._lists else self._source.whole(slot)
             if whole is not None and not self._spread(slot, self._trimmed(slot, whole)):
                 return None
-        return self._lists if self._strike(pin) else None
+        return self._lists if (pin is None or self._glance(pin)) and self._strike(pin) else None
 
     def _trimmed(self, slot: int, entries: list[Entry]) -> list[Entry]:
         """Leave room for the rest of the slot's window."""
@@ -83,6 +83,17 @@ class Narrowing:
             entries = [entry for entry in entries if not entry[BARRED] & bit]
         self._lists[slot] = entries
         return bool(entries)
+
+    def _glance(self, pin: int) -> bool:
+        """Narrow the short lists by what the pinned event implies. That often spares any pass over the long ones."""
+        lists = self._lists
+        short = max(map(len, lists.values())) // 2
+        for target, link in self._plan.implied(pin):
+            if target in lists and len(lists[target]) <= short:
+                lists[target] = _partnered(lists[target], lists[pin], [link], self._effort)
+                if not lists[target]:
+                    return False
+        return True
 
     def _strike(self, pin: int | None) -> bool:
         """Let the shortest list that has changed narrow its neighbours, until none has. False if one is emptied."""
@@ -128,18 +139,20 @@ class Narrowing:
 
 def _partnered(targets: list[Entry], sources: list[Entry], links: Sequence[Link], effort: Effort) -> list[Entry]:
     """The targets for which some source meets the links, taken two at a time."""
-    if len(sources) == 1 or len(links) == 1:
-        for link in links:
-            effort.pass_over(len(sources) + len(targets))
-            targets = _past_the_best(targets, sources, link)
-        return targets
-    for link in links[1:]:
+    for link in links:
+        effort.pass_over(len(sources) + len(targets))
+        targets = _past_the_best(targets, sources, link)
+    for link in links[1:] if targets and len(sources) > 1 else ():
         effort.pass_over(24 + 4 * len(sources) + 2 * len(targets))
         targets = _under_the_staircase(targets, sources, links[0], link)
     return targets
 
 
 def _past_the_best(targets: list[Entry], sources: list[Entry], link: Link) -> list[Entry]:
+    if link.target == NUMBER:
+        if link.less:
+            return targets[: after(targets, sources[-1][NUMBER] - 1)]
+        return targets[after(targets, sources[0][NUMBER]) :]
     cell, cells = link.target, map(itemgetter(link.source), sources)
     if link.less:
         greatest = max(cells)

@@ -9,7 +9,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from linda.limits import Limits
 from linda.match.form import Path
@@ -24,6 +24,8 @@ from linda.match.row import Event
 from linda.match.values import SCALARS, same
 
 _MIRRORED = {"==": "==", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
+_OWN_END = {True: entries.UNDER, False: entries.HIGH}  # the cell of a span to compare, by whether it is the lesser
+_Vertex = TypeVar("_Vertex")
 
 
 class Field(NamedTuple):
@@ -56,6 +58,11 @@ class Bound(NamedTuple):
     field: Field
     symbol: str
     constant: Formula
+
+
+class _Span(NamedTuple):
+    slot: int
+    cell: int
 
 
 class _Term(NamedTuple):
@@ -94,6 +101,8 @@ class Plan:
         self._widths = [entries.FIRST_TERM for _ in parts]
         self._cells: dict[Hashable, int] = {}
         self._equal: dict[Member, list[Member]] = defaultdict(list)
+        self._beyond: dict[bool, dict[_Span, list[_Span]]] = {True: {}, False: {}}  # those less than each, or not
+        self._implied: dict[int, list[tuple[int, Link]]] = {}
 
         self._order_windows(strict)
         for first, second in joins:
@@ -124,6 +133,19 @@ class Plan:
             cells += make_cells(formulas.run(formula, {slot: event}))
             work += formulas.work
         return (event, event.number, turn, turn + 1, barred, *cells), work
+
+    def implied(self, source: int) -> list[tuple[int, Link]]:
+        """The links from a slot that only follow from a chain such as `a < b < c`, each with its target."""
+        if source not in self._implied:
+            self._implied[source] = [
+                (end.slot, Link(end.cell + _OWN_END[less], start.cell + _OWN_END[not less], less))
+                for less in (True, False)
+                for start in self._beyond[less]
+                if start.slot == source
+                for end in _reached(start, self._beyond[less])
+                if end.slot != source and end.slot not in self.links[source]
+            ]
+        return self._implied[source]
 
     def _order_windows(self, strict: bool) -> None:
         for slots in self.parts:
@@ -167,9 +189,12 @@ class Plan:
         if symbol == "==":
             self._tie(self._member(left), self._member(right))
             return
-        lesser, greater = (left, right) if "<" in symbol else (right, left)
-        low = self._cell(lesser, entries.span_cells) + (entries.UNDER if "=" in symbol else entries.LOW)
-        self._link(_slot(lesser), low, _slot(greater), self._cell(greater, entries.span_cells) + entries.HIGH)
+        terms = (left, right) if "<" in symbol else (right, left)
+        lesser, greater = (_Span(_slot(term), self._cell(term, entries.span_cells)) for term in terms)
+        low = entries.UNDER if "=" in symbol else entries.LOW
+        self._link(lesser.slot, lesser.cell + low, greater.slot, greater.cell + entries.HIGH)
+        self._beyond[True].setdefault(greater, []).append(lesser)
+        self._beyond[False].setdefault(lesser, []).append(greater)
 
     def _link(self, lesser: int, low: int, greater: int, high: int) -> None:
         self.links[greater][lesser].append(Link(low, high, less=True))
@@ -237,10 +262,16 @@ def _components(equal: Mapping[Member, list[Member]]) -> Iterator[list[Member]]:
     seen: set[Member] = set()
     for start in equal:
         if start not in seen:
-            seen.add(start)
-            tie = [start]
-            for member in tie:
-                fresh = [other for other in dict.fromkeys(equal[member]) if other not in seen]
-                seen.update(fresh)
-                tie += fresh
+            tie = _reached(start, equal)
+            seen.update(tie)
             yield sorted(tie, key=lambda member: member.slot)
+
+
+def _reached(start: _Vertex, edges: Mapping[_Vertex, list[_Vertex]]) -> list[_Vertex]:
+    found, seen = [start], {start}
+    for vertex in found:
+        for other in edges.get(vertex, ()):
+            if other not in seen:
+                seen.add(other)
+                found.append(other)
+    return found

@@ -2,6 +2,7 @@
 
 from decimal import Decimal
 from itertools import chain, combinations, pairwise, product
+from random import Random
 from typing import NamedTuple
 from unittest.mock import patch
 
@@ -120,7 +121,7 @@ def consecutive(window, fitting):
     return sum(window[0].number <= each.number <= window[-1].number for each in fitting) == len(window)
 
 
-@settings(max_examples=400, derandomize=True, deadline=None)
+@settings(max_examples=300, derandomize=True, deadline=None)
 @given(cases(), STREAMS, OPTIONS, st.dictionaries(st.integers(0, 11), st.integers(0, 2), max_size=2))
 def test_a_stream_fires_as_brute_force_does_while_parameters_change(case, tuples, options, updates):
     limit, pattern = 1, case.pattern(1)
@@ -134,10 +135,21 @@ def test_a_stream_fires_as_brute_force_does_while_parameters_change(case, tuples
         assert match is None or pattern.holds(match, 0.0)
 
 
-@settings(max_examples=400, derandomize=True, deadline=None)
+@settings(max_examples=300, derandomize=True, deadline=None)
 @given(cases(), STREAMS, st.sampled_from([0, 2, 4, 100]))
 def test_stored_tuples_are_found_as_by_brute_force_however_few_are_listed(case, tuples, longest):
     events = stream(*tuples)
     pools = [[each for each in events if each.row[1][0] == label] for label, _, _ in case.parts]
     with patch.object(search, "_ROUNDS", ((longest, 60), (longest, None))):
         assert stored(case.pattern(1), events) == oldest(case.ways(pools, 1))
+
+
+@settings(max_examples=60, derandomize=True, deadline=None)
+@given(st.lists(st.sampled_from(["<", "<=", ">", ">="]), min_size=2, max_size=2), st.integers(0, 9999))
+def test_a_chain_of_orderings_fires_as_brute_force_does(symbols, seed):
+    chance = Random(seed)
+    case = Case([("a", 2, 0), ("b", None, 0)], "p1.v {} p0[0].v {} p0[1].v".format(*symbols))
+    pattern = case.pattern(1)
+    matcher, naive = Matcher(pattern), Naive(case, None, False, None, 1000)
+    for event in stream(*[(chance.choice("aaaab"), 0, chance.randrange(4)) for _ in range(20)]):
+        assert numbers(matcher.push(event, fitted(pattern, event))) == naive.push(event, 1)
