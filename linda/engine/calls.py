@@ -8,11 +8,10 @@ from typing import Any, NamedTuple
 from linda.errors import LindaError
 from linda.match.query import Query
 from linda.match.row import Row
-from linda.space.journal import pack_row, unpack_rows
+from linda.space.journal import pack_rows, unpack_rows
 from linda.space.space import Space
 from linda.space.timers import Timer
 from linda.space.transaction import Transaction
-from linda.wire.rows import wire_rows
 
 
 class Link:
@@ -22,7 +21,8 @@ class Link:
         self.client: Client | None = None
         self.frames = 0
         self.open = True
-        self.backlog: deque[tuple[list[Any], int]] = deque()  # requests not yet looked at, each with its frame's size
+        self.backlog: deque[Any] = deque()  # requests not yet looked at
+        self.weighty = False  # one of them came in a frame that could hold too large a tuple
         self.paused = False  # its replies are not being read, so no more are made
 
 
@@ -61,6 +61,7 @@ class Client:
     grace: float
     keep: float  # how long its outcomes are remembered after it leaves
     heard: float
+    outcome_kind: str  # of its outcomes' records
     connection: int = 0
     link: Link | None = None
     stored: bool = False
@@ -68,7 +69,7 @@ class Client:
     timer: Timer | None = None  # while it is away: what happens to it next
     calls: dict[int, "Call"] = field(default_factory=dict)
     offers: dict[int, Offer] = field(default_factory=dict)
-    outcomes: dict[int, tuple[Any, int]] = field(default_factory=dict)  # each with its cost in memory
+    outcomes: dict[int, Any] = field(default_factory=dict)
     tenures: dict[int, Tenure] = field(default_factory=dict)
     dormant: list[tuple[str, Row]] = field(default_factory=list)  # the ephemeral tuples that it had when it went
 
@@ -85,17 +86,18 @@ class Wait:
     elsewhere: Sequence["Wait"] = ()  # the same call's interest in other spaces
 
 
-@dataclass(eq=False, slots=True)
 class Call:
-    client: Client
-    id: int
-    message: Any
-    args: dict[str, Any]  # the message as it came
-    asked: float
+    """One request. The class holds what is true of one that has not had to wait, as most never do."""
+
     wait: Wait | None = None
-    ticket: int = 0  # its place in the queue
+    ticket = 0  # its place in the queue
     timer: Timer | None = None
     hint: Row | None = None  # the row that woke it, which is the oldest that it matches
+
+    def __init__(self, client: Client, id: int, message: Any, args: dict[str, Any], asked: float) -> None:
+        self.client, self.id, self.asked = client, id, asked
+        self.message = message
+        self.args = args  # the message as it came
 
 
 class Found(NamedTuple):
@@ -114,11 +116,9 @@ class Found(NamedTuple):
             return [(self.space, self.rows)]
         return [(space, [row]) for space, row in zip(self.spaces, self.rows, strict=True)]
 
-    def body(self) -> Any:
-        return [self.which, wire_rows(self.rows), self.more, self.forms or None]
-
     def packed(self) -> Any:
-        return [*self[:2], [pack_row(row) for row in self.rows], *self[3:]]
+        rest = self[3:] if any(self[3:]) else ()
+        return [self.space, self.which, pack_rows(self.rows), *rest]
 
     @classmethod
     def unpacked(cls, stored: Any) -> "Found":

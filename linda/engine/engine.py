@@ -19,9 +19,11 @@ from linda.errors import InvalidRequest, LindaError
 from linda.limits import DEFAULT_LIMITS, Limits
 from linda.space.commons import Commons, Unready
 from linda.space.journal import Changes
-from linda.wire import cbor, protocol
-from linda.wire.message import read_message
+from linda.wire import cbor, protocol, tables
+from linda.wire.message import read_message, unsealer
 from linda.wire.messages import Abort, Cancel, Hello
+from linda.wire.protocol import DONE
+from linda.wire.rows import wire_rows
 
 _SUSPICIOUS_AFTER = 10.0
 _OVERSLEPT = 1.0
@@ -52,6 +54,7 @@ class Engine:
         self.state = State(self._commons, self._run)
         self.state.evals = evals.Evals(self.state)
         self.state.subscribers = Subscribers(self.state)
+        self._limits, self._unseal, self._settle = limits, unsealer(limits), self.state.waiting.settle
         self._effort = 0
         self._effects: list[tuple[str, int]] = []
         self.refusals: dict[tuple[str, int], LindaError] = {}
@@ -71,15 +74,22 @@ class Engine:
     def receive(self, link: Link, frame: Any, now: float, size: int = 0) -> None:
         """Act on a decoded frame of `size` bytes. A frame that makes no sense ends the connection."""
         self._set_time(now)
-        if not link.open:
-            return
-        try:
-            if not (type(frame) is list and len(frame) >= 2 and type(frame[0]) is int and type(frame[1]) is list):
-                raise InvalidRequest("a frame is [number, [acknowledged ids], request, ...]")
-            if frame[0] > link.frames:
-                self._read_frame(link, frame, size)
-        except LindaError as error:
-            self.reject(link, error)
+        if type(frame) is not list or len(frame) < 2 or type(frame[0]) is not int or type(frame[1]) is not list:
+            return self.reject(link, InvalidRequest("a frame is [number, [acknowledged ids], request, ...]"))
+        number, acknowledged, *requests = frame
+        if not link.open or number <= link.frames:
+            return None
+        link.frames += 1
+        if number != link.frames:
+            return self.reject(link, InvalidRequest(f"frame {number} came when frame {link.frames} was due"))
+        if client := link.client:
+            client.heard = now
+            outcomes.forget(self.state, client, acknowledged)
+        if size > self._limits.tuple_bytes:
+            link.weighty = True
+        if len(requests) == 1 and not (link.backlog or link.paused):
+            return self._take_up(link, requests[0])
+        return self._queue(link, requests)
 
     def pace(self, link: Link, paused: bool) -> None:
         """While a client does not read its replies, its requests wait, so that replies cannot pile up."""
@@ -88,8 +98,11 @@ class Engine:
             self._commons.chores[partial(self._work_off, link)] = None
 
     def reject(self, link: Link, error: LindaError) -> None:
-        self.state.replies.setdefault(link, []).append((protocol.NO_CALL, protocol.FAILED, (error.code, str(error))))
-        self.disconnect(link, self._commons.now)
+        if link.open:
+            self.state.replies.setdefault(link, []).append(
+                [protocol.NO_CALL, protocol.FAILED, [error.code, str(error)]]
+            )
+            self.disconnect(link, self._commons.now)
 
     def disconnect(self, link: Link, now: float) -> None:
         self._set_time(now)
@@ -116,12 +129,18 @@ class Engine:
 
     def drain(self, everything: bool = False) -> Batch:
         """With `everything`, changes that could wait for a later commit come too."""
+        replies, cut = self.drain_replies()
+        effects, self._effects = self._effects, []
+        return Batch(self._commons.journal.drain(everything), replies, cut, effects)
+
+    def drain_replies(self) -> tuple[dict[Link, list[Any]], list[Link]]:
+        """All of a batch that matters while nothing `needs_commit`."""
         state = self.state
         while state.subscribers.stirred:
             state.subscribers.flush(next(iter(state.subscribers.stirred)))
-        batch = Batch(self._commons.journal.drain(everything), state.replies, state.cut, self._effects)
-        state.replies, state.cut, self._effects = {}, [], []
-        return batch
+        drained = state.replies, state.cut
+        state.replies, state.cut = {}, []
+        return drained
 
     def _set_time(self, now: float) -> None:
         commons = self._commons
@@ -134,38 +153,34 @@ class Engine:
                 action()
                 self.state.waiting.settle()
 
-    def _read_frame(self, link: Link, frame: list[Any], size: int) -> None:
-        if frame[0] != link.frames + 1:
-            raise InvalidRequest(f"frame {frame[0]} came when frame {link.frames + 1} was due")
-        link.frames += 1
-        if client := link.client:
-            client.heard = self._commons.now
-            for id in frame[1]:
-                if type(id) is int:
-                    outcomes.forget(self.state, client, id)
+    def _queue(self, link: Link, requests: list[Any]) -> None:
         behind = bool(link.backlog)
-        for request in frame[2:]:
-            if not (type(request) is list and len(request) == 3 and type(request[0]) is int and request[0] > 0):
-                raise InvalidRequest("a request is [id, operation, {arguments}], and its id is positive")
-            link.backlog.append((request, size))
-        if behind and len(link.backlog) > 2 * self.state.limits.calls:
-            raise self.state.limits.exceeded("calls", f"this client has {len(link.backlog):,} requests unread")
-        if not behind and not self._work_off(link):
+        link.backlog += requests
+        if behind and len(link.backlog) > 2 * self._limits.calls:
+            self.reject(link, self._limits.exceeded("calls", f"this client has {len(link.backlog):,} requests unread"))
+        elif not behind and not self._work_off(link):
             self._commons.chores[partial(self._work_off, link)] = None
 
     def _work_off(self, link: Link) -> bool:
         """A frame may hold any number of requests, so they are a chore like any other, done a step at a time."""
-        self._effort = 0
-        while link.backlog and link.open and not link.paused:
+        self._effort, backlog = 0, link.backlog
+        while backlog and link.open and not link.paused:
             if self._effort >= _SLICE:
                 return False
-            (id, op, args), size = link.backlog.popleft()
-            if link.client is None:
-                self._greet(link, id, op, args)
-            else:
-                self._request(link.client, id, op, args, size)
-            self.state.waiting.settle()
+            self._take_up(link, backlog.popleft())
         return True
+
+    def _take_up(self, link: Link, request: Any) -> None:
+        if type(request) is not list or len(request) != 3 or type(request[0]) is not int or request[0] < 1:
+            self.reject(link, InvalidRequest("a request is [id, operation, {arguments}], and its id is positive"))
+        elif link.client is None:
+            self._greet(link, *request)
+        else:
+            id, op, args = request
+            self._request(link.client, id, op, args, link.weighty)
+        if link.weighty and not link.backlog:
+            link.weighty = False
+        self._settle()
 
     def _greet(self, link: Link, id: int, op: Any, args: Any) -> None:
         try:
@@ -179,26 +194,29 @@ class Engine:
         assert link.client is not None
         for op, args in presence.revive(self.state, link.client):
             self._request(link.client, -self._commons.seqs(), op, args)  # no request of the client's has such an id
-        self.state.send(link.client, id, protocol.DONE, welcome | {"store": self._store_id})
+        self.state.send(link.client, id, DONE, welcome | {"store": self._store_id})
 
-    def _request(self, client: Client, id: int, op: Any, args: Any, size: int = 0) -> None:
-        state = self.state
+    def _request(self, client: Client, id: int, op: Any, args: Any, weighty: bool = False) -> None:
         if id in client.outcomes:
-            return self._answer(client, id, client.outcomes[id][0])
+            return self._answer(client, id, client.outcomes[id])
         if id in client.calls:
             return None
+        state, limits = self.state, self._limits
         if client.offers:
             offers.withdraw(state, client, id)
         try:
             if self.refusals and (client.id, id) in self.refusals:
                 return self._refuse(client, id, op)
-            message = read_message(op, args, state.limits, state.classes_of)
-            if type(message) is Hello:
-                raise InvalidRequest("hello was said already")
-            if (open_calls := len(client.calls) + len(client.outcomes)) >= state.limits.calls and "space" in args:
-                raise state.limits.exceeded("calls", f"this client has {open_calls:,} requests open")
-            if size > state.limits.tuple_bytes:
-                _check_sizes(args, state.limits)
+            if type(args) is not bytes or type(op) is not str:
+                message = read_message(op, args, limits, state.classes_of)
+            else:
+                message, args = self._unseal(op, args)
+                if state.classes_of(args.get("space")):
+                    message = read_message(op, args, limits, state.classes_of)
+            if (open_calls := len(client.calls) + len(client.outcomes)) >= limits.calls and "space" in args:
+                raise limits.exceeded("calls", f"this client has {open_calls:,} requests open")
+            if weighty:
+                _check_sizes(args, limits)
         except LindaError as error:
             return self._fail(client, id, error)
         return self._run(Call(client, id, message, args, self._commons.now))
@@ -214,9 +232,9 @@ class Engine:
             self.state.send(client, id, protocol.AGAIN, None)
 
     def _run(self, call: Call) -> None:
-        state, client = self.state, call.client
+        state, client, message = self.state, call.client, call.message
         try:
-            result = HANDLERS[type(call.message)](state, call, call.message)
+            result = HANDLERS[type(message)](state, call, message)
         except Unready:
             state.end(call)
             client.calls[call.id] = call
@@ -227,19 +245,14 @@ class Engine:
         else:
             if type(result) is Wait:
                 self._wait(call, result)
-            elif call.id not in client.offers:
-                self._finish(call, result)
-
-    def _finish(self, call: Call, result: Any) -> None:
-        client = call.client
-        if client.calls:
-            self.state.end(call)
-        if call.message.has_effect and result is not None and call.id > 0:
-            outcomes.remember(self.state, client, call.id, result)
-            self._effects.append((client.id, call.id))
-        elif type(call.message) is Cancel:
-            self._effects.append((client.id, call.id))
-        self._answer(client, call.id, result)
+            elif (id := call.id) not in client.offers:
+                if id in client.calls:
+                    state.end(call)
+                if message.has_effect and result is not None and id > 0:
+                    outcomes.remember(state, client, id, result)
+                if self._commons.journal.urgent and (id in client.outcomes or type(message) is Cancel):
+                    self._effects.append((client.id, id))
+                self._answer(client, id, result)
 
     def _wait(self, call: Call, wait: Wait) -> None:
         if call.wait is not None:
@@ -277,8 +290,8 @@ class Engine:
         self._effort += _REQUEST_EFFORT
         if type(result) is Found:
             self._effort += len(result.rows)
-            result = result.body()
-        self.state.send(client, id, protocol.DONE, result)
+            result = [result.which, wire_rows(result.rows), result.more, result.forms or None]
+        self.state.send(client, id, DONE, result)
 
     def _fail(self, client: Client, id: int, error: LindaError) -> None:
         self.state.send(client, id, protocol.FAILED, (error.code, str(error)))
@@ -286,7 +299,8 @@ class Engine:
 
 def _check_sizes(args: dict[str, Any], limits: Limits) -> None:
     """Only a frame larger than the limit on a tuple can hold a tuple past it, so only then is each one measured."""
-    written = [[args.get(name) for name in ("tuple", "active", "value")]] if "tuples" not in args else args["tuples"]
+    written = args.get("tuples", [[args.get(name) for name in ("tuple", "active", "value")]])
+    written = list(tables.lines(written)) if type(written) is dict else written
     for number, plain in enumerate(written):
         if (size := len(cbor.dumps(plain))) > limits.tuple_bytes:
             which = f"tuple {number}" if len(written) > 1 else "the tuple"

@@ -1,36 +1,44 @@
 """What makes a retry safe: a request's outcome is kept, in the same commit as its effect, until the client has it."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from linda.engine import offers, transactions
 from linda.engine.calls import Call, Client, Found
 from linda.engine.state import State, handler
 from linda.match.row import Row
-from linda.space.commons import BOOKKEEPING
+from linda.space.commons import BOOKKEEPING, Commons
 from linda.space.journal import SERVER
 from linda.space.space import Space
 from linda.wire.messages import Cancel
 
 
 def remember(state: State, client: Client, id: int, result: Any) -> None:
-    memory, journal = state.commons.memory, state.commons.journal
-    taken = type(result) is Found
-    cost = memory.cost_of(result.rows) if taken and memory.limit else BOOKKEEPING
-    client.outcomes[id] = result, cost
-    memory.used += cost
-    if journal.enabled:
-        state.store_client(client)
-        journal.put(SERVER, "outcome", f"{client.id}/{id}", (taken, result.packed() if taken else result))
+    client.outcomes[id] = result
+    commons = state.commons
+    if commons.memory.limit is not None:
+        commons.memory.used += _cost(commons, result)
+    if commons.journal.enabled:
+        if not client.stored:
+            state.store_client(client)
+        commons.journal.put(
+            SERVER, client.outcome_kind, id, {"found": result.packed()} if type(result) is Found else result
+        )
 
 
-def forget(state: State, client: Client, id: int, urgent: bool = False) -> Any:
-    outcome = client.outcomes.pop(id, None)
-    if outcome is None:
-        return None
-    state.commons.memory.used -= outcome[1]
-    if state.commons.journal.enabled:
-        state.commons.journal.delete(SERVER, "outcome", f"{client.id}/{id}", urgent=urgent)
-    return outcome[0]
+def forget(state: State, client: Client, ids: Iterable[Any], urgent: bool = False) -> None:
+    commons, outcomes = state.commons, client.outcomes
+    for id in ids:
+        if type(id) is int and id in outcomes:
+            result = outcomes.pop(id)
+            if commons.memory.limit is not None:
+                commons.memory.used -= _cost(commons, result)
+            if commons.journal.enabled:
+                commons.journal.delete(SERVER, client.outcome_kind, id, urgent)
+
+
+def _cost(commons: Commons, result: Any) -> int:
+    return commons.memory.cost_of(result.rows) if type(result) is Found else BOOKKEEPING
 
 
 @handler
@@ -40,7 +48,8 @@ def cancel(state: State, call: Call, message: Cancel) -> bool:
     if waiting := client.calls.get(id):
         state.end(waiting)
     offers.withdraw(state, client, id)
-    result = forget(state, client, id, urgent=True)
+    result = client.outcomes.get(id)
+    forget(state, client, [id], urgent=True)
     if tenure := client.tenures.get(id):
         transactions.abort(state, client, tenure)
     elif type(result) is Found and result.tx != id:

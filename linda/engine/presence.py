@@ -44,8 +44,7 @@ def greet(state: State, link: Link, hello: Hello) -> dict[str, Any]:
     client.gone = False
     link.client, client.link, client.connection, client.heard = client, link, hello.connection, state.commons.now
     if hello.unsettled is not None:
-        for id in sorted(client.outcomes.keys() - hello.unsettled):
-            outcomes.forget(state, client, id)
+        outcomes.forget(state, client, sorted(client.outcomes.keys() - hello.unsettled))
     limits = state.limits._asdict()
     stream = state.subscribers.welcome(client, hello.position)
     return {
@@ -58,7 +57,7 @@ def greet(state: State, link: Link, hello: Hello) -> dict[str, Any]:
 
 
 def enrol(state: State, id: str, name: str, grace: float, keep: float) -> Client:
-    client = state.clients[id] = Client(id, name, grace, keep, heard=state.commons.now)
+    client = state.clients[id] = Client(id, name, grace, keep, state.commons.now, f"outcome/{id}")
     state.commons.memory.used += _CLIENT_BYTES
     return client
 
@@ -109,6 +108,11 @@ def lay_dormant(state: State, client: Client, space: str, row: Row) -> None:
     client.dormant.append((space, row))
     state.commons.memory.used += state.commons.memory.cost(row[1])
     state.commons.journal.put(space, "dormant", row[0], pack_row(row))
+
+
+@handler
+def hello_again(state: State, call: Call, message: Hello) -> None:
+    raise InvalidRequest("hello was said already")
 
 
 @handler
@@ -174,8 +178,7 @@ def _drop_dormant(state: State, space: str, seq: int, fields: tuple[Any, ...]) -
 
 
 def _clear(state: State, client: Client) -> None:
-    for id in list(client.outcomes):
-        outcomes.forget(state, client, id)
+    outcomes.forget(state, client, list(client.outcomes))
     for space, row in client.dormant:
         _drop_dormant(state, space, row[0], row[1])
     client.dormant = []

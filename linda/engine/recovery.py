@@ -30,6 +30,8 @@ def recover(state: State, records: Records) -> None:
     for scope, kind, keys, values in records:
         if kind == "row":
             state.space_regardless(scope).insert(sorted(unpack_rows(values)))
+        elif kind.startswith("outcome/"):
+            others["outcome"] += [(scope, (kind[8:], id), value) for id, value in zip(keys, values, strict=True)]
         else:
             others[kind] += [(scope, key, value) for key, value in zip(keys, values, strict=True)]
     state.awake_since += _REGROUP
@@ -69,9 +71,9 @@ def _client(state: State, scope: str, id: str, stored: list[Any]) -> None:
     presence.enrol(state, id, *stored).stored = True
 
 
-def _outcome(state: State, scope: str, name: str, stored: list[Any]) -> None:
-    taken, result = stored
-    outcomes.remember(state, *_call(state, name), Found.unpacked(result) if taken else result)
+def _outcome(state: State, scope: str, call: tuple[str, int], stored: Any) -> None:
+    result = Found.unpacked(stored["found"]) if type(stored) is dict else stored
+    outcomes.remember(state, state.clients[call[0]], call[1], result)
 
 
 def _transaction(state: State, scope: str, name: str, stored: list[Any]) -> None:

@@ -1,5 +1,6 @@
 """The excerpt under an error: a line of the user's text, and a caret that a terminal shows beneath the fault."""
 
+from itertools import accumulate
 from unicodedata import category, east_asian_width
 
 
@@ -7,6 +8,11 @@ def excerpt(before: str, after: str) -> str:
     """Two indented lines, with the caret under the start of `after`. A tab or control character becomes one space."""
     before, after = _printable(before), _printable(after)
     return f"  {before}{after}\n  {' ' * sum(map(_columns, before))}^"
+
+
+def offset_over(line: str, caret: str) -> int:
+    """Which character of an excerpt's line stands over its caret."""
+    return sum(end < len(caret) for end in accumulate(map(_columns, line)))
 
 
 def _printable(text: str) -> str:

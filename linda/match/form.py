@@ -89,17 +89,23 @@ class Form:
         types = [(position, sorted(map(_tag_text, tags))) for position, tags in self._tags]
         self.signature: Hashable = repr((self.arity, self.open, self.positions, types))
 
+        self._fitted: tuple[type, ...] | None = None  # the types that last fitted; the next tuple's are mostly the same
         self._pieces = draft.pieces
         self._outline = "\0".join(draft.pieces)
 
     def fits(self, fields: Fields) -> bool:
         """Whether the number of fields and their top-level types are right."""
+        types = (*map(type, fields),)
+        if types == self._fitted:
+            return True
         if len(fields) != self.arity and not (self.open and len(fields) > self.arity):
             return False
         for position, tags in self._tags:
             field = fields[position]
             if type(field) not in tags and not (type(field) is Record and field._name in tags):
                 return False
+        if Record not in types:
+            self._fitted = types
         return True
 
     def resolve(self, params: Mapping[str, Any], limits: Limits = DEFAULT_LIMITS) -> "Template":
@@ -164,7 +170,7 @@ class Template:
         if not form.fits(fields):
             return False
         for position, actual in zip(form.positions, self.actuals):  # noqa: B905 - `strict` doubles the cost
-            if not same(actual, fields[position]):
+            if not (actual == fields[position] if type(actual) is str else same(actual, fields[position])):
                 return False
         return form.simple or (
             all(kind.accepts(_follow(fields, path)) for path, kind in form._deep)

@@ -22,7 +22,7 @@ from linda.match.notation import parse_template
 from linda.server.http import HUB, watch_host
 from linda.server.rest import Body, match_of, query_in, read_member
 from linda.server.visit import FIRST_FREE_ID, OUT_OF_SERVICE, Cut, Line
-from linda.wire import cbor, json, protocol
+from linda.wire import json, protocol
 
 _GUARDS = ("where", "selector", "siena")
 PARAMETERS = ("template", *_GUARDS, "params", "on", "existing", "name", "queue", "buffer", "by")
@@ -40,7 +40,7 @@ async def serve_events(request: web.Request) -> web.StreamResponse:
     args = {"space": request.match_info["space"], "id": _SUBSCRIPTION, "query": query_in(asked), **_options(given)}
     line = Line(hub)
     try:
-        text = await _subscribe(line, f"http:{request.remote}", cbor.loads(cbor.dumps(args), hub.limits))
+        text = await _subscribe(line, f"http:{request.remote}", args)
         response = web.StreamResponse(headers=_HEADERS)
         watch_host(request)
         with suppress(Cut, ConnectionError):

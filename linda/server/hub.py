@@ -10,8 +10,8 @@ depends on them, so if that one fails they are simply kept for the next.
 
 import asyncio
 import logging
-import time
 from math import inf
+from time import monotonic, time
 from typing import Any, Protocol
 
 from linda.engine.calls import Link
@@ -26,6 +26,7 @@ log = logging.getLogger("linda.server")
 
 _RELOAD_PAUSE = 0.5
 _CATCH_UP_EVERY = 1.0
+_MOST_REFUSALS = 100_000
 
 
 class Peer(Protocol):
@@ -44,18 +45,18 @@ class Hub:
         self.store = store
         self._max_memory = max_memory
         self._loop = asyncio.get_running_loop()
-        self._epoch = time.time() - time.monotonic()  # so that setting the clock expires no lease
+        self._epoch = time() - monotonic()  # so that setting the clock expires no lease
         self._peers: dict[Link, Peer] = {}
         self._committing: asyncio.Task[None] | None = None
         self._alarm: asyncio.Handle | None = None
         self._alarm_at = inf
-        self._postponed: Changes = {}
+        self._postponed = Changes()
         self.stopping = False
         self.serving = False
         self.crashed: asyncio.Future[None] = self._loop.create_future()
 
     def now(self) -> float:
-        return self._epoch + time.monotonic()
+        return self._epoch + monotonic()
 
     async def start(self) -> None:
         await self._load()
@@ -79,17 +80,11 @@ class Hub:
         return link
 
     def receive(self, link: Link, data: bytes) -> None:
-        try:
-            frame = cbor.loads(data, self.limits)
-        except LindaError as error:
-            self.reject(link, error)
-        else:
-            self.submit(link, frame, len(data))
-
-    def submit(self, link: Link, frame: Any, size: int = 0) -> None:
         if self.serving and link in self._peers:
             try:
-                self.engine.receive(link, frame, self.now(), size)
+                self.engine.receive(link, cbor.loads(data, self.limits), self._epoch + monotonic(), len(data))
+            except LindaError as error:
+                self.engine.reject(link, error)
             except Exception:
                 log.exception("a request met a fault in the server")
                 self.engine.reject(link, LindaError("the request met a fault in the server; its log has the details"))
@@ -128,7 +123,7 @@ class Hub:
             if everything or self.engine.needs_commit:
                 self._committing = self._loop.create_task(self._commit(), name="linda-commit")
             else:
-                self._deliver(self.engine.drain())
+                self._deliver(*self.engine.drain_replies())
         if (deadline := self.engine.deadline) < self._alarm_at:
             if self._alarm is not None:
                 self._alarm.cancel()
@@ -158,8 +153,10 @@ class Hub:
             self._flush()
 
     async def _store(self, batch: Batch, urgent: bool) -> None:
-        changes = self._postponed | batch.changes if self._postponed else batch.changes
-        self._postponed = {}
+        changes = batch.changes
+        if self._postponed:
+            self._postponed.absorb(changes)
+            changes, self._postponed = self._postponed, Changes()
         try:
             if changes:
                 await self.store.commit(changes)
@@ -167,11 +164,12 @@ class Hub:
             if urgent:
                 return await self._reload(batch, error)
             self._postponed = changes
-        return self._deliver(batch)
+        return self._deliver(batch.replies, batch.cut)
 
     async def _reload(self, failed: Batch, error: StoreError) -> None:
         log.error("%s", error)
         refusals = self.engine.refusals | dict.fromkeys(failed.effects, error)
+        refusals = dict(list(refusals.items())[-_MOST_REFUSALS:])  # the oldest are of clients that never came back
         self.serving = False
         self._hang_up_all()
         while not self.stopping:
@@ -184,11 +182,11 @@ class Hub:
                 self.engine.refusals = refusals
                 return
 
-    def _deliver(self, batch: Batch) -> None:
-        for link, replies in batch.replies.items():
-            if peer := self._peers.get(link):
-                peer.deliver(replies)
-        for link in batch.cut:
+    def _deliver(self, replies: dict[Link, list[Any]], cut: list[Link]) -> None:
+        for link in replies:
+            if link in self._peers:
+                self._peers[link].deliver(replies[link])
+        for link in cut:
             if peer := self._peers.pop(link, None):
                 peer.hang_up()
 

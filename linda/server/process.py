@@ -11,6 +11,7 @@ from linda.server.server import Options, serving
 
 def run(options: Options) -> None:
     _allow_many_sockets()
+    sys.setswitchinterval(0.0002)  # a commit on the store's thread needs the GIL back several times, and waits for each
     try:
         from uvloop import new_event_loop
     except ImportError:

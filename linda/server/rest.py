@@ -140,11 +140,10 @@ async def serve_action(request: web.Request) -> web.Response:
     action, data = ACTIONS[name], await read_body(request)
     body = _read_members(name, action, _decode(request, data, hub.limits))
     args = action.arguments(body, hub.limits) | {"space": request.match_info["space"]}
-    encoded = cbor.dumps(args)
     if "queries" in args:
         watch_host(request)
     visit = Visit(hub, f"http:{request.remote}", _identity(request, body))
-    answer = action.answer(body, await visit.ask(action.op, cbor.loads(encoded, hub.limits), len(encoded)))
+    answer = action.answer(body, await visit.ask(action.op, args))
     return web.Response(status=204) if answer is None else _encode(request, answer)
 
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from linda.errors import InvalidRequest, Unavailable, error_from
 from linda.server.hub import Hub
-from linda.wire import protocol
+from linda.wire import cbor, protocol
 
 _KEY_LIFE = 3600.0
 _HELLO, _ASIDE = 1, 2  # request ids
@@ -52,8 +52,8 @@ class Line:
         self.send(_HELLO, "hello", {"client": client, "protocol": protocol.VERSION, "name": name, **terms})
         return (await self.reply())[1]
 
-    def send(self, id: int, op: str, args: dict[str, Any], size: int = 0) -> None:
-        self._hub.submit(self._link, [next(self._frames), [], [id, op, args]], size)
+    def send(self, id: int, op: str, args: dict[str, Any]) -> None:
+        self._hub.receive(self._link, cbor.dumps([next(self._frames), [], [id, op, args]]))
 
     def tell(self, op: str, **args: Any) -> None:
         """Make a request whose outcome is not remembered, and whose result is of no interest."""
@@ -78,13 +78,13 @@ class Visit:
         self._repeatable = identity is not None
         self._client, self._id = identity or (secrets.token_hex(16), FIRST_FREE_ID)
 
-    async def ask(self, op: str, args: dict[str, Any], size: int = 0) -> Any:
+    async def ask(self, op: str, args: dict[str, Any]) -> Any:
         """The link is cut when the hub reloads its engine, and then the request is made again."""
         deadline = self._hub.now() + args["timeout"] if _is_time(args.get("timeout")) else None
         for _ in range(_TRIES):
             engine, line = self._hub.engine, Line(self._hub)
             try:
-                return await self._converse(line, op, args, size, deadline)
+                return await self._converse(line, op, args, deadline)
             except Cut:
                 if self._hub.stopping:
                     break
@@ -101,12 +101,12 @@ class Visit:
                 line.close()
         raise Unavailable(OUT_OF_SERVICE)
 
-    async def _converse(self, line: Line, op: str, args: dict[str, Any], size: int, deadline: float | None) -> Any:
+    async def _converse(self, line: Line, op: str, args: dict[str, Any], deadline: float | None) -> Any:
         welcome = await line.greet(self._client, self._name, keep=_KEY_LIFE)
         if set(welcome["outcomes"]) - {self._id}:
             raise InvalidRequest("this Idempotency-Key was used for a different request")
         while True:
-            line.send(self._id, op, args, size)
+            line.send(self._id, op, args)
             status, body = await line.reply()
             if status == protocol.DONE:
                 return body

@@ -22,13 +22,16 @@ class _Socket(asyncio.Protocol):
     def __init__(self, hub: Hub, transport: asyncio.Transport) -> None:
         self._hub, self._transport = hub, transport
         self._former = transport.get_protocol()
-        self._unwrapper = framing.Unwrapper(hub.limits.request_bytes)
+        self._unwrapper = framing.Unwrapper(hub.limits.request_bytes, framing.CLEAR)
         self._link = hub.connect(self)
         transport.set_protocol(self)
         framing.limit_reads(transport)
         transport.set_write_buffer_limits(_BACKLOG)
 
     def data_received(self, data: bytes) -> None:
+        if lone := self._unwrapper.lone(data):
+            self._hub.receive(self._link, lone)
+            return
         hub, link = self._hub, self._link
         try:
             for opcode, payload in self._unwrapper.feed(data):

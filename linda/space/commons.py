@@ -38,7 +38,7 @@ class News(NamedTuple):
 
 
 class Memory:
-    """An estimate of the bytes that clients have made the server keep. Values are weighed only if there is a limit."""
+    """An estimate of the bytes that clients have made the server keep. It is complete only if there is a limit."""
 
     def __init__(self, limit: int | None) -> None:
         self.limit = limit

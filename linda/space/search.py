@@ -13,6 +13,7 @@ no row, so a request does all its searching before its first change.
 from collections.abc import Hashable, Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
+from operator import itemgetter
 from typing import cast
 
 from linda.match.form import Form
@@ -25,6 +26,7 @@ from linda.space.shelf import Shelf
 
 ALL = 2**62
 
+_FIELDS = itemgetter(1)
 _GLANCE = 32  # rows passed over before an index pays; about the cost of a round trip
 _PATIENCE = 256  # and before a view does, which costs a pass over the whole shelf
 _LONGEST_SCAN = 10_001  # matches; more than a page of them are listed from an index
@@ -41,7 +43,7 @@ def find(shelf: Shelf, query: Query, limit: int = 1, after: int = 0) -> list[Row
         return [oldest]
     if 4 < limit <= _LONGEST_SCAN and query.exact and not shelf.indexes:
         front = list(islice(shelf.rows.after(after), limit))
-        if query.template.surely_matches_all([row[1] for row in front]):
+        if query.template.surely_matches_all([*map(_FIELDS, front)]):
             return front
     for rows, patience in _sources(shelf, query):
         source = rows.after(after) if after else rows

@@ -16,8 +16,7 @@ from linda.match.classes import EventClass
 from linda.match.form import Form
 from linda.match.row import Fields, Notes, Row
 from linda.space import search
-from linda.space.commons import BOOKKEEPING, STEP, Commons, News
-from linda.space.journal import pack_row
+from linda.space.commons import STEP, Commons, News
 from linda.space.keys import OnceKeys
 from linda.space.shelf import Shelf
 from linda.space.timers import Timer
@@ -76,22 +75,24 @@ class Space:
 
     def add(self, tuples: Sequence[Fields], source: str, notes: Notes | None = None) -> None:
         """Commit new tuples. The times in `notes` are counted from now."""
-        now = self.commons.now
-        notes = notes and shifted(notes, now)
-        first = self.commons.seqs(len(tuples))
-        self.written += len(tuples)
-        rows = list(zip(count(first), tuples, repeat(now), repeat(source), repeat(notes)))
+        commons, many = self.commons, len(tuples)
+        notes = notes and shifted(notes, commons.now)
+        if many == 1:
+            rows = [(commons.seqs(), tuples[0], commons.now, source, notes)]
+        else:
+            rows = list(zip(count(commons.seqs(many)), tuples, repeat(commons.now), repeat(source), repeat(notes)))
+        self.written += many
         self.insert(rows, notes is not None)
-        if self.name in self.commons.watched and self.visible.has(rows[0]):
+        if self.name in commons.watched and self.visible.has(rows[0]):
             self._report("out", rows)
 
     def insert(self, rows: list[Row], noted: bool = True, urgent: bool = True) -> None:
         """Put rows, given oldest first, in the places that their seqs name."""
-        journal = self.commons.journal
-        if journal.enabled:
-            for row in rows:
-                journal.put(self.name, "row", row[0], pack_row(row), urgent=urgent)
-        self._weigh(rows, 1)
+        commons = self.commons
+        if commons.journal.enabled:
+            commons.journal.put_rows(self.name, rows, urgent)
+        if commons.memory.limit is not None:
+            commons.memory.used += commons.memory.cost_of(rows)
         if noted:
             for row in rows:
                 if notes := row[4]:
@@ -102,11 +103,11 @@ class Space:
 
     def remove(self, rows: Sequence[Row], shelf: Shelf, urgent: bool = True) -> None:
         shelf.remove(rows)
-        journal = self.commons.journal
-        if journal.enabled:
-            for row in rows:
-                journal.put(self.name, "row", row[0], None, urgent=urgent)
-        self._weigh(rows, -1)
+        commons = self.commons
+        if commons.journal.enabled:
+            commons.journal.delete_rows(self.name, rows, urgent)
+        if commons.memory.limit is not None:
+            commons.memory.used -= commons.memory.cost_of(rows)
         if self._noted:
             self._unschedule(rows)
             for row in rows:
@@ -222,10 +223,6 @@ class Space:
     def _report(self, kind: str, rows: Sequence[Row]) -> None:
         if self.name in self.commons.watched:
             self.commons.news.append(News(self.name, kind, rows))
-
-    def _weigh(self, rows: Sequence[Row], sign: int) -> None:
-        memory = self.commons.memory
-        memory.used += sign * (BOOKKEEPING * len(rows) if memory.limit is None else memory.cost_of(rows))
 
     def _disown(self, owner: str, seq: int) -> None:
         owned = self.commons.owned[owner]

@@ -4,14 +4,16 @@ A record's checksum covers its address too: under a damaged key, a tuple would o
 """
 
 from collections.abc import Iterable, Sequence
-from itertools import chain, repeat
+from itertools import chain, compress, repeat
+from operator import is_not, not_
 from typing import Any, TypeAlias
 from zlib import crc32
 
 from linda.errors import LindaError
 from linda.limits import UNLIMITED
-from linda.space.journal import Address, Changes
+from linda.space.journal import Address, Changes, Key
 from linda.wire import cbor
+from linda.wire.rows import rows_in, table_of_rows
 
 Run: TypeAlias = tuple[str, str, list[Any], list[Any]]
 """A scope, a kind, and the keys and the values of some of its records."""
@@ -22,16 +24,25 @@ class Damaged(Exception):
 
 
 def seal_commit(changes: Changes) -> tuple[bytes, int]:
-    """A value of null is a deletion."""
-    data = cbor.dumps(_runs(changes))
+    data = cbor.dumps([_spell(scope, kind, records) for (scope, kind), records in changes.items()])
     return data, crc32(data)
 
 
 def unseal_commit(data: Any, checksum: Any) -> Changes:
     (runs,) = _decode([data], [0], (checksum,))
-    return {
-        (scope, kind, key): value for scope, kind, keys, values in runs for key, value in zip(keys, values, strict=True)
-    }
+    changes = Changes()
+    for scope, kind, deleted, keys, values in runs:
+        changes[scope, kind] = dict.fromkeys(deleted) | dict(zip(keys, rows_in(values), strict=True))
+    return changes
+
+
+def split(records: dict[Key, Any]) -> tuple[list[Key], list[Key], list[Any]]:
+    """The keys that are deleted, those that are written, and the values of those."""
+    keys, values = list(records), list(records.values())
+    kept = list(map(is_not, values, repeat(None)))
+    if all(kept):
+        return [], keys, values
+    return list(compress(keys, map(not_, kept))), list(compress(keys, kept)), list(compress(values, kept))
 
 
 def seal_record(address: Address, value: Any) -> tuple[Any, ...]:
@@ -50,22 +61,14 @@ def unseal_records(rows: list[Any]) -> Run:
 
 def surviving(changes: Changes) -> list[Run]:
     """Copies of the records that these changes leave in place. Whoever loads a value is free to alter it."""
-    runs = _runs({address: value for address, value in changes.items() if value is not None})
-    return list(map(tuple, cbor.loads(cbor.dumps(runs), UNLIMITED)))
+    runs = [[*run, *split(records)[1:]] for run, records in changes.items()]
+    return [tuple(run) for run in cbor.loads(cbor.dumps(runs), UNLIMITED) if run[2]]
 
 
-def grouped(addresses: Iterable[Address]) -> dict[tuple[str, str], list[Any]]:
-    groups: dict[tuple[str, str], list[Any]] = {}
-    for scope, kind, key in addresses:
-        groups.setdefault((scope, kind), []).append(key)
-    return groups
-
-
-def _runs(changes: Changes) -> list[Run]:
-    return [
-        (scope, kind, keys, [changes[scope, kind, key] for key in keys])
-        for (scope, kind), keys in grouped(changes).items()
-    ]
+def _spell(scope: str, kind: str, records: dict[Key, Any]) -> list[Any]:
+    deleted, keys, values = split(records)
+    table = table_of_rows(values) if kind == "row" and values and type(values[0]) is tuple else None
+    return [scope, kind, deleted, keys, table or values]
 
 
 def _decode(blobs: Sequence[Any], seeds: Iterable[int], checksums: tuple[Any, ...]) -> list[Any]:

@@ -38,7 +38,7 @@ class StoreFile:
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._unfolded: Changes = {}
+        self._unfolded = Changes()
         self._log_bytes = self._log_commits = 0
         self._writable = False
         self.is_tidy = True
@@ -53,17 +53,16 @@ class StoreFile:
     @property
     def wants_folding(self) -> bool:
         return (
-            len(self._unfolded) >= _FOLD_CHANGES or self._log_commits >= _FOLD_COMMITS or self._log_bytes >= _FOLD_BYTES
+            self._unfolded.size >= _FOLD_CHANGES or self._log_commits >= _FOLD_COMMITS or self._log_bytes >= _FOLD_BYTES
         )
 
     def read(self) -> Iterator[encoding.Run]:
         """The whole map, in runs. It writes nothing, so a full disk is no obstacle."""
         with explained("read", self._path):
             self._read_log()
-            overridden = {address[:2] for address in self._unfolded}
             for scope, kind, rows in self._scan():
-                if (scope, kind) in overridden:
-                    rows = [row for row in rows if row[:3] not in self._unfolded]
+                if overridden := self._unfolded.get((scope, kind)):
+                    rows = [row for row in rows if row[2] not in overridden]
                 if rows:
                     yield encoding.unseal_records(rows)
             yield from encoding.surviving(self._unfolded)
@@ -87,7 +86,7 @@ class StoreFile:
             self._insert(row)
         except sqlite3.Error as error:
             raise StoreError(f"cannot write to the store {self._path}: {error}; nothing was changed") from None
-        self._unfolded.update(changes)
+        self._unfolded.absorb(changes)
         self._log_bytes += len(row[0])
         self._log_commits += 1
         self.is_tidy = False
@@ -127,9 +126,9 @@ class StoreFile:
         raise encoding.Damaged("it has no id")
 
     def _read_log(self) -> None:
-        self._unfolded, self._log_bytes, self._log_commits = {}, 0, 0
+        self._unfolded, self._log_bytes, self._log_commits = Changes(), 0, 0
         for data, checksum in self._db.execute("SELECT changes, checksum FROM log ORDER BY number").fetchall():
-            self._unfolded.update(encoding.unseal_commit(data, checksum))
+            self._unfolded.absorb(encoding.unseal_commit(data, checksum))
             self._log_bytes += len(data)
             self._log_commits += 1
 
@@ -156,20 +155,28 @@ class StoreFile:
     def _fold(self) -> None:
         if not self._log_commits:
             return
-        deleted = [address for address, value in self._unfolded.items() if value is None]
-        written = [encoding.seal_record(*record) for record in self._unfolded.items() if record[1] is not None]
+        written = []
         with self._transaction():
             self._db.execute("DELETE FROM log")  # first, so that the records can have its pages
-            for (scope, kind), keys in encoding.grouped(deleted).items():
-                for some in _batches(keys):
-                    marks = ", ".join("?" * len(some))
-                    self._db.execute(
-                        f"DELETE FROM records WHERE scope = ? AND kind = ? AND key IN ({marks})", (scope, kind, *some)
-                    )
+            for (scope, kind), records in self._unfolded.items():
+                deleted, keys, values = encoding.split(records)
+                self._delete(scope, kind, deleted)
+                written += [encoding.seal_record((scope, kind, k), v) for k, v in zip(keys, values, strict=True)]
             for rows in _batches(written):
                 marks = ", ".join(["(?, ?, ?, ?, ?)"] * len(rows))
                 self._db.execute(f"REPLACE INTO records VALUES {marks}", list(chain.from_iterable(rows)))
-        self._unfolded, self._log_bytes, self._log_commits = {}, 0, 0
+        self._unfolded, self._log_bytes, self._log_commits = Changes(), 0, 0
+
+    def _delete(self, scope: str, kind: str, keys: list[Any]) -> None:
+        """Most were written since the last fold. Being numbered past all that is folded, they need no looking for."""
+        these = "FROM records WHERE scope = ? AND kind = ?"
+        (newest,) = self._db.execute(f"SELECT max(key) {these}", (scope, kind)).fetchone()
+        if newest is None:
+            return
+        if type(newest) is int and set(map(type, keys)) == {int}:
+            keys = list(filter(newest.__ge__, keys))
+        for some in _batches(keys):
+            self._db.execute(f"DELETE {these} AND key IN ({', '.join('?' * len(some))})", (scope, kind, *some))
 
     def _shrink(self, spare: int) -> bool:
         """Give a step's worth of free pages back to the file system. Returns whether that was all of them."""

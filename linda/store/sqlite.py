@@ -56,7 +56,7 @@ class SqliteStore:
     async def commit(self, changes: Changes) -> None:
         if self._housework is not None:
             await self._finish_housework()
-        if self._pace < _QUICK and len(changes) < _SMALL:
+        if self._pace < _QUICK and changes.size < _SMALL:
             self._append(changes)
         else:
             await self._loop.run_in_executor(self._thread, self._append, changes)

@@ -9,7 +9,7 @@ from linda.limits import Limits
 from linda.match.classes import Classes
 from linda.match.query import Query, make_query
 from linda.match.row import Fields
-from linda.wire import cbor
+from linda.wire import cbor, tables
 from linda.wire.names import check_space_name
 
 Reader: TypeAlias = Callable[..., Any]
@@ -129,7 +129,9 @@ def _labelled_query(text: str, name: str, label: str, limits: Limits) -> Query:
 
 def _tuples(plain: Any, limits: Limits) -> list[Fields]:
     if type(plain) is not list:
-        raise Unexpected("a list of tuples")
+        if (tuples := tables.tuples_in(plain, limits)) is None:
+            raise Unexpected("a list of tuples, or a table of them")
+        return tuples
     if len(plain) == 1:
         return [cbor.unpack_fields(plain[0], limits)]
     return cbor.unpack_many(plain, limits)

@@ -15,7 +15,7 @@ import cbor2
 from cbor2 import CBORDecodeError, CBORDecoder, CBORTag
 
 from linda.errors import InvalidRequest, InvalidValue, LindaError
-from linda.limits import DEFAULT_LIMITS, Limits
+from linda.limits import DEFAULT_LIMITS, UNLIMITED, Limits
 from linda.match.checks import check_arity, check_int, deeper, located, make_dict
 from linda.match.row import Fields
 from linda.match.values import SCALARS, type_name
@@ -24,6 +24,7 @@ from linda.wire.cbor_keys import check_keys
 
 _LEVELS_PER_CONTAINER = 4  # 27(["$dict", [[key, value]]]) is the deepest spelling
 _LEVELS_OF_ENVELOPE = 16  # a frame, its messages and their options, around the values
+_DEEPEST = _LEVELS_PER_CONTAINER * UNLIMITED.nesting + _LEVELS_OF_ENVELOPE
 _SHORT = 4096
 _SEAL = os.urandom(16)
 _END = cbor2.dumps(_SEAL)
@@ -85,6 +86,14 @@ def loads(data: bytes | bytearray | memoryview, limits: Limits = DEFAULT_LIMITS)
     except CBORDecodeError as error:
         if "nesting depth" in str(error):
             raise limits.exceeded("nesting", "the CBOR is nested too deeply") from None
+        raise InvalidRequest(f"malformed CBOR: {str(error)[:200]}") from None
+
+
+def loads_trusted(data: bytes) -> Any:
+    """Decode what a server has sent. Its tags stay inert, but it is not searched for what only a stranger would do."""
+    try:
+        return cbor2.loads(data, semantic_decoders=_INERT_TAGS, max_depth=_DEEPEST)
+    except CBORDecodeError as error:
         raise InvalidRequest(f"malformed CBOR: {str(error)[:200]}") from None
 
 

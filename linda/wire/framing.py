@@ -4,6 +4,7 @@ The libraries' general parsers cost as much for each message as the engine spend
 another task besides. This one is a loop over a buffer.
 """
 
+from functools import lru_cache
 from struct import Struct
 
 CONTINUATION, TEXT, BINARY, CLOSE, PING, PONG = 0, 1, 2, 8, 9, 10
@@ -15,7 +16,6 @@ CLEAR = bytes(4)
 """The mask that changes nothing. Masking protects caches on the way; on loopback and inside TLS there are none."""
 
 _FINAL = _MASKED = 0x80
-_WHOLE = bytes([_FINAL | BINARY])
 _MEDIUM, _LONG = Struct("!BBH"), Struct("!BBQ")
 _BLOCK = 1 << 16  # bytes masked at a time; a multiple of four, and small enough to stay in the cache
 
@@ -30,14 +30,26 @@ class TooLarge(ConnectionError):
 
 def wrap(payload: bytes, mask: bytes = b"", opcode: int = BINARY) -> bytes:
     """One message. A client's has a mask of four bytes, and a server's has none."""
-    size, flag = len(payload), _MASKED if mask else 0
+    if mask and mask != CLEAR:
+        return _head(len(payload), CLEAR, opcode)[:-4] + mask + _masked(payload, mask)
+    return _head(len(payload), mask, opcode) + payload
+
+
+@lru_cache(4096)
+def _head(size: int, mask: bytes, opcode: int) -> bytes:
+    flag = _MASKED if mask else 0
     if size < 126:
-        head = bytes((_FINAL | opcode, flag | size))
-    elif size < 65536:
-        head = _MEDIUM.pack(_FINAL | opcode, flag | 126, size)
-    else:
-        head = _LONG.pack(_FINAL | opcode, flag | 127, size)
-    return head + mask + (payload if mask in (b"", CLEAR) else _masked(payload, mask))
+        return bytes((_FINAL | opcode, flag | size)) + mask
+    if size < 65536:
+        return _MEDIUM.pack(_FINAL | opcode, flag | 126, size) + mask
+    return _LONG.pack(_FINAL | opcode, flag | 127, size) + mask
+
+
+@lru_cache(4096)
+def _head_of_lone(total: int, mask: bytes) -> bytes:
+    """How a read of `total` bytes begins if it is exactly one message."""
+    heads = (_head(total - length - len(mask), mask, BINARY) for length in (2, 4) if total > length + len(mask))
+    return next((head for head in heads if head == _head(total - len(head), mask, BINARY)), bytes(total + 1))
 
 
 def limit_reads(transport: object) -> None:
@@ -49,11 +61,19 @@ def limit_reads(transport: object) -> None:
 class Unwrapper:
     """Turns a stream of bytes, cut anywhere, into messages."""
 
-    def __init__(self, most: int = 2**62) -> None:
-        self._most = most
+    def __init__(self, most: int = 2**62, usual_mask: bytes = b"") -> None:
+        self._most, self._usual_mask = most, usual_mask
+        self._longest_lone = min(most, 4096)
         self._unread: list[bytes] = []
         self._lacking = 0  # bytes that must still come before what is unread is worth another look
         self._fragments = bytearray()
+
+    def lone(self, data: bytes) -> bytes | None:
+        """The payload, if `data` is exactly one short binary message, as it nearly always is. If not, `feed` it."""
+        if self._unread or self._fragments or len(data) > self._longest_lone:
+            return None
+        payload = data.removeprefix(_head_of_lone(len(data), self._usual_mask))
+        return payload if len(payload) < len(data) else None
 
     def feed(self, data: bytes) -> list[tuple[int, bytes]]:
         """The opcode and the payload of each message that `data` completes."""
@@ -63,11 +83,6 @@ class Unwrapper:
             if self._lacking > 0:
                 return []
             data, self._unread = b"".join(self._unread), []
-        elif data[:1] == _WHOLE and not self._fragments and 6 < len(data) < 126 <= self._most:
-            if data[1] == len(data) - 2:  # one short message, as nearly always
-                return [(BINARY, data[2:])]
-            if data[1] == len(data) - 6 + _MASKED and data[2:6] == CLEAR:
-                return [(BINARY, data[6:])]
         messages: list[tuple[int, bytes]] = []
         at, available = 0, len(data)
         while at < available:

@@ -3,15 +3,19 @@
 import re
 from collections.abc import Callable
 from dataclasses import MISSING, dataclass, fields
+from functools import lru_cache
 from typing import Annotated, Any, ClassVar, dataclass_transform, get_args, get_origin
 
 from linda.errors import InvalidRequest
 from linda.limits import Limits
 from linda.match.classes import Classes
 from linda.wire import arguments as arg
+from linda.wire import cbor
+from linda.wire.protocol import LONGEST_SEALED
 
 NO_CLASSES: Classes = {}
 OPERATIONS: dict[str, type["Message"]] = {}
+_NEED_CLASSES = arg.NEED_CLASSES
 
 
 @dataclass_transform(kw_only_default=True)
@@ -46,20 +50,34 @@ def read_message(
     if kind is None or type(args) is not dict:
         raise InvalidRequest(f"{op!r:.50} is not an operation" if kind is None else f"{op} takes a map of arguments")
     message = object.__new__(kind)  # the class holds the defaults, and most requests leave most of them be
-    values = message.__dict__
+    values, readers = message.__dict__, kind.readers
     for name, plain in args.items():
-        reader = kind.readers.get(name)
-        if reader is None:
-            raise InvalidRequest(f"{op} has no argument {name!r:.50}; it takes {', '.join(kind.readers) or 'none'}")
+        if name not in readers:
+            raise InvalidRequest(f"{op} has no argument {name!r:.50}; it takes {', '.join(readers) or 'none'}")
         if plain is not None:
             try:
-                values[name] = (
-                    reader(plain, limits, classes_of(args.get("space")))
-                    if reader in arg.NEED_CLASSES
-                    else reader(plain, limits)
-                )
+                if (reader := readers[name]) in _NEED_CLASSES:
+                    values[name] = reader(plain, limits, classes_of(args.get("space")))
+                else:
+                    values[name] = reader(plain, limits)
             except arg.Unexpected as expected:
                 raise InvalidRequest(f"{name} must be {expected}, not {plain!r:.80}") from None
     if not kind.required.issubset(values):
         raise InvalidRequest(f"{op} needs {', '.join(sorted(kind.required - values.keys()))}")
     return message
+
+
+def unsealer(limits: Limits) -> Callable[[str, bytes], tuple[Message, dict[str, Any]]]:
+    """Reads *sealed* arguments, which come as CBOR in a byte string so that a repeat need not be read again.
+
+    It gives the message, as it is in a space without event classes, and the arguments. Neither may be changed.
+    """
+
+    @lru_cache(1024)
+    def unseal(op: str, sealed: bytes) -> tuple[Message, dict[str, Any]]:
+        if len(sealed) > LONGEST_SEALED or op not in ("take", "read", "claim", "count", "work"):
+            raise InvalidRequest(f"only a search of up to {LONGEST_SEALED} bytes can have its arguments sealed")
+        args = cbor.loads(sealed, limits)
+        return read_message(op, args, limits), args
+
+    return unseal

@@ -20,5 +20,6 @@ ENDED = 3  # then a subscription, and why
 GROUP = 4  # then a subscription, and the name of its causal group from here on; at first that is its space's
 
 NO_CALL = 0  # in place of a request's id: the reply concerns the whole connection
+LONGEST_SEALED = 512  # bytes of arguments that may come sealed
 PAGE = 10_000  # the most tuples in one reply
 SILENCE = 60.0  # seconds after which a silent host is taken for gone

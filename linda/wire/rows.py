@@ -1,22 +1,39 @@
-"""A tuple as the server sends it: [seq, fields, time, source, notes or null]."""
+"""A tuple as the server sends it: [seq, fields, time, source, notes or null]. Many may go as a table."""
 
-from operator import itemgetter
+from collections.abc import Sequence
+from itertools import repeat
 from typing import Any
 
 from linda.match.row import Row
-from linda.wire import cbor
-
-_FIELDS, _NOTES = itemgetter(1), itemgetter(4)
+from linda.wire import cbor, tables
 
 
 def wire_row(row: Row) -> list[Any]:
     """Lists throughout: cbor2 takes several times longer over a tuple."""
     seq, fields, time, source, notes = row
     failed = notes and (notes.attempts or notes.error) and {"attempts": notes.attempts, "error": notes.error}
-    return [seq, list(cbor.pack_fields(fields)), time, source, failed or None]
+    return [seq, [*cbor.pack_fields(fields)], time, source, failed or None]
 
 
-def wire_rows(rows: list[Row]) -> list[Any]:
-    if len(rows) > 4 and not any(map(_NOTES, rows)) and cbor.is_flat(map(_FIELDS, rows)):
-        return [[seq, [*fields], time, source, None] for seq, fields, time, source, _ in rows]
-    return list(map(wire_row, rows))
+def wire_rows(rows: list[Row]) -> Any:
+    return [wire_row(rows[0])] if len(rows) == 1 else table_of_rows(rows) or [*map(wire_row, rows)]
+
+
+def table_of_rows(rows: Sequence[Row]) -> dict[str, Any] | None:
+    if len(rows) >= tables.FEWEST:
+        seqs, tuples, times, sources, notes = zip(*rows, strict=True)
+        if not any(notes) and (table := tables.table_of(tuples)):
+            return table | {"seqs": list(seqs), "times": _column(times), "sources": _column(sources)}
+    return None
+
+
+def rows_in(plain: Any) -> list[Any]:
+    """The rows of a list, or of a table."""
+    if type(plain) is list:
+        return plain
+    times, sources = (each if type(each) is list else repeat(each) for each in (plain["times"], plain["sources"]))
+    return list(zip(plain["seqs"], tables.lines(plain), times, sources, repeat(None)))
+
+
+def _column(values: tuple[Any, ...]) -> Any:
+    return values[0] if values.count(values[0]) == len(values) else list(values)

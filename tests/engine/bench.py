@@ -8,6 +8,7 @@ from linda.engine.engine import Engine
 from linda.errors import error_from
 from linda.limits import UNLIMITED, Limits
 from linda.wire import cbor, protocol
+from linda.wire.rows import rows_in
 
 SPACE = "s"
 _PATIENCE = 10_000  # steps of long work, after which a request is taken to hang
@@ -18,7 +19,7 @@ def query(text, where=None, **params):
 
 
 def tuples_of(found):
-    return [tuple(row[1]) for row in found[1]] if found else []
+    return [tuple(row[1]) for row in rows_in(found[1])] if found else []
 
 
 def _carried(value):
@@ -40,7 +41,7 @@ class Bench:
 
     def deliver(self):
         batch = self.engine.drain()
-        self.store |= {address: _carried(value) for address, value in batch.changes.items()}
+        self.store |= {address: _carried(value) for address, value in batch.changes.records()}
         for caller in self.callers:
             for id, status, body in _carried(batch.replies.get(caller.link, [])):
                 if status != protocol.NOTE:

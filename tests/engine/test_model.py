@@ -144,6 +144,7 @@ class EngineAndList(RuleBasedStateMachine):
         self.bystander.wait("read", asked.plain, limit=9, order_by=order_by, timeout=0)
         for _ in range(steps):
             self.bench.step()
+        self.find("take", Question(query("(?, ...)"), lambda fields: True), 2, 1, None)  # a row that it has passed
 
     @precondition(lambda self: len(self.open) < 2)
     @rule()

@@ -1,12 +1,11 @@
-"""A client's process: the real asyncio API, errands and protocol, on a simulated connection. It can freeze or die."""
+"""A client's process: the real asyncio API and protocol, on a simulated connection. It can freeze or die."""
 
 from contextlib import suppress
 
 from linda_client import aio
 from linda_client._callbacks import Callbacks
-from linda_client._protocol import Protocol
+from linda_client._protocol import Call, Protocol
 from linda_client._settings import settle
-from linda_client._steps import Errand
 from linda_client._warnings import Warner
 from tests.simulation.clock import Pause, Task
 from tests.simulation.network import Wire
@@ -88,16 +87,19 @@ class Connection:
 
     async def run(self, steps, name=""):
         self.require_open()
-        errand = Errand(self.protocol, steps)
+        calls = []
         try:
-            while call := errand.advance():
-                if len(errand.calls) > 1:
-                    errand.settle(keep_revocable=True)
+            request = next(steps)
+            while True:
+                calls.append(call := Call(*request) if isinstance(request, tuple) else request)
                 await self._answer_to(call)
-            errand.settle()
-            return errand.result
+                request = steps.send(call.result) if call.error is None else steps.throw(call.cause)
+                self.protocol.go_on(calls)
+        except StopIteration as end:
+            self.protocol.settle(calls)
+            return end.value
         except BaseException:
-            errand.abandon(self._clock.now)
+            self.protocol.abandon(calls, self._clock.now)
             self._flush_soon()
             raise
 

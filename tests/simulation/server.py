@@ -15,7 +15,7 @@ class Store:
         self.records = {}
 
     def commit(self, changes):
-        for address, value in changes.items():
+        for address, value in changes.records():
             if value is None:
                 self.records.pop(address, None)
             else:

@@ -9,6 +9,7 @@ from contextlib import suppress
 from itertools import count
 from random import Random
 
+from linda.wire.rows import rows_in
 from linda_client import OutcomeUnknown
 from tests.simulation.audiences import AUDIENCES
 from tests.simulation.clock import Clock
@@ -62,7 +63,9 @@ class World:
     def handed_to_the_dead(self):
         """The tuples that were on their way to a caller when its process died."""
         calls = [(process.name, id) for process in self.dead for id in process.connection.in_doubt]
-        return [tuple(row[1]) for found in filter(None, map(self.server.answers.get, calls)) for row in found[1]]
+        return [
+            tuple(row[1]) for found in filter(None, map(self.server.answers.get, calls)) for row in rows_in(found[1])
+        ]
 
     def _storm(self):
         for _ in range(_PROCESSES):

@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager
 import pytest
 
 from linda.errors import StoreError
+from linda.space.journal import Changes
 from linda.store import open_store
 
 
@@ -50,8 +51,8 @@ async def test_a_new_store_is_empty_and_keeps_its_id(location):
 
 async def test_commits_write_replace_and_delete(location):
     async with opened(location) as store:
-        await store.commit({("a", "row", 1): ["x"], ("a", "row", 2): ["y"], ("a", "row", 3): ["z"]})
-        await store.commit({("a", "row", 1): None, ("a", "row", 2): ["new"], ("a", "row", 99): None})
+        await store.commit(Changes.of({("a", "row", 1): ["x"], ("a", "row", 2): ["y"], ("a", "row", 3): ["z"]}))
+        await store.commit(Changes.of({("a", "row", 1): None, ("a", "row", 2): ["new"], ("a", "row", 99): None}))
     assert await reopened(location) == {("a", "row", 2): ["new"], ("a", "row", 3): ["z"]}
 
 
@@ -62,7 +63,7 @@ async def test_addresses_and_values_come_back_exactly(location, padding):
     values = [0, False, "", b"", [], {}, 1.0, 2**63, [None, b"\0"], {"capacity": None}]
     records = dict(zip(addresses, values, strict=True))
     async with opened(location) as store:
-        await store.commit(records | {("pad", "row", n): n for n in range(padding)})
+        await store.commit(Changes.of(records | {("pad", "row", n): n for n in range(padding)}))
     loaded = await reopened(location)
     assert len(loaded) == len(records) + padding
     assert [repr(loaded[address]) for address in addresses] == [repr(value) for value in values]
@@ -78,22 +79,22 @@ async def test_it_agrees_with_a_dict_through_many_commits_and_reopenings(locatio
                     (chance.choice("ab"), "row", chance.randrange(6000)): chance.choice([None, [chance.random()]])
                     for _ in range(chance.choice([1, 30, 2500]))
                 }
-                await store.commit(changes)
+                await store.commit(Changes.of(changes))
                 model = {address: value for address, value in (model | changes).items() if value is not None}
             assert await contents(store) == model
 
 
 async def test_altering_a_loaded_value_does_not_alter_the_store(location):
     async with opened(location) as store:
-        await store.commit({("a", "eval", "e"): [[1, 2]]})
+        await store.commit(Changes.of({("a", "eval", "e"): [[1, 2]]}))
         (await contents(store))["a", "eval", "e"][0].clear()
-        await store.commit({("pad", "row", n): n for n in range(6000)})
+        await store.commit(Changes.of({("pad", "row", n): n for n in range(6000)}))
     assert (await reopened(location))["a", "eval", "e"] == [[1, 2]]
 
 
 async def test_a_large_commit_does_not_stall_the_loop(location):
     async with opened(location) as store:
-        commit = asyncio.create_task(store.commit({("a", "row", n): n for n in range(20_000)}))
+        commit = asyncio.create_task(store.commit(Changes.of({("a", "row", n): n for n in range(20_000)})))
         await asyncio.sleep(0)
         assert not commit.done()
         await commit

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from linda.errors import StoreError
+from linda.space.journal import Changes
 from linda.store import open_store
 from linda.store.sqlite import back_up
 from linda.store.store import FORMAT
@@ -32,8 +33,8 @@ async def fill(path):
     """Some records are folded, and some are still in the log."""
     store = await open_store(str(path))
     list(await store.load())
-    await store.commit({("s", "row", n): [n, [f"folded-{n}"], 0.0, "", None] for n in range(1, 5001)})
-    await store.commit({("s", "row", 5001): [5001, ["logged"], 0.0, "", None]})
+    await store.commit(Changes.of({("s", "row", n): [n, [f"folded-{n}"], 0.0, "", None] for n in range(1, 5001)}))
+    await store.commit(Changes.of({("s", "row", 5001): [5001, ["logged"], 0.0, "", None]}))
     await store.close()
 
 

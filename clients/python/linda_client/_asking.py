@@ -10,8 +10,10 @@ from linda.match.formals import ANY, Formal, Spelled, TextTemplate, spell
 from linda.match.native import canonical, canonical_fields, needs_nothing
 from linda.match.notation import parse_template
 from linda.wire import cbor
+from linda.wire.rows import rows_in
 from linda_client._match import Match, matches_of
 from linda_client._patterns import Filter, Pattern
+from linda_client._protocol import Sealed
 
 Where: TypeAlias = str | Callable[..., Any] | Filter | None
 Params: TypeAlias = Mapping[str, Any] | None
@@ -32,6 +34,7 @@ class Question(NamedTuple):
 
     template: Spelled | Pattern
     wire: Any
+    sealed: dict[Any, Sealed] | None = None  # for one that is asked over and over: the requests that it has been in
 
     def __str__(self) -> str:
         if isinstance(self.template, Pattern):
@@ -44,7 +47,7 @@ class Question(NamedTuple):
     def matches(self, found: Any) -> list[Match]:
         template, (_, rows, _, forms) = self.template, found
         if isinstance(template, Pattern):
-            return [template.match(rows, forms)]
+            return [template.match(rows_in(rows), forms)]
         if forms:
             template = template._replace(form=parse_template(forms[0], template.params, UNLIMITED))
         return matches_of(rows, template)
@@ -66,7 +69,7 @@ def query_of(fields: tuple[Any, ...], where: Where, params: Params, limits: Limi
 def _labelled_query(fields: tuple[Any, ...], limits: Limits) -> Question:
     """A label and formals: what a queue's consumers ask, over and over."""
     spelled = spell(fields, limits)
-    return _question(spelled, spelled.form.text, None, None, limits)
+    return _question(spelled, spelled.form.text, None, None, limits)._replace(sealed={})
 
 
 def _question(template: Spelled | Pattern, text: str, where: Where, params: Params, limits: Limits) -> Question:

@@ -13,7 +13,7 @@ from linda_client._keeping import FAREWELL, QUICK, TICK, Keeping
 from linda_client._lanes import Turn
 from linda_client._protocol import Call
 from linda_client._settings import CONNECT_TIMEOUT, Settings
-from linda_client._steps import Errand, Steps
+from linda_client._steps import Steps
 from linda_client._streams import Stream, open_stream
 
 _FRAME_REQUESTS = 16
@@ -103,25 +103,31 @@ class AwaitingConnection(Keeping):
         loop = asyncio.get_running_loop()
         if loop is not self._loop:
             await self._adopt()
-        errand = Errand(self.protocol, steps)
+        protocol, calls = self.protocol, []
         try:
-            while call := errand.advance():
-                self.require_open()
-                if len(errand.calls) > 1:
-                    errand.settle(keep_revocable=True)
-                answered = loop.create_future()
+            request = next(steps)
+            while True:
+                call = Call(*request) if isinstance(request, tuple) else request
+                calls.append(call)
+                if self.closed:
+                    self.require_open()
+                answered: asyncio.Future[None] = asyncio.Future(loop=loop)
                 call.wake = partial(_resolve, answered)
-                self.protocol.submit(call, monotonic())
+                protocol.submit(call, monotonic())
                 self._flush_soon(loop)
                 if callback := current_turn.get():
                     await _aside(call, answered, *callback)
                 else:
                     await answered
-            errand.settle()
-            return errand.result
+                request = steps.send(call.result) if call.error is None else steps.throw(call.cause)
+                protocol.go_on(calls)
+        except StopIteration as end:
+            protocol.settle(calls)
+            return end.value
         except BaseException:
-            if errand.abandon(monotonic()):
+            if protocol.abandon(calls, monotonic()):
                 self._flush()
+            steps.close()
             raise
 
     async def _adopt(self) -> None:

@@ -19,7 +19,7 @@ from linda_client._keeping import FAREWELL, QUICK, TICK, Keeping
 from linda_client._lanes import Turn
 from linda_client._protocol import Call
 from linda_client._settings import CONNECT_TIMEOUT, Settings
-from linda_client._steps import Errand, Steps
+from linda_client._steps import Steps
 
 _GLANCE = 0.1  # the longest that a caller sleeps unwakeably; on Windows, also how soon it notices Ctrl-C
 
@@ -55,28 +55,33 @@ class BlockingConnection(Keeping):
         threading.Thread(target=self._keep, name="linda-keeper", daemon=True).start()
 
     def run(self, steps: Steps[Any], name: str = "") -> Any:
-        errand = Errand(self.protocol, steps)
+        protocol, calls = self.protocol, []
         try:
-            while call := errand.advance():
-                self.require_open()
-                if len(errand.calls) > 1:
-                    with self._lock:
-                        errand.settle(keep_revocable=True)
-                self._last_call = now = monotonic()
-                self.protocol.submit(call, now)
-                self._flush()
-                if callback := current_turn.get():
-                    self._await_aside(call, *callback)
-                else:
-                    self._await(call)
-            with self._lock:
-                errand.settle()
-            return errand.result
+            try:
+                request = next(steps)
+                while True:
+                    call = Call(*request) if isinstance(request, tuple) else request
+                    calls.append(call)
+                    if self.closed:
+                        self.require_open()
+                    self._last_call = now = monotonic()
+                    protocol.submit(call, now)
+                    self._flush()
+                    if callback := current_turn.get():
+                        self._await_aside(call, *callback)
+                    else:
+                        self._await(call)
+                    request = steps.send(call.result) if call.error is None else steps.throw(call.cause)
+                    protocol.go_on(calls)
+            except StopIteration as end:
+                protocol.settle(calls)
+                return end.value
         except BaseException:
             with self._lock:
-                undoing = errand.abandon(monotonic())
-            if undoing and not (errand.calls[-1].error or self.closed):
+                undoing = protocol.abandon(calls, monotonic())
+            if undoing and not (calls[-1].error or self.closed):
                 self._see_through(undoing[-1])
+            steps.close()
             raise
 
     def close(self) -> None:

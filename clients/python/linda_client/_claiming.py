@@ -4,7 +4,7 @@ from typing import Any, Generic, TypeVar
 
 from linda.errors import InvalidRequest
 from linda_client._asking import Params, Question, Template, Where, given, query_of, whole_query
-from linda_client._protocol import Call
+from linda_client._protocol import Call, Sealed
 from linda_client._reading import no_match
 from linda_client._scope import Scope
 from linda_client._settings import most_attempts, seconds
@@ -121,7 +121,7 @@ class ClaimLoop(Generic[ClaimT]):
     def __init__(
         self, space: Claiming[ClaimT, Any, Any], query: Question, args: dict[str, Any], forgiving: bool
     ) -> None:
-        self._space, self._query, self._args, self._forgiving = space, query, args, forgiving
+        self._space, self._query, self._args, self._forgiving = space, query, Sealed("claim", args), forgiving
         self._last: ClaimT | None = None
 
     def next(self) -> Any:
@@ -133,7 +133,8 @@ class ClaimLoop(Generic[ClaimT]):
 
     def _next(self) -> Steps[ClaimT | None]:
         self.close()
-        space, args = self._space, self._args
+        space = self._space
+        args: dict[str, Any] = self._args
         if (args["until_empty"] or "until" in args) and (aside := own_transactions(space._client)):
             args = args | {"aside": aside}
         self._last = yield from space._take(space._Claim, self._query, args)

@@ -120,7 +120,7 @@ class Events(Writing, Generic[SubscriptionT]):
     ) -> Steps[SubscriptionT]:
         if self._tx is not None:
             raise InvalidRequest("a subscription cannot be part of a transaction")
-        template, source = query_of(fields, where, params, self._limits, patterns=True)
+        template, source, _ = query_of(fields, where, params, self._limits, patterns=True)
         connection, decoder = self._connection, Decoder(template, source)
         inbox = connection.protocol.inbox
         feed = inbox.open(

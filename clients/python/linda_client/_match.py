@@ -1,8 +1,10 @@
 """What a read or a take gives back."""
 
+from collections import deque
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from functools import lru_cache
+from itertools import repeat
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -11,9 +13,12 @@ from linda.match.form import Form
 from linda.match.formals import Spelled
 from linda.match.native import revive
 from linda.match.notation import parse_template
+from linda.match.values import SCALARS
 from linda.wire import cbor
+from linda.wire.rows import rows_in
 
 _FIELDS = itemgetter(1)
+_all_scalars = SCALARS.issuperset
 
 
 class Meta(NamedTuple):
@@ -82,13 +87,17 @@ def _rebuild(text: str, parameters: frozenset[str], fields: tuple[Any, ...], row
     return match
 
 
-def matches_of(rows: list[Any], template: Spelled) -> list[Match]:
-    tuples: list[Any] = list(map(_FIELDS, rows))
-    if not cbor.is_flat(tuples):
+def matches_of(rows: Any, template: Spelled) -> list[Match]:
+    if len(rows) == 1 and _all_scalars(map(type, (row := rows[0])[1])):
+        match = _class_for(template.form)(row[1])
+        match._row = row
+        return [match]
+    listed = rows_in(rows)
+    tuples: list[Any] = list(map(_FIELDS, listed))
+    if listed is rows and not cbor.is_flat(tuples):  # a table is flat
         tuples = [native_fields(fields, template.classes) for fields in tuples]
     found = list(map(_class_for(template.form), tuples))
-    for match, row in zip(found, rows):  # noqa: B905 - `strict` doubles the cost
-        match._row = row
+    deque(map(setattr, found, repeat("_row"), listed), maxlen=0)  # a loop, at the speed of C
     return found
 
 

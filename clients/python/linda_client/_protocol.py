@@ -5,20 +5,22 @@ the call is *settled*: its caller has the result, and an acknowledgement says so
 *abandoned* instead, and the server is told to give back whatever it took.
 
 The shell around it reports `opened`, `received` and `lost`, calls `tick` a few times a second, and sends whatever
-`outgoing` returns. Only `submit` may be called without the shell's lock. Ctrl-C may strike in the middle of any
-method, so each leaves things such that `lost` puts them right.
+`outgoing` returns. Only `submit` and `settle` may be called without the shell's lock. Ctrl-C may strike in the
+middle of any method, so each leaves things such that `lost` puts them right.
 """
 
 from collections import deque
-from collections.abc import Callable
-from itertools import count, repeat
+from collections.abc import Callable, Iterable
+from functools import partial
+from itertools import count
 from math import inf
 from struct import Struct
 from typing import Any
 
 from linda.errors import LimitExceeded, LindaError, OutcomeUnknown, Unavailable, error_from
-from linda.limits import DEFAULT_LIMITS, UNLIMITED, Limits
+from linda.limits import DEFAULT_LIMITS, Limits
 from linda.wire import cbor, protocol
+from linda.wire.protocol import DONE
 from linda_client._inbox import Inbox
 
 _REVOCABLE = frozenset({"take", "claim", "work"})  # their results can be given back
@@ -29,11 +31,22 @@ _HARMLESS = frozenset(
 )
 _ENVELOPE = 4096  # bytes of a frame that are kept for its number and acknowledgements
 _ACKS = 400
-_HEAD, _INTEGER = Struct("!BBQB").pack, Struct("!BQ").pack
+_HEAD = partial(Struct("!BBQB").pack, 0x9F, 0x1B)  # CBOR by hand: arrays of indefinite length, and 64-bit integers
+_INTEGER = partial(Struct("!BQ").pack, 0x1B)
+_REQUEST = partial(Struct("!BBQ").pack, 0x83, 0x1B)
 _IDLE_PING = 20.0  # seconds; proxies close connections that are quiet for longer
 _WAITING_PING = 3.0
 _UNANSWERED = 10.0  # after which a connection is taken for dead
 _OVERDUE = 1.0  # how long past a call's timeout to wait for a silent server
+
+
+class Sealed(dict[str, Any]):
+    """The arguments of a search that is made over and over, which each end then encodes or reads only once."""
+
+    def __init__(self, op: str, args: dict[str, Any]) -> None:
+        super().__init__(args)
+        sealed = cbor.dumps(args)
+        self.encoded = cbor.dumps(op) + (cbor.dumps(sealed) if len(sealed) <= protocol.LONGEST_SEALED else sealed)
 
 
 class Call:
@@ -48,12 +61,17 @@ class Call:
     done = False
     result: Any = None
     error: LindaError | None = None
+    wake: Callable[["Call"], None] | None = None
+    follows: "Call | None" = None  # the `begin` of its transaction
 
-    def __init__(
-        self, op: str, args: dict[str, Any], wake: Callable[["Call"], None] | None = None, follows: "Call | None" = None
-    ) -> None:
-        self.op, self.args, self.wake = op, args, wake
-        self.follows = follows  # the `begin` of its transaction, whose failure is the cause of its own
+    def __init__(self, op: str, args: dict[str, Any]) -> None:
+        self.op, self.args = op, args
+
+    @property
+    def cause(self) -> LindaError:
+        """Why it failed. If its transaction could not begin, that says more than its own error."""
+        assert self.error is not None
+        return (self.follows and self.follows.error) or self.error
 
     @property
     def may_wait(self) -> bool:
@@ -76,7 +94,7 @@ class Protocol:
         self._ids = count(1)
         self._calls: dict[int, Call] = {}  # the unsettled ones
         self._unsent: deque[Call] = deque()
-        self._acks: list[int] = []
+        self._acks: list[bytes] = []
         self._greeting: Call | None = None
         self._connection = self._frames = 0
         self._connected = False
@@ -96,39 +114,45 @@ class Protocol:
         return min(0.25, self._heartbeat / 2)
 
     def submit(self, call: Call, now: float) -> Call:
-        call.id, call.started = next(self._ids), now
-        if (timeout := call.args.get("timeout")) is not None:
-            call.deadline = now + timeout
-        if lease := call.args.get("lease"):
-            self._heartbeat = min(self._heartbeat, lease / 4)
-        call.encoded = cbor.dumps([call.id, call.op, call.args])
-        if len(call.encoded) > self.room:
-            raise self.limits.exceeded("request_bytes", f"the request has {len(call.encoded):,} bytes")
+        id, args = next(self._ids), call.args
+        call.id, call.started = id, now
+        if "timeout" in args and args["timeout"] is not None:
+            call.deadline = now + args["timeout"]
+        if args.get("lease"):
+            self._heartbeat = min(self._heartbeat, args["lease"] / 4)
+        call.encoded = data = _REQUEST(id) + args.encoded if type(args) is Sealed else cbor.dumps([id, call.op, args])
+        if len(data) > self.room:
+            raise self.limits.exceeded("request_bytes", f"the request has {len(data):,} bytes")
         if self._upset is not None and call.wake != self._settle_quietly:
             error, self._upset = self._upset, None
             raise error
-        self._calls[call.id] = call
+        self._calls[id] = call
         self._unsent.append(call)
         return call
 
     def post(self, op: str, args: dict[str, Any], now: float) -> Call:
         """Submit a call that nobody waits for. It is retried for as long as it takes."""
-        return self.submit(Call(op, args, self._settle_quietly), now)
+        call = Call(op, args)
+        call.wake = self._settle_quietly
+        return self.submit(call, now)
 
-    def is_revocable(self, call: Call) -> bool:
-        return call.op in _REVOCABLE and bool(call.result)
+    def settle(self, calls: Iterable[Call]) -> None:
+        """Their operation has ended, and its caller has the result."""
+        for call in calls:
+            if self._calls.pop(call.id, None) is not None and call.result is not None and call.op not in _HARMLESS:
+                self._acks.append(_INTEGER(call.id))
 
-    def needs_undoing(self, call: Call) -> bool:
-        """Whether a call that is done has taken something, or has failed to end its transaction."""
-        if call.op == "finish" and isinstance(call.error, LimitExceeded):
-            return False  # the evaluator finishes again, to report that
-        return self.is_revocable(call) or (call.error is not None and call.op in ("abort", "commit", "finish"))
+    def go_on(self, calls: list[Call]) -> None:
+        """Their operation makes another call. What it has taken stays unsettled, so that all can be given back."""
+        if not _is_revocable(calls[-1]):
+            self.settle([calls.pop()])
 
-    def settle(self, call: Call) -> None:
-        if self._calls.pop(call.id, None) is not None and call.result is not None and call.op not in _HARMLESS:
-            self._acks.append(call.id)
+    def abandon(self, calls: list[Call], now: float) -> list[Call]:
+        """Their operation has failed, or its caller has left. Returns the calls that undo it."""
+        self.settle(call for call in calls if call.done and not _needs_undoing(call))
+        return [undo for call in calls if (undo := self._undo(call, now))]
 
-    def abandon(self, call: Call, now: float) -> Call | None:
+    def _undo(self, call: Call, now: float) -> Call | None:
         """Returns the call that undoes it, if one is needed. Until that is done, the outcome must not be forgotten."""
         if call.id not in self._calls:
             return None
@@ -149,7 +173,8 @@ class Protocol:
 
     def opened(self, now: float) -> None:
         self._connection += 1
-        self._connected, self._frames, self._acks, self._pinged, self.refusal = True, 0, [], now, None
+        self._connected, self._frames, self._pinged, self.refusal = True, 0, now, None
+        self._acks.clear()
         calls = list(self._calls.values())
         unsettled = [call.id for call in calls] + [call.args["call"] for call in calls if call.op == "cancel"]
         where = {"connection": self._connection, "position": [self.inbox.epoch, self.inbox.received]}
@@ -166,38 +191,44 @@ class Protocol:
         if not self.ready:
             if not self._connected or self._frames or self._greeting is None:
                 return None
-            return self._frame([cbor.dumps((self._greeting.id, "hello", self._greeting.args))], now)
-        if self.inbox.due or (self.inbox.drained and self._unsent):
+            self._frames, self._spoke = 1, now
+            return cbor.dumps([1, [], [self._greeting.id, "hello", self._greeting.args]])
+        requests, room, unsent, acks = [], self.room, self._unsent, self._acks[:_ACKS]
+        if self.inbox.due or (self.inbox.drained and unsent):
             self._post_first(self.inbox.requests(), now)
-        requests, room = [], self.room
-        while self._unsent and (room := room - len(self._unsent[0].encoded)) >= 0:
-            call = self._unsent.popleft()
+        while unsent and (room := room - len(unsent[0].encoded)) >= 0:
+            call = unsent.popleft()
             if not call.done and call.sent_on != self._connection:
                 if call.deadline != inf and now - call.started > 0.01:
                     call.encoded = cbor.dumps((call.id, call.op, call.args | {"timeout": max(call.deadline - now, 0)}))
                 call.sent_on = self._connection
                 requests.append(call.encoded)
-        if requests or len(self._acks) >= _ACKS:
-            return self._frame(requests, now)
-        return self.outgoing(now) if self._unsent and len(self._unsent[0].encoded) <= self.room else None
+        if requests or len(acks) == _ACKS:
+            del self._acks[: len(acks)]
+            self._frames, self._spoke = self._frames + 1, now
+            return b"".join([_HEAD(self._frames, 0x9F), *acks, b"\xff", *requests, b"\xff"])
+        return self.outgoing(now) if unsent and len(unsent[0].encoded) <= self.room else None
 
     def hear(self, now: float) -> None:
         """Bytes have moved, though perhaps not yet a whole frame."""
         self._pinged = now if self._pinged is not None else None
 
     def received(self, data: bytes, now: float) -> None:
-        for id, status, body in cbor.loads(data, UNLIMITED):
+        for id, status, body in cbor.loads_trusted(data):
             call = self._calls.get(id)
-            if status == protocol.NOTE:
+            if status == DONE and call is not None:
+                if not call.done:
+                    call.result, call.done = body, True
+                    if call.wake is not None:
+                        call.wake(call)
+            elif status == protocol.NOTE:
                 self.notes.append(body)
             elif status == protocol.EVENTS:
                 self.inbox.receive(*body)
             elif call is None:
                 self._about_connection(id, status, body, now)
-            elif status == protocol.DONE:
-                self._finish(call, body, None)
             elif status == protocol.FAILED:
-                self._finish(call, None, error_from(*body))
+                self._fail(call, error_from(*body))
             else:
                 call.sent_on = -1
                 self._unsent.append(call)
@@ -242,30 +273,21 @@ class Protocol:
     def _is_silent(self, now: float) -> bool:
         return not self.ready or (self._pinged is not None and now - self._pinged > _OVERDUE / 2)
 
-    def _frame(self, requests: list[bytes], now: float) -> bytes:
-        acks, self._acks = self._acks, []
-        if len(acks) > _ACKS:
-            acks, self._acks = acks[:_ACKS], acks[_ACKS:]
-        self._frames += 1
-        self._spoke = now
-        head = _HEAD(0x9F, 0x1B, self._frames, 0x9F)  # by hand: two arrays of indefinite length, and 64-bit integers
-        return b"".join([head, *map(_INTEGER, repeat(0x1B), acks), b"\xff", *requests, b"\xff"])
-
-    def _finish(self, call: Call, result: Any, error: LindaError | None) -> None:
+    def _fail(self, call: Call, error: LindaError) -> None:
         if not call.done:
-            call.result, call.error, call.done = result, error, True
+            call.error, call.done = error, True
             if call.wake is not None:
                 call.wake(call)
 
     def _settle_quietly(self, call: Call) -> None:
-        self.settle(call)
+        self.settle([call])
         if call.undoes:
-            self._acks.append(call.undoes)
+            self._acks.append(_INTEGER(call.undoes))
 
     def _withdraw(self, call: Call, now: float, error: LindaError | None) -> None:
         """End a call for its caller, while the server may yet act on it."""
         wake, call.error = call.wake, error
-        self.abandon(call, now)
+        self._undo(call, now)
         if wake is not None:
             wake(call)
 
@@ -297,7 +319,7 @@ class Protocol:
                     self._give_up(call, now, "forgot this client, which was away for too long,")
         for call in calls:
             if len(call.encoded) > self.room:
-                self._finish(call, None, self.limits.exceeded("request_bytes", "the request is larger"))
+                self._fail(call, self.limits.exceeded("request_bytes", "the request is larger"))
         self._store = welcome["store"]
         self._unsent.extendleft(reversed(calls))
         self._post_first([("subscribe", args) for args in self.inbox.resume(welcome["stream"])], now)
@@ -310,3 +332,14 @@ class Protocol:
             self.fail_all(error, now)
         else:
             self._upset = error
+
+
+def _is_revocable(call: Call) -> bool:
+    return call.op in _REVOCABLE and bool(call.result)
+
+
+def _needs_undoing(call: Call) -> bool:
+    """Whether a call that is done has taken something, or has failed to end its transaction."""
+    if call.op == "finish" and isinstance(call.error, LimitExceeded):
+        return False  # the evaluator finishes again, to report that
+    return _is_revocable(call) or (call.error is not None and call.op in ("abort", "commit", "finish"))

@@ -5,12 +5,14 @@ from typing import Any
 from linda.errors import InvalidRequest, Timeout
 from linda_client._asking import Params, Question, Template, Where, given, query_of, whole_query
 from linda_client._match import Match, native_fields
+from linda_client._protocol import Sealed
 from linda_client._scope import Scope
 from linda_client._settings import seconds
 from linda_client._steps import Steps, operation
 from linda_client._transaction import own_transactions
 
 _ALL = 2**61
+_MOST_SEALED = 64  # spaces and timeouts with which one template is remembered
 
 
 class Reading(Scope):
@@ -24,7 +26,7 @@ class Reading(Scope):
         timeout: float | None = None,
     ) -> Steps[Match]:
         """Take a match, waiting for one. Raises `Timeout`."""
-        return self._wait("take", [query_of(fields, where, params, self._limits, patterns=True)], order_by, timeout)
+        return self._one("take", [query_of(fields, where, params, self._limits, True)], order_by, timeout)
 
     @operation
     def rd(
@@ -36,21 +38,21 @@ class Reading(Scope):
         timeout: float | None = None,
     ) -> Steps[Match]:
         """Read a match, waiting for one. Raises `Timeout`."""
-        return self._wait("read", [query_of(fields, where, params, self._limits, patterns=True)], order_by, timeout)
+        return self._one("read", [query_of(fields, where, params, self._limits, True)], order_by, timeout)
 
     @operation
     def inp(
         self, *fields: Any, where: Where = None, params: Params = None, order_by: str | None = None
     ) -> Steps[Match | None]:
         """Take a match, or return None if there is none."""
-        return self._one("take", [query_of(fields, where, params, self._limits, patterns=True)], order_by, 0)
+        return self._one("take", [query_of(fields, where, params, self._limits, True)], order_by, 0, needed=False)
 
     @operation
     def rdp(
         self, *fields: Any, where: Where = None, params: Params = None, order_by: str | None = None
     ) -> Steps[Match | None]:
         """Read a match, or return None if there is none."""
-        return self._one("read", [query_of(fields, where, params, self._limits, patterns=True)], order_by, 0)
+        return self._one("read", [query_of(fields, where, params, self._limits, True)], order_by, 0, needed=False)
 
     @operation
     def in_any(
@@ -63,7 +65,7 @@ class Reading(Scope):
     ) -> Steps[Match]:
         """Take the oldest match of any of the templates, waiting for one."""
         queries = [whole_query("in_any", template, where, params, self._limits) for template in templates]
-        return self._wait("take", queries, order_by, timeout)
+        return self._one("take", queries, order_by, timeout)
 
     @operation
     def rd_any(
@@ -76,7 +78,7 @@ class Reading(Scope):
     ) -> Steps[Match]:
         """Read the oldest match of any of the templates, waiting for one."""
         queries = [whole_query("rd_any", template, where, params, self._limits) for template in templates]
-        return self._wait("read", queries, order_by, timeout)
+        return self._one("read", queries, order_by, timeout)
 
     @operation
     def in_many(
@@ -142,19 +144,25 @@ class Reading(Scope):
         yield from self._ask("drop")
 
     def _one(
-        self, op: str, queries: list[Question], order_by: str | None, timeout: float | None
-    ) -> Steps[Match | None]:
-        args = queries[0].args() if len(queries) == 1 else {"queries": [query.wire for query in queries]}
-        if order_by is not None or timeout is not None:
-            args |= given(order_by=order_by, timeout=seconds("timeout", timeout))
-        found = yield self._request(op, args)
-        return None if found is None else queries[found[0]].matches(found)[0]
-
-    def _wait(self, op: str, queries: list[Question], order_by: str | None, timeout: float | None) -> Steps[Match]:
-        match = yield from self._one(op, queries, order_by, timeout)
-        if match is None:
+        self, op: str, queries: list[Question], order_by: str | None, timeout: float | None, needed: bool = True
+    ) -> Steps[Any]:
+        if timeout is not None:
+            timeout = seconds("timeout", timeout)
+        known = queries[0].sealed if len(queries) == 1 and order_by is None and self._tx is None else None
+        if known is None:
+            found = yield self._request(op, _search(queries, order_by, timeout))
+        elif args := known.get(key := (op, self.name, timeout)):
+            found = yield op, args
+        else:
+            if len(known) >= _MOST_SEALED:
+                known.clear()
+            known[key] = args = Sealed(op, _search(queries, None, timeout) | {"space": self.name})
+            found = yield op, args
+        if found is not None:
+            return queries[found[0]].matches(found)[0]
+        if needed:
             raise no_match(self.name, queries, timeout)
-        return match
+        return None
 
     def _many(self, op: str, query: Question, limit: int | None, options: dict[str, Any]) -> Steps[list[Match]]:
         wanted = given(limit=_ALL if limit is None else limit)["limit"]
@@ -167,9 +175,14 @@ class Reading(Scope):
                 matches += query.matches(found)
             if found is None or not found[2]:
                 break
-            options = options | ({"timeout": 0} if op == "take" else {"after": found[1][-1][0]})
+            options = options | ({"timeout": 0} if op == "take" else {"after": matches[-1]._row[0]})
         return matches
 
 
+def _search(queries: list[Question], order_by: str | None, timeout: float | None) -> dict[str, Any]:
+    args = queries[0].args() if len(queries) == 1 else {"queries": [query.wire for query in queries]}
+    return args if order_by is None and timeout is None else args | given(order_by=order_by, timeout=timeout)
+
+
 def no_match(space: str, queries: list[Question], timeout: float | None) -> Timeout:
-    return Timeout(f"no match for {' or '.join(map(str, queries))} in {space!r} within {timeout} s")
+    return Timeout(f"no match for {' or '.join(map(str, queries))} in {space!r} within {timeout:g} s")

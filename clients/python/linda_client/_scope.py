@@ -41,7 +41,9 @@ class Scope:
         if self._tx is None:
             return op, args
         args["tx"] = self._tx._id
-        return Call(op, args, follows=self._tx._begun)
+        call = Call(op, args)
+        call.follows = self._tx._begun
+        return call
 
     def _ask(self, op: str, **args: Any) -> Generator[Request, Any, Any]:
         """A request on this space that no transaction covers."""

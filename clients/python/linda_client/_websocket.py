@@ -45,6 +45,8 @@ class Framing:
         """The frames that these bytes complete. Raises `ConnectionError` when the stream is over."""
         if not data:
             raise ConnectionError("the connection was closed")
+        if self.open and (lone := self._unwrapper.lone(data)):
+            return [lone]
         frames = []
         for opcode, payload in self._unwrapper.feed(data if self.open else self._shake_hands(data)):
             if opcode == framing.BINARY:

@@ -1,0 +1,37 @@
+"""Many tuples of one length, as one array of all their fields: `{"width": 2, "fields": ["a", 1, "a", 2]}`.
+
+cbor2 spends more on opening an array than on a short tuple's fields, so a table travels three times as fast.
+"""
+
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from typing import Any
+
+from linda.limits import Limits
+from linda.match.row import Fields
+from linda.match.values import SCALARS
+from linda.wire import cbor
+
+FEWEST = 5  # tuples that are worth a table
+
+
+def table_of(tuples: Sequence[Sequence[Any]]) -> dict[str, Any] | None:
+    """None unless all the fields are scalars, and the tuples of one length."""
+    if len(tuples) < FEWEST or len(set(map(len, tuples))) != 1 or not tuples[0]:
+        return None
+    fields = list(chain.from_iterable(tuples))
+    return {"width": len(tuples[0]), "fields": fields} if SCALARS.issuperset(map(type, fields)) else None
+
+
+def lines(table: dict[str, Any]) -> Iterator[Fields]:
+    return zip(*[iter(table["fields"])] * table["width"], strict=True)
+
+
+def tuples_in(plain: Any, limits: Limits) -> list[Fields] | None:
+    """The tuples of a stranger's table, or None if it is none."""
+    match plain:
+        case {"width": int(width), "fields": list(fields)} if 0 < width <= len(fields) and not len(fields) % width:
+            if width <= limits.fields and SCALARS.issuperset(map(type, fields)):
+                return list(lines(plain))
+            return cbor.unpack_many(list(map(list, lines(plain))), limits)
+    return None
