@@ -1,6 +1,7 @@
 """The requests that write tuples."""
 
 from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 from linda.engine import transactions
@@ -18,6 +19,8 @@ from linda.space.shelf import Shelf
 from linda.space.space import Space, shifted
 from linda.space.transaction import Transaction
 from linda.wire.messages import Collect, Forget, Out
+
+_FIELDS, _NOTES, _ORIGIN = itemgetter(1), itemgetter(4), itemgetter(3, 4)
 
 
 @handler
@@ -62,18 +65,20 @@ def collect(state: State, call: Call, message: Collect) -> int:
     rows = matches(shelves(space, tx), message.query, search.ALL)
     if not rows:
         return 0
-    dest.check_classes([row[1] for row in rows])
+    tuples = list(map(_FIELDS, rows))
+    dest.check_classes(tuples)
     if dest.capacity is not None and dest.size + dest.drafted + len(rows) > dest.capacity:
         raise _full(dest, len(rows))
     if tx is not None:
         transactions.require_room(state, tx, 2 * len(rows))
     drafts = {row[0] for row in rows if not space.visible.has(row)} if tx else set()
     if message.copy:
-        state.commons.memory.require([row[1] for row in rows])
+        state.commons.memory.require(tuples)
     else:
         consume(space, tx, rows)
-    for (source, notes), run in groupby(rows, lambda row: (row[3], _afresh(state, row, row[0] in drafts))):
-        produce(state, dest, tx, [row[1] for row in run], source, notes)
+    alike = (lambda row: (row[3], _afresh(state, row, row[0] in drafts))) if any(map(_NOTES, rows)) else _ORIGIN
+    for (source, notes), run in groupby(rows, alike):
+        produce(state, dest, tx, list(map(_FIELDS, run)), source, notes)
     return len(rows)
 
 

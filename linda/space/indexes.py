@@ -52,6 +52,9 @@ class Index:
     def ready(self) -> bool:
         return self.filled_to == inf
 
+    def clear(self) -> None:
+        raise NotImplementedError
+
     def add(self, row: Row) -> None:
         raise NotImplementedError
 
@@ -67,6 +70,9 @@ class HashIndex(Index):
     def rows(self, group: Hashable) -> Rows:
         found = self._groups.get(group)
         return found if isinstance(found, Rows) else Rows([found] if found else [])
+
+    def clear(self) -> None:
+        self._groups.clear()
 
     def add(self, row: Row) -> None:
         group = self._group(row[1])
@@ -97,6 +103,9 @@ class SortedIndex(Index):
         """A group's rows by rank, then by age, between two ranks inclusive."""
         first = hash(group)
         return (entry[-1] for entry in self._entries.irange((first, low), (first, high, inf)))
+
+    def clear(self) -> None:
+        self._entries.clear()
 
     def add(self, row: Row) -> None:
         self._entries.add(self._entry(row))

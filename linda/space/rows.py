@@ -2,10 +2,12 @@
 
 from bisect import bisect_left, bisect_right, insort
 from collections.abc import Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain, compress, islice
+from operator import itemgetter, not_
 
 from linda.match.row import Row
 
+_SEQ = itemgetter(0)
 _CHUNK = 512  # short enough that deleting from a chunk's front is one small memmove
 
 
@@ -72,11 +74,23 @@ class Rows:
         if front[0] is rows[0] and front[:count] == rows:
             self._cut(0, 0, count)
             return
+        if count > _CHUNK and count > self.size // 8:
+            self._rebuild_without(rows)
+            return
         for row in rows:
             at = bisect_right(self._floors, row[0]) - 1
             chunk = self._chunks[at]
             place = 0 if chunk[0] is row else bisect_left(chunk, row[:1])
             self._cut(at, place, place + 1)
+
+    def _rebuild_without(self, rows: Sequence[Row]) -> None:
+        kept: list[Row] = []
+        if self.size:
+            gone = set(map(_SEQ, rows))
+            kept += compress(self, map(not_, map(gone.__contains__, map(_SEQ, self))))
+        self._chunks, self._floors, self.size = [], [], 0
+        if kept:
+            self.add(kept)
 
     def _insert(self, row: Row) -> None:
         at = max(bisect_right(self._floors, row[0]) - 1, 0)

@@ -11,6 +11,7 @@ from linda.space.rows import Rows
 from linda.space.timers import Timer
 
 _ENTRY_BYTES = 100
+_VAST = 25  # steps' worth of rows
 _IDLE_INDEX = 300.0  # seconds; an index costs a little on every write, and much to rebuild
 _IDLE_VIEW = 10.0  # a view runs its guard on every write, and most serve one search only
 
@@ -29,14 +30,14 @@ class Shelf:
     def add(self, rows: Sequence[Row]) -> None:
         """Add rows, which are given oldest first."""
         self.rows.add(rows)
-        if self.indexes:
+        if self.indexes and not self._starts_over(len(rows)):
             for index, row in self._entries(rows):
                 index.add(row)
                 self._count(index, 1)
 
     def remove(self, rows: Sequence[Row]) -> None:
         self.rows.remove(rows)
-        if self.indexes:
+        if self.indexes and not self._starts_over(len(rows)):
             for index, row in self._entries(rows):
                 index.remove(row)
                 self._count(index, -1)
@@ -71,6 +72,18 @@ class Shelf:
             self._discard(name)
         self._commons.timers.cancel(self._tidying)
         self._tidying = None
+
+    def _starts_over(self, changed: int) -> bool:
+        """Following a vast change would stall everyone, so the indexes are filled again, in steps."""
+        if changed <= _VAST * STEP:
+            return False
+        for name, index in self.indexes.items():
+            index.clear()
+            self._count(index, -index.size)
+            if index.ready:
+                self._commons.chores[partial(self._fill, name, index)] = None
+            index.filled_to, index.slow = 0, True
+        return True
 
     def _entries(self, rows: Sequence[Row]) -> Iterator[tuple[Index, Row]]:
         unlabelled = self._by_label.get(None, [])

@@ -188,6 +188,7 @@ def test_the_engine_equals_a_list_and_a_loop(monkeypatch, glance, patience):
     monkeypatch.setattr(search, "_GLANCE", glance)
     monkeypatch.setattr(search, "_PATIENCE", patience)
     monkeypatch.setattr(shelf, "STEP", 7)
+    monkeypatch.setattr(shelf, "_VAST", 1)
     monkeypatch.setattr(space, "STEP", 2)
     monkeypatch.setattr(rows, "_CHUNK", 3)
     monkeypatch.setattr(finding, "PAGE", 4)
