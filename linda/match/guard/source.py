@@ -47,7 +47,7 @@ def _find(code: CodeType, module: dict[str, Any]) -> ast.expr:
     wanted = _instructions(code)
     with warnings.catch_warnings(action="ignore"):  # the user has seen them once already
         for definition in _definitions(source).get((code.co_name, code.co_firstlineno), ()):
-            body = _body(definition)
+            body = body_of(definition)
             if any(_instructions(rebuilt) == wanted for rebuilt in _compiled(definition, code.co_freevars)):
                 return body
     place = f"{code.co_filename}, line {code.co_firstlineno}"
@@ -73,7 +73,7 @@ def _definitions(source: str) -> dict[tuple[str, int], list[Definition]]:
     return found
 
 
-def _body(definition: Definition) -> ast.expr:
+def body_of(definition: Definition) -> ast.expr:
     if isinstance(definition, ast.Lambda):
         return definition.body
     match definition.body:

@@ -37,6 +37,8 @@ _BUILT_IN: tuple[Any, ...] = (
     Record,
 )
 _NAMES = {id(known): known.__name__ for known in (*_BUILT_IN, *(getattr(math, name) for name in MATH))}
+BY_DOTTED_NAME = {f"{known.__module__}.{known.__name__}": known.__name__ for known in _BUILT_IN}
+BY_DOTTED_NAME |= {f"math.{name}": name for name in MATH} | {"linda_client.Record": "Record"}
 
 
 class Reference(NamedTuple):
