@@ -1,7 +1,7 @@
 """Making matches of a subscription's events, and judging again those that an update has overtaken."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 from linda.limits import UNLIMITED
 from linda.match.formals import Spelled
@@ -13,6 +13,24 @@ from linda_client._inbox import Delivery
 from linda_client._match import Match, matches_of
 from linda_client._patterns import Pattern
 
+if TYPE_CHECKING:
+    from linda.analysis.sharing import Shape
+    from linda.analysis.sharing.live import Receiver
+
+
+class _Decoded:
+    """What the receivers of one event with one template have in common."""
+
+    match: Match | None = None
+    shape: "Shape | None" = None
+    observed = False
+
+    def observe(self, match: Match) -> Match:
+        from linda.analysis.sharing.observed import observe
+
+        self.shape, self.observed = observe(match), True
+        return match
+
 
 class Decoder:
     def __init__(self, template: Spelled | Pattern, source: list[Any]) -> None:
@@ -21,6 +39,7 @@ class Decoder:
         self.params = _unpacked(packed)
         self._forms: list[str] = []
         self._judge: tuple[dict[str, Any], Any] | None = None  # parameters, and the guard compiled with them
+        self._receiver: Receiver | None = None
         self.shared = False
         """The receiver is known to change nothing, so it needs no copy of its own."""
 
@@ -34,7 +53,9 @@ class Decoder:
         self._forms = forms
         if isinstance(self._template, Spelled):
             self._template = self._template._replace(form=parse_template(forms[0], self.params, UNLIMITED))
-            self._sharing = self._template.form, *self._template.classes.values()
+            self._sharing: Hashable = self._template.form, *self._template.classes.values()
+        else:
+            self._sharing = self._text, *forms, *self._template.classes.values()
 
     def check(self, packed: dict[str, Any]) -> None:
         """Raises if the guard cannot take these values."""
@@ -43,17 +64,39 @@ class Decoder:
     def update(self, packed: dict[str, Any]) -> None:
         self.params = self.params | _unpacked(packed)
 
+    def share_with(self, find: Callable[[], Callable[..., Any]], keywords: Sequence[str] | None = None) -> None:
+        """Give no copy of an event that the receiver provably leaves alone. The proof is kept current.
+
+        For a sink, `find` is `partial(getattr, sink, name)`, and `keywords` are the fields that are passed by name.
+        """
+        from linda.analysis.sharing.live import Receiver
+
+        self._receiver = Receiver(find, keywords)
+
     def match(self, delivery: Delivery) -> Match:
         packet = delivery.packet
+        unchanging = self.shared or (packet.flat and not isinstance(self._template, Pattern))
+        if not unchanging and self._receiver is None:
+            return self._decode(packet.rows)
+        known = packet.decoded.get(self._sharing)
+        if known is None:
+            known = packet.decoded[self._sharing] = _Decoded()
+        own = None
+        if not unchanging:
+            assert self._receiver is not None
+            if not known.observed:
+                own = known.observe(self._decode(packet.rows))
+            if known.shape is None or not self._receiver.may_share(known.shape):
+                return own or self._decode(packet.rows)
+        match: Match = known.match or own or self._decode(packet.rows)
+        known.match = match
+        return match
+
+    def _decode(self, rows: list[Any]) -> Match:
         if isinstance(self._template, Pattern):
-            return self._template.match(packet.rows, self._forms, event=True)
-        shared = self.shared or packet.flat
-        match: Match | None = packet.decoded.get(self._sharing) if shared else None
-        if match is None:
-            (match,) = matches_of(packet.rows, self._template)
-            match._is_event = True
-            if shared:
-                packet.decoded[self._sharing] = match
+            return self._template.match(rows, self._forms, event=True)
+        (match,) = matches_of(rows, self._template)
+        match._is_event = True
         return match
 
     def accepts(self, delivery: Delivery, now: float) -> bool:

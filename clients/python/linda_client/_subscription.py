@@ -192,6 +192,7 @@ class BaseSubscription:
 
     def _push_to(self, callback: Callable[[Match], Any], on_overflow: Callable[[Overflow], Any] | None) -> None:
         self._callback, self._on_overflow = callback, on_overflow
+        self._decoder.share_with(lambda: callback)
         self._connection.callbacks.serve(self._feed, self)
 
     def _begin_callback(self) -> Run | None:

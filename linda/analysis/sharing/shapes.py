@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, TypeAlias
 
-Kind: TypeAlias = Literal["scalar", "array", "list", "tuple", "dict", "record", "unknown"]
+Kind: TypeAlias = Literal["scalar", "array", "list", "tuple", "dict", "record", "handle", "unknown"]
 Classes: TypeAlias = Callable[[str], ast.ClassDef | None]
 
 _SCALARS = {"None", "bool", "int", "float", "str", "bytes", "Decimal", "UUID", "date", "datetime", "timedelta"}
@@ -14,12 +14,16 @@ _CONTAINERS: dict[str, Kind] = {"list": "list", "set": "list", "tuple": "tuple",
 
 @dataclass(frozen=True, eq=False)
 class Shape:
-    """Sets count as lists, and frozen sets as tuples. A dict's `items` are its keys and its values."""
+    """Sets count as lists, and frozen sets as tuples. A dict's `items` are its keys and its values.
+
+    A handle is a claim or a subscription: not part of an event, but a way to one.
+    """
 
     kind: Kind
     items: tuple["Shape", ...] = ()
     members: Mapping[str, "Shape"] = field(default_factory=dict)
     ordered: bool = False  # there is one of `items` for each position
+    coded: bool = False  # a record in it has methods or properties
 
     @property
     def mutable(self) -> bool:
@@ -39,7 +43,7 @@ class Field(NamedTuple):
 
 def event_shape(fields: Sequence[Field]) -> Shape:
     items = tuple(each.shape for each in fields if not each.nested)
-    return Shape("tuple", items, {"meta": IMMUTABLE} | {each.name: each.shape for each in fields if each.name}, True)
+    return Shape("tuple", items, {each.name: each.shape for each in fields if each.name}, True)
 
 
 def record_shape(members: Mapping[str, Shape], is_tuple: bool) -> Shape:

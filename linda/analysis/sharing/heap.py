@@ -1,0 +1,164 @@
+"""Abstract values: everything that an expression might be.
+
+A value is a set of atoms:
+- a `Shape` is a part of the event;
+- a `Box` is a container, iterator or closure that the code made itself, one for each place that makes any;
+- `INERT` is a scalar, or an array of the code's own: it holds nothing, and its methods are Python's or NumPy's;
+- `FOREIGN` is anything else. It never reaches the event, but any operation on it may run unknown code.
+
+Cells and flags only grow. So a walk that changes nothing has seen every case.
+"""
+
+import ast
+from collections.abc import Hashable, Iterable
+from enum import Enum
+from typing import TypeAlias
+
+from linda.analysis.sharing.shapes import UNKNOWN, Shape
+from linda.analysis.sharing.terms import Unproven
+
+_WIDEST = 64  # atoms in a cell; the bound keeps each step's cost constant
+TANGLED = "is too tangled to follow"
+
+
+class Plain(Enum):
+    INERT = 0
+    FOREIGN = 1
+
+
+class Cell:
+    def __init__(self) -> None:
+        self.value: Value = frozenset()
+
+
+class Box:
+    def __init__(self, size: int) -> None:
+        self.slots = [Cell() for _ in range(size)]  # several only for a tuple
+        self.tainted = False  # it reaches a mutable part of the event
+        self.strange = False  # it reaches something foreign
+        self.escaped = False  # unknown code can reach it
+
+
+Atom: TypeAlias = Plain | Shape | Box
+Value: TypeAlias = frozenset[Atom]
+
+NOTHING: Value = frozenset()
+INERT: Value = frozenset([Plain.INERT])
+FOREIGN: Value = frozenset([Plain.FOREIGN])
+
+
+def union(values: Iterable[Value]) -> Value:
+    return NOTHING.union(*values)
+
+
+def part(*shapes: Shape) -> Value:
+    return frozenset(Plain.INERT if shape.kind == "scalar" else shape for shape in shapes)
+
+
+def tainted(value: Value) -> bool:
+    return any(atom.mutable if isinstance(atom, Shape) else isinstance(atom, Box) and atom.tainted for atom in value)
+
+
+def strange(value: Value) -> bool:
+    return any(atom.strange if isinstance(atom, Box) else atom is Plain.FOREIGN for atom in value)
+
+
+def contents(value: Value) -> Value:
+    """What a shallow copy would hold."""
+    return union(map(_contents, value))
+
+
+def members(value: Value) -> Value:
+    """What a loop would get."""
+    return union(part(atom.items[0]) if _is(atom, "dict") else _contents(atom) for atom in value)  # type: ignore[union-attr]
+
+
+def views(value: Value) -> Value:
+    """What may be an array, and so may share its memory with what is made of it."""
+    return frozenset(atom for atom in value if isinstance(atom, Box) or _is(atom, "array", "unknown"))
+
+
+def without_arrays(value: Value) -> Value:
+    """Copying an array copies all of it."""
+    return frozenset(Plain.INERT if _is(atom, "array") else atom for atom in value)
+
+
+def positions(atom: Atom) -> list[Value]:
+    """The items of a tuple of known length."""
+    if isinstance(atom, Box) and len(atom.slots) > 1:
+        return [slot.value for slot in atom.slots]
+    return list(map(part, atom.items)) if isinstance(atom, Shape) and atom.ordered else []
+
+
+def _is(atom: Atom, *kinds: str) -> bool:
+    return isinstance(atom, Shape) and atom.kind in kinds
+
+
+def _contents(atom: Atom) -> Value:
+    if isinstance(atom, Box):
+        return union(slot.value for slot in atom.slots)
+    if isinstance(atom, Shape) and (atom.items or atom.ordered):
+        return part(*atom.items)
+    return frozenset([atom])
+
+
+class Heap:
+    def __init__(self) -> None:
+        self.changed = False
+        self._boxes: dict[Hashable, Box] = {}
+
+    def grow(self, site: ast.AST, cell: Cell, value: Value) -> None:
+        if not value <= cell.value:
+            cell.value |= value
+            self.changed = True
+            if len(cell.value) > _WIDEST:
+                raise Unproven(site, TANGLED)
+
+    def box(self, site: ast.AST, *slots: Value, role: str = "") -> Value:
+        key = site, role, len(slots)
+        box = self._boxes.get(key) or self._boxes.setdefault(key, Box(len(slots)))
+        for slot, value in zip(box.slots, slots, strict=True):
+            self._fill(site, box, slot, value)
+        return frozenset([box])
+
+    def store(self, site: ast.AST, target: Value, value: Value, deed: str) -> None:
+        """Change `target`, which may keep `value`."""
+        for atom in target:
+            if isinstance(atom, Shape):
+                raise Unproven(site, deed)
+            if isinstance(atom, Box):
+                for slot in atom.slots:
+                    self._fill(site, atom, slot, value)
+            else:
+                self.escape(site, value, "stores it")
+
+    def escape(self, site: ast.AST, value: Value, deed: str) -> None:
+        """Unknown code gets `value`, and may put anything into it, or take anything out, at any later time."""
+        if tainted(value):
+            raise Unproven(site, deed)
+        for box in value:
+            if isinstance(box, Box) and not box.escaped:
+                box.escaped = self.changed = True
+                self.escape(site, contents(frozenset([box])), deed)
+                for slot in box.slots:
+                    self._fill(site, box, slot, FOREIGN)
+
+    def meet(self, site: ast.AST, *operands: Value) -> Value:
+        """An operator hands each operand to the others' methods. Gives what a foreign one may return."""
+        foreign = [place for place, operand in enumerate(operands) if strange(operand)]
+        for place, operand in enumerate(operands):
+            if foreign and foreign != [place]:
+                self.escape(site, operand, "hands it to an operator of an unknown object")
+        return FOREIGN if foreign else NOTHING
+
+    def compare(self, site: ast.AST, *operands: Value) -> Value:
+        """What is compared and has no declared type is taken for a scalar. At run time every type is known."""
+        return INERT | self.meet(site, *(operand - {UNKNOWN} for operand in operands))
+
+    def _fill(self, site: ast.AST, box: Box, slot: Cell, value: Value) -> None:
+        if box.escaped:
+            self.escape(site, value, "stores it where other code can reach it")
+        self.grow(site, slot, value)
+        flags = box.tainted or tainted(value), box.strange or strange(value)
+        self.changed |= flags != (box.tainted, box.strange)
+        box.tainted, box.strange = flags

@@ -1,0 +1,177 @@
+"""Proofs about live functions.
+
+A name means what it is bound to now, in this function's globals and this object's class. Each such look-up is a
+premise of the proof, and is made again before every event. A proof is for one shape of event.
+"""
+
+import ast
+import copy
+import sys
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+from types import FunctionType, MethodType, ModuleType
+from typing import Any
+
+from linda.analysis.sharing import library
+from linda.analysis.sharing.proofs import Arguments, named_arguments, of_handler
+from linda.analysis.sharing.shapes import Field, Shape, event_shape
+from linda.analysis.sharing.sources import Source, source_of
+from linda.analysis.sharing.terms import Callee, Verdict
+
+_PROOFS = 32  # for one receiver; past that its events or its globals vary too much to be worth following
+_ABSENT = object()
+_KNOWN = library.READERS | library.ARITHMETIC | library.COPIERS | library.DEEP_COPIERS | library.CHOOSERS
+_KNOWN |= library.NUMPY.keys() | library.MODELLED
+
+
+def of_callable(function: Callable[..., Any], fields: Sequence[Field], *, by_name: bool = False) -> Verdict:
+    """For a function, lambda, bound method or partial, as things stand now."""
+    event = event_shape(fields)
+    return Proof(function, event, None if by_name else Arguments([event], {})).verdict
+
+
+class Receiver:
+    """Says, event by event, whether a callback or a sink's handler may share.
+
+    `find` gives the function that is about to be called. A callback takes the whole event. A handler, for which
+    `keywords` is given, takes those fields by name, and the others after the label by position.
+    """
+
+    def __init__(self, find: Callable[[], Callable[..., Any]], keywords: Sequence[str] | None) -> None:
+        self._find, self._keywords = find, keywords
+        self._proofs: dict[Shape, Proof] = {}
+        self._allowance = _PROOFS
+
+    def may_share(self, event: Shape) -> bool:
+        proof, function = self._proofs.get(event), self._find()
+        if proof is None or (proof.safe and not proof.holds_for(function)):
+            if not self._allowance:
+                return False
+            self._allowance -= 1
+            proof = self._proofs[event] = Proof(function, event, self._arguments(event))
+        return proof.safe
+
+    def _arguments(self, event: Shape) -> Arguments:
+        if self._keywords is None:
+            return Arguments([event], {})
+        positional = event.items[1 : max(len(event.items) - len(self._keywords), 0)]
+        return Arguments(positional, {name: event.members[name] for name in self._keywords})
+
+
+class Proof:
+    def __init__(self, function: Any, event: Shape, arguments: Arguments | None) -> None:
+        self._function = function
+        self._premises: list[tuple[Callable[[], object], object]] = []
+        self._callees: dict[tuple[FunctionType, int], Callee | None] = {}
+        skipped = 0
+        while function.__class__ is partial:
+            function, skipped = function.func, skipped + len(function.args)
+        if callee := self._callee(function):
+            self.verdict = of_handler(callee, event, arguments or named_arguments(callee.node, event), skipped)
+        elif event.mutable:
+            self.verdict = Verdict("copied", "its source is not at hand, or has been edited")
+        else:
+            self.verdict = Verdict("immutable", "no field can be mutable")
+        self.safe = self.verdict.sharing != "copied"
+
+    def holds_for(self, function: object) -> bool:
+        if function is not self._function and not (type(function) is MethodType and function == self._function):
+            return False
+        for look, found in self._premises:  # noqa: SIM110  # a generator would double the cost of each delivery
+            if look() is not found:
+                return False
+        return True
+
+    def _assume(self, look: Callable[..., object], *args: object) -> Any:
+        found = look(*args)
+        self._premises.append((partial(look, *args), found))
+        return found
+
+    def _callee(self, function: object, owner: object = _ABSENT) -> Callee | None:
+        if type(function) is MethodType:
+            return self._callee(function.__func__, function.__self__) if owner is _ABSENT else None
+        if type(function) is not FunctionType:
+            return None
+        key = function, id(owner)
+        if key not in self._callees:
+            self._callees[key] = self._read(function, owner)
+        return self._callees[key]
+
+    def _read(self, function: FunctionType, owner: object) -> Callee | None:
+        source = source_of(function)
+        node = source and source.find(self._assume(getattr, function, "__code__"))
+        if not source or not node:
+            return None
+        # One definition may stand for several closures, whose names mean different things.
+        twin = any(each.__code__ is function.__code__ for each, _ in self._callees)
+        node = copy.deepcopy(node) if twin else copy.copy(node)
+        if not isinstance(node, ast.Lambda):
+            node.decorator_list = []  # this function is what they wrapped, or what they returned
+        return Callee(node, cache(partial(self._resolve, function, owner, source)), owner is not _ABSENT)
+
+    def _resolve(self, function: FunctionType, owner: object, source: Source, called: ast.expr) -> Callee | str | None:
+        code = function.__code__
+        match called:
+            case ast.Attribute(ast.Name(root), name) if owner is not _ABSENT and (root,) == code.co_varnames[:1]:
+                return None if name in source.attributes or not code.co_argcount else self._method(owner, name)
+        found = self._lookup(function, source, called)
+        return _library_name(found) or self._callee(found)
+
+    def _lookup(self, function: FunctionType, source: Source, node: ast.expr) -> object:
+        code = function.__code__
+        match node:
+            case ast.Attribute(inner, name) if name not in source.attributes and not name.startswith("__"):
+                module = self._lookup(function, source, inner)
+                if type(module) is ModuleType:
+                    return self._assume(vars(module).get, name, _ABSENT)
+            case ast.Name(name) if name not in source.variables and not name.startswith("__"):
+                if name in code.co_freevars and function.__closure__:
+                    return self._assume(_held, function.__closure__[code.co_freevars.index(name)])
+                if name not in code.co_varnames and name not in code.co_cellvars:
+                    found = self._assume(function.__globals__.get, name, _ABSENT)
+                    builtins = function.__builtins__  # type: ignore[attr-defined, unused-ignore]
+                    return self._assume(builtins.get, name, _ABSENT) if found is _ABSENT else found
+        return _ABSENT
+
+    def _method(self, owner: object, name: str) -> Callee | None:
+        cls: Any = self._assume(type, owner)
+        if name.startswith("__") or cls.__getattribute__ is not object.__getattribute__:
+            return None
+        if self._assume(_own_attribute, owner, name) is not _ABSENT:
+            return None
+        found = self._assume(_class_attribute, cls, name)
+        if type(found) is staticmethod:
+            return self._callee(found.__func__)
+        if type(found) is classmethod:
+            return self._callee(found.__func__, cls)
+        return self._callee(found, owner) if type(found) is FunctionType else None
+
+
+def _held(cell: Any) -> object:
+    try:
+        return cell.cell_contents
+    except ValueError:
+        return _ABSENT
+
+
+def _own_attribute(owner: object, name: str) -> object:
+    return getattr(owner, "__dict__", {}).get(name, _ABSENT)
+
+
+def _class_attribute(cls: type, name: str) -> object:
+    return next((vars(base)[name] for base in cls.__mro__ if name in vars(base)), _ABSENT)
+
+
+def _library_name(found: Any) -> str | None:
+    """A function counts as the library's only if it was made there, so a patched `builtins.len` does not."""
+    if not callable(found):
+        return None
+    made = getattr(found, "__globals__", {}).get("__name__") if type(found) is FunctionType else None
+    made = made or getattr(found, "__module__", None) or type(found).__module__
+    for name in _KNOWN:
+        module, _, attribute = name.rpartition(".")
+        if getattr(sys.modules.get(module), attribute, None) is found:
+            at_home = str(made).partition(".")[0] == name.partition(".")[0]
+            if at_home and (module != "builtins" or getattr(found, "__name__", None) == attribute):
+                return name
+    return None

@@ -1,0 +1,112 @@
+"""The shape of an event that is at hand. Nothing checks a record against its annotations, so they cannot be trusted."""
+
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+from typing import Any
+
+from linda.analysis.sharing.shapes import ARRAY, IMMUTABLE, Kind, Shape
+from linda.match.records import field_names
+from linda.match.values import SCALARS, Array, Record
+
+_MIXED = Shape("unknown")
+_VECTOR = Shape("array", (IMMUTABLE,))
+_KINDS: dict[type, Kind] = {list: "list", set: "list", tuple: "tuple", frozenset: "tuple"}
+_BUILDING = {"__init__", "__post_init__", "__new__", "__annotate__", "__annotate_func__"}  # no reading runs these
+_GENERATORS = ("dataclasses", "collections", "typing", "reprlib")
+
+
+class _Unfit(Exception):
+    """Merely reading the event may run code, or hand a mutable part to someone else's."""
+
+
+def observe(match: Any) -> Shape | None:
+    """Equal shapes are one object. None is for an event that must never be shared."""
+    try:
+        return _match(match)
+    except (_Unfit, RecursionError):
+        return None
+
+
+@lru_cache(4096)
+def _interned(
+    kind: Kind,
+    items: tuple[Shape, ...],
+    members: tuple[tuple[str, Shape], ...] = (),
+    ordered: bool = False,
+    coded: bool = False,
+) -> Shape:
+    return Shape(kind, items, dict(members), ordered, coded or any(item.coded for item in items))
+
+
+def _shape(value: Any) -> Shape:
+    cls: type = type(value)
+    if cls in SCALARS or cls is Array:
+        return IMMUTABLE
+    if cls is dict:
+        return _interned("dict", (_keys(value), _common(value.values())))
+    if cls in _KINDS:
+        return _interned(_KINDS[cls], (_keys(value) if cls in (set, frozenset) else _common(value),))
+    if cls is Record:
+        return _record(value._fields, False, False)
+    if (names := field_names(cls)) is not None:
+        coded = _has_code(cls)
+        return _record({name: getattr(value, name) for name in names}, issubclass(cls, tuple), coded)
+    if cls.__name__ == "ndarray":
+        return _VECTOR if value.ndim == 1 else ARRAY
+    if cls.__name__ == "Match":  # a part of a pattern
+        return _match(value)
+    return _refuse()
+
+
+def _match(match: Any) -> Shape:
+    known = {id(field): _shape(field) for field in match}
+    members = tuple((name, known.get(id(value)) or _shape(value)) for name, value in match._bindings().items())
+    return _interned("tuple", tuple(known[id(field)] for field in match), members, True)
+
+
+def _record(fields: Mapping[str, Any], ordered: bool, coded: bool) -> Shape:
+    members = {name: _shape(value) for name, value in fields.items()}
+    return _interned("record", tuple(members.values()), tuple(members.items()), ordered, coded)
+
+
+def _common(values: Iterable[Any]) -> Shape:
+    if SCALARS.issuperset(map(type, values)):
+        return IMMUTABLE
+    shapes = set(map(_shape, values))
+    if len(shapes) == 1:
+        return shapes.pop()
+    return _refuse() if any(shape.coded for shape in shapes) else _MIXED
+
+
+def _keys(keys: Iterable[Any]) -> Shape:
+    shape = _common(keys)
+    return _refuse() if shape.mutable else shape
+
+
+def _refuse() -> Shape:
+    raise _Unfit
+
+
+@lru_cache(1024)
+def _has_code(cls: type) -> bool:
+    """Whether a record class has methods or properties. Those that run unasked, such as `__len__`, are unfit."""
+    coded, fields = False, field_names(cls) or ()
+    for base in cls.__mro__:
+        if base.__module__ == "builtins" and base not in (object, tuple):
+            raise _Unfit
+        for name, member in vars(base).items() if base.__module__ not in ("builtins", "typing") else ():
+            if name not in _BUILDING and _is_users_code(member):
+                if name.startswith("__") or name in fields:
+                    raise _Unfit
+                coded = True
+    return coded
+
+
+def _is_users_code(member: Any) -> bool:
+    member = getattr(member, "__func__", member)
+    if type(member).__name__ in ("member_descriptor", "getset_descriptor", "_tuplegetter"):
+        return False
+    if code := getattr(getattr(member, "__wrapped__", member), "__code__", None):
+        made = code.co_filename == "<string>" and "__create_fn__" in code.co_qualname
+        return not made and member.__globals__.get("__name__") not in _GENERATORS
+    return hasattr(type(member), "__get__")
