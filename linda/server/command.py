@@ -11,6 +11,7 @@ import click
 from linda import __version__
 from linda.errors import LindaError
 from linda.limits import CEILINGS, DEFAULT_LIMITS, MEANINGS, Limits, option
+from linda.server.operating import analyze, groups
 from linda.wire.protocol import DEFAULT_PORT
 
 DEFAULT_STORE = "linda.db"
@@ -60,6 +61,10 @@ class Commands(click.Group):
 @click.version_option(__version__, prog_name="linda")
 def main() -> None:
     """Linda, a coordination server: programs cooperate through shared spaces of typed tuples."""
+
+
+main.add_command(analyze)
+main.add_command(groups)
 
 
 @main.command()

@@ -1,0 +1,142 @@
+"""Which kinds depend on which.
+
+One graph says what may be produced from each moment of each function on. A moment leads to the next, to the functions
+that it calls, and to the readers of the places that it writes. What follows a function's return is a node apart, so
+that two callers of one function do not depend on each other. A second graph says which handlers lead to each write.
+"""
+
+import ast
+import re
+from collections import defaultdict
+from collections.abc import Collection, Hashable, Iterable
+from itertools import groupby, product
+from typing import NamedTuple
+
+from linda.analysis.graphs import Graph, Partition, bits
+from linda.analysis.reading.flow import Flow
+from linda.analysis.reading.lookup import Act
+from linda.analysis.reading.scopes import Scope
+from linda.analysis.reading.values import ANYWHERE, texts
+from linda.analysis.uses import Kind, Use
+
+
+class Causality(NamedTuple):
+    sets: list[list[str]]
+    groups: list[list[str]]
+
+
+def hints_in(flow: Flow) -> set[tuple[str, str]]:
+    pairs = (given for given in flow.hints.values() if len(given) == 2)
+    return {pair for first, second in pairs for pair in product(texts(first) or (), texts(second) or ())}
+
+
+def infer(
+    flow: Flow, uses: Iterable[Use], hints: Iterable[tuple[str, str]], only: Collection[Scope] | None = None
+) -> Causality:
+    """`only` limits it to what these functions do."""
+    listed = [use for use in uses if use.certainty != "unlikely"]
+    kinds = sorted({use.kind for use in listed}, key=str)
+    dependencies = _Dependencies(kinds, listed)
+    for scope, acts in flow.trace.items() if listed else ():
+        if only is None or scope in only:
+            dependencies.follow(scope, acts)
+    sets = [[kinds[each] for each in members] for members in _close(kinds, dependencies.edges(), hints).sets()]
+    return Causality(sorted([str(kind) for kind in members] for members in sets), _groups(sets))
+
+
+class _Dependencies:
+    def __init__(self, kinds: list[Kind], uses: list[Use]) -> None:
+        self._bit = {kind: 1 << number for number, kind in enumerate(kinds)}
+        self._uses: dict[ast.AST, list[Use]] = defaultdict(list)
+        self._produced, self._handling = Graph(), Graph()
+        self._consumed: list[tuple[int, Hashable]] = []  # kinds, and the node from which on code knows of them
+        self._together: dict[Hashable, int] = defaultdict(int)
+        self._written: set[Hashable] = set()
+        for use in uses:
+            self._add(use, self._bit[use.kind])
+
+    def _add(self, use: Use, bit: int) -> None:
+        self._uses[use.node].append(use)
+        for transaction in use.transactions:
+            self._together[transaction] |= bit
+        if use.shape.part:
+            self._together[use.node, use.shape.written] |= bit
+        for handler in use.handlers:
+            self._consumed.append((bit, (handler.scope, 0)))
+            self._handling.own[handler.scope] |= bit
+
+    def follow(self, scope: Scope, acts: Collection[Act]) -> None:
+        heard = {act.target for act in acts if act.verb == "hears"}
+        ordered = sorted(acts, key=lambda act: act.moment)
+        for number, (_, together) in enumerate(groupby(ordered, key=lambda act: act.moment)):
+            now, next_, onward = (scope, number), (scope, number + 1), (scope, number, "onward")
+            self._produced.link(now, next_)
+            self._produced.link(onward, now, (scope, "returned"))
+            for act in together:
+                if act.verb in ("does", "hears"):
+                    self._operate(act, now, onward, heard)
+                elif act.verb == "reads":
+                    self._produced.link(("place", act.target), onward)
+                elif act.verb == "writes":
+                    self._produced.link(now, ("place", act.target))
+                    self._handling.link(("place", act.target), scope)
+                    self._written.add(("place", act.target))
+                else:
+                    self._produced.link(now, (act.target, 0))
+                    self._handling.link(act.target, scope)
+                    if act.verb == "calls":
+                        self._produced.link(
+                            (act.target, "returned"), now if act.looping else next_, (scope, "returned")
+                        )
+
+    def _operate(self, act: Act, now: Hashable, onward: Hashable, heard: set[ast.AST]) -> None:
+        """A subscription consumes where it is read, if that is in sight, and else where it is made."""
+        for use in self._uses.get(act.target, ()):
+            if use.produces:
+                self._produced.own[now] |= self._bit[use.kind]
+            elif not use.handlers and (act.verb == "hears" or act.target not in heard):
+                self._consumed.append((self._bit[use.kind], onward))
+
+    def edges(self) -> dict[int, int]:
+        edges: dict[int, int] = defaultdict(int)
+        for bit, node in self._consumed:
+            edges[bit.bit_length() - 1] |= self._produced.reach(node)
+        for mask in {*self._together.values(), *map(self._handling.reach, self._written)}:
+            for each in bits(mask):
+                edges[each] |= mask
+        return edges
+
+
+def _close(kinds: list[Kind], edges: dict[int, int], hints: Iterable[tuple[str, str]]) -> Partition:
+    """A kind with `*` in it that depends on another, or on itself, brings in all that it overlaps."""
+    numbers = {str(kind): number for number, kind in enumerate(kinds)}
+    for first, second in hints:
+        if first in numbers and second in numbers:
+            edges[numbers[first]] &= ~(1 << numbers[second])
+            edges[numbers[second]] &= ~(1 << numbers[first])
+    spaces: dict[str, int] = defaultdict(int)
+    labels: dict[str, int] = defaultdict(int)
+    for number, kind in enumerate(kinds):
+        spaces[kind.space] |= 1 << number
+        labels[kind.label] |= 1 << number
+    partition, involved = Partition(len(kinds)), 0
+    for number, mask in edges.items():
+        partition.join(number, mask)
+        involved |= mask | bool(mask) << number
+    for number in bits(involved):
+        space, label = kinds[number]
+        by_space = -1 if space == ANYWHERE else spaces[space] | spaces[ANYWHERE]
+        by_label = -1 if label == ANYWHERE else labels[label] | labels[ANYWHERE]
+        if ANYWHERE in (space, label):
+            partition.join(number, by_space & by_label & ((1 << len(kinds)) - 1))
+    return partition
+
+
+def _groups(sets: list[list[Kind]]) -> list[list[str]]:
+    tied = [{re.sub(r"(\.dead)+$", "", kind.space) for kind in members} - {ANYWHERE} for members in sets]
+    spaces = sorted(set().union(*tied))
+    numbers = {space: number for number, space in enumerate(spaces)}
+    partition = Partition(len(spaces))
+    for members in filter(None, tied):
+        partition.join(numbers[min(members)], sum(1 << numbers[space] for space in members))
+    return sorted([spaces[each] for each in members] for members in partition.sets())

@@ -1,0 +1,165 @@
+"""Templates that nothing can satisfy, and tuples that nothing wants. Whatever may match is taken to match."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import chain, groupby, islice
+from typing import NamedTuple
+
+from linda.analysis.fields import Field
+from linda.analysis.reading import library
+from linda.analysis.reading.files import Script
+from linda.analysis.reading.values import ANYWHERE
+from linda.analysis.uses import Use
+from linda.match.printing import show
+
+_MOST_COMPARED = 200  # different templates of one kind. Past that, it is taken that one matches: time stays linear.
+_EVERY = None
+
+
+class Finding(NamedTuple):
+    file: str
+    line: int
+    code: str
+    message: str
+
+
+def finding(script: Script, lines: range, code: str, message: str) -> Iterator[Finding]:
+    """Nothing, if one of the lines says to ignore it."""
+    if script.given and not script.ignores(code, lines):
+        yield Finding(script.name, lines[0], code, message)
+
+
+class _Miss(NamedTuple):
+    distance: int
+    code: str | None  # None if values differ, so that they are simply not meant for each other
+    reason: str
+
+
+class _Side:
+    """The producers, or the consumers."""
+
+    def __init__(self, uses: Iterable[Use]) -> None:
+        self._filed: dict[tuple[str | None, str | None], list[Use]] = defaultdict(list)
+        self._spelled: dict[tuple[str, str], Use] = {}
+        distinct = {(use.kind, use.shape.fields, _channel(use), use.certainty): use for use in reversed(list(uses))}
+        for use in sorted(distinct.values(), key=lambda use: (use.file, use.line)):
+            space, label = use.kind
+            for key in (use.kind, (space, _EVERY), (_EVERY, label), (_EVERY, _EVERY)):
+                self._filed[key].append(use)
+            for spelling in _spellings(label) if use.certainty != "unlikely" else ():
+                self._spelled.setdefault((space, spelling), use)
+                self._spelled.setdefault((ANYWHERE, spelling), use)
+
+    def overlapping(self, use: Use) -> list[Use]:
+        spaces, labels = ([_EVERY] if part == ANYWHERE else [part, ANYWHERE] for part in use.kind)
+        found = chain.from_iterable(self._filed.get((space, label), ()) for space in spaces for label in labels)
+        return list(islice(found, _MOST_COMPARED))
+
+    def nearest(self, use: Use) -> Use | None:
+        """One whose label is a slip of the hand away, or that has this label in another space."""
+        space, label = use.kind
+        alike = (self._spelled.get((space, spelling)) for spelling in _spellings(label))
+        elsewhere = (each for each in self._filed.get((_EVERY, label), ())[:_MOST_COMPARED] if label != ANYWHERE)
+        beside = (each for each in self._filed.get((space, _EVERY), ())[:_MOST_COMPARED] if _fits_but_label(each, use))
+        return next((each for each in chain(alike, elsewhere, beside) if each and each.certainty != "unlikely"), None)
+
+
+def mismatches(uses: list[Use]) -> Iterator[Finding]:
+    """A call is blamed only if it fails in every space, and with every label, that it may have."""
+    sides = {produces: _Side(use for use in uses if use.produces is produces) for produces in (True, False)}
+    explained: set[object] = set()  # kinds whose consumer has been told of its producer: one mistake, one finding
+    for produces in (False, True):
+        blamable = (use for use in uses if use.produces is produces and _is_blamable(use))
+        for _, together in groupby(blamable, key=lambda use: (use.node, use.choice)):
+            choices = list(together)
+            verdicts = [_judge(use, sides[not produces]) for use in choices]
+            if (verdict := verdicts[0]) is None or None in verdicts:
+                continue
+            use, (code, message, culprits) = choices[0], verdict
+            if not (produces and (use.kind, use.shape.fields) in explained):
+                lines = range(use.line, (use.node.end_lineno or use.line) + 1)
+                yield from finding(use.step.scope.script, lines, code, message)
+            explained.update((each.kind, each.shape.fields) for each in culprits)
+
+
+def _is_blamable(use: Use) -> bool:
+    """The server itself writes to dead spaces, and a `collect` is judged by what it takes."""
+    told = bool(use.fields) and not use.kind.space.endswith(".dead")
+    return told and use.certainty == "sure" and not (use.produces and use.op in library.MOVES)
+
+
+def _judge(use: Use, others: _Side) -> tuple[str, str, list[Use]] | None:
+    candidates = others.overlapping(use)
+    misses = []
+    for other in candidates:
+        miss = _miss(*((use, other) if use.produces else (other, use)))
+        if miss is None or len(candidates) == _MOST_COMPARED:
+            return None
+        if other.certainty != "unlikely" and (other.kind.label == use.kind.label or miss.code):
+            misses.append((miss, other))
+    code, verb, role = (
+        ("never-consumed", "consumes", "consumer") if use.produces else ("never-produced", "produces", "producer")
+    )
+    where = "" if use.kind.space == ANYWHERE else f" in {show(use.kind.space)}"
+    message = f"nothing {verb} {use.text}{where}"
+    if kin := [pair for pair in misses if pair[1].kind.label == use.kind.label] or misses:
+        miss, nearest = min(kin, key=lambda pair: pair[0].distance)
+        message += f": {miss.reason}; the nearest {role} is {_cited(nearest)}"
+        if use.produces or not miss.code or nearest.kind.label != use.kind.label:
+            return code, message, []
+        return miss.code, message, [other for _, other in kin]
+    if other_kind := others.nearest(use):
+        where = f" in {show(other_kind.kind.space)}" if other_kind.kind.space != use.kind.space else ""
+        message += f"; the nearest {role} is {_cited(other_kind, where)}"
+    return code, message, []
+
+
+def _miss(producer: Use, consumer: Use) -> _Miss | None:
+    pairs = list(enumerate(zip(producer.fields, consumer.fields, strict=False)))
+    mistyped = [(at, given, wanted) for at, (given, wanted) in pairs if _disjoint(given.types, wanted.types)]
+    unequal = [at for at, (given, wanted) in pairs if _unequal(given, wanted)]
+    written, asked = len(producer.fields), len(consumer.fields)
+    if (written < asked and not producer.open) or (written > asked and not consumer.open):
+        reason = f"the tuple has {written} field{'s' * (written != 1)}, and the template {asked}"
+        return _Miss(2 * abs(written - asked) + len(mistyped), "wrong-arity", reason)
+    if mistyped:
+        at, given, wanted = mistyped[0]
+        return _Miss(
+            len(mistyped), "wrong-type", f"field {at} is written as {given.hint}, and asked for as {wanted.hint}"
+        )
+    if unequal:
+        return _Miss(len(unequal), None, f"field {unequal[0]} has another value")
+    if _channel(producer) == "event" and _channel(consumer) == "stored":
+        return _Miss(0, None, f"{producer.op} stores nothing, so {consumer.op} cannot see it")
+    return None
+
+
+def _channel(use: Use) -> str:
+    return "event" if use.op in library.PUBLISHES | library.LISTENS else "stored"
+
+
+def _disjoint(first: frozenset[object] | None, second: frozenset[object] | None) -> bool:
+    return first is not None and second is not None and first.isdisjoint(second)
+
+
+def _unequal(given: Field, wanted: Field) -> bool:
+    """Values that come through arguments are only those of the callers in sight, so they prove nothing."""
+    fixed = given.role == wanted.role == "constant" and given.text != wanted.text
+    return fixed and _disjoint(given.values, wanted.values)
+
+
+def _fits_but_label(first: Use, second: Use) -> bool:
+    pairs = zip(first.fields[1:], second.fields[1:], strict=False)
+    return len(first.fields) == len(second.fields) and not any(_disjoint(a.types, b.types) for a, b in pairs)
+
+
+def _spellings(label: str) -> list[str]:
+    """Two labels share one of these if a letter was added, dropped, changed or swapped."""
+    word = label.lower()[:40]
+    return (
+        [] if label == ANYWHERE else [word, *(word[:at] + word[at + 1 :] for at in range(len(word)) if len(word) > 2)]
+    )
+
+
+def _cited(use: Use, where: str = "") -> str:
+    return f"{use.op}{use.text}{where} at {use.file}:{use.line}"

@@ -1,0 +1,126 @@
+"""The causal groups of a sink's class in a running program, from its source and the values of its variables."""
+
+import inspect
+import os
+import sys
+import sysconfig
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from types import CodeType
+from typing import Any
+
+from linda.analysis.causality import hints_in, infer
+from linda.analysis.declaration import Declaration, handlers_of
+from linda.analysis.fields import REST
+from linda.analysis.reading.flow import Flow
+from linda.analysis.reading.program import Program
+from linda.analysis.reading.scopes import FUNCTIONS, Scope
+from linda.analysis.reading.values import Defined, Instance, Space, Values, constant, one
+from linda.analysis.uses import Kind, Shape, Use, Uses
+
+_LIBRARIES = tuple({sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")})
+
+
+def groups_of_sink(cls: type) -> list[list[str]]:
+    """The spaces that the handlers tie together. Without their source, that is all the spaces that they listen to."""
+    handlers = {name: (inspect.unwrap(function), on) for name, (function, on) in handlers_of(cls).items()}
+    functions = [function for function, _ in handlers.values()]
+    files = {*map(_file_of, functions), *(_module_file(each.__module__) for each in cls.__mro__[:-1])}
+    files.add(_module_file("__main__"))  # where hints are given, and sinks are made
+    program = Program(sorted(filter(None, files)), _module_file)
+    bodies = {name: _scope_of(function, program) for name, (function, _) in handlers.items()}
+    flow = Flow(program)
+    for name, body in bodies.items():
+        if body is None:
+            return [sorted({kind.space for name, (_, on) in handlers.items() for kind in _kinds(name, on)})]
+        flow.assumed.update(_variables(handlers[name][0], body))
+    _pin_class(cls, flow)
+    reached = _reached(flow.settle(), filter(None, bodies.values()), cls)
+    uses = [use for use in Uses(flow).all() if use.op != "on" and use.step.scope.owner in reached]
+    for name, body in bodies.items():
+        assert body
+        shape, step = Shape((REST,), part=name if handlers[name][1].pattern else None), program.steps[0]
+        kinds = _kinds(name, handlers[name][1])
+        uses += [Use("on", kind, shape, False, body.node, step, handlers=[Defined(body, True)]) for kind in kinds]
+    return infer(flow, uses, hints_in(flow), reached).groups
+
+
+def _kinds(name: str, on: Declaration) -> list[Kind]:
+    if on.pattern is None:
+        return [Kind(on.space, name)]
+    return [Kind(part.space or on.space, part.text.partition("(")[0].strip() or "*") for part in on.pattern.parts]
+
+
+def _classes(cls: type, program: Program) -> list[Scope]:
+    wanted = {(_module_file(each.__module__), each.__qualname__) for each in cls.__mro__[:-1]}
+    return [scope for scope in program.scopes.values() if (scope.script.path, _qualified(scope)) in wanted]
+
+
+def _pin_class(cls: type, flow: Flow) -> None:
+    """In the methods that it inherits, `self` is of this class and not of its siblings."""
+    line = _classes(cls, flow.program)
+    if own := [scope for scope in line if _qualified(scope) == cls.__qualname__]:
+        for scope in line:
+            for method in scope.children:
+                if isinstance(method.node, FUNCTIONS) and [each.arg for each in method.node.args.args[:1]] == ["self"]:
+                    flow.assumed[method, "self"] = frozenset(map(Instance, own))
+
+
+def _reached(flow: Flow, handlers: Iterable[Scope], cls: type) -> set[Scope]:
+    """The class's methods, and all that they call."""
+    pending = [*handlers, *(method for scope in _classes(cls, flow.program) for method in scope.children)]
+    reached: set[Scope] = set()
+    while pending:
+        if (scope := pending.pop()) not in reached:
+            reached.add(scope)
+            pending += [act.target for act in flow.trace.get(scope, ()) if act.verb in ("calls", "starts")]
+    return reached
+
+
+def _variables(function: Callable[..., Any], body: Scope) -> Iterator[tuple[tuple[Scope, str], Values]]:
+    """The globals and the closure's variables that now hold a name or a space."""
+    held = [(body.module, name, value) for name, value in list(function.__globals__.items())]
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+        with suppress(ValueError):  # the cell is empty
+            held.append((body.home_of(name), name, cell.cell_contents))
+    for home, name, value in held:
+        if name in home.unsteady:
+            continue
+        if type(value) is str:
+            yield (home, name), one(constant(value))
+        elif type(value).__name__ == "Space" and type(value).__module__.startswith("linda_client"):
+            yield (home, name), one(Space(value.name))
+
+
+def _scope_of(function: Callable[..., Any], program: Program) -> Scope | None:
+    code, file = getattr(function, "__code__", None), _file_of(function)
+    if not isinstance(code, CodeType):
+        return None
+    for scope in program.scopes.values():
+        if scope.script.path == file and isinstance(scope.node, FUNCTIONS):
+            first = min(each.lineno for each in (scope.node, *getattr(scope.node, "decorator_list", ())))
+            if (first, getattr(scope.node, "name", "<lambda>")) == (code.co_firstlineno, code.co_name):
+                return scope
+    return None
+
+
+def _qualified(scope: Scope) -> str:
+    name, parent = getattr(scope.node, "name", ""), scope.parent
+    if parent is None or parent.parent is None:
+        return name
+    return f"{_qualified(parent)}.{'<locals>.' * isinstance(parent.node, FUNCTIONS)}{name}"
+
+
+def _file_of(function: Callable[..., Any]) -> Path | None:
+    return _source(getattr(getattr(function, "__code__", None), "co_filename", ""))
+
+
+def _module_file(name: str) -> Path | None:
+    """Installed libraries are not read, unless a handler is written in one."""
+    file = getattr(sys.modules.get(name), "__file__", None) or ""
+    return None if file.startswith(_LIBRARIES) or name.startswith("linda_client") else _source(file)
+
+
+def _source(file: str) -> Path | None:
+    return Path(os.path.realpath(file)) if file.endswith(".py") and os.path.isfile(file) else None

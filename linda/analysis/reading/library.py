@@ -1,0 +1,53 @@
+"""What the analysis knows of code that it does not read: the client, and a little of the standard library."""
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+STORES = _words("out out_many eval")
+PUBLISHES = _words("publish publish_many request")
+MOVES = _words("collect copy_collect")
+LISTENS = _words("subscribe on")
+COUNTS = _words("count wait_empty")
+HOLDS = _words("claim claims hold")
+READS = _words("in_ rd inp rdp in_any rd_any in_many rd_many")
+OPERATIONS = STORES | PUBLISHES | MOVES | COUNTS | HOLDS | READS | {"subscribe"}
+EVERYDAY = _words("count eval collect request")  # on an unknown object, these are most likely not ours
+AMBIGUOUS = EVERYDAY | HOLDS | {"publish", "subscribe"}  # and these may well not be
+
+WRITTEN = _words("formal template pattern selector siena call expr")
+EXPORTS = WRITTEN | _words("connect embedded Sink on local independent ANY Record Client Space Transaction Claim")
+
+SCALARS = _words("None bool int float str bytes Decimal UUID date datetime timedelta")
+TYPES = {
+    **{f"builtins.{name}": name for name in _words("bool int float str bytes list tuple dict set frozenset")},
+    **{f"typing.{name}": name.lower() for name in _words("List Tuple Dict Set FrozenSet")},
+    **{f"datetime.{name}": name for name in _words("date datetime timedelta")},
+    "decimal.Decimal": "Decimal",
+    "uuid.UUID": "UUID",
+    "numpy.ndarray": "ndarray",
+}
+ANY = _words("linda_client.ANY typing.Any builtins.object")
+RESULTS = TYPES | {
+    name: result
+    for result, functions in {
+        "int": "builtins.len builtins.ord os.getpid random.randint random.randrange time.time_ns math.floor math.ceil",
+        "float": "time.time time.monotonic time.perf_counter random.random random.uniform random.gauss math.sqrt",
+        "str": "builtins.repr builtins.input builtins.chr json.dumps secrets.token_hex socket.gethostname",
+        "list": "builtins.sorted",
+        "range": "builtins.range",
+        "UUID": "uuid.uuid4",
+        "date": "datetime.date.today",
+        "datetime": "datetime.datetime.now",
+        "ndarray": "numpy.array numpy.zeros numpy.ones numpy.arange",
+    }.items()
+    for name in functions.split()
+}
+
+# These call the function that they are given with the arguments that follow it.
+FORWARDERS = _words("partial submit call to_thread run_in_executor start_soon call_soon call_later callback")
+# These give back what they are given.
+TRANSPARENT = _words("enter_context enter_async_context closing aclosing wait_for local")
+ADDERS = _words("append appendleft add insert setdefault put put_nowait")
+MUTATORS = ADDERS | _words("extend update pop popleft popitem remove discard clear sort reverse set rotate write")

@@ -1,0 +1,79 @@
+"""What receivers do with what they get, and what becomes of sinks' guards: the other two analyses, given a script."""
+
+import ast
+from functools import partial
+
+from linda.analysis import sharing
+from linda.analysis.fields import argument
+from linda.analysis.guards.static import GuardReport, describe
+from linda.analysis.reading import library
+from linda.analysis.reading.flow import Flow
+from linda.analysis.reading.lookup import decorations
+from linda.analysis.reading.scopes import FUNCTIONS, Block, Scope, Step
+from linda.analysis.reading.values import Defined, Foreign
+from linda.analysis.sharing import Callee, Resolver, Verdict
+from linda.analysis.uses import Use
+
+_HARMLESS = frozenset({"on", "staticmethod", "classmethod", "override"})
+_MANY = frozenset({"in_many", "rd_many", "claims", "subscribe"})
+_WORST_FIRST = ("copied", "shared", "immutable")
+
+
+class Receivers:
+    def __init__(self, flow: Flow) -> None:
+        self._flow = flow
+
+    def sharing(self, use: Use) -> Verdict | None:
+        if use.produces:
+            return None
+        if use.op in library.COUNTS | library.MOVES:
+            return Verdict("immutable", "no field reaches the caller")
+        fields = [sharing.Field(each.name or None, sharing.shape_of(each.hint)) for each in use.fields]
+        fields += [sharing.Field(None, sharing.UNKNOWN)] * use.open
+        if use.shape.part or use.op.endswith("_any"):
+            return _by_type(fields, "it gets more than one template's tuples")
+        if argument(use.node, -1, "callback") is None and use.op != "on":
+            owner = use.step.scope.owner
+            return sharing.of_result(owner.node, use.node, fields, self._resolver(use.step.scope), many=use.op in _MANY)
+        callees = [self._callee(handler) for handler in use.handlers]
+        given = argument(use.node, -1, "callback")
+        if None in callees or (given and len(self._flow.values(given, use.step)) != len(callees)) or not callees:
+            return _by_type(fields, "the handler is decorated, or its source is not at hand")
+        verdicts = [sharing.of_function(callee, fields, by_name=use.op == "on") for callee in callees if callee]
+        return min(verdicts, key=lambda verdict: _WORST_FIRST.index(verdict.sharing))
+
+    def guard(self, node: ast.Call, handler: Scope) -> GuardReport | None:
+        """Raises `InvalidGuard` if attaching would."""
+        given, cls = argument(node, 1, "when"), handler.parent
+        value, *others = (given and self._flow.values(given, self._flow.written[node].step)) or [None]
+        if others or not isinstance(value, Defined) or not isinstance(value.scope.node, ast.Lambda):
+            return None
+        if cls is None or not isinstance(cls.node, ast.ClassDef):
+            return None
+        bases = [(base.node, self._resolver(base)) for base in self._flow.ancestry(cls)[1:]]
+        return describe(value.scope.node, cls.node, self._resolver(value.scope), bases)
+
+    def _resolver(self, scope: Scope) -> Resolver:
+        return partial(self._resolve, Step(None, scope, Block(None, None), -1))
+
+    def _resolve(self, step: Step, node: ast.expr) -> Callee | str | None:
+        """Only a name with attributes is followed, and only if it has one meaning."""
+        root = node
+        while isinstance(root, ast.Attribute):
+            root = root.value
+        if not isinstance(root, ast.Name):
+            return None
+        value, *others = self._flow.values(node, step) or [None]
+        if isinstance(value, Foreign) and not others:
+            return value.name
+        return self._callee(value) if isinstance(value, Defined) and not others else None
+
+    def _callee(self, value: Defined) -> Callee | None:
+        if not isinstance(value.scope.node, FUNCTIONS) or not decorations(value.scope) <= _HARMLESS:
+            return None
+        return Callee(value.scope.node, self._resolver(value.scope), value.bound)
+
+
+def _by_type(fields: list[sharing.Field], reason: str) -> Verdict:
+    mutable = any(field.shape.mutable for field in fields)
+    return Verdict("copied", reason) if mutable else Verdict("immutable", "no field can be mutable")
