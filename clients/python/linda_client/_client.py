@@ -18,6 +18,7 @@ from linda_client._transaction import BaseTransaction, SpaceT
 if TYPE_CHECKING:
     from linda_client._embedded import Embedding
     from linda_client._evaluators import Evaluators
+    from linda_client._sinks import Sink
 
 _clients: "weakref.WeakSet[BaseClient[Any]]" = weakref.WeakSet()
 _connecting = threading.Lock()
@@ -55,6 +56,25 @@ class BaseClient(Generic[SpaceT]):
     def groups(self) -> Steps[list[list[str]]]:
         """The causal groups, each as its spaces' names, sorted."""
         return list((yield "list_groups", {}))
+
+    @operation
+    def attach(self, sink: "Sink") -> Steps[None]:
+        """Subscribe a sink's handlers. From now on their guards follow its fields."""
+        from linda_client._attachment import attach
+
+        return attach(self, sink)
+
+    @operation
+    def detach(self, sink: "Sink") -> Steps[None]:
+        """End a sink's subscriptions. A handler that is running goes on to its end."""
+        from linda_client._attachment import detach
+
+        return detach(self, sink)
+
+    @operation
+    def flush(self) -> Steps[None]:
+        """Return when the server has every update that assignments to sinks' fields have made."""
+        yield "ping", {}  # updates go before any later request
 
     def __repr__(self) -> str:
         return f"<Linda client of {self.url}>"

@@ -23,6 +23,7 @@ from linda.match.values import Record
 from linda_client._active import call, expr
 from linda_client._match import Match, Meta
 from linda_client._patterns import pattern, selector, siena
+from linda_client._sinks import Sink, independent, local, on
 from linda_client._warnings import LindaWarning
 
 __all__ = [
@@ -42,6 +43,7 @@ __all__ = [
     "Overflow",
     "Record",
     "SchemaError",
+    "Sink",
     "SpaceFull",
     "StoreError",
     "Timeout",
@@ -50,6 +52,9 @@ __all__ = [
     "call",
     "expr",
     "formal",
+    "independent",
+    "local",
+    "on",
     "pattern",
     "selector",
     "siena",
