@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 
-from benchmarks import growth, guards, pairs, patterns, storage
+from benchmarks import growth, guards, pairs, patterns, sinks, storage
 from benchmarks.harness.benchmark import Benchmark
 
-BENCHMARKS = [benchmark for topic in (pairs, growth, storage, guards, patterns) for benchmark in topic.BENCHMARKS]
+BENCHMARKS = [
+    benchmark for topic in (pairs, growth, storage, guards, patterns, sinks) for benchmark in topic.BENCHMARKS
+]
 
 
 def choose(names: Sequence[str]) -> list[Benchmark]:

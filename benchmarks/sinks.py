@@ -1,0 +1,278 @@
+"""What the analyses of guards and of causality are worth, beside the figures published for EventJava.
+
+*Guards.* 150 subscribers each want the events at one place, and keep moving. With the analysis a move is an
+assignment; without it, a new subscription and then the end of the old one, so that neither way leaves a gap.
+
+*Groups.* 500 kinds of event lie in 50 spaces. Each class of sinks handles some of the spaces and counts in one field,
+from which the analysis infers its group. Without the analysis anything may depend on anything: there is one group.
+"""
+
+import sys
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import partial
+from importlib.util import module_from_spec, spec_from_file_location
+from itertools import cycle, islice
+from math import hypot
+from pathlib import Path
+from queue import Empty, SimpleQueue
+from statistics import median
+from threading import Event
+from time import perf_counter
+from types import ModuleType
+from typing import Any, NamedTuple
+
+from benchmarks.harness.benchmark import AtLeast, AtMost, Benchmark, Contestant, Failed, Trial, expect
+from benchmarks.harness.servers import start_linda
+from benchmarks.harness.stage import Stage
+from benchmarks.harness.timing import Stopwatch, seconds_each
+from linda_client import Sink, Space, Subscription, aio, connect, formal, on
+
+SUBSCRIBERS = 150
+MOVES_A_SWEEP = 50  # a sweep is one event for each subscriber
+SPACES, KINDS_A_SPACE = 50, 10
+EVENTS_A_GROUP = 100
+PATIENCE = 30
+
+
+class Heard(NamedTuple):
+    place: float
+    sent: float
+    handled: float
+
+
+class Follower(Sink):
+    guard: str
+    reach = 0.5
+
+    def __init__(self, place: float, heard: "SimpleQueue[Heard]") -> None:
+        self.place, self.heard = place, heard
+        self.subscription: Subscription | None = None
+
+    def hear(self, x: float, sent: float) -> None:
+        if x == self.place:
+            self.heard.put(Heard(x, sent, perf_counter()))
+
+
+class Arithmetic(Follower):
+    guard = "place - reach <= x <= place + reach"
+
+    @on("road", when=lambda self, x: self.place - self.reach <= x <= self.place + self.reach)
+    def at(self, x: float, sent: float) -> None:
+        self.hear(x, sent)
+
+
+class Geometric(Follower):
+    guard = "hypot(place - x, 0.1) <= reach"
+
+    @on("road", when=lambda self, x: hypot(self.place - x, 0.1) <= self.reach)
+    def at(self, x: float, sent: float) -> None:
+        self.hear(x, sent)
+
+
+class Road:
+    """Each follower moves between two places of its own, `n` and `-n`."""
+
+    def __init__(self, in_place: bool, stage: Stage) -> None:
+        url = start_linda(stage)
+        self.publisher: Space = stage.enter_context(connect(url)).space("road")
+        self.client = stage.enter_context(connect(url))
+        self._heard: SimpleQueue[Heard] = SimpleQueue()
+        size = 6 if stage.effort.quick else SUBSCRIBERS
+        self.followers = [(Arithmetic, Geometric)[n % 2](n + 1.0, self._heard) for n in range(size)]
+        self.turns = cycle(self.followers)
+        for follower in self.followers:
+            if in_place:
+                self.client.attach(follower)
+            else:
+                self._subscribe(follower)
+
+    def move(self, follower: Follower) -> None:
+        follower.place = -follower.place
+        if former := follower.subscription:
+            self._subscribe(follower)
+            former.close()
+
+    def next_heard(self) -> Heard:
+        try:
+            return self._heard.get(timeout=PATIENCE)
+        except Empty:
+            raise Failed("an event that a guard accepts never came") from None
+
+    def _subscribe(self, follower: Follower) -> None:
+        follower.subscription = self.client.space("road").subscribe(
+            *("at", formal("x", float), formal("sent", float)),
+            where=follower.guard,
+            params={"place": follower.place, "reach": follower.reach},
+            callback=lambda event: follower.hear(event.x, event.sent),
+        )
+
+
+def events_a_second(in_place: bool, stage: Stage) -> Trial:
+    road = Road(in_place, stage)
+
+    def lap(watch: Stopwatch) -> int:
+        with watch:
+            for follower in islice(road.turns, MOVES_A_SWEEP):
+                road.move(follower)
+            road.client.flush()
+            places = [follower.place for follower in road.followers]
+            road.publisher.publish_many(("at", place, 0.0) for place in places)
+            heard = [road.next_heard().place for _ in places]
+        expect("the places heard", heard, places)
+        return len(places)
+
+    return lambda: 1 / seconds_each(lap, stage.effort.seconds)
+
+
+class Traffic:
+    """Moves under a steady flow of events, which alternate between the mover's two places."""
+
+    def __init__(self, in_place: bool, stage: Stage) -> None:
+        self._road, self._seconds = Road(in_place, stage), stage.effort.seconds
+        self._mover = self._road.followers[0]
+        self._spurious = 0
+        inbox: Any = self._road.client._connection.protocol.inbox
+        inbox._deliver = partial(self._count, inbox._deliver)
+
+    def measure(self, figure: str) -> float:
+        delays: list[float] = []
+        latencies, self._spurious = [], 0
+        with self._flowing():
+            end = perf_counter() + self._seconds
+            while not delays or perf_counter() < end:
+                self._mover = mover = next(self._road.turns)
+                self._await(mover.place)
+                started = perf_counter()
+                self._road.move(mover)
+                heard = self._await(mover.place)
+                latencies.append(heard.handled - heard.sent)
+                delays.append(heard.handled - started)
+        spurious = 100 * max(self._spurious, 1) / len(delays)  # none counts as one, so that there is a ratio
+        return {"delay": 1e6 * median(delays), "latency": 1e6 * median(latencies), "spurious": spurious}[figure]
+
+    def _await(self, place: float) -> Heard:
+        while (heard := self._road.next_heard()).place != place:
+            pass
+        return heard
+
+    def _count(self, deliver: Callable[..., None], packet: Any, receivers: list[Any]) -> None:
+        """An event is spurious if it crosses the network for a subscriber that has moved away."""
+        x = packet.rows[0][1][1]
+        self._spurious += len(receivers) * (self._road.followers[int(abs(x)) - 1].place != x)
+        deliver(packet, receivers)
+
+    @contextmanager
+    def _flowing(self) -> Iterator[None]:
+        def publish() -> None:
+            for sign in cycle((1, -1)):
+                if over.is_set():
+                    return
+                self._road.publisher.publish("at", sign * abs(self._mover.place), perf_counter())
+
+        over = Event()
+        with ThreadPoolExecutor(1) as pool:
+            flow = pool.submit(publish)
+            try:
+                yield
+            finally:
+                over.set()
+            flow.result()
+
+
+def under_traffic(figure: str, in_place: bool, stage: Stage) -> Trial:
+    return partial(Traffic(in_place, stage).measure, figure)
+
+
+WORK = {
+    "tasks": ("async def", "await asyncio.sleep(0.001)"),
+    "threads": ("def", "time.sleep(0.001)"),
+    "computing": ("def", "sum(range(20_000))"),
+}
+
+
+def _script(work: str, groups: list[range], kinds: int) -> str:
+    define, statement = WORK[work]
+    lines = ["import asyncio, time", "from linda_client import Sink, on"]
+    for spaces in groups:
+        lines += [f"class Group{spaces[0]}(Sink):", "    handled = 0"]
+        lines += [f"    @on('s{spaces[0]}')", "    def count(self):", "        return self.handled"]
+        for space, kind in ((space, kind) for space in spaces for kind in range(kinds)):
+            lines += [f"    @on('s{space}')", f"    {define} k{space}_{kind}(self, n: int):"]
+            lines += [f"        {statement}", "        self.handled += 1"]
+    return "\n".join(lines) + "\n"
+
+
+def handled_a_second(work: str, number: int, analysed: bool, stage: Stage) -> Trial:
+    size, kinds = (4, 1) if stage.effort.quick else (SPACES, KINDS_A_SPACE)
+    number = min(number, size)
+    share = (
+        1 if stage.effort.quick else EVENTS_A_GROUP * (number if analysed else 1) // size
+    )  # of a lap, for each space
+    groups = [range(first, size, number) for first in range(number)]
+    url, path = start_linda(stage), stage.new_folder() / "groups.py"
+    path.write_text(_script(work, groups, kinds), encoding="utf-8")
+    client: Any = stage.enter_async(aio.connect(url)) if work == "tasks" else stage.enter_context(connect(url))
+    run: Callable[[Any], Any] = stage.run if work == "tasks" else lambda result: result
+    script = _imported(path, stage)
+    sinks = [getattr(script, f"Group{spaces[0]}")() for spaces in groups]
+    if not analysed:
+        client._connection.post("merge", {"groups": [[f"s{space}" for space in range(size)]]})
+    for sink in sinks:
+        run(client.attach(sink))
+    expect("the number of groups", len(run(client.groups())), number if analysed else 1)
+    turns = cycle(range(kinds))
+
+    def lap(watch: Stopwatch) -> int:
+        before, chosen = sum(sink.handled for sink in sinks), list(islice(turns, share))
+        with watch:
+            for space in range(size):
+                run(client.space(f"s{space}").publish_many((f"k{space}_{kind}", 0) for kind in chosen))
+            counts = [run(client.space(f"s{spaces[0]}").request("count", timeout=PATIENCE)) for spaces in groups]
+        expect("the events handled", sum(counts) - before, share * size)
+        return share * size
+
+    return lambda: 1 / seconds_each(lap, stage.effort.seconds)
+
+
+def _imported(path: Path, stage: Stage) -> ModuleType:
+    spec = spec_from_file_location(path.parent.name.replace(".", "_"), path)
+    assert spec is not None and spec.loader is not None
+    module = sys.modules[spec.name] = module_from_spec(spec)
+    stage.callback(sys.modules.pop, spec.name)
+    spec.loader.exec_module(module)
+    return module
+
+
+def _guards(
+    case: str, title: str, unit: str, prepare: Callable[..., Trial], target: AtLeast | AtMost | None
+) -> Benchmark:
+    ways = [Contestant("in place", partial(prepare, True)), Contestant("subscribing anew", partial(prepare, False))]
+    return Benchmark(f"sinks.{case}", f"{SUBSCRIBERS} changing guards: {title}", unit, ways, target)
+
+
+def _groups(work: str, title: str, numbers: tuple[int, ...], target: AtLeast | None) -> Benchmark:
+    most, *fewer = (Contestant(f"{n} group{'s' * (n > 1)}", partial(handled_a_second, work, n, True)) for n in numbers)
+    off = Contestant("no analysis", partial(handled_a_second, work, SPACES, False))
+    title = f"500 kinds of event, {title} (published: nearly linear in the groups)"
+    return Benchmark(f"sinks.groups-{work}", title, "events/s", [most, off, *fewer], target)
+
+
+BENCHMARKS = [
+    _guards("throughput", "a move to three events (published: 1.314)", "events/s", events_a_second, AtLeast(1.314)),
+    _guards("latency", "from publishing to handling, just after a move", "us", partial(under_traffic, "latency"), None),
+    _guards(
+        "delay", "from a move to its first event (published: 0.5)", "us", partial(under_traffic, "delay"), AtMost(0.5)
+    ),
+    _guards(
+        "spurious",
+        "events sent for a former place (published: 0.286)",
+        "events/100 moves",
+        partial(under_traffic, "spurious"),
+        AtMost(0.286),
+    ),
+    _groups("tasks", "async handlers that wait 1 ms", (50, 25, 10, 5, 1), AtLeast(25)),
+    _groups("threads", "sync handlers that wait 1 ms", (50,), None),
+    _groups("computing", "handlers that compute", (50,), None),
+]
