@@ -16,7 +16,7 @@ from linda.errors import InvalidRequest
 from linda_client._binding import Binding
 from linda_client._fields import attribute_for, require_immutable
 from linda_client._handlers import blueprint
-from linda_client._sinks import Sink, hints
+from linda_client._sinks import Sink
 from linda_client._steps import Steps
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ class Attachment:
     def __init__(self, client: "BaseClient[Any]", sink: Sink) -> None:
         self.client, self.connection, self._sink = client, client._connection, sink
         cls: type = type(sink)
-        self._blueprint = blueprint(cls, frozenset(hints))
+        self._blueprint = blueprint(cls)
         fields = sorted({field for handler in self._blueprint.handlers for field in handler.guard.fields})
         self.watched = {attribute_for(sink, field): field for field in fields}
         self._fields = self._read_fields()

@@ -53,7 +53,7 @@ class Blueprint(NamedTuple):
 
 
 @lru_cache(256)
-def blueprint(cls: type, hints: frozenset[tuple[str, str]]) -> Blueprint:
+def blueprint(cls: type) -> Blueprint:
     handlers = []
     for name, (function, declaration) in handlers_of(cls).items():
         try:
@@ -62,7 +62,7 @@ def blueprint(cls: type, hints: frozenset[tuple[str, str]]) -> Blueprint:
             raise type(error)(f"{cls.__name__}.{name}: {error}") from None
     if not handlers:
         raise InvalidRequest(f"{cls.__name__} has no handlers: mark its methods with @on")
-    return Blueprint(handlers, [group for group in groups_of_sink(cls, hints) if len(group) > 1])
+    return Blueprint(handlers, [group for group in groups_of_sink(cls) if len(group) > 1])
 
 
 def _handler(cls: type, name: str, function: Callable[..., Any], declaration: Declaration) -> Handler:

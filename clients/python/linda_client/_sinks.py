@@ -14,9 +14,6 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 Method = TypeVar("Method", bound=Callable[..., Any])
 
-hints: set[tuple[str, str]] = set()
-"""What `independent` has been told. A hint is about the program, so it holds for every client in it."""
-
 
 class Sink:
     """An object whose `@on` methods handle events, under guards that follow its fields. `client.attach` starts it."""
@@ -101,8 +98,7 @@ def local(default: T) -> T:
 
 
 def independent(first: str, second: str) -> None:
-    """Tell the analysis that two kinds, each "space/label", need no common order."""
+    """Tell the analysis that two kinds, each "space/label", need no common order. It is read, not run."""
     for kind in (first, second):
         if not isinstance(kind, str) or "/" not in kind:
             raise InvalidRequest(f'independent() takes two kinds, such as "market/quote", not {kind!r:.80}')
-    hints.add((first, second))
