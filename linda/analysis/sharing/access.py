@@ -44,7 +44,7 @@ def attribute(heap: Heap, site: ast.AST, atom: Atom, name: str) -> Value:
         return part(atom.members[name])
     elif atom.kind == "unknown":
         return itself
-    elif atom.kind == "handle" or (atom.kind == "tuple" and name == "meta"):
+    elif (atom.kind == "handle" and not atom.items) or (atom.kind == "tuple" and name == "meta"):
         return FOREIGN
     raise Unproven(site, f"uses .{name}, which is no field")
 
@@ -65,7 +65,7 @@ def subscript(heap: Heap, site: ast.Subscript, atom: Atom, index: Value) -> Valu
     if key is not None or atom is Plain.INERT:
         return inside
     if isinstance(atom, Shape) and atom.kind == "array":
-        return itself
+        return views(itself)
     piece = views(itself) | heap.box(site, inside)
     if isinstance(site.slice, ast.Slice):
         return piece

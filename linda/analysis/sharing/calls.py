@@ -71,7 +71,9 @@ class Call:
         if atom is Plain.INERT and name in library.SCALAR_METHODS:
             return INERT
         if isinstance(atom, Shape) and atom.kind == "handle":
-            return self.unknown() if name != "next" else contents(itself)
+            if not atom.items or name in ("close", "update"):
+                return self.unknown()
+            return contents(itself) if name in ("next", "pop") else self.unknown(itself)
         if isinstance(atom, Shape) and (atom.kind == "record" or name in atom.members):
             raise Unproven(self.site, f"calls {name}")
         if atom is Plain.FOREIGN or self.spread:
@@ -157,7 +159,8 @@ class Call:
 
     def _numpy(self, args: list[Value], most: int, reduces: bool, aliases: bool, method: bool = False) -> Value:
         out = self.keywords.get("out", NOTHING)
-        self.heap.store(self.site, out, NOTHING, f"writes to it with {self.name}(out=)")
+        targets = out | contents(out)  # it may be a tuple of arrays
+        self.heap.store(self.site, targets, NOTHING, f"writes to it with {self.name}(out=)")
         if len(args) > most or not self.keywords.keys() <= library.NUMPY_OPTIONS:
             return self.unknown(union(args))
         operands = args[:1] if method and self.name.endswith("astype") else args

@@ -14,7 +14,7 @@ from collections.abc import Hashable, Iterable
 from enum import Enum
 from typing import TypeAlias
 
-from linda.analysis.sharing.shapes import UNKNOWN, Shape
+from linda.analysis.sharing.shapes import ARRAY, UNKNOWN, Shape
 from linda.analysis.sharing.terms import Unproven
 
 _WIDEST = 64  # atoms in a cell; the bound keeps each step's cost constant
@@ -74,8 +74,9 @@ def members(value: Value) -> Value:
 
 
 def views(value: Value) -> Value:
-    """What may be an array, and so may share its memory with what is made of it."""
-    return frozenset(atom for atom in value if isinstance(atom, Box) or _is(atom, "array", "unknown"))
+    """What may be an array, and so may share its memory with what is made of it, in any number of dimensions."""
+    sharing = (atom for atom in value if isinstance(atom, Box) or _is(atom, "array", "unknown"))
+    return frozenset(ARRAY if _is(atom, "array") else atom for atom in sharing)
 
 
 def without_arrays(value: Value) -> Value:

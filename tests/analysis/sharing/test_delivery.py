@@ -1,0 +1,92 @@
+"""Who shares an event at run time, and when a proof stops holding."""
+
+import builtins
+from functools import partial
+from queue import SimpleQueue
+
+import pytest
+
+from linda.analysis.sharing.live import Receiver
+from linda.analysis.sharing.observed import observe
+from linda_client import connect, formal
+from tests.analysis.sharing.bench import Case, load
+
+CALLBACKS = """
+def read(heard, m):
+    heard.put((id(m.rows), str(m.rows), size(m.rows)))
+def change(heard, m):
+    m.rows.append(0)
+    heard.put((id(m.rows), str(m.rows), m))
+def size(rows):
+    return len(rows)
+"""
+
+
+def test_readers_share_one_event_until_a_helper_is_rebound(server, name):
+    module, heard = load(CALLBACKS), SimpleQueue()
+    with connect(server.url) as client:
+        space = client.space(name)
+        for callback in ("change", "read", "change", "read", "read"):
+            space.subscribe("e", formal("rows", list), callback=partial(module[callback], heard))
+
+        def round_():
+            space.publish("e", [1])
+            return [heard.get(timeout=10) for _ in range(5)]
+
+        found = round_()
+        assert sorted(text for _, text, _ in found) == ["[1, 0]"] * 2 + ["[1]"] * 3
+        assert len({place for place, _, _ in found}) == 3
+        module["size"] = lambda rows: rows
+        assert len({place for place, _, _ in round_()}) == 5
+
+
+def overriding(case):
+    case.sink.__class__ = type("Sub", (type(case.sink),), {"weigh": type(case.sink).keep})
+
+
+@pytest.mark.parametrize(
+    "rebind",
+    [
+        lambda case: case.module.update(len=case.module["grow"]),
+        lambda case: case.module.update(size=case.module["grow"]),
+        lambda case: setattr(case.module["size"], "__code__", case.module["grow"].__code__),
+        lambda case: setattr(case.sink, "weigh", case.module["grow"]),
+        lambda case: setattr(case.sink, "handle", lambda *fields: fields),
+        lambda case: setattr(type(case.sink), "weigh", type(case.sink).keep),
+        overriding,
+    ],
+)
+def test_a_proof_falls_with_its_premises(rebind):
+    case = Case("size(rows); self.weigh(rows)")
+    receiver, shape = Receiver(lambda: case.sink.handle, ()), observe(case.event)
+    assert receiver.may_share(shape)
+    rebind(case)
+    assert not receiver.may_share(shape)
+    assert case.misbehaves()
+
+
+def test_a_patched_builtin_is_unknown_code(monkeypatch):
+    case = Case("ascii(rows)")
+    assert case.shares()
+    monkeypatch.setattr(builtins, "ascii", case.module["grow"])
+    assert not case.shares()
+
+
+def test_a_record_is_judged_by_what_it_holds_and_not_by_its_annotations():
+    case = Case("self.last = q.price")
+    assert case.shares()
+    case.event[3].price = [1.5]
+    assert not case.shares()
+
+
+def test_a_function_without_its_source_gets_a_copy():
+    case, other = Case("len(rows)"), Case("rows.pop()")
+    handle = type(case.sink).handle
+    handle.__code__ = type(other.sink).handle.__code__.replace(co_filename=handle.__code__.co_filename)
+    assert case.declared() == ("copied", "its source is not at hand, or has been edited")
+
+
+def test_the_lambdas_of_one_line_are_told_apart():
+    pair = load("pair = lambda m: len(m.rows), lambda m: m.rows.pop()")["pair"]
+    shape = observe(Case("pass").event)
+    assert [Receiver(lambda each=each: each, None).may_share(shape) for each in pair] == [True, False]
