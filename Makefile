@@ -17,9 +17,11 @@ test: $(VENV)/.has-test
 	$(BIN)/python -m pytest -n auto --maxprocesses 4 $(ARGS)
 
 # The simulation with far more seeds. SEEDS=17 replays one, with its history if it fails.
+# Then the analysis of the whole standard library.
 SEEDS ?= 0-19999
 soak: $(VENV)/.has-test
 	SIMULATION_SEEDS=$(SEEDS) $(BIN)/python -m pytest -n auto tests/simulation -k promises $(ARGS)
+	STDLIB_FILES=all $(BIN)/python -m pytest tests/analysis/test_scale.py -k standard_library
 
 # mypy follows imports into NumPy and redis-py, which come with the other extras.
 lint: $(VENV)/.has-lint $(VENV)/.has-test $(VENV)/.has-bench

@@ -95,6 +95,8 @@ def _judge(use: Use, others: _Side) -> tuple[str, str, list[Use]] | None:
         miss = _miss(*((use, other) if use.produces else (other, use)))
         if miss is None or len(candidates) == _MOST_COMPARED:
             return None
+        if use.produces and miss.distance and not miss.code and other.kind.label == use.kind.label:
+            return None  # consumers pick their slices of a kind, and need not cover it
         if other.certainty != "unlikely" and (other.kind.label == use.kind.label or miss.code):
             misses.append((miss, other))
     code, verb, role = (

@@ -15,10 +15,12 @@ from linda.analysis.reading.values import (
     NOTHING,
     UNKNOWN,
     Client,
+    Constant,
     Container,
     Defined,
     Foreign,
     Instance,
+    Matched,
     Method,
     Space,
     Stream,
@@ -168,7 +170,22 @@ class Calls(Expressions):
                 self.cells.give_up((callback.scope, "<given>", each.arg) for each in _parameters(callback)[:1])
         if method.name in ("claims", "subscribe"):
             return one(Stream(method.name, node))
-        return one(Client(node)) if method.name in library.HOLDS else ANYTHING
+        if method.name in library.HOLDS:
+            return one(Client(node))
+        spelled_out = len(node.args) > 1 and not given.more and getattr(node.args[-1], "value", None) is not ...
+        return self._match(node, given) if spelled_out and method.name in ("in_", "rd", "inp", "rdp") else ANYTHING
+
+    def _match(self, node: ast.Call, given: Arguments) -> Values:
+        for position, values in enumerate(given.positional):
+            for value in values:
+                if isinstance(value, Written) and value.what == "formal" and len(value.node.args) == 2:
+                    name, hint = value.node.args
+                    got = self.annotated(hint, value.step)
+                    self.cells.add((Matched(node), getattr(name, "value", None)), got)
+                else:
+                    got = varying([value]) if isinstance(value, Constant) else self.of_type(value)
+                self.cells.add((Matched(node), position), got)
+        return one(Matched(node))
 
     def _record(self, method: Method, node: ast.Call, step: Step, skip: int | None) -> None:
         self.sites.setdefault((node, method.name), Site(step, skip=skip)).receivers.add(method.receiver)

@@ -19,6 +19,7 @@ from linda.analysis.reading.values import (
     Defined,
     Foreign,
     Instance,
+    Matched,
     Space,
     Stream,
     Typed,
@@ -83,9 +84,9 @@ class Expressions(Lookup, ABC):
 
     def annotated(self, node: ast.expr | None, step: Step) -> Values:
         """What an annotation says of a value."""
-        return union(map(self._of_type, self.values(node, step))) if node else ANYTHING
+        return union(map(self.of_type, self.values(node, step))) if node else ANYTHING
 
-    def _of_type(self, hint: Value) -> Values:
+    def of_type(self, hint: Value) -> Values:
         match hint:
             case Foreign("linda_client.Space"):
                 return one(Space("*"))
@@ -157,8 +158,10 @@ class Expressions(Lookup, ABC):
     def _item(self, value: Value, keys: Values, node: ast.Subscript, step: Step) -> Values:
         if is_type(value):
             return one(Written("generic", node, step))
-        if not isinstance(value, Container) or isinstance(node.slice, ast.Slice):
+        if isinstance(node.slice, ast.Slice) or not isinstance(value, Container | Matched):
             return ANYTHING
+        if not keys:
+            return keys
         if (items := fixed_items(value)) is not None and len(keys) == 1:
             (key,) = keys
             if isinstance(key, Constant) and key.type == "int" and -len(items) <= key.value < len(items):
@@ -179,7 +182,9 @@ class Expressions(Lookup, ABC):
 
 
 def fixed_items(value: Value) -> Sequence[ast.expr] | None:
-    """The items of a tuple whose length is known."""
+    """The items of a tuple whose length is known. For a match, they are its template's."""
+    if isinstance(value, Matched):
+        return value.node.args
     if isinstance(value, Container) and isinstance(value.node, ast.Tuple):
         return None if any(isinstance(item, ast.Starred) for item in value.node.elts) else value.node.elts
     return None

@@ -162,7 +162,7 @@ class Flow(Calls):
                     self.handlers[value.node] = scope
                 elif isinstance(value, Defined):
                     for wrapper in value.scope.children:
-                        self.trace[scope].add(Act((0, 0), True, "calls", wrapper))
+                        self.trace[scope] |= {Act((line, 0), False, "calls", wrapper) for line in (0, 1 << 62)}
         if isinstance(node, ast.ClassDef):
             self.cells.add((scope, "<bases>"), union(self.values(base, step) for base in node.bases))
             for cls in self.ancestry(scope):

@@ -21,6 +21,7 @@ from linda.analysis.reading.values import (
     Defined,
     Foreign,
     Instance,
+    Matched,
     Method,
     Module,
     Space,
@@ -65,7 +66,7 @@ class Lookup:
             return self.cells.read((latest, name))
         if name in home.bindings or name in home.unsteady:
             return self.cells.read((home, name))
-        if starred := self._starred(home, name, set()):
+        if (starred := self._starred(home, name, set())) is not None:
             return starred
         return one(Foreign(f"builtins.{name}")) if hasattr(builtins, name) else ANYTHING
 
@@ -78,7 +79,8 @@ class Lookup:
             case Foreign():
                 return one(_foreign(f"{value.name}.{name}"))
             case Module():
-                return self._export(value.path, name, set()) or ANYTHING
+                found = self._export(value.path, name, set())
+                return ANYTHING if found is None else found
             case Instance():
                 return self._of_instance(value, name)
             case Defined() if isinstance(value.scope.node, ast.ClassDef):
@@ -86,6 +88,8 @@ class Lookup:
                 return union(self._bind(each, instance=False) for each in found) if found is not None else ANYTHING
             case Space() if name == "name":
                 return one(constant(value.name))
+            case Matched():
+                return self.cells.read((value, name))
             case Method():
                 return one(Method(UNKNOWN, name))
         return one(Method(value, name))
@@ -100,7 +104,7 @@ class Lookup:
         return line
 
     def member(self, line: list[Scope], name: str) -> Values | None:
-        return next((self.cells.read((cls, name)) for cls in line if name in cls.bindings), None)
+        return next((self.cells.read((cls, name)) for cls in line if _defines(cls, name)), None)
 
     def _of_instance(self, value: Instance, name: str) -> Values:
         line = self.ancestry(value.cls)[value.inherited :]
@@ -120,27 +124,29 @@ class Lookup:
             return self.cells.read((value.scope, "<result>"))
         return one(Defined(value.scope, "classmethod" in marks or (instance and "staticmethod" not in marks)))
 
-    def _export(self, path: Path, name: str, seen: set[Scope]) -> Values:
+    def _export(self, path: Path, name: str, seen: set[Scope]) -> Values | None:
         module = self.program.modules.get(path)
         if module and (module, name) in self.assumed:
             return self.assumed[module, name]
         folder = path.parent if path.name == "__init__.py" else None if path.suffix == ".py" else path
         if folder and (inner := locate(name, [folder])):
-            return one(Module(inner)) | (self.cells.read((module, name)) if module else NOTHING)
+            return one(Module(inner)) | (
+                self.cells.read((module, name)) if module and _defines(module, name) else NOTHING
+            )
         if module and name in module.bindings:
             return self.cells.read((module, name))
-        return self._starred(module, name, seen) if module else NOTHING
+        return self._starred(module, name, seen) if module else None
 
-    def _starred(self, module: Scope, name: str, seen: set[Scope]) -> Values:
+    def _starred(self, module: Scope, name: str, seen: set[Scope]) -> Values | None:
         if module not in seen:
             seen.add(module)
             for step in reversed(module.bindings.get("*", ())):
                 source = self.imported(step, step.node.module or "", step.node.level)
-                if isinstance(source, Module) and (found := self._export(source.path, name, seen)):
+                if isinstance(source, Module) and (found := self._export(source.path, name, seen)) is not None:
                     return found
                 if source == Foreign("linda_client") and name in library.EXPORTS:
                     return self.attribute(source, name)
-        return NOTHING
+        return None
 
 
 def decorations(scope: Scope) -> set[str]:
@@ -151,6 +157,11 @@ def last_name(node: ast.AST) -> str:
     """`c` for `a.b.c` and for `a.b.c(x)`."""
     node = node.func if isinstance(node, ast.Call) else node
     return node.id if isinstance(node, ast.Name) else node.attr if isinstance(node, ast.Attribute) else ""
+
+
+def _defines(cls: Scope, name: str) -> bool:
+    """An annotation alone gives a class no attribute."""
+    return any(getattr(step.node, "value", True) is not None for step in cls.bindings.get(name, ()))
 
 
 def _foreign(name: str) -> Value:

@@ -103,6 +103,13 @@ class Stream(Value):
     node: ast.AST
 
 
+@dataclass(frozen=True, slots=True)
+class Matched(Value):
+    """What a call of `in_` or the like gives. Its fields have the types that the template asks for."""
+
+    node: ast.Call
+
+
 Values: TypeAlias = frozenset[Value]
 UNKNOWN = Value()
 NOTHING: Values = frozenset()

@@ -1,0 +1,67 @@
+import json
+import os
+import subprocess
+import sys
+
+from linda_client import connect
+from tests.rig.analysis import PRELUDE
+
+WORKER = """
+def work(n):
+    ts.out("job", n, [])
+    _, _, rows = ts.in_("job", n, list)
+    rows.append(1)
+    client.space("results").out("done")
+client.space("results").rd("done")
+"""
+
+
+def linda(folder, *arguments, **environment):
+    command = [sys.executable, "-m", "linda", *arguments]
+    done = subprocess.run(command, cwd=folder, env=os.environ | environment, capture_output=True, encoding="utf-8")
+    assert "Traceback" not in done.stderr
+    return done.returncode, done.stdout, done.stderr
+
+
+def test_apply_merges_groups_and_an_operator_splits_them(tmp_path, serve):
+    server = serve()
+    (tmp_path / "w.py").write_text(PRELUDE + WORKER)
+    status, out, _ = linda(tmp_path, "analyze", "w.py", "--format", "json", "--apply", server.url)
+    report = json.loads(out)
+    assert (status, report["findings"], report["sets"]) == (0, [], [["jobs/job", "results/done"]])
+    assert report["templates"][1].items() >= {"file": "w.py", "line": 5, "op": "in_", "sharing": "copied"}.items()
+    with connect(server.url) as client:
+        assert client.groups() == [["jobs", "results"]]
+        assert "index" in json.dumps(client.space("jobs").explain("job", 1, list))
+    assert report["indexes"] == [{"space": "jobs", "template": '("job", p1, ?:list)'}]
+    assert linda(tmp_path, "groups", LINDA_URL=server.url)[:2] == (0, "jobs results\n")
+    assert linda(tmp_path, "groups", "split", "jobs", "--url", server.url)[1].startswith("jobs\n")
+    status, _, error = linda(tmp_path, "groups", "split", "no good", "--url", server.url)
+    assert status == 2
+    assert "not a space's name" in error
+
+
+def test_a_broken_file_is_reported_and_the_others_are_analysed(tmp_path):
+    (tmp_path / "w.py").write_text(PRELUDE + 'ts.in_("job")\nopen("ran", "w")')
+    assert linda(tmp_path, "analyze", "w.py")[0] == 1
+    (tmp_path / "broken.py").write_text("\ndef (")
+    (tmp_path / "binary.py").write_bytes(b"\xff\0")
+    status, out, error = linda(tmp_path, "analyze", ".")
+    assert status == 2
+    assert 'w.py:2: never-produced nothing produces ("job") in "jobs"' in out
+    assert "broken.py:2: does not parse" in error
+    assert "binary.py:1:" in error
+    assert not (tmp_path / "ran").exists()
+
+
+def test_users_text_stays_text(tmp_path):
+    (tmp_path / "w.py").write_text(PRELUDE + r"""ts.out('"]) <b>\n\x1b[2J')""")
+    assert "\x1b" not in linda(tmp_path, "analyze", "w.py")[1]
+    assert linda(tmp_path, "analyze", "w.py", "--format", "mermaid")[1].splitlines() == [
+        "flowchart LR",
+        '  subgraph s0["jobs"]',
+        '    k0(["#34;#93;#41; #60;b#62;#92;n#92;x1b#91;2J"])',
+        "  end",
+        '  c0["w.py"]',
+        "  c0 -->|out| k0",
+    ]

@@ -1,0 +1,98 @@
+"""Snippets with their exact findings, often none."""
+
+from pathlib import Path
+
+import pytest
+
+from linda.analysis.report import analyze
+from tests.rig.analysis import report_of
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+JOB = 'ts.out("job", 1)\n'
+SINK = 'class S(Sink):\n @on("jobs"{})\n def job(self, n: {}): ...'
+
+CASES = {
+    JOB + 'ts.in_("job", int)': "",
+    JOB + 'ts.in_("job", float)': "3 wrong-type",
+    JOB + 'ts.in_("job", bool)': "3 wrong-type",
+    JOB + 'ts.in_("job", int | None)': "",
+    JOB + 'ts.in_("job", int, int)': "3 wrong-arity",
+    JOB + 'ts.in_("job", ...)': "",
+    JOB + 'ts.in_("jobs", int)': "2 never-consumed, 3 never-produced",
+    JOB + 'ts.in_("job", 2)': "3 never-produced",
+    JOB + '_, n = ts.in_("job", int); ts.out("half", n / 2)\nts.in_("half", int)': "4 wrong-type",
+    JOB + 'm = ts.in_("job", formal("n", int)); ts.out("b", m.n, m[1])\nts.in_("b", int, str)': "4 wrong-type",
+    JOB + 'm = ts.in_("job", formal("n")); ts.out("b", m.n, m[1], m.meta.seq)\nts.in_("b", int, str, int)': "",
+    JOB + 'client.space("other").in_("job", int)': "2 never-consumed, 3 never-produced",
+    JOB + 'client.space(input()).in_("job", int)': "",
+    JOB + "ts.in_(input(), int)": "",
+    JOB + "ts.in_(whatever())": "",
+    JOB + 'ts.collect("old", "job", int)\nclient.space("old").rd("job", int)': "",
+    JOB + 'ts.in_("job", float)  # linda: ignore[wrong-type]': "",
+    JOB + 'ts.in_("job", float)  # linda: ignore[wrong-arity]': "3 wrong-type",
+    JOB + '# linda: ignore[bad-guard, wrong-type]\nts.in_("job", float)': "",
+    JOB + 'ts.in_("job", float); "# linda: ignore"': "3 wrong-type",
+    JOB + "ts.in_(template(\"('job', ?n\"))": "3 bad-template",
+    JOB + 'ts.in_(template("job(n)"))': "3 bad-template",
+    JOB + 'ts.in_(pattern("job[](?n)"))': "3 bad-template",
+    JOB + 'ts.in_("job", formal("n", int), where="n >")': "3 bad-guard",
+    JOB + 'ts.in_("job", formal("n", int), where="m > 0")': "3 bad-guard",
+    JOB + 'ts.in_("job", formal("n", int), where="n > m", params={"m": 1})': "",
+    JOB + 'ts.in_("job", formal("n", int), where="n > m", params=whatever())': "",
+    JOB + 'ts.in_("job", formal("n", int), where="all(n > i for i in range(3)) and meta.seq > 0")': "",
+    JOB + 'ts.in_("job", formal("n", int), where=lambda m: m > 0)': "3 bad-guard",
+    JOB + 'ts.in_("job", formal("n", int), where=lambda n: open(n))': "3 bad-guard",
+    JOB + 'ts.in_("job", formal("n", int), where=lambda n, k=1: abs(n) > k)': "",
+    JOB + 'ts.in_("job", formal("n", int), where=selector("n >"))': "3 bad-guard",
+    JOB + SINK.format("", "int"): "",
+    JOB + SINK.format("", "str"): "4 wrong-type",
+    JOB + SINK.format(", when=lambda self, m: m > 0", "int"): "4 bad-guard",
+    'ts.publish("job", 1)\nts.in_("job", int)': "2 never-consumed, 3 never-produced",
+    'ts.out("job", whatever())\nts.in_("job", int)': "",
+    'ts.out(*whatever())\nts.in_("job", int)': "",
+    'ts.out_many(whatever())\nts.in_("job", int)': "",
+    'ts.out_many(("job", n / 2) for n in range(3))\nts.in_("job", int)': "3 wrong-type",
+    'ts.eval("job", call(abs, 1))\nts.in_("job", int)': "",
+    'def f(x): ts.out("job", x)\nf(1.5)\nts.in_("job", int)': "4 wrong-type",
+    'def f(x): ts.out("job", x)\nf(1.5)\nregister(f)\nts.in_("job", int)': "",
+    'def f(space): space.out("job", 1)\nts.in_("job", int)': "",
+    'pool.submit(ts.out, "job", 1)\nts.in_("job", int)': "",
+    'client.space("jobs.dead").in_("job", int)': "",
+    'column.in_([1, 2]); mqtt.publish("topic", 1); "text".count("t")': "",
+}
+
+
+@pytest.mark.parametrize(("source", "expected"), CASES.items())
+def test_findings(tmp_path, source, expected):
+    report = report_of(tmp_path, source)
+    assert not report.errors
+    assert ", ".join(f"{each.line} {each.code}" for each in report.findings) == expected
+
+
+def test_a_finding_names_the_nearest_producer(tmp_path):
+    report = report_of(tmp_path, 'ts.in_("job", int)\nts.out("log", "x")\nts.out("jobs", 1)')
+    assert report.findings[0].message.endswith(f'the nearest producer is out("jobs", 1) at {tmp_path / "main.py"}:4')
+
+
+@pytest.mark.parametrize("path", [EXAMPLES, *sorted(EXAMPLES.glob("*.py"))], ids=lambda path: path.name)
+def test_the_examples_are_clean(path):
+    report = analyze([path])
+    assert report.templates
+    assert report.findings == report.errors == []
+
+
+@pytest.mark.parametrize(
+    ("example", "right", "wrong", "code"),
+    [
+        ("stock_alert", 'formal("price", float)', 'formal("price", int)', "wrong-type"),
+        ("client_server", 'ts.out("server", index, request)', 'ts.out("server", request)', "wrong-arity"),
+        ("registry", 'in_("retire"', 'in_("retired"', "never-produced"),
+        ("registry", 'registry.in_("retire", name)', "pass", "never-consumed"),
+        ("philosophers", "fork(a) as", "fork(a as", "bad-template"),
+        ("stock_alert", "price < limit", "cost < limit", "bad-guard"),
+    ],
+)
+def test_a_mistake_seeded_in_an_example_is_found(tmp_path, example, right, wrong, code):
+    source = (EXAMPLES / f"{example}.py").read_text(encoding="utf-8")
+    assert right in source
+    assert code in {each.code for each in report_of(tmp_path, source.replace(right, wrong), prelude="").findings}

@@ -1,0 +1,52 @@
+"""Real code of every style, and much of it. `make soak` sets STDLIB_FILES=all."""
+
+import os
+import random
+import sys
+import sysconfig
+from pathlib import Path
+
+import pytest
+
+from linda.analysis.reading.files import scripts_in
+from linda.analysis.report import analyze
+from tests.rig.analysis import report_of
+
+
+@pytest.mark.timeout(1800)
+def test_the_standard_library_has_no_findings(tmp_path):
+    files = list(scripts_in(Path(sysconfig.get_path("stdlib"))))
+    if os.environ.get("STDLIB_FILES") != "all":
+        small = [file for file in files if file.stat().st_size < 40_000]
+        files = [tmp_path / f"copy_{number}.py" for number in range(25)]  # apart from all that they import
+        for copy, file in zip(files, random.Random(0).sample(small, len(files)), strict=True):
+            copy.write_bytes(file.read_bytes())
+    report = analyze(files)
+    assert report.files == len(files) > 5 * len(report.errors)
+    assert report.findings == []
+
+
+GROWING = {
+    "calls": "def f{n}(s): s.in_('k{n}', int); s.out('k{m}', 1); f{m}(s)\n",
+    "script": "ts.out('k{n}', {n}); m = ts.in_('k{n}', list); len(m[1])\n",
+    "methods": "class C{n}:\n def run(self, s): self.n = s.rd('k{n}', float); C{m}().run(ts); s.out('k{n}', 1)\n",
+}
+
+
+@pytest.mark.parametrize("piece", GROWING.values(), ids=GROWING)
+def test_work_is_linear_in_the_size_of_the_code(tmp_path, piece):
+    def calls(size):
+        count = 0
+
+        def profile(frame, event, argument):
+            nonlocal count
+            count += 1
+
+        sys.setprofile(profile)
+        try:
+            report_of(tmp_path, "".join(piece.format(n=n, m=n + 1) for n in range(size)))
+        finally:
+            sys.setprofile(None)
+        return count
+
+    assert calls(160) < 4.6 * calls(40)
