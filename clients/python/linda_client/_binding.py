@@ -64,6 +64,10 @@ class _Values:
         return self._canonical(reference, value)
 
     def _canonical(self, what: object, value: Any) -> Any:
+        if (
+            isinstance(value, str | bytes) and len(value) > self._limits.tuple_bytes
+        ):  # no caller would hear the server refuse
+            raise self._limits.exceeded("tuple_bytes", f"`{what}` takes at least {len(value):,} bytes")
         try:
             return canonical(value, self._limits)
         except InvalidValue as error:
@@ -89,6 +93,8 @@ class Binding:
         self._server = _Values(handler.guard.server, handler.guard.owners, limits)
         self._private = _Values(handler.guard.private, handler.guard.owners, UNLIMITED)
         self._judge: Decoder | None = None  # of the private guard
+        # Whatever else can be malformed is part of a parameter, and is found in computing that.
+        self._may_be_refused = any(call in (handler.guard.server.text or "") for call in ("like(", "matches("))
         for values in (self._server, self._private):
             values.current = values.changes(fields)
 
@@ -117,7 +123,7 @@ class Binding:
     def prepare(self, fields: Mapping[str, Any], assigned: str | None) -> Callable[[], bool]:
         """Raises, or gives what makes the change and says whether the server must hear of it."""
         sent, kept = self._server.changes(fields, assigned), self._private.changes(fields, assigned)
-        if sent:
+        if sent and self._may_be_refused:
             self.subscription._decoder.check(_packed(sent))
         if kept and self._judge:
             self._judge.check(_packed(kept))

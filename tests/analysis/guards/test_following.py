@@ -7,7 +7,18 @@ from math import sqrt
 
 import pytest
 
-from linda_client import InvalidGuard, InvalidRequest, Sink, Timeout, connect, formal, independent, local, on
+from linda_client import (
+    InvalidGuard,
+    InvalidRequest,
+    LimitExceeded,
+    Sink,
+    Timeout,
+    connect,
+    formal,
+    independent,
+    local,
+    on,
+)
 from tests.rig.events import drain
 from tests.rig.waiting import PATIENCE, background, until
 
@@ -224,6 +235,8 @@ def test_a_value_that_the_guard_cannot_take_is_refused(rig):
     r = rig(lambda self, x: matches(x, self.regex), regex="a+")  # noqa: F821
     with pytest.raises(InvalidGuard):
         r.sink.regex = "("
+    with pytest.raises(LimitExceeded, match=r"`self\.regex` takes"):
+        r.sink.regex = "a" * 17 * 2**20
     assert (r.sink.regex, r.sent()) == ("a+", [])
 
 
