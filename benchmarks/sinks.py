@@ -3,8 +3,8 @@
 *Guards.* 150 subscribers each want the events at one place, and keep moving. With the analysis a move is an
 assignment; without it, a new subscription and then the end of the old one, so that neither way leaves a gap.
 
-*Groups.* 500 kinds of event lie in 50 spaces. Each class of sinks handles some of the spaces and counts in one field,
-from which the analysis infers its group. Without the analysis anything may depend on anything: there is one group.
+*Groups.* 500 kinds of event lie in 50 spaces. A sink's handlers count their events in 1 to 50 fields, from which the
+analysis infers as many groups. Without the analysis anything may depend on anything: there is one group.
 """
 
 import sys
@@ -194,13 +194,18 @@ WORK = {
 
 def _script(work: str, groups: list[range], kinds: int) -> str:
     define, statement = WORK[work]
-    lines = ["import asyncio, time", "from linda_client import Sink, on"]
+    lines = ["import asyncio, time", "from linda_client import Sink, on", "class Counter(Sink):"]
     for spaces in groups:
-        lines += [f"class Group{spaces[0]}(Sink):", "    handled = 0"]
-        lines += [f"    @on('s{spaces[0]}')", "    def count(self):", "        return self.handled"]
+        n = spaces[0]
+        lines += [
+            f"    handled{n} = 0",
+            f"    @on('s{n}')",
+            f"    def count{n}(self):",
+            f"        return self.handled{n}",
+        ]
         for space, kind in ((space, kind) for space in spaces for kind in range(kinds)):
             lines += [f"    @on('s{space}')", f"    {define} k{space}_{kind}(self, n: int):"]
-            lines += [f"        {statement}", "        self.handled += 1"]
+            lines += [f"        {statement}", f"        self.handled{n} += 1"]
     return "\n".join(lines) + "\n"
 
 
@@ -215,21 +220,19 @@ def handled_a_second(work: str, number: int, analysed: bool, stage: Stage) -> Tr
     path.write_text(_script(work, groups, kinds), encoding="utf-8")
     client: Any = stage.enter_async(aio.connect(url)) if work == "tasks" else stage.enter_context(connect(url))
     run: Callable[[Any], Any] = stage.run if work == "tasks" else lambda result: result
-    script = _imported(path, stage)
-    sinks = [getattr(script, f"Group{spaces[0]}")() for spaces in groups]
+    sink = _imported(path, stage).Counter()
     if not analysed:
         client._connection.post("merge", {"groups": [[f"s{space}" for space in range(size)]]})
-    for sink in sinks:
-        run(client.attach(sink))
+    run(client.attach(sink))
     expect("the number of groups", len(run(client.groups())), number if analysed else 1)
     turns = cycle(range(kinds))
 
     def lap(watch: Stopwatch) -> int:
-        before, chosen = sum(sink.handled for sink in sinks), list(islice(turns, share))
+        before, chosen = sum(getattr(sink, f"handled{n}") for n in range(number)), list(islice(turns, share))
         with watch:
             for space in range(size):
                 run(client.space(f"s{space}").publish_many((f"k{space}_{kind}", 0) for kind in chosen))
-            counts = [run(client.space(f"s{spaces[0]}").request("count", timeout=PATIENCE)) for spaces in groups]
+            counts = [run(client.space(f"s{n}").request(f"count{n}", timeout=PATIENCE)) for n in range(number)]
         expect("the events handled", sum(counts) - before, share * size)
         return share * size
 
