@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from benchmarks import growth, guards, pairs, patterns, sinks, storage
+from benchmarks import growth, guards, pairs, patterns, sharing, sinks, storage
 from benchmarks.harness.benchmark import Benchmark
 
 BENCHMARKS = [
-    benchmark for topic in (pairs, growth, storage, guards, patterns, sinks) for benchmark in topic.BENCHMARKS
+    benchmark for topic in (pairs, growth, storage, guards, patterns, sharing, sinks) for benchmark in topic.BENCHMARKS
 ]
 
 

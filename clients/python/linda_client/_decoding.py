@@ -40,8 +40,6 @@ class Decoder:
         self._forms: list[str] = []
         self._judge: tuple[dict[str, Any], Any] | None = None  # parameters, and the guard compiled with them
         self._receiver: Receiver | None = None
-        self.shared = False
-        """The receiver is known to change nothing, so it needs no copy of its own."""
 
     def __str__(self) -> str:
         if isinstance(self._template, Pattern):
@@ -75,7 +73,7 @@ class Decoder:
 
     def match(self, delivery: Delivery) -> Match:
         packet = delivery.packet
-        unchanging = self.shared or (packet.flat and not isinstance(self._template, Pattern))
+        unchanging = packet.flat and not isinstance(self._template, Pattern)
         if not unchanging and self._receiver is None:
             return self._decode(packet.rows)
         known = packet.decoded.get(self._sharing)

@@ -90,3 +90,32 @@ def test_the_lambdas_of_one_line_are_told_apart():
     pair = load("pair = lambda m: len(m.rows), lambda m: m.rows.pop()")["pair"]
     shape = observe(Case("pass").event)
     assert [Receiver(lambda each=each: each, None).may_share(shape) for each in pair] == [True, False]
+
+
+SINKS = """
+from linda_client import Sink, on
+class Reader(Sink):
+    def __init__(self, heard):
+        self.heard = heard
+    @on(SPACE)
+    def e(self, rows: list):
+        self.heard.put((id(rows), str(rows), self.look(rows)))
+    def look(self, rows):
+        return len(rows)
+class Changer(Reader):
+    def look(self, rows):
+        rows.append(0)
+        return rows
+"""
+
+
+def test_sinks_share_unless_an_override_changes_the_event(server, name):
+    module, heard = load(f"SPACE = {name!r}{SINKS}"), SimpleQueue()
+    sinks = [module[cls](heard) for cls in ("Changer", "Reader", "Changer", "Reader", "Reader")]
+    with connect(server.url) as client:
+        for sink in sinks:
+            client.attach(sink)
+        client.space(name).publish("e", [1])
+        found = [heard.get(timeout=10) for _ in sinks]
+    assert {text for _, text, _ in found} == {"[1]"}
+    assert len({place for place, _, _ in found}) == 3
