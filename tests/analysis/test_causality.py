@@ -4,7 +4,8 @@ from linda.analysis.live import groups_of_sink
 from linda_client import Sink, independent, on
 from tests.rig.analysis import report_of
 
-PRELUDE = 'from linda_client import *; client = connect(); a, b, c = client.space("a"), client.space("b"), client.space("c")\n'
+PRELUDE = "from linda_client import *; client = connect(); "
+PRELUDE += 'a, b, c = client.space("a"), client.space("b"), client.space("c")\n'
 TWO = 'class S(Sink):\n @on("a")\n def x(self): {}\n @on("b")\n def y(self): {}\n'
 
 CASES = {

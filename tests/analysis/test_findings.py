@@ -57,6 +57,7 @@ CASES = {
     'def f(x): ts.out("job", x)\nf(1.5)\nregister(f)\nts.in_("job", int)': "",
     'def f(space): space.out("job", 1)\nts.in_("job", int)': "",
     'pool.submit(ts.out, "job", 1)\nts.in_("job", int)': "",
+    "f = lambda g=lambda: [x for x in ()]: g(); f()": "",
     'client.space("jobs.dead").in_("job", int)': "",
     'column.in_([1, 2]); mqtt.publish("topic", 1); "text".count("t")': "",
 }

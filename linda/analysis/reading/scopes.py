@@ -127,6 +127,7 @@ class Outline:
             part = pending.pop()
             if isinstance(part, ast.Lambda):
                 self._define(part, scope)
+                pending.append(part.args)  # the defaults are computed here
             elif isinstance(part, COMPREHENSIONS):
                 self._comprehend(part, scope, block)
             else:
