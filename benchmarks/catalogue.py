@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 
-from benchmarks import growth, guards, pairs, patterns, sharing, sinks, storage
+from benchmarks import coordination, evals, events, growth, guards, lookup, pairs, patterns, sharing, sinks, storage
 from benchmarks.harness.benchmark import Benchmark
 
 BENCHMARKS = [
-    benchmark for topic in (pairs, growth, storage, guards, patterns, sharing, sinks) for benchmark in topic.BENCHMARKS
+    benchmark
+    for topic in (pairs, coordination, evals, lookup, events, growth, storage, guards, patterns, sharing, sinks)
+    for benchmark in topic.BENCHMARKS
 ]
 
 

@@ -120,8 +120,8 @@ def pairs_a_second(carrier: Callable[[Stage, bool], Carrier], lap_size: int, dur
 
 
 WAYS = [
-    ("one-caller", "out+in by one caller", linda_one_caller, redis_one_caller, 100, 0.5),
-    ("tasks", f"out+in by {TASKS} asyncio tasks", linda_tasks, redis_tasks, 20 * TASKS, 2.5),
+    ("one-caller", "out+in by one caller", linda_one_caller, redis_one_caller, 100, 0.7),
+    ("tasks", f"out+in by {TASKS} asyncio tasks", linda_tasks, redis_tasks, 20 * TASKS, 4),
     ("batches", f"out_many+in_many, {BATCH} at a time", linda_batches, redis_batches, BATCH, 0.7),
 ]
 

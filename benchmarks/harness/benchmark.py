@@ -26,24 +26,26 @@ class Contestant:
 
 @dataclass(frozen=True)
 class AtLeast:
+    kind = "at least"
     bound: float
 
     def met_by(self, score: float) -> bool:
         return score >= self.bound
 
     def __str__(self) -> str:
-        return f"at least {self.bound:g}"
+        return f"{self.kind} {self.bound:g}"
 
 
 @dataclass(frozen=True)
 class AtMost:
+    kind = "at most"
     bound: float
 
     def met_by(self, score: float) -> bool:
         return score <= self.bound
 
     def __str__(self) -> str:
-        return f"at most {self.bound:g}"
+        return f"{self.kind} {self.bound:g}"
 
 
 @dataclass(frozen=True)

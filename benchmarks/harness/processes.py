@@ -3,13 +3,16 @@
 A program is ready when its own output says so. Probing its port could reach another program that got there first.
 """
 
+import json
 import os
 import re
 import shutil
 import socket
 import subprocess
+import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,7 +20,14 @@ from benchmarks.harness.benchmark import Failed, Skipped
 from benchmarks.harness.stage import Stage
 
 LOOPBACK = "127.0.0.1"
-PATIENCE = 60  # seconds for a program to get ready
+PATIENCE = 60  # seconds for a program to get ready, or to answer
+READY = "the partner is ready"
+
+_BOOT = """
+import importlib, json, sys
+sys.path[:], module, name, arguments = json.loads(sys.argv[1])
+getattr(importlib.import_module(module), name)(*arguments)
+"""
 
 
 class Running(NamedTuple):
@@ -30,6 +40,12 @@ def installed(program: str) -> str:
     if path is None:
         raise Skipped(f"{program} is not installed")
     return path
+
+
+def require_packages(*names: str) -> None:
+    for name in names:
+        if find_spec(name) is None:
+            raise Skipped(f"the Python package {name} is not installed; it comes with `pip install -e '.[bench]'`")
 
 
 def free_port() -> int:
@@ -69,3 +85,9 @@ def launch(stage: Stage, command: Sequence[str], ready: str) -> Running:
             return Running(process, greeting)
         time.sleep(0.01)
     raise Failed(f"{command[0]} was not ready within {PATIENCE} s")
+
+
+def launch_partner(stage: Stage, function: Callable[..., object], *arguments: object) -> None:
+    """Call a module's function in a process of its own, and wait until it prints `READY`."""
+    orders = [[os.path.abspath(entry) for entry in sys.path], function.__module__, function.__name__, arguments]
+    launch(stage, [sys.executable, "-uc", _BOOT, json.dumps(orders)], READY)

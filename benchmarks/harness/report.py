@@ -2,8 +2,10 @@
 
 import os
 import platform
+import re
 from collections import Counter
 from collections.abc import Sequence
+from pathlib import Path
 from statistics import median
 from typing import Any
 
@@ -52,10 +54,11 @@ def _entry(result: Result) -> dict[str, Any]:
         "name": benchmark.name,
         "title": benchmark.title,
         "unit": benchmark.unit,
-        "target": str(benchmark.target) if benchmark.target else None,
+        "target": benchmark.target and {"kind": benchmark.target.kind, "bound": benchmark.target.bound},
         "status": result.status,
         "reason": result.reason,
         "score": result.score,
+        "ratio": result.score if len(result.figures) > 1 else None,
         "contestants": [
             {"name": name, "median": median(rounds), "lowest": min(rounds), "highest": max(rounds), "rounds": rounds}
             for name, rounds in result.figures.items()
@@ -68,8 +71,15 @@ def _setting() -> dict[str, Any]:
         "linda": __version__,
         "python": platform.python_version(),
         "system": f"{platform.system()} {platform.machine()}",
+        "processor": _processor(),
         "cores": os.cpu_count(),
     }
+
+
+def _processor() -> str:
+    details = Path("/proc/cpuinfo")
+    model = details.exists() and re.search(r"model name\s*: (.+)", details.read_text(encoding="utf-8"))
+    return model[1] if model else platform.processor()
 
 
 def _number(figure: float) -> str:

@@ -1,13 +1,11 @@
-"""Starting Linda and its peers. A peer's library is imported only here, once it is known to be installed."""
+"""Starting Linda and its peers. A peer's library is imported only once it is known to be installed."""
 
 import subprocess
 import sys
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from benchmarks.harness.benchmark import Skipped
-from benchmarks.harness.processes import LOOPBACK, free_port, installed, launch
+from benchmarks.harness.processes import LOOPBACK, free_port, installed, launch, require_packages
 from benchmarks.harness.stage import Stage
 from linda_client import embedded
 
@@ -35,27 +33,33 @@ class RedisServer:
 
     def __init__(self, stage: Stage, port: int, tuned: bool) -> None:
         self._stage = stage
-        self._settings: dict[str, Any] = {"host": LOOPBACK, "port": port}
+        self.settings: dict[str, Any] = {"host": LOOPBACK, "port": port}
         if tuned:
-            self._settings |= {"protocol": 2, "single_connection_client": True, "socket_timeout": None}
+            self.settings |= {"protocol": 2, "single_connection_client": True, "socket_timeout": None}
 
     def connect(self) -> Any:
         from redis import Redis
 
-        return self._stage.enter_context(Redis(**self._settings))
+        return self._stage.enter_context(Redis(**self.settings))
 
     def connect_async(self) -> Any:
         from redis.asyncio import Redis
 
-        return self._stage.enter_async(Redis(**self._settings))
+        return self._stage.enter_async(Redis(**self.settings))
 
 
 def start_redis(stage: Stage, *, durable: bool = False, tuned: bool = True) -> RedisServer:
     program = installed("redis-server")
-    for package in ("redis", "hiredis"):
-        if find_spec(package) is None:
-            raise Skipped(f"the Python package {package} is not installed; it comes with `pip install -e '.[bench]'`")
+    require_packages("redis", "hiredis")
     port = free_port()
     keeping = ["--appendonly", "yes", "--appendfsync", "always"] if durable else ["--appendonly", "no"]
     launch(stage, [program, "--bind", LOOPBACK, "--port", str(port), "--save", "", *keeping], "(?i)ready to accept")
     return RedisServer(stage, port, tuned)
+
+
+def start_nats(stage: Stage) -> str:
+    """Gives a server's URL."""
+    program = installed("nats-server")
+    require_packages("nats")
+    ready = r"(?s)client connections on (\S+).*Server is ready"
+    return f"nats://{launch(stage, [program, '--addr', LOOPBACK, '--port', '-1'], ready).greeting[1]}"

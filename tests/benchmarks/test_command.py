@@ -7,6 +7,8 @@ import pytest
 from benchmarks.catalogue import BENCHMARKS
 from tests.rig.programs import ROOT, require
 
+PROGRAMS = {"Redis": "redis-server", "Dramatiq": "redis-server", "NATS": "nats-server", "Rinda": "ruby"}
+
 
 def command(*arguments):
     words = [sys.executable, "-m", "benchmarks", *map(str, arguments)]
@@ -34,8 +36,8 @@ def whole_run(tmp_path_factory):
 @pytest.mark.parametrize("declared", BENCHMARKS, ids=lambda declared: declared.name)
 def test_each_benchmark_does_its_work(whole_run, declared):
     names = [contestant.name for contestant in declared.contestants]
-    if "Redis" in names:
-        require("redis-server")
+    for peer in PROGRAMS.keys() & names:
+        require(PROGRAMS[peer])
     printed, entry = whole_run[declared.name]
     assert entry["status"] == "measured", entry["reason"]
     assert [contestant["name"] for contestant in entry["contestants"]] == names
