@@ -66,8 +66,8 @@ def actual(values: Values, source: str) -> Field:
 def of_form(form: Form, params: Mapping[str, Values]) -> list[Field]:
     """A text template's fields. Its parameters are parametric, whatever they are given."""
     names = {path[0]: name for name, path in form.paths.items() if len(path) == 1}
-    kinds = {path[0]: kind for path, kind in form._checks if len(path) == 1}
-    actuals = {each.path[0]: each for each in form._actuals if len(each.path) == 1}
+    kinds = {path[0]: kind for path, kind in form.checks if len(path) == 1}
+    actuals = {each.path[0]: each for each in form.actuals if len(each.path) == 1}
     fields = []
     for position in range(form.arity):
         if (given := actuals.get(position)) is None:

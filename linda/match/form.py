@@ -75,14 +75,14 @@ class Form:
         self.names = tuple(self.paths)
         self._repeats = [(path, self.paths[name]) for name, path in draft.bound if path is not self.paths[name]]
 
-        self._actuals = draft.actuals
+        self.actuals: Sequence[Actual] = draft.actuals  # at any depth, in the order of the text
         self._sources = [(origin == "parameter", source) for _, origin, source in draft.actuals]
         self._computed = draft.computed
         self.positions: tuple[int, ...] = tuple(path[0] for path, _, _ in draft.actuals if len(path) == 1)
         bare = frozenset(source for named, source in self._sources if named)
         self.parameters: frozenset[str] = bare | draft.computed.names if draft.computed else bare
 
-        self._checks = draft.checks
+        self.checks: Sequence[tuple[Path, Kind]] = draft.checks  # the kind that each path must lead to
         self._tags = [(path[0], kind.tags) for path, kind in draft.checks if len(path) == 1]
         self._deep = [(path, kind) for path, kind in draft.checks if len(path) > 1 or not kind.shallow]
         self.simple = not self._deep and not self._repeats
@@ -118,7 +118,7 @@ class Form:
             self._compute(self._computed, values, params, limits)
         if len(values) == len(self.positions):
             return Template(self, tuple(values), ())
-        placed = [(actual.path, value) for actual, value in zip(self._actuals, values, strict=True)]
+        placed = [(actual.path, value) for actual, value in zip(self.actuals, values, strict=True)]
         top = tuple(value for path, value in placed if len(path) == 1)
         return Template(self, top, tuple(pair for pair in placed if len(pair[0]) > 1))
 
@@ -133,7 +133,7 @@ class Form:
         """Put each expression's value in place of its text."""
         if not all(name in params for name in computed.names):
             raise self._lacking(params)
-        slots = [slot for slot, actual in enumerate(self._actuals) if actual.origin == "expression"]
+        slots = [slot for slot, actual in enumerate(self.actuals) if actual.origin == "expression"]
         try:
             results = [canonical(result, limits) for result in computed.evaluate(params)]
         except (InvalidGuard, InvalidValue) as error:
@@ -214,11 +214,11 @@ class Template:
     def _placed(self) -> list[tuple[Path, Any]]:
         """Every actual with its path, in the order of the text."""
         top, nested = iter(self.actuals), iter(self.nested)
-        return [(path, next(top)) if len(path) == 1 else next(nested) for path, _, _ in self.form._actuals]
+        return [(path, next(top)) if len(path) == 1 else next(nested) for path, _, _ in self.form.actuals]
 
     def _faults(self, fields: Fields, broken: set[int]) -> Iterator[Miss]:
         """One fault for each field that has any. `broken` gathers their positions, and they are not looked at again."""
-        for path, kind in self.form._checks:
+        for path, kind in self.form.checks:
             if path[0] not in broken and not kind.accepts(found := _follow(fields, path)):
                 broken.add(path[0])
                 yield Miss(path[0], "type", f"{place(path)} is {_typed(found)}, not {kind.text}")
