@@ -1,9 +1,11 @@
 """The causal groups of a sink's class in a running program, from its source and the values of its variables."""
 
+import ast
 import inspect
 import os
 import sys
 import sysconfig
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -14,6 +16,7 @@ from linda.analysis.causality import hints_in, infer
 from linda.analysis.declaration import Declaration, handlers_of
 from linda.analysis.fields import REST
 from linda.analysis.reading.flow import Flow
+from linda.analysis.reading.kept import Reading, Readings
 from linda.analysis.reading.program import Program
 from linda.analysis.reading.scopes import FUNCTIONS, Scope
 from linda.analysis.reading.values import Defined, Instance, Space, Values, constant, one
@@ -24,19 +27,25 @@ _LIBRARIES = tuple({sysconfig.get_path(name) for name in ("stdlib", "purelib", "
 
 def groups_of_sink(cls: type) -> list[list[str]]:
     """The spaces that the handlers tie together. Without their source, that is all the spaces that they listen to."""
+    with _lock:
+        return _groups(cls)
+
+
+def _groups(cls: type) -> list[list[str]]:
     handlers = {name: (inspect.unwrap(function), on) for name, (function, on) in handlers_of(cls).items()}
     functions = [function for function, _ in handlers.values()]
     files = {*map(_file_of, functions), *(_module_file(each.__module__) for each in cls.__mro__[:-1])}
     files.add(_module_file("__main__"))  # where hints are given, and sinks are made
-    program = Program(sorted(filter(None, files)), _module_file)
+    reading = _readings.of(filter(None, files))
+    program = reading.program
     bodies = {name: _scope_of(function, program) for name, (function, _) in handlers.items()}
-    flow = Flow(program)
+    assumed: dict[tuple[Scope, str], Values] = {}
     for name, body in bodies.items():
         if body is None:
             return [sorted({kind.space for name, (_, on) in handlers.items() for kind in _kinds(name, on)})]
-        flow.assumed.update(_variables(handlers[name][0], body))
-    _pin_class(cls, flow)
-    reached = _reached(flow.settle(), filter(None, bodies.values()), cls)
+        assumed.update(_variables(handlers[name][0], body))
+    flow = _flow_for(cls, reading, assumed)
+    reached = _reached(flow, filter(None, bodies.values()), cls)
     uses = [use for use in Uses(flow).all() if use.op != "on" and use.step.scope.owner in reached]
     for name, body in bodies.items():
         assert body
@@ -57,14 +66,24 @@ def _classes(cls: type, program: Program) -> list[Scope]:
     return [scope for scope in program.scopes.values() if (scope.script.path, _qualified(scope)) in wanted]
 
 
-def _pin_class(cls: type, flow: Flow) -> None:
+def _flow_for(cls: type, reading: Reading, assumed: dict[tuple[Scope, str], Values]) -> Flow:
+    """Classes that have neither a base nor a subclass in the program can all use one flow."""
+    line = _classes(cls, reading.program)
+    if len(line) == 1:
+        flow = reading.flow(assumed)
+        classes = (scope for scope in reading.program.scopes.values() if isinstance(scope.node, ast.ClassDef))
+        if not any(line[0] in flow.ancestry(each)[1:] for each in classes):
+            return flow
+    return reading.flow(assumed | dict(_selves(cls, line)))
+
+
+def _selves(cls: type, line: list[Scope]) -> Iterator[tuple[tuple[Scope, str], Values]]:
     """In the methods that it inherits, `self` is of this class and not of its siblings."""
-    line = _classes(cls, flow.program)
     if own := [scope for scope in line if _qualified(scope) == cls.__qualname__]:
         for scope in line:
             for method in scope.children:
                 if isinstance(method.node, FUNCTIONS) and [each.arg for each in method.node.args.args[:1]] == ["self"]:
-                    flow.assumed[method, "self"] = frozenset(map(Instance, own))
+                    yield (method, "self"), frozenset(map(Instance, own))
 
 
 def _reached(flow: Flow, handlers: Iterable[Scope], cls: type) -> set[Scope]:
@@ -124,3 +143,6 @@ def _module_file(name: str) -> Path | None:
 
 def _source(file: str) -> Path | None:
     return Path(os.path.realpath(file)) if file.endswith(".py") and os.path.isfile(file) else None
+
+
+_readings, _lock = Readings(_module_file), threading.Lock()

@@ -1,6 +1,10 @@
+import sys
+from types import ModuleType
+
 import pytest
 
 from linda.analysis.live import groups_of_sink
+from linda.analysis.reading.flow import Flow
 from linda_client import Sink, independent, on
 from tests.rig.analysis import report_of
 
@@ -90,3 +94,23 @@ def test_a_class_without_source_ties_all_that_it_listens_to():
     names = {"Sink": Sink, "on": on}
     exec(TWO.format("pass", "pass"), names)
     assert groups_of_sink(names["S"]) == [["a", "b"]]
+
+
+RELAYS = "from linda_client import Sink, on\n" + "".join(
+    f"class R{n}(Sink):\n    @on('in{n}')\n    def item(self): self.client.space('out{n}').out('item')\n"
+    for n in range(3)
+)
+
+
+def test_a_file_is_read_once_for_all_its_classes_and_again_when_it_is_edited(tmp_path, monkeypatch):
+    settled, settle = [], Flow.settle
+    monkeypatch.setattr(Flow, "settle", lambda flow: settled.append(flow) or settle(flow))
+    for edition, out in enumerate(["out", "later"], 1):
+        (file := tmp_path / "relays.py").write_text(RELAYS.replace("'out", f"'{out}"))
+        module = ModuleType("relays")
+        module.__file__ = str(file)
+        monkeypatch.setitem(sys.modules, "relays", module)
+        exec(compile(file.read_text(), file, "exec"), vars(module))
+        for n in range(3):
+            assert groups_of_sink(getattr(module, f"R{n}")) == [[f"in{n}", f"{out}{n}"]]
+        assert len(settled) == edition
