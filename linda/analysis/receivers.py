@@ -10,8 +10,9 @@ from linda.analysis.reading import library
 from linda.analysis.reading.flow import Flow
 from linda.analysis.reading.lookup import decorations
 from linda.analysis.reading.scopes import FUNCTIONS, Block, Scope, Step
-from linda.analysis.reading.values import Defined, Foreign
+from linda.analysis.reading.values import Defined, Foreign, Space, Typed
 from linda.analysis.sharing import Callee, Resolver, Verdict
+from linda.analysis.sharing.library import LOGGING, WRITING
 from linda.analysis.uses import Use
 
 _HARMLESS = frozenset({"on", "staticmethod", "classmethod", "override"})
@@ -58,6 +59,8 @@ class Receivers:
 
     def _resolve(self, step: Step, node: ast.expr) -> Callee | str | None:
         """Only a name with attributes is followed, and only if it has one meaning."""
+        if isinstance(node, ast.Attribute) and (outlet := self._outlet(step, node)):
+            return outlet
         root = node
         while isinstance(root, ast.Attribute):
             root = root.value
@@ -67,6 +70,13 @@ class Receivers:
         if isinstance(value, Foreign) and not others:
             return value.name
         return self._callee(value) if isinstance(value, Defined) and not others else None
+
+    def _outlet(self, step: Step, node: ast.Attribute) -> str | None:
+        if node.attr in LOGGING and self._flow.values(node.value, step) == {Typed("Logger")}:
+            return LOGGING[node.attr]
+        if node.attr in WRITING and set(map(type, self._flow.values(node.value, step))) == {Space}:
+            return WRITING[node.attr]
+        return None
 
     def _callee(self, value: Defined) -> Callee | None:
         if not isinstance(value.scope.node, FUNCTIONS) or not decorations(value.scope) <= _HARMLESS:

@@ -52,8 +52,6 @@ class Decoder:
         if isinstance(self._template, Spelled):
             self._template = self._template._replace(form=parse_template(forms[0], self.params, UNLIMITED))
             self._sharing: Hashable = self._template.form, *self._template.classes.values()
-        else:
-            self._sharing = self._text, *forms, *self._template.classes.values()
 
     def check(self, packed: dict[str, Any]) -> None:
         """Raises if the guard cannot take these values."""
@@ -73,14 +71,14 @@ class Decoder:
 
     def match(self, delivery: Delivery) -> Match:
         packet = delivery.packet
-        unchanging = packet.flat and not isinstance(self._template, Pattern)
-        if not unchanging and self._receiver is None:
+        alone = isinstance(self._template, Pattern)  # the server joins for each subscription, and sends each its own
+        if alone or (not packet.flat and self._receiver is None):
             return self._decode(packet.rows)
         known = packet.decoded.get(self._sharing)
         if known is None:
             known = packet.decoded[self._sharing] = _Decoded()
         own = None
-        if not unchanging:
+        if not packet.flat:
             assert self._receiver is not None
             if not known.observed:
                 own = known.observe(self._decode(packet.rows))

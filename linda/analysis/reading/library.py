@@ -37,6 +37,7 @@ RESULTS = TYPES | {
         "str": "builtins.repr builtins.input builtins.chr json.dumps secrets.token_hex socket.gethostname",
         "list": "builtins.sorted",
         "range": "builtins.range",
+        "Logger": "logging.getLogger",
         "UUID": "uuid.uuid4",
         "date": "datetime.date.today",
         "datetime": "datetime.datetime.now",

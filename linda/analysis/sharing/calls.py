@@ -49,6 +49,9 @@ class Call:
     def function(self, name: str) -> Value:
         if name in library.READERS and not self.keywords.keys() & {"default", "cls", "**"}:
             return INERT
+        if name in library.OUTLETS:
+            self.heap.escape(self.site, union(self.keywords.values()), f"passes it to {self.name} by keyword")
+            return FOREIGN
         if self.spread:
             return self.unknown()
         if name in library.NUMPY:

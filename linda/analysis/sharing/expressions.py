@@ -156,15 +156,24 @@ class Expressions(ABC):
     def _dispatch(self, function: ast.expr, call: Call, frame: Frame) -> Value:
         if (name := getattr(function, "attr", None)) in library.REFLECTION:
             raise Unproven(function, f"uses {name}")
-        root = function
-        while isinstance(root, ast.Attribute):
-            root = root.value
-        if isinstance(root, ast.Name) and ((owner := frame.owner(root.id)) is None or root.id in owner.resolvable):
+        if _is_resolvable(function, frame):
             self.value(function, frame)
             return self.invoke(frame.resolve(function) or FOREIGN, call)
+        match function:
+            case ast.Attribute(ast.Call(ast.Attribute(client, "space"))) if _is_resolvable(client, frame):
+                if isinstance(found := frame.resolve(function), str):
+                    self.value(function, frame)
+                    return self.invoke(found, call)
         if isinstance(function, ast.Attribute):
             return union([call.method(atom, function.attr) for atom in self.value(function.value, frame)])
         return self.invoke(self.value(function, frame), call)
+
+
+def _is_resolvable(node: ast.expr, frame: Frame) -> bool:
+    """Whether it is a name, perhaps with attributes, that means what it does outside the function."""
+    while isinstance(node, ast.Attribute):
+        node = node.value
+    return isinstance(node, ast.Name) and ((owner := frame.owner(node.id)) is None or node.id in owner.resolvable)
 
 
 def _label(function: ast.expr) -> str:

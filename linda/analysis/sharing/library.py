@@ -20,6 +20,11 @@ READERS = (
 )
 """They give a scalar."""
 
+LOGGING = {name: f"logging.{name}" for name in ("debug", "info", "warning", "error", "exception", "critical", "log")}
+WRITING = {name: f"linda_client.Space.{name}" for name in ("out", "out_many", "publish", "publish_many", "request")}
+OUTLETS = {*LOGGING.values(), *WRITING.values()}
+"""They print or encode what they are given by position."""
+
 ARITHMETIC = (
     _named("builtins", "abs round pow format")
     | _named("math", "floor ceil trunc")

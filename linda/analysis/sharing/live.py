@@ -13,6 +13,7 @@ from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
 from linda.analysis.sharing import library
+from linda.analysis.sharing.outlets import outlet, outlet_of_space
 from linda.analysis.sharing.proofs import Arguments, named_arguments, of_handler
 from linda.analysis.sharing.shapes import Field, Shape, event_shape
 from linda.analysis.sharing.sources import Source, source_of
@@ -115,7 +116,28 @@ class Proof:
             case ast.Attribute(ast.Name(root), name) if owner is not _ABSENT and (root,) == code.co_varnames[:1]:
                 return None if name in source.attributes or not code.co_argcount else self._method(owner, name)
         found = self._lookup(function, source, called)
-        return _library_name(found) or self._callee(found)
+        return _library_name(found) or self._outlet(function, owner, source, called) or self._callee(found)
+
+    def _outlet(self, function: FunctionType, owner: object, source: Source, called: ast.expr) -> str | None:
+        judge: Callable[[Any, str], str | None]
+        match called:
+            case ast.Attribute(ast.Call(ast.Attribute(target, "space")), name) if "space" not in source.reassigned:
+                judge = outlet_of_space
+            case ast.Attribute(target, name):
+                judge = outlet
+            case _:
+                return None
+        if name in source.attributes or (name not in library.LOGGING and name not in library.WRITING):
+            return None
+        code = function.__code__
+        match target:
+            case ast.Attribute(ast.Name(root), field) if owner is not _ABSENT and (root,) == code.co_varnames[:1]:
+                steady = code.co_argcount and field not in source.reassigned and not field.startswith("__")
+                found = self._assume(_field, owner, field) if steady else _ABSENT
+            case _:
+                found = self._lookup(function, source, target)
+        verdict: str | None = self._assume(judge, found, name)
+        return verdict
 
     def _lookup(self, function: FunctionType, source: Source, node: ast.expr) -> object:
         code = function.__code__
@@ -156,6 +178,15 @@ def _held(cell: Any) -> object:
 
 def _own_attribute(owner: object, name: str) -> object:
     return getattr(owner, "__dict__", {}).get(name, _ABSENT)
+
+
+def _field(owner: object, name: str) -> object:
+    """What the attribute holds, if reading it runs no code."""
+    cls: Any = type(owner)
+    inherited = _class_attribute(cls, name)
+    if cls.__getattribute__ is not object.__getattribute__ or hasattr(type(inherited), "__get__"):
+        return _ABSENT
+    return getattr(owner, "__dict__", {}).get(name, inherited)
 
 
 def _class_attribute(cls: type, name: str) -> object:

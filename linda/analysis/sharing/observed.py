@@ -53,8 +53,6 @@ def _shape(value: Any) -> Shape:
         return _record({name: getattr(value, name) for name in names}, issubclass(cls, tuple), coded)
     if cls.__name__ == "ndarray":
         return _VECTOR if value.ndim == 1 else ARRAY
-    if cls.__name__ == "Match":  # a part of a pattern
-        return _match(value)
     return _refuse()
 
 

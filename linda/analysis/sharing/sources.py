@@ -23,6 +23,9 @@ class Source:
         """Names that some function of the file imports or rebinds, so the globals do not tell what they will mean."""
         self.attributes: set[str] = set()
         """The same for attributes."""
+        self.reassigned: set[str] = set()
+        """Those attributes that are assigned other than by a statement of some `__init__`."""
+        initial: set[ast.AST] = set()  # the walk comes to a function before its statements
         for node in ast.walk(module):
             match node:
                 case ast.Lambda():
@@ -30,12 +33,16 @@ class Source:
                 case ast.FunctionDef() | ast.AsyncFunctionDef():
                     self._functions[node.name, min(each.lineno for each in (node, *node.decorator_list))].append(node)
                     self.variables |= Names(node).imported
+                    initial.update(_assigned_by(node.body) if node.name == "__init__" else ())
                 case ast.Global(names) | ast.Nonlocal(names):
                     self.variables.update(names)
                 case ast.Attribute(_, name, ast.Store() | ast.Del()):
                     self.attributes.add(name)
+                    if node not in initial:
+                        self.reassigned.add(name)
                 case ast.Call(ast.Name("setattr"), [_, ast.Constant(str(name)), _]):
                     self.attributes.add(name)
+                    self.reassigned.add(name)
 
     def find(self, code: CodeType) -> Function | None:
         found = self._functions.get((code.co_name, code.co_firstlineno), []) if code in self._codes else []
@@ -54,6 +61,12 @@ def _parsed(text: str) -> Source | None:
         return Source(text)
     except (SyntaxError, ValueError, RecursionError):
         return None
+
+
+def _assigned_by(body: list[ast.stmt]) -> Iterator[ast.AST]:
+    for statement in body:
+        if isinstance(statement, ast.Assign | ast.AnnAssign):
+            yield from ast.walk(statement)
 
 
 def _nested(code: CodeType) -> Iterator[CodeType]:

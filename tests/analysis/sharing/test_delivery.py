@@ -8,7 +8,7 @@ import pytest
 
 from linda.analysis.sharing.live import Receiver
 from linda.analysis.sharing.observed import observe
-from linda_client import connect, formal
+from linda_client import connect, formal, pattern
 from tests.analysis.sharing.bench import Case, load
 
 CALLBACKS = """
@@ -119,3 +119,23 @@ def test_sinks_share_unless_an_override_changes_the_event(server, name):
         found = [heard.get(timeout=10) for _ in sinks]
     assert {text for _, text, _ in found} == {"[1]"}
     assert len({place for place, _, _ in found}) == 3
+
+
+PAIRS = """
+def read(heard, m):
+    heard.put(str(m.first.rows))
+def change(heard, m):
+    m.first.rows.append(0)
+    heard.put(str(m.first.rows))
+"""
+
+
+def test_each_subscriber_to_a_pattern_has_its_own_match(server, name):
+    module, heard = load(PAIRS), SimpleQueue()
+    with connect(server.url) as client:
+        space, pair = client.space(name), pattern("a(?rows) as first, b(?more) as second")
+        for callback in ("change", "read", "change", "read", "read"):
+            space.subscribe(pair, callback=partial(module[callback], heard))
+        space.publish_many([("a", [1]), ("b", [2])])
+        found = [heard.get(timeout=10) for _ in range(5)]
+    assert sorted(found) == ["[1, 0]"] * 2 + ["[1]"] * 3
