@@ -26,13 +26,17 @@ def linda(folder, *arguments, **environment):
 def test_apply_merges_groups_and_an_operator_splits_them(tmp_path, serve):
     server = serve()
     (tmp_path / "w.py").write_text(PRELUDE + WORKER)
+    with connect(server.url) as client:
+        client.space("jobs").out_many(("job", n, []) for n in range(200))
+        unprepared = client.space("jobs").explain("job", 1, list)["index"]
     status, out, _ = linda(tmp_path, "analyze", "w.py", "--format", "json", "--apply", server.url)
     report = json.loads(out)
     assert (status, report["findings"], report["sets"]) == (0, [], [["jobs/job", "results/done"]])
     assert report["templates"][1].items() >= {"file": "w.py", "line": 5, "op": "in_", "sharing": "copied"}.items()
     with connect(server.url) as client:
         assert client.groups() == [["jobs", "results"]]
-        assert "index" in json.dumps(client.space("jobs").explain("job", 1, list))
+        prepared = client.space("jobs").explain("job", 7, list)["index"]
+    assert unprepared == prepared + ", built when a search needs it"
     assert report["indexes"] == [{"space": "jobs", "template": '("job", p1, ?:list)'}]
     assert linda(tmp_path, "groups", LINDA_URL=server.url)[:2] == (0, "jobs results\n")
     assert linda(tmp_path, "groups", "split", "jobs", "--url", server.url)[1].startswith("jobs\n")

@@ -134,9 +134,11 @@ dict(@); sorted(@); reversed(@); next(iter(@)); max(@); len(@); sum(@); sum(@, [
 enumerate(@); same(@); walk(@); map(same, @); filter(None, @); (lambda: @)(); (lambda e: e)(@); copy.copy(@)
 copy.deepcopy(@); np.asarray(@); np.array(@); np.sum(@); np.where(True, @, @); str(@); (y := @); min(@, @)
 """
+# A list that is extended by a lazy view of itself grows for ever, so `list` takes what extends one to its end first.
 STATEMENTS = """
-x = @; y = @; x = @; y = @; x, y = @; x, *y = @; x += @; y *= 2; @.append(@); @.pop(); @.clear(); @.extend(@)
-@.update(@); @.sort(); @[0] = @; @[:] = @; del @[0]; self.last = @; grow(@); return @; print(@); np.add(@, 1, out=@)
+x = @; y = @; x = @; y = @; x, y = @; x, *y = @; x += list(@); y *= 2; @.append(@); @.pop(); @.clear()
+@.extend(list(@)); @.update(@); @.sort(); @[0] = @; @[:] = @; del @[0]; self.last = @; grow(@); return @
+print(@); np.add(@, 1, out=@)
 """
 BLOCKS = ["for x in list(@):", "for _ in range(2):", "if len(@) > 1:", "try:", "def f():"]
 
@@ -163,8 +165,9 @@ def generated(random):
     return "\n".join(lines)
 
 
-def test_no_generated_handler_that_shares_misbehaves():
-    random, shared, caught = Random(5), 0, 0
+@pytest.mark.parametrize("seed", [5, 6])
+def test_no_generated_handler_that_shares_misbehaves(seed):
+    random, shared, caught = Random(seed), 0, 0
     for _ in range(400):
         body = generated(random)
         try:
