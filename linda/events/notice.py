@@ -16,7 +16,11 @@ class Packet(NamedTuple):
 
     @classmethod
     def of(cls, events: Sequence[Event]) -> "Packet":
-        return cls([_wire_event(event) for event in events], sum(weigh(event.row[1]) for event in events))
+        rows, cost = [], 0
+        for event in events:
+            rows.append(_wire_event(event))
+            cost += weigh(event.row[1])
+        return cls(rows, cost)
 
 
 class Notice(NamedTuple):

@@ -113,7 +113,7 @@ class Router:
     def _deliver(self, event: Event, passed: dict[Subscription, list[int]]) -> None:
         packet = Packet.of([event])
         queues: dict[tuple[str, str], list[tuple[Subscription, Notice]]] = {}
-        for subscription in sorted(passed, key=_AGE):
+        for subscription in sorted(passed, key=_AGE) if len(passed) > 1 else passed:
             if notice := self.notice(subscription, event, passed[subscription], packet):
                 terms = subscription.terms
                 if terms.queue is None:

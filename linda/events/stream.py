@@ -71,8 +71,8 @@ class Stream:
         return [self.last - count + 1, entries[::-1]] if count else None
 
     def acknowledge(self, received: int) -> None:
-        while len(self._kept) > max(self.last - received, self._unsent):
-            self._charge(-self._kept.popleft()[1])
+        had = len(self._kept) - max(self.last - received, self._unsent)
+        self._charge(-sum([self._kept.popleft()[1] for _ in range(had)]))
 
     def resume(self, received: int) -> None:
         self._unsent = 0
