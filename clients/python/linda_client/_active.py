@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from linda.errors import InvalidValue
 from linda.limits import Limits
-from linda.match.native import canonical
+from linda.match.native import canonical, needs_nothing
 from linda.wire import cbor
 
 PICKLE = ""
@@ -62,6 +62,8 @@ def split(fields: tuple[Any, ...], limits: Limits) -> tuple[list[Any], list[Any]
 def _travelling(job: FunctionCall, limits: Limits) -> tuple[str, Any]:
     if (target := _importable_name(job.function)) is not None:
         module, _, name = target.partition(":")
+        if not job.kwargs and needs_nothing((name, *job.args), limits):
+            return module, [name, list(job.args), {}]
         try:
             payload = canonical([name, list(job.args), job.kwargs], _roomy(limits))
         except InvalidValue:

@@ -1,4 +1,9 @@
-"""One evaluator's process: claim a job, run it, report it, and again."""
+"""One evaluator's process: claim a job, run it, report it, and again.
+
+The request for the next job travels with the report of the last, so a job costs one round trip. It is never made while
+a function runs, nor after the order to finish, nor with a failure, which may end the next job's eval. If the report is
+refused, the request is withdrawn, and whatever it claimed goes back at no cost of an attempt.
+"""
 
 import importlib
 import inspect
@@ -12,16 +17,17 @@ from collections.abc import Callable
 from time import monotonic, sleep
 from typing import Any, TextIO
 
-from linda.errors import LeaseLost, LimitExceeded, LindaError
+from linda.errors import LeaseLost, LimitExceeded, LindaError, StoreError
 from linda.limits import UNLIMITED
 from linda.match.native import revive
+from linda.match.values import SCALARS
 from linda.wire import cbor
 from linda_client._active import PICKLE
 from linda_client._asking import plain
 from linda_client._blocking import BlockingConnection
 from linda_client._client import BaseClient
 from linda_client._evaluators import FINISH, LOG_FORMAT, Orders
-from linda_client._protocol import Call
+from linda_client._protocol import Call, Sealed
 from linda_client._settings import Settings
 from linda_client._steps import Steps
 from linda_client._transaction import cause_of
@@ -48,11 +54,36 @@ def _leave_sigterm_to_the_worker() -> None:
         os.register_at_fork(after_in_child=lambda: signal.signal(signal.SIGTERM, signal.SIG_DFL))
 
 
+class _Pipeline(BlockingConnection):
+    """A connection on which a call can be made ahead of the wait for its answer."""
+
+    def ask(self, call: Call) -> Call:
+        """It leaves with the next frame."""
+        self.require_open()
+        return self.protocol.submit(call, monotonic())
+
+    def answer(self, call: Call) -> Any:
+        if not call.done:
+            self._flush()
+            self._await(call)
+        self.protocol.settle([call])
+        if call.error is not None:
+            raise call.error
+        return call.result
+
+    def withdraw(self, call: Call) -> None:
+        with self._lock:
+            self.protocol.abandon([call], monotonic())
+        self._flush()
+
+
 class Evaluator:
     def __init__(self, orders: Orders, parent: TextIO) -> None:
         self._orders = orders
         self._spaces = list(orders.spaces)
-        self._connection = BlockingConnection(orders.settings, at_once=False)
+        self._connection = _Pipeline(orders.settings, at_once=False)
+        self._wanted = self._terms()
+        self._next: Call | None = None
         self._working = threading.Lock()
         self._leaving = threading.Lock()
         self._finishing = False
@@ -61,9 +92,10 @@ class Evaluator:
     def serve(self) -> None:
         while not self._finishing:
             try:
-                tx, job = self._connection.run(self._claim())
+                claim, self._next = self._next or self._ask_for_work(), None
+                job = cbor.unpack_fields(self._connection.answer(claim)[1][0][1], UNLIMITED)
                 with self._working:
-                    self._run(tx, *job)
+                    self._run(claim.id, *job)
             except LindaError as error:
                 if not self._finishing:
                     log.warning("%s", error)
@@ -88,17 +120,20 @@ class Evaluator:
         finally:
             os._exit(0)
 
-    def _claim(self) -> Steps[tuple[int, tuple[Any, ...]]]:
+    def _terms(self) -> Sealed:
         orders = self._orders
         lease = 60 if orders.settings.transport == "http" else None
-        call = Call("work", {"owner": orders.owner, "spaces": self._spaces, "modules": orders.modules, "lease": lease})
-        found = yield call
-        return call.id, cbor.unpack_fields(found[1][0][1], UNLIMITED)
+        terms = {"owner": orders.owner, "spaces": list(self._spaces), "modules": orders.modules, "lease": lease}
+        return Sealed("work", terms)
+
+    def _ask_for_work(self) -> Call:
+        return self._connection.ask(Call("work", self._wanted))
 
     def _run(self, tx: int, space: str, module: str, id: str, position: int, payload: Any) -> None:
-        if space in self._spaces:  # the space just served goes last, so that a long queue starves no other
+        if space in self._spaces[:-1]:  # the space just served goes last, so that a long queue starves no other
             self._spaces.remove(space)
             self._spaces.append(space)
+            self._wanted = self._terms()
         started = monotonic()
         try:
             value = self._compute(module, payload)
@@ -106,13 +141,30 @@ class Evaluator:
         except BaseException as error:
             outcome = {"error": cause_of(_without_our_frames(error))}
         try:
-            self._connection.run(_finish(tx, outcome))
+            self._report(tx, outcome)
         except LimitExceeded as error:
             outcome = {"error": f"the function's result is too large: {error}"}
-            self._connection.run(_finish(tx, outcome))
-        name = f"{module}:{payload[0]}" if module != PICKLE and type(payload) is list and payload else "a pickle"
-        result = f"failed: {outcome['error'].splitlines()[-1]!r:.200}" if "error" in outcome else "done"
-        log.info("%s %.40r %.100r %.3f s %s", space, id, name, monotonic() - started, result)
+            self._report(tx, outcome)
+        if log.isEnabledFor(logging.INFO):
+            name = f"{module}:{payload[0]}" if module != PICKLE and type(payload) is list and payload else "a pickle"
+            result = f"failed: {outcome['error'].splitlines()[-1]!r:.200}" if "error" in outcome else "done"
+            log.info("%s %.40r %.100r %.3f s %s", space, id, name, monotonic() - started, result)
+
+    def _report(self, tx: int, outcome: dict[str, Any]) -> None:
+        """An outcome that the store cannot take is kept until it can, or until the order to finish."""
+        self._next = None if self._finishing or "error" in outcome else self._ask_for_work()
+        while True:
+            try:
+                self._connection.run(_finish(tx, outcome))
+                return
+            except LindaError as error:
+                if self._next is not None:
+                    self._connection.withdraw(self._next)
+                    self._next = None
+                if self._finishing or not isinstance(error, StoreError):
+                    raise
+                log.warning("%s", error)
+                sleep(_PAUSE)
 
     def _compute(self, module: str, payload: Any) -> Any:
         if module == PICKLE:
@@ -120,8 +172,9 @@ class Evaluator:
         else:
             name, args, kwargs = payload
             function = _find(module, name, trusted=self._orders.owner is not None)
-            classes = {name: item for name, item in vars(sys.modules[module]).items() if isinstance(item, type)}
-            args, kwargs = revive(args, classes), revive(kwargs, classes)
+            if kwargs or not SCALARS.issuperset(map(type, args)):
+                classes = {name: item for name, item in vars(sys.modules[module]).items() if isinstance(item, type)}
+                args, kwargs = revive(args, classes), revive(kwargs, classes)
         value = function(*args, **kwargs)
         if inspect.iscoroutine(value):
             import asyncio

@@ -17,7 +17,7 @@ from math import inf
 from struct import Struct
 from typing import Any
 
-from linda.errors import LimitExceeded, LindaError, OutcomeUnknown, Unavailable, error_from
+from linda.errors import LimitExceeded, LindaError, OutcomeUnknown, StoreError, Unavailable, error_from
 from linda.limits import DEFAULT_LIMITS, Limits
 from linda.wire import cbor, protocol
 from linda.wire.protocol import DONE
@@ -340,6 +340,6 @@ def _is_revocable(call: Call) -> bool:
 
 def _needs_undoing(call: Call) -> bool:
     """Whether a call that is done has taken something, or has failed to end its transaction."""
-    if call.op == "finish" and isinstance(call.error, LimitExceeded):
-        return False  # the evaluator finishes again, to report that
+    if call.op == "finish" and isinstance(call.error, LimitExceeded | StoreError):
+        return False  # the evaluator finishes again, to report that or to retry
     return _is_revocable(call) or (call.error is not None and call.op in ("abort", "commit", "finish"))
