@@ -47,6 +47,10 @@ class Call:
         return FOREIGN
 
     def function(self, name: str) -> Value:
+        result = self._function(name)
+        return self.heap.hold(result, self.given) if name in library.LAZY else result
+
+    def _function(self, name: str) -> Value:
         if name in library.READERS and not self.keywords.keys() & {"default", "cls", "**"}:
             return INERT
         if name in library.OUTLETS:
@@ -85,7 +89,7 @@ class Call:
             reduces, aliases = name in library.ARRAY_REDUCTIONS, name in library.ARRAY_VIEWS
             return self._numpy([itself, *self.args], library.ARRAY_METHODS[name] + 1, reduces, aliases, method=True)
         if (result := self._reading(itself, name)) is not None:
-            return result
+            return self.heap.hold(result, itself) if name in library.DICT_VIEWS else result
         if isinstance(atom, Shape):
             if atom.kind == "unknown" and name in library.SCALAR_METHODS:
                 return INERT

@@ -132,12 +132,18 @@ class Expressions(ABC):
         frame = self._comprehensions[node]
         frame.eager = not isinstance(node, ast.GeneratorExp)
         frame.restart()
+        held = NOTHING
         for place, loop in enumerate(node.generators):
             with frame.block():  # a later loop may bind the same name again, so none hides another
-                self.bind(loop.target, members(self.value(loop.iter, frame if place else outer)), frame)
+                held |= (source := self.value(loop.iter, frame if place else outer))
+                self.bind(loop.target, members(source), frame)
             self._any_of(loop.ifs, frame)
         made = [node.key, node.value] if isinstance(node, ast.DictComp) else [node.elt]
-        return self.heap.box(node, self._any_of(made, frame))
+        result = self.heap.box(node, self._any_of(made, frame))
+        if frame.eager:
+            return result
+        names = (each.id for each in ast.walk(node) if isinstance(each, ast.Name))
+        return self.heap.hold(result, held | union([frame.read(name) for name in names if frame.owner(name)]))
 
     def _call(self, node: ast.Call, frame: Frame) -> Value:
         def apply(place: int | str, args: list[Value]) -> Value:

@@ -130,7 +130,8 @@ class Flow(Expressions):
                 frame.assign(each, each.arg, value)
             self.run(node.body if isinstance(node.body, list) else [ast.Return(node.body, lineno=node.lineno)], frame)
         if self._frames[node][1].yields:
-            return self.heap.box(node, frame.yielded.value | frame.result.value, role="generator")
+            generator = self.heap.box(node, frame.yielded.value | frame.result.value, role="generator")
+            return self.heap.hold(generator, call.given | (self._captured(node, parent) if parent else NOTHING))
         return frame.result.value | INERT
 
     def _arguments(self, callee: Callee, call: Call, defaults: Value) -> dict[ast.arg, Value]:

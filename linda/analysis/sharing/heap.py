@@ -122,6 +122,13 @@ class Heap:
             self._fill(site, box, slot, value)
         return frozenset([box])
 
+    def hold(self, lazy: Value, source: Value) -> Value:
+        """An iterator or a view keeps what it runs over, even if all that it gives is scalars."""
+        for box in lazy if tainted(source) else ():
+            if isinstance(box, Box) and not box.tainted:
+                box.tainted = self.changed = True
+        return lazy
+
     def store(self, site: ast.AST, target: Value, value: Value, deed: str) -> None:
         """Change `target`, which may keep `value`."""
         for atom in target:

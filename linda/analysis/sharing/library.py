@@ -38,6 +38,9 @@ CHOOSERS = _named("builtins", "min max") | {"statistics.median"}
 MODELLED = _named("builtins", "sum sorted next enumerate zip map filter dict") | {"copy.copy"}
 """Each has a rule of its own."""
 
+LAZY = _named("builtins", "iter reversed enumerate zip map filter") | {"itertools.chain"}
+DICT_VIEWS = {"keys", "values", "items"}
+
 # With each NumPy function goes how many arguments it may be given by position: a further one could be `out`.
 REDUCTIONS = _taking(
     2, "sum prod mean std var min max amin amax argmin argmax any all median ptp count_nonzero nansum nanmean", "numpy."

@@ -60,6 +60,12 @@ a.astype(float, copy=False)[0] = 7
 np.array([book])[0].clear()
 self.last = a[1:]
 self.last = lambda: rows
+self.last = enumerate(rows[0])
+self.last = [filter(None, book)]
+self.last = book.keys()
+self.last = (len(row) for row in rows)
+self.last = (len(rows) for _ in "a")
+self.last = walk(rows[0])
 self.keep(rows[0])
 kept.append(q)
 global stash; stash = book
@@ -86,6 +92,7 @@ self.last = {key: max(side) for key, side in book.items()}
 mine = copy.deepcopy(rows); mine[0].pop(); self.last = mine
 self.total = size(rows) + depth(rows) + self.weigh(book) + len(same(rows))
 self.last = [len(row) for row in walk(rows)]
+self.last = list(enumerate(rows[0])), sorted(book.keys()), tuple(x for x in rows[0])
 def longest(): return max(map(len, rows)) // return longest()
 long = [] // for row in rows: //     if len(row) > self.limit: long.append(row) // return len(long)
 if book.get("bid") and book["bid"][0] > self.limit: self.total += 1
@@ -165,7 +172,7 @@ def generated(random):
     return "\n".join(lines)
 
 
-@pytest.mark.parametrize("seed", [5, 6])
+@pytest.mark.parametrize("seed", [5, 10])
 def test_no_generated_handler_that_shares_misbehaves(seed):
     random, shared, caught = Random(seed), 0, 0
     for _ in range(400):
