@@ -2,12 +2,40 @@
 
 from collections.abc import Sequence
 
-from benchmarks import coordination, evals, events, growth, guards, lookup, pairs, patterns, sharing, sinks, storage
+from benchmarks import (
+    coordination,
+    evals,
+    events,
+    footprint,
+    growth,
+    guards,
+    lookup,
+    pairs,
+    patterns,
+    sharing,
+    sinks,
+    stalls,
+    storage,
+)
 from benchmarks.harness.benchmark import Benchmark
 
 BENCHMARKS = [
     benchmark
-    for topic in (pairs, coordination, evals, lookup, events, growth, storage, guards, patterns, sharing, sinks)
+    for topic in (
+        pairs,
+        coordination,
+        evals,
+        lookup,
+        events,
+        growth,
+        stalls,
+        footprint,
+        storage,
+        guards,
+        patterns,
+        sharing,
+        sinks,
+    )
     for benchmark in topic.BENCHMARKS
 ]
 
