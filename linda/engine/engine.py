@@ -207,12 +207,11 @@ class Engine:
         try:
             if self.refusals and (client.id, id) in self.refusals:
                 return self._refuse(client, id, op)
-            if type(args) is not bytes or type(op) is not str:
-                message = read_message(op, args, limits, state.classes_of)
-            else:
+            message = None
+            if type(args) is bytes and type(op) is str:
                 message, args = self._unseal(op, args)
-                if state.classes_of(args.get("space")):
-                    message = read_message(op, args, limits, state.classes_of)
+            if message is None or state.classes_of(args.get("space")):
+                message = read_message(op, args, limits, state.classes_of)
             if (open_calls := len(client.calls) + len(client.outcomes)) >= limits.calls and "space" in args:
                 raise limits.exceeded("calls", f"this client has {open_calls:,} requests open")
             if weighty:

@@ -6,7 +6,7 @@ from dataclasses import MISSING, dataclass, fields
 from functools import lru_cache
 from typing import Annotated, Any, ClassVar, dataclass_transform, get_args, get_origin
 
-from linda.errors import InvalidRequest
+from linda.errors import InvalidRequest, LindaError
 from linda.limits import Limits
 from linda.match.classes import Classes
 from linda.wire import arguments as arg
@@ -67,17 +67,21 @@ def read_message(
     return message
 
 
-def unsealer(limits: Limits) -> Callable[[str, bytes], tuple[Message, dict[str, Any]]]:
+def unsealer(limits: Limits) -> Callable[[str, bytes], tuple[Message | None, Any]]:
     """Reads *sealed* arguments, which come as CBOR in a byte string so that a repeat need not be read again.
 
-    It gives the message, as it is in a space without event classes, and the arguments. Neither may be changed.
+    It gives the message as it is in a space without event classes, if it is valid there, and the arguments.
+    Neither may be changed.
     """
 
     @lru_cache(1024)
-    def unseal(op: str, sealed: bytes) -> tuple[Message, dict[str, Any]]:
+    def unseal(op: str, sealed: bytes) -> tuple[Message | None, Any]:
         if len(sealed) > LONGEST_SEALED or op not in ("take", "read", "claim", "count", "work"):
             raise InvalidRequest(f"only a search of up to {LONGEST_SEALED} bytes can have its arguments sealed")
         args = cbor.loads(sealed, limits)
-        return read_message(op, args, limits), args
+        try:
+            return read_message(op, args, limits), args
+        except LindaError:
+            return None, args
 
     return unseal

@@ -1,6 +1,6 @@
 import pytest
 
-from linda_client import InvalidRequest, Timeout, formal
+from linda_client import InvalidRequest, Timeout, formal, template
 from tests.rig.waiting import PATIENCE, background, blocked, stays_waiting, until
 
 
@@ -103,3 +103,12 @@ def test_loops_share_the_jobs_and_do_each_once(connect, ts, name):
     add_jobs(ts, range(1, 31))
     ts.out("closed")
     assert sorted(n for loop in loops for n in loop.result(PATIENCE)) == list(range(1, 31))
+
+
+def test_a_loops_guard_may_use_the_fields_of_an_advertised_class(ts):
+    ts.advertise("Seen(badge:int, sensor:int)")
+    ts.out_many([("Seen", 1, 0), ("Seen", 2, 0)])
+    for claim in ts.claims(template("Seen(...)"), where="badge > 1", until_empty=True):
+        with claim:
+            assert claim.match.badge == 2
+    assert ts.rd_many(...) == [("Seen", 1, 0)]
