@@ -45,9 +45,8 @@ def scaled(stage: Stage, size: int) -> int:
 
 
 def fill(space: Space, size: int, make: Callable[[int], tuple[Any, ...]] = item, **options: Any) -> Space:
-    for first in range(0, size, FILLING):
-        space.out_many(map(make, range(first, min(first + FILLING, size))), **options)
-    expect("the number of tuples written", space.count(..., state="any"), size)
+    pieces = (range(size)[first : first + FILLING] for first in range(0, size, FILLING))
+    expect("the number of tuples written", sum(space.out_many(map(make, piece), **options) for piece in pieces), size)
     return space
 
 

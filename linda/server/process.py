@@ -8,6 +8,10 @@ from contextlib import suppress
 
 from linda.server.server import Options, serving
 
+# Requests make few cycles. A middle collection visits what the last few young ones left, so those must be few for it
+# to be short. A full one visits every row and index, so it comes only after some 30 million objects have been added.
+_COLLECTIONS = 10_000, 1, 1000
+
 
 def run(options: Options) -> None:
     _allow_many_sockets()
@@ -28,7 +32,7 @@ async def _serve(options: Options) -> None:
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: loop.call_soon_threadsafe(stopped.cancel))
         gc.freeze()
-        gc.set_threshold(20_000, 10, 100)  # requests make few cycles, and a full collection visits every index
+        gc.set_threshold(*_COLLECTIONS)
         gc.enable()
         print(f"listening on {server.url}", flush=True)
         await asyncio.wait([stopped, server.hub.crashed], return_when=asyncio.FIRST_COMPLETED)

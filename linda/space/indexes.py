@@ -4,8 +4,9 @@ An index covers the rows that it `admits`, and files each under a group. It is f
 kept current for the rows up to `filled_to` meanwhile, so no change made during the filling is missed.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator
-from math import inf
+from math import inf, isqrt
 from typing import Any, NamedTuple
 
 from sortedcontainers import SortedList
@@ -15,7 +16,10 @@ from linda.match.order import descending, ordinal
 from linda.match.query import Query, reach
 from linda.match.row import Fields, Row
 from linda.match.values import key
+from linda.space.commons import STEP
 from linda.space.rows import Rows
+
+_SLOTS = 4093  # a prime, so that keys with a common stride still spread; it makes 64 shards
 
 
 class Order(NamedTuple):
@@ -38,6 +42,8 @@ class Coverage(NamedTuple):
 
 
 class Index:
+    cost = 1  # of filing a row, as a share of a step
+
     def __init__(self, coverage: Coverage) -> None:
         self.coverage = coverage
         self.admits = coverage.admits
@@ -55,6 +61,10 @@ class Index:
     def clear(self) -> None:
         raise NotImplementedError
 
+    def shed(self) -> bool:
+        """Free a step's worth of a discarded index. Says whether that was the last."""
+        raise NotImplementedError
+
     def add(self, row: Row) -> None:
         raise NotImplementedError
 
@@ -63,36 +73,52 @@ class Index:
 
 
 class HashIndex(Index):
+    """A dict grows by copying itself whole, which stalls everyone at a million keys. So the groups are in shards."""
+
     def __init__(self, coverage: Coverage) -> None:
         super().__init__(coverage)
-        self._groups: dict[Hashable, Row | Rows] = {}  # most keys are unique, and a lone row needs no container
+        # Most keys are unique, and a lone row needs no container.
+        self._shards: defaultdict[int, dict[Hashable, Row | Rows]] = defaultdict(dict)
 
     def rows(self, group: Hashable) -> Rows:
-        found = self._groups.get(group)
+        found = self._shard(group).get(group)
         return found if isinstance(found, Rows) else Rows([found] if found else [])
 
     def clear(self) -> None:
-        self._groups.clear()
+        self._shards.clear()
+
+    def shed(self) -> bool:
+        if self._shards:
+            self._shards.popitem()
+        return not self._shards
 
     def add(self, row: Row) -> None:
         group = self._group(row[1])
-        found = self._groups.setdefault(group, row)
+        shard = self._shard(group)
+        found = shard.setdefault(group, row)
         if isinstance(found, Rows):
             found.add([row])
         elif found is not row:
-            self._groups[group] = Rows(sorted([found, row]))
+            shard[group] = Rows(sorted([found, row]))
 
     def remove(self, row: Row) -> None:
         group = self._group(row[1])
-        found = self._groups[group]
+        shard = self._shard(group)
+        found = shard[group]
         if isinstance(found, Rows) and found.size > 1:
             found.remove([row])
         else:
-            del self._groups[group]
+            del shard[group]
+
+    def _shard(self, group: Hashable) -> dict[Hashable, Row | Rows]:
+        """The root makes the shards unequal. Equal ones would all grow in the same step."""
+        return self._shards[isqrt(hash(group) % _SLOTS)]
 
 
 class SortedIndex(Index):
     """Groups are told apart by hash alone, since keys have no order. So what it yields must still be matched."""
+
+    cost = 4
 
     def __init__(self, coverage: Coverage, order: Order) -> None:
         super().__init__(coverage)
@@ -106,6 +132,11 @@ class SortedIndex(Index):
 
     def clear(self) -> None:
         self._entries.clear()
+
+    def shed(self) -> bool:
+        for _ in range(min(STEP, len(self._entries))):
+            self._entries.pop()
+        return not self._entries
 
     def add(self, row: Row) -> None:
         self._entries.add(self._entry(row))

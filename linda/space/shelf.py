@@ -108,7 +108,9 @@ class Shelf:
             if (label is None or (type(first) is str and first == label)) and index.admits(row):
                 index.add(row)
                 self._count(index, 1)
-            budget -= 1
+                budget -= index.cost
+            else:
+                budget -= 1
             if budget <= (query.work if query else 0):
                 index.filled_to = row[0]
                 return False
@@ -143,6 +145,8 @@ class Shelf:
 
     def _discard(self, name: Hashable) -> None:
         index = self.indexes.pop(name)
+        if index.size > _VAST * STEP:  # freeing it all at once would stall everyone
+            self._commons.chores[index.shed] = None
         self._count(index, -index.size)
         self.views -= index.coverage.query is not None
         siblings = self._by_label[index.coverage.label]

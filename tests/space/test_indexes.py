@@ -1,0 +1,52 @@
+import tracemalloc
+from contextlib import suppress
+from itertools import pairwise
+
+import pytest
+
+from linda.limits import Limits
+from linda.space.commons import STEP, Commons, Unready
+from linda.space.indexes import Coverage, HashIndex, Order
+from linda.space.shelf import Shelf
+
+BY_NUMBER = Coverage("by number", None, lambda row: True, (0,))
+
+
+def rows(count, stride=1):
+    return [(number + 1, (number * stride,), 0.0, "", None) for number in range(count)]
+
+
+def steps_of(commons):
+    (chore,) = commons.chores
+    commons.chores.clear()
+    return 1 + sum(1 for _ in iter(chore, True))
+
+
+@pytest.mark.parametrize("stride", [1, 1024])
+def test_a_hash_index_grows_a_little_at_a_time(stride):
+    index, many, sizes = HashIndex(BY_NUMBER), rows(25 * STEP, stride), []
+    tracemalloc.start()
+    try:
+        for first in range(0, len(many), STEP):
+            for row in many[first : first + STEP]:
+                index.add(row)
+            sizes.append(tracemalloc.get_traced_memory()[0])
+    finally:
+        tracemalloc.stop()
+    assert max(after - before for before, after in pairwise(sizes)) < sizes[-1] / 5
+    assert all(list(index.rows(row[1][0])) == [row] for row in many[::97])
+
+
+@pytest.mark.parametrize("order", [None, Order((0,))])
+def test_a_vast_index_is_freed_in_steps(order):
+    commons = Commons(0.0, Limits())
+    shelf = Shelf(commons)
+    shelf.add(rows(26 * STEP))
+    with suppress(Unready):
+        shelf.build("index", BY_NUMBER, order)
+    steps_of(commons)
+    index = shelf.ready("index")
+    shelf.discard_indexes()
+    assert (shelf.indexes, commons.memory.used) == ({}, 0)
+    assert steps_of(commons) >= 26
+    assert list(index.rows(7)) == []
