@@ -4,7 +4,6 @@ An index covers the rows that it `admits`, and files each under a group. It is f
 kept current for the rows up to `filled_to` meanwhile, so no change made during the filling is missed.
 """
 
-from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator
 from math import inf, isqrt
 from typing import Any, NamedTuple
@@ -72,25 +71,33 @@ class Index:
         raise NotImplementedError
 
 
+class _Shard(dict[Hashable, Row | Rows]):
+    """Most keys are unique, and a lone row needs no container.
+
+    The garbage collector loses sight of a plain dict of old rows, and takes it for young again at the next write.
+    """
+
+    __slots__ = ()
+
+
 class HashIndex(Index):
     """A dict grows by copying itself whole, which stalls everyone at a million keys. So the groups are in shards."""
 
     def __init__(self, coverage: Coverage) -> None:
         super().__init__(coverage)
-        # Most keys are unique, and a lone row needs no container.
-        self._shards: defaultdict[int, dict[Hashable, Row | Rows]] = defaultdict(dict)
+        self._shards = [_Shard() for _ in range(isqrt(_SLOTS) + 1)]
 
     def rows(self, group: Hashable) -> Rows:
         found = self._shard(group).get(group)
         return found if isinstance(found, Rows) else Rows([found] if found else [])
 
     def clear(self) -> None:
-        self._shards.clear()
+        for shard in self._shards:
+            shard.clear()
 
     def shed(self) -> bool:
-        if self._shards:
-            self._shards.popitem()
-        return not self._shards
+        max(self._shards, key=len).clear()
+        return not any(self._shards)
 
     def add(self, row: Row) -> None:
         group = self._group(row[1])
@@ -110,7 +117,7 @@ class HashIndex(Index):
         else:
             del shard[group]
 
-    def _shard(self, group: Hashable) -> dict[Hashable, Row | Rows]:
+    def _shard(self, group: Hashable) -> _Shard:
         """The root makes the shards unequal. Equal ones would all grow in the same step."""
         return self._shards[isqrt(hash(group) % _SLOTS)]
 

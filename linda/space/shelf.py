@@ -1,5 +1,6 @@
 """Rows in one state (visible, held or delayed), and the indexes that follow them."""
 
+import gc
 from collections.abc import Hashable, Iterator, Sequence
 from functools import partial
 from math import inf
@@ -112,6 +113,8 @@ class Shelf:
             else:
                 budget -= 1
             if budget <= (query.work if query else 0):
+                if not index.filled_to and self.rows.size > _VAST * STEP:
+                    gc.collect(1)  # ages the index while it is small; else a young collection would visit all of it
                 index.filled_to = row[0]
                 return False
         index.filled_to = inf

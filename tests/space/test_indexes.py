@@ -1,3 +1,4 @@
+import gc
 import tracemalloc
 from contextlib import suppress
 from itertools import pairwise
@@ -35,6 +36,20 @@ def test_a_hash_index_grows_a_little_at_a_time(stride):
         tracemalloc.stop()
     assert max(after - before for before, after in pairwise(sizes)) < sizes[-1] / 5
     assert all(list(index.rows(row[1][0])) == [row] for row in many[::97])
+
+
+def test_young_collections_never_visit_a_vast_index():
+    commons = Commons(0.0, Limits())
+    shelf = Shelf(commons)
+    *old, new = rows(50 * STEP)
+    shelf.add(old)
+    gc.collect()
+    with suppress(Unready):
+        shelf.build("index", BY_NUMBER)
+    steps_of(commons)
+    shelf.add([(new[0], ([],), *new[2:])])
+    young = gc.get_objects(0) + gc.get_objects(1)
+    assert sum(len(found) for found in young if isinstance(found, dict)) < STEP // 4
 
 
 @pytest.mark.parametrize("order", [None, Order((0,))])
