@@ -6,9 +6,12 @@ value fails its own request, and not the frame that it came in.
 """
 
 import os
+from collections import deque
 from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
 from io import BytesIO
-from itertools import chain
+from itertools import chain, repeat
+from operator import itemgetter, setitem
 from typing import Any
 
 import cbor2
@@ -25,6 +28,7 @@ from linda.wire.cbor_keys import check_keys
 _LEVELS_PER_CONTAINER = 4  # 27(["$dict", [[key, value]]]) is the deepest spelling
 _LEVELS_OF_ENVELOPE = 16  # a frame, its messages and their options, around the values
 _DEEPEST = _LEVELS_PER_CONTAINER * UNLIMITED.nesting + _LEVELS_OF_ENVELOPE
+_LABEL = itemgetter(0)
 _SHORT = 4096
 _SEAL = os.urandom(16)
 _END = cbor2.dumps(_SEAL)
@@ -156,7 +160,7 @@ def unpack_fields(plain: Any, limits: Limits = DEFAULT_LIMITS) -> Fields:
     if not 0 < len(plain) <= limits.fields:
         check_arity(len(plain), limits)
     if _all_scalars(map(type, plain)):  # an int past 64 bits would be a tag
-        return tuple(plain)
+        return (one_copy(plain[0]), *plain[1:]) if type(plain[0]) is str and len(plain[0]) < 100 else tuple(plain)
     fields: list[Any] = []
     try:
         for item in plain:
@@ -164,6 +168,17 @@ def unpack_fields(plain: Any, limits: Limits = DEFAULT_LIMITS) -> Fields:
     except LindaError as error:
         raise located(error, f"field {len(fields)}") from None
     return tuple(fields)
+
+
+@lru_cache(1024)
+def one_copy(label: str) -> str:
+    """A label kept once, however many tuples have it, saves a seventh of a short tuple's memory."""
+    return label
+
+
+def shared_labels(labels: list[Any]) -> Iterable[Any]:
+    alike = type(labels[0]) is str and labels.count(labels[0]) == len(labels)
+    return labels[:1] * len(labels) if alike else labels
 
 
 def is_flat(tuples: Iterable[Iterable[Any]]) -> bool:
@@ -176,6 +191,7 @@ def unpack_many(plain: Any, limits: Limits = DEFAULT_LIMITS) -> list[Fields]:
     if type(plain) is not list:
         raise InvalidValue(f"expected an array of tuples, not {type_name(plain)}")
     if set(map(type, plain)) == {list} and all(plain) and max(map(len, plain)) <= limits.fields and is_flat(plain):
+        deque(map(setitem, plain, repeat(0), shared_labels([*map(_LABEL, plain)])), maxlen=0)
         return list(map(tuple, plain))
     tuples: list[Fields] = []
     try:

@@ -32,6 +32,7 @@ def tuples_in(plain: Any, limits: Limits) -> list[Fields] | None:
     match plain:
         case {"width": int(width), "fields": list(fields)} if 0 < width <= len(fields) and not len(fields) % width:
             if width <= limits.fields and SCALARS.issuperset(map(type, fields)):
+                fields[::width] = cbor.shared_labels(fields[::width])
                 return list(lines(plain))
             return cbor.unpack_many(list(map(list, lines(plain))), limits)
     return None
