@@ -83,7 +83,7 @@ class EvalError(LindaError):
 class Unauthorized(LindaError):
     """The token is missing or wrong, or has too few rights."""
 
-    code, _status = "unauthorized", 401
+    code, _status = "unauthorized", 403
 
 
 class StoreError(LindaError):

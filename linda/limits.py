@@ -17,6 +17,8 @@ class Limits(NamedTuple):
     text_bytes: int = 16 * KIB
     spaces: int = 100_000
     clients: int = 100_000
+    guests: int = 1000
+    idle_seconds: int = 10
     calls: int = 100_000
     transactions: int = 10_000
     transaction_tuples: int = 1_000_000
@@ -42,6 +44,8 @@ MEANINGS = {
     "text_bytes": "Size of a template's or guard's text.",
     "spaces": "Spaces on the server.",
     "clients": "Clients that the server knows at once.",
+    "guests": "Connections that have not yet made an authorised request; the oldest are dropped.",
+    "idle_seconds": "Time for such a request or a hello to arrive, and for each 64 KiB of a body.",
     "calls": "Requests of one client that wait, or whose outcome it has not acknowledged.",
     "transactions": "Open transactions of one client.",
     "transaction_tuples": "Tuples that one transaction holds and writes.",

@@ -5,6 +5,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from linda.engine.access import OPEN, Grant
 from linda.errors import LindaError
 from linda.match.query import Query
 from linda.match.row import Row
@@ -17,7 +18,8 @@ from linda.space.transaction import Transaction
 class Link:
     """One connection: frames arrive on it in order until it is cut."""
 
-    def __init__(self) -> None:
+    def __init__(self, grant: Grant = OPEN, address: str = "", opened: float = 0) -> None:
+        self.grant, self.address, self.opened = grant, address, opened
         self.client: Client | None = None
         self.frames = 0
         self.open = True
@@ -62,6 +64,7 @@ class Client:
     keep: float  # how long its outcomes are remembered after it leaves
     heard: float
     outcome_kind: str  # of its outcomes' records
+    grant: Grant = OPEN  # that of its latest link
     connection: int = 0
     link: Link | None = None
     stored: bool = False

@@ -7,10 +7,12 @@ not, and must be replaced by one recovered from the store.
 A request that cannot finish is parked, and is run again from its start when something relevant changes.
 """
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
 from linda.engine import evals, inspecting, offers, outcomes, presence, recovery
+from linda.engine.access import EVERY_SPACE
 from linda.engine.calls import Call, Client, Found, Link, Wait
 from linda.engine.handlers import HANDLERS
 from linda.engine.state import State
@@ -59,6 +61,7 @@ class Engine:
         self._effects: list[tuple[str, int]] = []
         self.refusals: dict[tuple[str, int], LindaError] = {}
         """Requests whose commit failed. When retried they get that error, unless the store has their outcome."""
+        self.on_refusal: Callable[[Link, str | None, LindaError], None] = lambda link, op, error: None
         if records is not None:
             recovery.recover(self.state, records)
 
@@ -99,6 +102,7 @@ class Engine:
 
     def reject(self, link: Link, error: LindaError) -> None:
         if link.open:
+            self.on_refusal(link, None, error)
             self.state.replies.setdefault(link, []).append(
                 [protocol.NO_CALL, protocol.FAILED, [error.code, str(error)]]
             )
@@ -212,12 +216,14 @@ class Engine:
                 message, args = self._unseal(op, args)
             if message is None or state.classes_of(args.get("space")):
                 message = read_message(op, args, limits, state.classes_of)
+            if message.right and not client.grant.is_total:
+                client.grant.require(message.right, getattr(message, "space", EVERY_SPACE))
             if (open_calls := len(client.calls) + len(client.outcomes)) >= limits.calls and "space" in args:
                 raise limits.exceeded("calls", f"this client has {open_calls:,} requests open")
             if weighty:
                 _check_sizes(args, limits)
         except LindaError as error:
-            return self._fail(client, id, error)
+            return self._fail(client, id, error, op)
         return self._run(Call(client, id, message, args, self._commons.now))
 
     def _refuse(self, client: Client, id: int, op: Any) -> None:
@@ -240,7 +246,7 @@ class Engine:
             state.stalled[call] = None
         except LindaError as error:
             state.end(call)
-            self._fail(client, call.id, error)
+            self._fail(client, call.id, error, message.op)
         else:
             if type(result) is Wait:
                 self._wait(call, result)
@@ -276,7 +282,7 @@ class Engine:
         if wait.error is None:
             self._answer(call.client, call.id, None)
         else:
-            self._fail(call.client, call.id, wait.error)
+            self._fail(call.client, call.id, wait.error, call.message.op)
 
     def _suspect(self, call: Call, wait: Wait) -> None:
         self._set_timeout(call, wait)
@@ -292,7 +298,9 @@ class Engine:
             result = [result.which, wire_rows(result.rows), result.more, result.forms or None]
         self.state.send(client, id, DONE, result)
 
-    def _fail(self, client: Client, id: int, error: LindaError) -> None:
+    def _fail(self, client: Client, id: int, error: LindaError, op: Any) -> None:
+        if client.link is not None:
+            self.on_refusal(client.link, op if type(op) is str else None, error)
         self.state.send(client, id, protocol.FAILED, (error.code, str(error)))
 
 

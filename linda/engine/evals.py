@@ -21,6 +21,7 @@ from linda.match.row import NO_NOTES, Row
 from linda.space import search
 from linda.wire import cbor, protocol
 from linda.wire.messages import Eval, EvalCancel, EvalResult, EvalState, Finish, Work
+from linda.wire.rights import Right
 
 PICKLE = ""
 """In place of a module's name: the job is a pickle."""
@@ -70,6 +71,7 @@ class Evals:
         return list(dict.fromkeys(self._all[space, row[1][3]] for row in waiting + held))
 
     def start(self, client: Client, message: Eval) -> None:
+        owner = message.owner and client.grant.prefix + message.owner
         run = Computation(message.space, message.id, client.name, message.attempts, [], fields=list(message.tuple))
         self._all[run.space, run.id] = run
         try:
@@ -80,10 +82,10 @@ class Evals:
             return self.end(run, "failed", str(error))
         for position, module, payload in message.active:
             if module is not None:
-                job = (run.space, message.owner, module, run.id, position, payload)
+                job = (run.space, owner, module, run.id, position, payload)
                 self._state.space_regardless(JOBS).add([job], client.name)
                 run.jobs.append([position, self._commons.last_seq, 0])
-                self._check_later(client, run.space, message.owner, module)
+                self._check_later(client, run.space, owner, module)
         return self.save(run) if run.jobs else self.end(run, "done")
 
     def end(self, run: Computation, state: str, error: str | None = None) -> None:
@@ -141,9 +143,10 @@ class Evals:
     def _check(self, client: Client, space: str, owner: str, module: str) -> None:
         """Tell a client if its jobs wait for an evaluator that is not there."""
         self._checks.remove((space, owner, module))
-        abilities = [work for evaluator, work in self.evaluators.items() if evaluator.link]
-        if any(work.owner == owner or (space in work.spaces and module in work.modules) for work in abilities):
-            return
+        abilities = [(each.grant.prefix, work) for each, work in self.evaluators.items() if each.link]
+        for prefix, work in abilities:
+            if (work.owner and prefix + work.owner == owner) or (space in work.spaces and module in work.modules):
+                return
         query = _query("(space, owner, module, ...)", space=space, owner=owner, module=module)
         if any(map(query.accepts, search.neighbours(self._state.space_regardless(JOBS).visible, query, 1000))):
             option = "--allow-pickle" if module == PICKLE else f"--allow {module}"
@@ -207,9 +210,11 @@ def on_cancel(state: State, call: Call, message: EvalCancel) -> bool | None:
 
 @handler
 def on_work(state: State, call: Call, message: Work) -> Found | Wait | None:
+    for space in message.spaces:
+        call.client.grant.require(Right.WRITE, space)
     jobs = state.space(JOBS)
     state.evals.evaluators[call.client] = message
-    queries = [_query("(?, owner, ...)", owner=message.owner)] if message.owner else []
+    queries = [_query("(?, owner, ...)", owner=call.client.grant.prefix + message.owner)] if message.owner else []
     for space in message.spaces:
         queries.append(_query("(space, ?, ?module, ...)", "module in allowed", space=space, allowed=message.modules))
     for query in queries:

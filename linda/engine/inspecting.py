@@ -84,7 +84,7 @@ def drop(state: State, call: Call, message: Drop) -> bool:
 
 @handler
 def spaces(state: State, call: Call, message: Spaces) -> list[str]:
-    return sorted(name for name in state.spaces if "/" not in name)
+    return sorted(call.client.grant.readable(name for name in state.spaces if "/" not in name))
 
 
 def near_misses(space: Space, query: Query) -> list[NearMiss]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from linda.engine.calls import Found, Wait
+from linda.engine.calls import Call, Found, Wait
 from linda.engine.finding import matches, shelves
 from linda.engine.state import State
 from linda.errors import InvalidRequest, LimitExceeded
@@ -12,14 +12,16 @@ from linda.match.query import Query
 from linda.match.row import Event
 from linda.space.transaction import Transaction
 from linda.wire.messages import Claim, Read, Take
+from linda.wire.rights import Right
 
 
-def find(state: State, tx: Transaction | None, message: Take | Read | Claim, taking: bool) -> Found | Wait:
+def find(state: State, call: Call, tx: Transaction | None, message: Take | Read | Claim, taking: bool) -> Found | Wait:
     assert message.pattern is not None
     if message.queries or message.order_by or getattr(message, "limit", 1) != 1:
         raise InvalidRequest("a pattern is matched once, by age: it goes with no other template, limit or order_by")
     text, params, where = message.pattern
-    pattern = make_pattern(text, where, params, state.limits, lambda space: state.classes_of(space or message.space))
+    right = Right.WRITE if taking else Right.READ
+    pattern = make_pattern(text, where, params, state.limits, lambda at: state.reach(call, right, at or message.space))
     state.groups.merge([message.space, *(part.space for part in pattern.parts if part.space)])
 
     def fetch(part: Part, query: Query) -> Iterator[Event]:

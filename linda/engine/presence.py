@@ -30,18 +30,19 @@ _CLIENT_BYTES = 2000
 def greet(state: State, link: Link, hello: Hello) -> dict[str, Any]:
     if hello.protocol != protocol.VERSION:
         raise InvalidRequest(f"this server speaks protocol {protocol.VERSION}, not {hello.protocol}; upgrade the older")
-    client = state.clients.get(hello.client)
+    id = link.grant.prefix + hello.client
+    client = state.clients.get(id)
     known = client is not None
     if client is None:
         if len(state.clients) >= state.limits.clients:
             raise state.limits.exceeded("clients", f"the server knows {len(state.clients):,} clients")
-        client = enrol(state, hello.client, hello.name, hello.grace, min(hello.keep, _LONGEST_KEEP))
+        client = enrol(state, id, hello.name, hello.grace, min(hello.keep, _LONGEST_KEEP))
     elif hello.connection < client.connection:
         raise InvalidRequest("this client has opened a newer connection")
     if client.link is not None:
         _sever(state, client.link)
     state.commons.timers.cancel(client.timer)
-    client.gone = False
+    client.gone, client.grant = False, link.grant
     link.client, client.link, client.connection, client.heard = client, link, hello.connection, state.commons.now
     if hello.unsettled is not None:
         outcomes.forget(state, client, sorted(client.outcomes.keys() - hello.unsettled))

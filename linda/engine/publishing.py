@@ -44,16 +44,16 @@ def publish(state: State, client: Client, message: Publish) -> None:
 def reply(state: State, call: Call, message: Reply) -> bool | None:
     """An answer is a short-lived tuple, so it is as safe as any. Only the first is kept."""
     replies = state.space(REPLIES)
-    if search.find(replies.visible, _addressed(message.to)):
+    if search.find(replies.visible, _addressed(message)):
         return None
     state.commons.memory.require([(message.value,)])
-    replies.add([(message.to, message.value)], call.client.name, Notes(expires=_ANSWER_LIFE))
+    replies.add([(message.space, message.to, message.value)], call.client.name, Notes(expires=_ANSWER_LIFE))
     return True
 
 
 @handler
 def answer(state: State, call: Call, message: Answer) -> Found | Wait:
-    replies, query = state.space(REPLIES), _addressed(message.to)
+    replies, query = state.space(REPLIES), _addressed(message)
     if rows := search.find(replies.visible, query):
         replies.take(rows, replies.visible)
         return Found(REPLIES, 0, rows)
@@ -77,5 +77,5 @@ def advertised(state: State, call: Call, message: Advertised) -> list[str]:
     return sorted(declared.text for declared in state.space(message.space).classes.values())
 
 
-def _addressed(to: str) -> Query:
-    return make_query("(to, ?)", None, {"to": to}, UNLIMITED)
+def _addressed(message: Reply | Answer) -> Query:
+    return make_query("(space, to, ?)", None, {"space": message.space, "to": message.to}, UNLIMITED)

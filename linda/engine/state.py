@@ -15,6 +15,7 @@ from linda.space.space import Space
 from linda.space.transaction import Transaction
 from linda.wire import protocol
 from linda.wire.message import NO_CLASSES, Message
+from linda.wire.rights import Right
 
 if TYPE_CHECKING:
     from linda.engine.evals import Evals
@@ -94,6 +95,12 @@ class State:
     def classes_of(self, name: Any) -> Classes:
         space = self.spaces.get(name) if type(name) is str else None
         return NO_CLASSES if space is None else space.classes
+
+    def reach(self, call: Call, right: Right, space: str) -> Classes:
+        """A request uses a space beside its own. Returns the event classes there."""
+        if not call.client.grant.is_total:
+            call.client.grant.require(right, space)
+        return self.classes_of(space)
 
     def tenure(self, client: Client, id: int) -> Tenure:
         tenure = client.tenures.get(id)

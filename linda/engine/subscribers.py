@@ -11,7 +11,7 @@ from typing import Any
 from linda.engine.calls import Client
 from linda.engine.state import State
 from linda.events.durable import Backlog
-from linda.events.interest import Interest, interest_in
+from linda.events.interest import Interest
 from linda.events.router import Router, Subscription
 from linda.events.stream import Feed, Stream
 from linda.space.journal import SERVER
@@ -58,9 +58,6 @@ class Subscribers:
 
     def member(self, client: Client, id: int) -> Member | None:
         return self.members[client].get(id) if client in self.members else None
-
-    def interest(self, terms: Subscribe) -> Interest:
-        return interest_in(terms, self._state.limits, self._state.classes_of)
 
     def join(self, client: Client, terms: Subscribe, args: dict[str, Any], interest: Interest) -> Member:
         stream = self.stream(client)

@@ -8,7 +8,7 @@ from linda.engine.calls import Call, Wait
 from linda.engine.state import State, handler
 from linda.engine.subscribers import Member
 from linda.errors import InvalidGuard, InvalidRequest, LimitExceeded
-from linda.events.interest import Interest, PatternInterest
+from linda.events.interest import Interest, PatternInterest, interest_in
 from linda.events.notice import Notice, Packet
 from linda.events.router import Subscription
 from linda.match.query import make_query
@@ -16,6 +16,7 @@ from linda.match.row import Circumstances, Event, Row
 from linda.space import search
 from linda.wire import cbor, protocol
 from linda.wire.messages import Consumed, Listen, Redeliver, Subscribe, Subscriptions, Unsubscribe, Update
+from linda.wire.rights import Right
 
 _MOST_REPLAYED = 50_000  # existing tuples put through a pattern or a history, which cannot be done in steps
 
@@ -34,7 +35,9 @@ def subscribe(state: State, call: Call, message: Subscribe) -> list[str]:
     if message.durable and not takeover and len(subscribers.durables) >= limits.subscriptions:
         raise limits.exceeded("subscriptions", f"the server has {limits.subscriptions:,} durable subscriptions")
     state.commons.memory.require([(message.space,)])
-    interest = subscribers.interest(message)
+    right = Right.READ if message.durable is None and message.queue is None else Right.WRITE  # these consume events
+    state.reach(call, right, message.space)
+    interest = interest_in(message, limits, partial(state.reach, call, right))
     for space, _ in interest.sieves:
         state.space(space)
     existing = _existing(state, message, interest) if message.existing and not takeover else []
@@ -113,6 +116,7 @@ def redeliver(state: State, call: Call, message: Redeliver) -> bool | None:
 @handler
 def unsubscribe(state: State, call: Call, message: Unsubscribe) -> bool:
     if message.durable is not None and message.space is not None:
+        state.reach(call, Right.WRITE, message.space)
         return state.subscribers.discard(message.space, message.durable)
     if message.id is None:
         raise InvalidRequest("unsubscribe takes an id, or a space and a durable subscription's name")

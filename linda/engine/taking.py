@@ -17,7 +17,7 @@ from linda.wire.messages import Claim, Count, Read, Take, WaitEmpty
 def read(state: State, call: Call, message: Read) -> Found | Wait:
     space, tx = state.space(message.space), state.transaction(call)
     if message.pattern is not None:
-        found = joining.find(state, tx, message, taking=False)
+        found = joining.find(state, call, tx, message, taking=False)
     else:
         among = shelves(space, tx, message.state)
         found = best(call, space, among, message.limit, message.after) or Wait(space.name, reads=message.queries)
@@ -33,7 +33,7 @@ def take(state: State, call: Call, message: Take) -> Found | Wait | None:
         return Found(space.name, 0, rows)
     tx = state.transaction(call)
     if message.pattern is not None:
-        found = joining.find(state, tx, message, taking=True)
+        found = joining.find(state, call, tx, message, taking=True)
     else:
         found = best(call, space, shelves(space, tx), message.limit) or Wait(space.name, takes=message.queries)
     if isinstance(found, Wait):
@@ -55,7 +55,7 @@ def claim(state: State, call: Call, message: Claim) -> Found | Wait | bool | Non
     if message.until is not None:
         call.hint = None  # it may be the signal to stop, and no job
     if message.pattern is not None:
-        found = joining.find(state, None, message, taking=True)
+        found = joining.find(state, call, None, message, taking=True)
     else:
         found = best(call, space, (space.visible,)) or Wait(space.name, takes=message.queries)
     if isinstance(found, Found):

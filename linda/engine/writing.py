@@ -19,6 +19,7 @@ from linda.space.shelf import Shelf
 from linda.space.space import Space, shifted
 from linda.space.transaction import Transaction
 from linda.wire.messages import Collect, Forget, Out
+from linda.wire.rights import Right
 
 _FIELDS, _NOTES, _ORIGIN = itemgetter(1), itemgetter(4), itemgetter(3, 4)
 
@@ -58,6 +59,8 @@ def replaced_already(state: State, client: Client, message: Out) -> None:
 
 @handler
 def collect(state: State, call: Call, message: Collect) -> int:
+    state.reach(call, Right.READ if message.copy else Right.WRITE, message.space)
+    state.reach(call, Right.WRITE, message.dest)
     space, dest, tx = state.space(message.space), state.space(message.dest), state.transaction(call)
     if dest is space:
         raise InvalidRequest(f"collect needs two spaces, but {space.name!r} was given for both")

@@ -1,51 +1,19 @@
 """The `linda` command."""
 
-import logging
-import re
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import click
 
 from linda import __version__
-from linda.errors import LindaError
-from linda.limits import CEILINGS, DEFAULT_LIMITS, MEANINGS, Limits, option
+from linda.errors import InvalidRequest, LindaError
+from linda.limits import Limits
 from linda.server.operating import analyze, groups
+from linda.server.settings import DEFAULT_STORE, Amount, limit_settings, setting, store_setting
+from linda.server.token_command import token
 from linda.wire.protocol import DEFAULT_PORT
 
-DEFAULT_STORE = "linda.db"
-
-
-class Amount(click.ParamType[int]):
-    """A positive whole number, perhaps with a binary unit: 1024, 64K, 16MiB, 2GB."""
-
-    name = "amount"
-
-    def __init__(self, most: int = 2**62) -> None:
-        self._most = most
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
-        parts = re.fullmatch(r"(\d{1,18}(?:\.\d+)?) *([kmgt]?)(?:i?b)?", str(value).strip().lower())
-        amount = int(float(parts[1]) * 1024 ** " kmgt".index(parts[2] or " ")) if parts else 0
-        if amount < 1:
-            self.fail(f"{value!r} is not a positive amount, such as 1000, 64K or 2GiB")
-        if amount > self._most:
-            self.fail(f"{value} is more than {self._most:,}, the most that works")
-        return amount
-
-
-def setting(flag: str, **details: Any) -> Callable[[Any], Any]:
-    """An option that may also come from the environment: --max-memory from LINDA_MAX_MEMORY."""
-    variable = "LINDA_" + flag.removeprefix("--").upper().replace("-", "_")
-    return click.option(flag, envvar=variable, show_default=True, **details)
-
-
-def limit_settings(command: Callable[..., None]) -> Callable[..., None]:
-    for name, default in reversed(DEFAULT_LIMITS._asdict().items()):
-        amount = Amount(getattr(CEILINGS, name))
-        command = setting(option(name), type=amount, default=default, help=MEANINGS[name])(command)
-    return command
+_FILE = click.Path(exists=True, dir_okay=False)
 
 
 class Commands(click.Group):
@@ -65,6 +33,7 @@ def main() -> None:
 
 main.add_command(analyze)
 main.add_command(groups)
+main.add_command(token)
 
 
 @main.command()
@@ -72,20 +41,30 @@ main.add_command(groups)
 @setting("--port", type=click.IntRange(0, 65535), default=DEFAULT_PORT, help="0 picks a free one.")
 @setting("--store", default=DEFAULT_STORE, help="A SQLite file, made if need be; or memory, to keep nothing.")
 @setting("--max-memory", type=Amount(), help="Refuse writes while the server keeps about this many bytes.")
+@setting("--token", help="A token with every right, which clients must then have.")
+@setting("--insecure", is_flag=True, help="Serve without tokens on an address that others can reach.")
+@setting("--tls-cert", type=_FILE, help="Serve HTTPS with this certificate chain, in PEM.")
+@setting("--tls-key", type=_FILE, help="Its private key, unless that is in the same file.")
+@setting("--allow-origin", "origins", multiple=True, help="Let web pages from this origin use the server.")
+@setting("--log-format", type=click.Choice(["text", "json"]), default="text", help="How to write the log.")
+@setting("--log-level", type=click.Choice(["info", "warning", "error"]), default="info", help="The least to log.")
 @limit_settings
-def serve(host: str, port: int, store: str, max_memory: int | None, **limits: int) -> None:
+def serve(log_format: str, log_level: str, token: str | None, **given: Any) -> None:
     """Run a server. Each option may also be set in the environment, as LINDA_PORT is for --port."""
+    from linda.server.logs import start_logging
     from linda.server.process import run
     from linda.server.server import Options
 
-    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
-    chosen = Limits(**{name.removeprefix("max_"): value for name, value in limits.items()})
-    run(Options(host, port, store, chosen, max_memory))
+    if token is not None and not ((token := token.strip()) and token.isascii() and token.isprintable()):
+        raise InvalidRequest("--token is made of printable ASCII characters, and is not empty")
+    start_logging(log_format, log_level, token)
+    limits = Limits(*(given.pop(f"max_{name}") for name in Limits._fields))
+    run(Options(limits=limits, token=token, **given))
 
 
 @main.command()
 @click.argument("copy", type=click.Path(path_type=Path))
-@setting("--store", default=DEFAULT_STORE, help="The store to copy.")
+@store_setting
 def backup(copy: Path, store: str) -> None:
     """Copy the store to the new file COPY, even while it is served. To restore it, serve the copy."""
     from linda.store.sqlite import back_up

@@ -38,9 +38,9 @@ async def serve_events(request: web.Request) -> web.StreamResponse:
     hub, given = request.app[HUB], _parameters(request)
     asked = _question(given, hub.limits)
     args = {"space": request.match_info["space"], "id": _SUBSCRIPTION, "query": query_in(asked), **_options(given)}
-    line = Line(hub)
+    line = Line(request)
     try:
-        text = await _subscribe(line, f"http:{request.remote}", args)
+        text = await _subscribe(line, args)
         response = web.StreamResponse(headers=_HEADERS)
         watch_host(request)
         with suppress(Cut, ConnectionError):
@@ -88,10 +88,10 @@ def _options(given: dict[str, str]) -> dict[str, Any]:
     }
 
 
-async def _subscribe(line: Line, name: str, args: dict[str, Any]) -> str:
+async def _subscribe(line: Line, args: dict[str, Any]) -> str:
     """Returns the template, as an advertised class may have filled it in."""
     try:
-        await line.greet(secrets.token_hex(16), name, grace=0, keep=0)
+        await line.greet(secrets.token_hex(16), grace=0, keep=0)
         line.send(FIRST_FREE_ID, "subscribe", args)
         _, forms = await line.reply()
     except Cut:

@@ -38,4 +38,4 @@ async def _members(request: web.Request, *names: str) -> dict[str, Any]:
 
 
 async def _ask(request: web.Request, op: str, args: dict[str, Any]) -> Any:
-    return await Visit(request.app[HUB], f"http:{request.remote}").ask(op, args)
+    return await Visit(request).ask(op, args)

@@ -9,20 +9,20 @@ depends on them, so if that one fails they are simply kept for the next.
 """
 
 import asyncio
-import logging
+from collections.abc import Coroutine
 from math import inf
 from time import monotonic, time
 from typing import Any, Protocol
 
+from linda.engine.access import Grant
 from linda.engine.calls import Link
 from linda.engine.engine import Batch, Engine
 from linda.errors import LindaError, StoreError
 from linda.limits import Limits
+from linda.server.logs import Complaints, log
 from linda.space.journal import Changes
 from linda.store.store import Store
 from linda.wire import cbor
-
-log = logging.getLogger("linda.server")
 
 _RELOAD_PAUSE = 0.5
 _CATCH_UP_EVERY = 1.0
@@ -53,6 +53,7 @@ class Hub:
         self._postponed = Changes()
         self.stopping = False
         self.serving = False
+        self.complaints = Complaints()
         self.crashed: asyncio.Future[None] = self._loop.create_future()
 
     def now(self) -> float:
@@ -71,8 +72,19 @@ class Hub:
             await asyncio.wait([self._committing])
         self._hang_up_all()
 
-    def connect(self, peer: Peer) -> Link:
-        link = Link()
+    def supervise(self, name: str, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        """Run a task in the background. If it fails, the server stops, loudly."""
+
+        def ended(task: asyncio.Task[None]) -> None:
+            if not task.cancelled() and isinstance(fault := task.exception(), Exception):
+                self._crash(fault)
+
+        task = self._loop.create_task(work, name=name)
+        task.add_done_callback(ended)
+        return task
+
+    def connect(self, peer: Peer, grant: Grant, address: str) -> Link:
+        link = Link(grant, address, self.now())
         if self.serving:
             self._peers[link] = peer
         else:
@@ -100,6 +112,10 @@ class Hub:
             self.engine.reject(link, error)
             self._flush()
 
+    def expel(self, grant: Grant, error: LindaError) -> None:
+        for link in [link for link in self._peers if link.grant is grant]:
+            self.reject(link, error)
+
     def disconnect(self, link: Link) -> None:
         if self._peers.pop(link, None) is not None and self.serving:
             self.engine.disconnect(link, self.now())
@@ -109,10 +125,18 @@ class Hub:
         records = await self.store.load()
         began = self.now()
         self.engine = Engine(began, self.store.id, records, self.limits, self._max_memory)
+        self.engine.on_refusal = self._complain
         self.engine.state.awake_since += self.now() - began  # no lease runs while a large store is read
         self.serving = not self.stopping
 
+    def _complain(self, link: Link, op: str | None, error: LindaError) -> None:
+        who = {"client": link.client.name if link.client else None, "token": link.grant.name, "address": link.address}
+        self.complaints.file(error.code, str(error), op=op and op[:50], **who)
+
     def _catch_up(self) -> None:
+        overdue = self.now() - self.limits.idle_seconds
+        for link in [link for link in self._peers if link.client is None and link.opened < overdue]:
+            self.reject(link, self.limits.exceeded("idle_seconds", "no hello has come"))
         if self.serving:
             self._flush(everything=True)
         if not self.stopping:

@@ -142,7 +142,7 @@ async def serve_action(request: web.Request) -> web.Response:
     args = action.arguments(body, hub.limits) | {"space": request.match_info["space"]}
     if "queries" in args:
         watch_host(request)
-    visit = Visit(hub, f"http:{request.remote}", _identity(request, body))
+    visit = Visit(request, _identity(request, body))
     answer = action.answer(body, await visit.ask(action.op, args))
     return web.Response(status=204) if answer is None else _encode(request, answer)
 

@@ -2,17 +2,20 @@
 
 import errno
 import os
+import ssl
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from aiohttp import web
 
-from linda.errors import Unavailable
+from linda.errors import InvalidRequest, Unauthorized, Unavailable
 from linda.limits import DEFAULT_LIMITS, Limits
 from linda.server import groups
 from linda.server.events import serve_events
+from linda.server.gate import Gate
+from linda.server.guests import Guests
 from linda.server.http import HUB, problems
 from linda.server.hub import Hub
 from linda.server.rest import serve_action
@@ -22,6 +25,8 @@ from linda.server.websocket import serve_websocket
 from linda.store import open_store
 from linda.wire import protocol
 
+_KEEPALIVE = 300.0  # seconds; longer than proxies keep an idle connection, so that it is they who close it
+
 
 @dataclass(frozen=True)
 class Options:
@@ -30,6 +35,11 @@ class Options:
     store: str = "memory"
     limits: Limits = DEFAULT_LIMITS
     max_memory: int | None = None
+    token: str | None = field(default=None, repr=False)
+    insecure: bool = False
+    origins: tuple[str, ...] = ()
+    tls_cert: str | None = None
+    tls_key: str | None = None
 
 
 class Running(NamedTuple):
@@ -39,20 +49,39 @@ class Running(NamedTuple):
 
 @asynccontextmanager
 async def serving(options: Options) -> AsyncIterator[Running]:
+    tls = _tls(options)
     async with AsyncExitStack() as stages:
         store = await open_store(options.store)
         stages.push_async_callback(store.close)
         hub = Hub(store, options.limits, options.max_memory)
+        gate, guests = Gate(hub, options.host, options.token, options.insecure, options.origins), Guests(hub.limits)
         await hub.start()
-        runner = web.AppRunner(_application(hub), handler_cancellation=True, access_log=None, shutdown_timeout=0.25)
+        stages.push_async_callback(hub.stop)
+        await gate.refresh()
+        if not (gate.is_open or gate.has_tokens):
+            raise Unauthorized(
+                f"on {options.host!r} others can reach this server, and it has no token; "
+                "give it one with --token or `linda token create`, or admit everyone with --insecure"
+            )
+        runner = web.AppRunner(
+            _application(hub, gate, guests),
+            handler_cancellation=True,
+            access_log=None,
+            shutdown_timeout=0.25,
+            keepalive_timeout=_KEEPALIVE,
+        )
         await runner.setup()
         stages.push_async_callback(runner.cleanup)
-        stages.push_async_callback(hub.stop)
-        yield Running(await _listen(runner, options), hub)
+        stages.push_async_callback(hub.stop)  # before the runner, so that waiting requests get an answer
+        assert runner.server is not None
+        stages.callback(hub.supervise("linda-gate", gate.watch()).cancel)
+        stages.callback(hub.supervise("linda-guests", guests.watch(runner.server)).cancel)
+        yield Running(await _listen(runner, options, tls), hub)
 
 
-def _application(hub: Hub) -> web.Application:
-    app = web.Application(middlewares=[problems], client_max_size=hub.limits.request_bytes)
+def _application(hub: Hub, gate: Gate, guests: Guests) -> web.Application:
+    app = web.Application(middlewares=[problems, gate.admit, guests.note])
+    app.on_response_prepare.append(gate.share)
     app[HUB], app[TUNNELS] = hub, {}
     app.router.add_get(protocol.PATH, serve_websocket)
     app.router.add_post(protocol.TUNNEL_PATH + r"/{tunnel:\w{16,64}}/{number:[0-9]{1,18}}", serve_tunnel)
@@ -71,10 +100,26 @@ async def _health(request: web.Request) -> web.Response:
     return web.json_response({"status": "ok"})
 
 
-async def _listen(runner: web.AppRunner, options: Options) -> str:
+def _tls(options: Options) -> ssl.SSLContext | None:
+    if options.tls_cert is None:
+        if options.tls_key is not None:
+            raise InvalidRequest("--tls-key goes with --tls-cert")
+        return None
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    try:
+        context.load_cert_chain(options.tls_cert, options.tls_key, password="")
+    except OSError as error:
+        raise InvalidRequest(
+            f"cannot serve TLS with {options.tls_cert}: it must be a certificate in PEM, "
+            f"and --tls-key its private key, without a passphrase ({getattr(error, 'reason', None) or error.strerror})"
+        ) from None
+    return context
+
+
+async def _listen(runner: web.AppRunner, options: Options, tls: ssl.SSLContext | None) -> str:
     host = f"[{options.host}]" if ":" in options.host else options.host
     try:
-        await web.TCPSite(runner, options.host, options.port, backlog=4096).start()
+        await web.TCPSite(runner, options.host, options.port, backlog=4096, ssl_context=tls).start()
     except (OSError, UnicodeError) as error:
         number = getattr(error, "errno", None) or 0
         if number == errno.EADDRINUSE:
@@ -82,4 +127,4 @@ async def _listen(runner: web.AppRunner, options: Options) -> str:
         else:
             cause = os.strerror(number) if number > 0 else str(error)
         raise Unavailable(f"cannot listen on {host}:{options.port}: {cause}") from None
-    return f"http://{host}:{runner.addresses[0][1]}"
+    return f"{'https' if tls else 'http'}://{host}:{runner.addresses[0][1]}"

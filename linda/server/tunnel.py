@@ -11,8 +11,7 @@ from typing import Any
 from aiohttp import web
 
 from linda.errors import InvalidRequest, Unavailable
-from linda.server.http import CBOR, HUB, read_body
-from linda.server.hub import Hub
+from linda.server.http import CBOR, GRANT, HUB, read_body
 from linda.wire import cbor, protocol
 
 TUNNELS = web.AppKey("tunnels", dict[str, "Tunnel"])
@@ -22,15 +21,15 @@ _OVERTAKEN = 10.0  # how long a request waits for the one before it
 
 
 class Tunnel:
-    def __init__(self, hub: Hub, tunnels: dict[str, "Tunnel"], name: str) -> None:
-        self._hub, self._tunnels, self._name = hub, tunnels, name
-        self._link = hub.connect(self)
+    def __init__(self, request: web.Request, name: str) -> None:
+        self._hub, self._tunnels, self._name = request.app[HUB], request.app[TUNNELS], name
+        self._link = self._hub.connect(self, request[GRANT], request.remote or "")
         self._replies: list[Any] = []
         self._posts = 0
         self._open = True
         self._changed = asyncio.Event()
         self._idle: asyncio.TimerHandle | None = None
-        tunnels[name] = self
+        self._tunnels[name] = self
 
     def deliver(self, replies: list[Any]) -> None:
         self._replies += replies
@@ -76,12 +75,11 @@ class Tunnel:
 
 
 async def serve_tunnel(request: web.Request) -> web.Response:
-    name, number = request.match_info["tunnel"], int(request.match_info["number"])
+    name, number = request[GRANT].prefix + request.match_info["tunnel"], int(request.match_info["number"])
     if request.content_type != CBOR:
         raise InvalidRequest(f"a tunnel's requests have the content type {CBOR}")
     body = await read_body(request)
-    tunnels = request.app[TUNNELS]
-    tunnel = tunnels.get(name) or (Tunnel(request.app[HUB], tunnels, name) if number == 1 else None)
+    tunnel = request.app[TUNNELS].get(name) or (Tunnel(request, name) if number == 1 else None)
     if tunnel is None:
         raise Unavailable("this tunnel is closed; open another")
     try:

@@ -9,8 +9,10 @@ import secrets
 from itertools import count
 from typing import Any, NamedTuple
 
+from aiohttp import web
+
 from linda.errors import InvalidRequest, Unavailable, error_from
-from linda.server.hub import Hub
+from linda.server.http import GRANT, HUB, Logged
 from linda.wire import cbor, protocol
 
 _KEY_LIFE = 3600.0
@@ -35,11 +37,11 @@ class Cut(Exception):
 class Line:
     """A connection to the hub from inside the server."""
 
-    def __init__(self, hub: Hub) -> None:
-        self._hub = hub
+    def __init__(self, request: web.Request) -> None:
+        self._hub, self._address = request.app[HUB], request.remote or ""
         self._inbox: asyncio.Queue[Any] = asyncio.Queue()
         self._frames = count(1)
-        self._link = hub.connect(self)
+        self._link = self._hub.connect(self, request[GRANT], self._address)
 
     def deliver(self, replies: list[Any]) -> None:
         for reply in replies:
@@ -48,7 +50,8 @@ class Line:
     def hang_up(self) -> None:
         self._inbox.put_nowait(None)
 
-    async def greet(self, client: str, name: str, **terms: float) -> Any:
+    async def greet(self, client: str, **terms: float) -> Any:
+        name = f"http:{self._address}"
         self.send(_HELLO, "hello", {"client": client, "protocol": protocol.VERSION, "name": name, **terms})
         return (await self.reply())[1]
 
@@ -63,7 +66,7 @@ class Line:
         while (reply := await self._inbox.get()) is not None:
             id, status, body = reply
             if status == protocol.FAILED:
-                raise error_from(*body)
+                raise error_from(*body) from Logged()
             if status != protocol.NOTE and id != _ASIDE:
                 return status, body
         raise Cut
@@ -73,8 +76,8 @@ class Line:
 
 
 class Visit:
-    def __init__(self, hub: Hub, name: str, identity: Identity | None = None) -> None:
-        self._hub, self._name = hub, name
+    def __init__(self, request: web.Request, identity: Identity | None = None) -> None:
+        self._hub, self._request = request.app[HUB], request
         self._repeatable = identity is not None
         self._client, self._id = identity or (secrets.token_hex(16), FIRST_FREE_ID)
 
@@ -82,7 +85,7 @@ class Visit:
         """The link is cut when the hub reloads its engine, and then the request is made again."""
         deadline = self._hub.now() + args["timeout"] if _is_time(args.get("timeout")) else None
         for _ in range(_TRIES):
-            engine, line = self._hub.engine, Line(self._hub)
+            engine, line = self._hub.engine, Line(self._request)
             try:
                 return await self._converse(line, op, args, deadline)
             except Cut:
@@ -102,7 +105,7 @@ class Visit:
         raise Unavailable(OUT_OF_SERVICE)
 
     async def _converse(self, line: Line, op: str, args: dict[str, Any], deadline: float | None) -> Any:
-        welcome = await line.greet(self._client, self._name, keep=_KEY_LIFE)
+        welcome = await line.greet(self._client, keep=_KEY_LIFE)
         if set(welcome["outcomes"]) - {self._id}:
             raise InvalidRequest("this Idempotency-Key was used for a different request")
         while True:

@@ -9,21 +9,22 @@ from typing import Any
 
 from aiohttp import web
 
+from linda.engine.access import Grant
 from linda.errors import InvalidRequest
 from linda.limits import MIB
-from linda.server.http import HUB, watch_host
+from linda.server.http import GRANT, HUB, watch_host
 from linda.server.hub import Hub
-from linda.wire import cbor, framing
+from linda.wire import cbor, framing, protocol
 
 _BACKLOG = 4 * MIB  # of unsent replies, past which a client's further requests are left unread
 
 
 class _Socket(asyncio.Protocol):
-    def __init__(self, hub: Hub, transport: asyncio.Transport) -> None:
+    def __init__(self, hub: Hub, transport: asyncio.Transport, grant: Grant, address: str) -> None:
         self._hub, self._transport = hub, transport
         self._former = transport.get_protocol()
         self._unwrapper = framing.Unwrapper(hub.limits.request_bytes, framing.CLEAR)
-        self._link = hub.connect(self)
+        self._link = hub.connect(self, grant, address)
         transport.set_protocol(self)
         framing.limit_reads(transport)
         transport.set_write_buffer_limits(_BACKLOG)
@@ -74,10 +75,10 @@ class _Socket(asyncio.Protocol):
 
 
 async def serve_websocket(request: web.Request) -> web.StreamResponse:
-    response = web.WebSocketResponse(compress=False)
+    response = web.WebSocketResponse(compress=False, protocols=[protocol.SUBPROTOCOL])
     await response.prepare(request)
     if request.transport is not None:
         watch_host(request)
-        _Socket(request.app[HUB], request.transport)
+        _Socket(request.app[HUB], request.transport, request[GRANT], request.remote or "")
         await asyncio.Future()
     return response

@@ -3,6 +3,7 @@
 meta     the store's id
 records  the durable map, as of the last fold
 log      the commits since then, one row each
+tokens   who may use it
 """
 
 import os
@@ -31,6 +32,9 @@ _SCHEMA = f"""
         scope TEXT NOT NULL, kind TEXT NOT NULL, key NOT NULL, value BLOB NOT NULL, checksum INTEGER NOT NULL,
         PRIMARY KEY (scope, kind, key)
     ) WITHOUT ROWID;
+    CREATE TABLE tokens (
+        digest TEXT PRIMARY KEY, name TEXT NOT NULL, rights TEXT NOT NULL, made REAL NOT NULL, revoked REAL
+    );
     PRAGMA application_id = {_APPLICATION};
     PRAGMA user_version = {FORMAT};
     COMMIT;

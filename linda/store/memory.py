@@ -3,6 +3,7 @@
 import secrets
 
 from linda.space.journal import Changes
+from linda.store.tokens import Token
 
 
 class MemoryStore:
@@ -14,6 +15,9 @@ class MemoryStore:
 
     async def commit(self, changes: Changes) -> None:
         raise AssertionError("an engine that was given no records journals nothing")
+
+    async def tokens(self) -> list[Token]:
+        return []
 
     async def close(self) -> None:
         pass

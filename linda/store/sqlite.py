@@ -20,6 +20,8 @@ from linda.errors import StoreError
 from linda.space.journal import Changes
 from linda.store.file import StoreFile
 from linda.store.format import appearing, create, explained, give_new_id, inspect
+from linda.store.sqlite_keyring import SqliteKeyring
+from linda.store.tokens import Token
 
 log = logging.getLogger("linda.store")
 
@@ -41,6 +43,8 @@ class SqliteStore:
         except BaseException:
             self._lock.close()
             raise
+        self._path = path
+        self._keyring: SqliteKeyring | None = None
         self.id: str = self._file.id
         self._loop = asyncio.get_running_loop()
         self._thread = ThreadPoolExecutor(1, "linda-store")
@@ -66,7 +70,13 @@ class SqliteStore:
         self._quiet_after = now + _QUIET
         self._alarm = self._alarm or self._loop.call_later(_QUIET, self._tidy_if_quiet)
 
+    async def tokens(self) -> list[Token]:
+        self._keyring = self._keyring or SqliteKeyring(self._path, "ro")
+        return await self._keyring.tokens()
+
     async def close(self) -> None:
+        if self._keyring is not None:
+            await self._keyring.close()  # first, since only the last connection tidies the files away
         if self._alarm is not None:
             self._alarm.cancel()
         self._thread.shutdown()
@@ -129,6 +139,18 @@ def _lock(path: Path) -> sqlite3.Connection:
             ) from None
         raise StoreError(f"cannot lock the store {path}: {error}") from None
     return lock
+
+
+def open_keyring(path: Path, may_create: bool) -> SqliteKeyring:
+    path = path.expanduser().resolve()
+    with explained("open", path):
+        if not inspect(path):
+            if not may_create:
+                raise StoreError(f"there is no store at {path}; name it with --store")
+            with closing(_lock(path)):
+                if not inspect(path):
+                    create(path)
+    return SqliteKeyring(path, "rw")
 
 
 def back_up(path: Path, copy: Path) -> None:

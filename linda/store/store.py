@@ -5,6 +5,7 @@ from typing import Protocol
 from linda.engine.recovery import Records
 from linda.errors import StoreError
 from linda.space.journal import Changes
+from linda.store.tokens import Token
 
 FORMAT = 1
 """Rises whenever the tables, or what the engine writes in a record, change. docs/storage.md describes it."""
@@ -22,6 +23,9 @@ class Store(Protocol):
 
     async def commit(self, changes: Changes) -> None:
         """Apply all the changes or none, and return once they would survive a power cut. Raises `StoreError`."""
+
+    async def tokens(self) -> list[Token]:
+        """As they are now: `linda token` changes them from another process."""
 
     async def close(self) -> None: ...
 

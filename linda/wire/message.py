@@ -12,6 +12,7 @@ from linda.match.classes import Classes
 from linda.wire import arguments as arg
 from linda.wire import cbor
 from linda.wire.protocol import LONGEST_SEALED
+from linda.wire.rights import Right
 
 NO_CLASSES: Classes = {}
 OPERATIONS: dict[str, type["Message"]] = {}
@@ -25,11 +26,13 @@ class Message:
     required: ClassVar[frozenset[str]]
     has_effect: ClassVar[bool]
     """Whether running it twice could differ from running it once, so that its outcome must be remembered."""
+    right: ClassVar[Right]
+    """What it needs on its `space`; or, if it has no such argument, on every space."""
 
-    def __init_subclass__(cls, effect: bool = False) -> None:
+    def __init_subclass__(cls, right: Right, effect: bool = False) -> None:
         dataclass(cls, kw_only=True, eq=False)
         cls.op = re.sub(r"(?<=.)(?=[A-Z])", "_", cls.__name__).lower()
-        cls.has_effect = effect
+        cls.right, cls.has_effect = right, effect
         arguments = fields(cls)  # type: ignore[arg-type]
         cls.readers = {argument.name: _reader(argument.type) for argument in arguments}
         cls.required = frozenset(argument.name for argument in arguments if argument.default is MISSING)

@@ -1,16 +1,19 @@
 """Every request of the framed protocol. A class's name, in snake case, is its operation; its fields are the arguments.
 
 An argument that is null or absent takes its default. A `timeout` of None waits for ever, and `tx` is the id of the
-request that began the transaction.
+request that began the transaction. Where a request names further spaces, its handler checks the rights on those.
 """
 
 from linda.wire import arguments as arg
 from linda.wire.message import Message
+from linda.wire.rights import Right
+
+NONE, READ, WRITE, ADMIN = Right
 
 # The connection
 
 
-class Hello(Message):
+class Hello(Message, right=NONE):
     """The first request on a connection. It names the client, which outlives the connection."""
 
     client: arg.Word
@@ -23,24 +26,24 @@ class Hello(Message):
     position: arg.Pair | None = None
 
 
-class Ping(Message):
+class Ping(Message, right=NONE):
     """Shows that both ends are there, which renews the client's leases."""
 
 
-class Cancel(Message):
+class Cancel(Message, right=NONE):
     """The caller of a request has left: end its wait, or give back what it took."""
 
     call: arg.Positive
 
 
-class Bye(Message):
+class Bye(Message, right=NONE):
     """The client is leaving for good. Its transactions abort, at no cost of an attempt."""
 
 
 # Tuples
 
 
-class Out(Message, effect=True):
+class Out(Message, right=WRITE, effect=True):
     """Add tuples, all or none; past the space's capacity, that many of them."""
 
     space: arg.SpaceName
@@ -57,7 +60,7 @@ class Out(Message, effect=True):
     tx: arg.Positive | None = None
 
 
-class Take(Message, effect=True):
+class Take(Message, right=WRITE, effect=True):
     """Remove and return matches of any one of the queries."""
 
     space: arg.SpaceName
@@ -69,7 +72,7 @@ class Take(Message, effect=True):
     tx: arg.Positive | None = None
 
 
-class Read(Message):
+class Read(Message, right=READ):
     """Return matches of any one of the queries, newer than the seq `after`."""
 
     space: arg.SpaceName
@@ -83,14 +86,14 @@ class Read(Message):
     tx: arg.Positive | None = None
 
 
-class Count(Message):
+class Count(Message, right=READ):
     space: arg.SpaceName
     query: arg.OneQuery
     state: arg.State = "visible"
     tx: arg.Positive | None = None
 
 
-class Collect(Message, effect=True):
+class Collect(Message, right=READ, effect=True):
     """Move or copy all matches to another space."""
 
     space: arg.SpaceName
@@ -100,7 +103,7 @@ class Collect(Message, effect=True):
     tx: arg.Positive | None = None
 
 
-class WaitEmpty(Message):
+class WaitEmpty(Message, right=READ):
     """Wait until no match is left in any state, save those held by the transactions `aside`."""
 
     space: arg.SpaceName
@@ -109,7 +112,7 @@ class WaitEmpty(Message):
     timeout: arg.Seconds | None = None
 
 
-class Forget(Message, effect=True):
+class Forget(Message, right=WRITE, effect=True):
     """Release a `once` key."""
 
     space: arg.SpaceName
@@ -119,36 +122,36 @@ class Forget(Message, effect=True):
 # Spaces
 
 
-class Explain(Message):
+class Explain(Message, right=READ):
     space: arg.SpaceName
     query: arg.OneQuery
 
 
-class Configure(Message, effect=True):
+class Configure(Message, right=ADMIN, effect=True):
     space: arg.SpaceName
     capacity: arg.Positive | None = None
 
 
-class Stats(Message):
+class Stats(Message, right=READ):
     space: arg.SpaceName
 
 
-class Drop(Message, effect=True):
+class Drop(Message, right=ADMIN, effect=True):
     space: arg.SpaceName
 
 
-class Spaces(Message):
+class Spaces(Message, right=NONE):
     """List the spaces' names."""
 
 
 # Transactions
 
 
-class Begin(Message, effect=True):
+class Begin(Message, right=NONE, effect=True):
     lease: arg.Seconds | None = None
 
 
-class Claim(Message, effect=True):
+class Claim(Message, right=WRITE, effect=True):
     """Begin a transaction with a take. `attempts` of 0 sets no end; a `hold` counts no attempts at all."""
 
     space: arg.SpaceName
@@ -165,17 +168,17 @@ class Claim(Message, effect=True):
     aside: arg.Ids = ()
 
 
-class Check(Message):
+class Check(Message, right=NONE):
     """Fail with `lease_lost` unless the transaction is open."""
 
     tx: arg.Positive
 
 
-class Commit(Message, effect=True):
+class Commit(Message, right=NONE, effect=True):
     tx: arg.Positive
 
 
-class Abort(Message, effect=True):
+class Abort(Message, right=NONE, effect=True):
     """With an `error`, a claim's attempt has failed, and if that is `fatal`, its last."""
 
     tx: arg.Positive
@@ -187,7 +190,7 @@ class Abort(Message, effect=True):
 # Evals
 
 
-class Eval(Message, effect=True):
+class Eval(Message, right=WRITE, effect=True):
     """Add `tuple` once its `active` fields are computed: by the server if the module is null, else by evaluators."""
 
     space: arg.SpaceName
@@ -199,23 +202,23 @@ class Eval(Message, effect=True):
     tx: arg.Positive | None = None
 
 
-class EvalState(Message):
+class EvalState(Message, right=READ):
     space: arg.SpaceName
     id: arg.Word
 
 
-class EvalResult(Message):
+class EvalResult(Message, right=READ):
     space: arg.SpaceName
     id: arg.Word
     timeout: arg.Seconds | None = None
 
 
-class EvalCancel(Message, effect=True):
+class EvalCancel(Message, right=WRITE, effect=True):
     space: arg.SpaceName
     id: arg.Word
 
 
-class Work(Message, effect=True):
+class Work(Message, right=NONE, effect=True):
     """Claim an active field: any of this `owner`, or one of these modules from the first space that has one."""
 
     owner: arg.Word | None = None
@@ -225,7 +228,7 @@ class Work(Message, effect=True):
     lease: arg.Seconds | None = None
 
 
-class Finish(Message, effect=True):
+class Finish(Message, right=NONE, effect=True):
     """Commit the claim of an active field with its value, or with the traceback of what the function raised."""
 
     tx: arg.Positive
@@ -236,7 +239,7 @@ class Finish(Message, effect=True):
 # Events
 
 
-class Publish(Message, effect=True):
+class Publish(Message, right=WRITE, effect=True):
     """Notify subscriptions, or only those with a name in `to`. An answer goes to the address `reply`."""
 
     space: arg.SpaceName
@@ -246,28 +249,30 @@ class Publish(Message, effect=True):
     tx: arg.Positive | None = None
 
 
-class Reply(Message, effect=True):
+class Reply(Message, right=WRITE, effect=True):
+    space: arg.SpaceName
     to: arg.Word
     value: arg.Value = None
 
 
-class Answer(Message, effect=True):
+class Answer(Message, right=WRITE, effect=True):
     """Wait for the first reply to an address."""
 
+    space: arg.SpaceName
     to: arg.Word
     timeout: arg.Seconds | None = None
 
 
-class Advertise(Message, effect=True):
+class Advertise(Message, right=WRITE, effect=True):
     space: arg.SpaceName
     text: arg.Text
 
 
-class Advertised(Message):
+class Advertised(Message, right=READ):
     space: arg.SpaceName
 
 
-class Subscribe(Message):
+class Subscribe(Message, right=READ):
     """Make the client's subscription number `id`, to either a query or a pattern."""
 
     space: arg.SpaceName
@@ -287,7 +292,7 @@ class Subscribe(Message):
     keep: arg.Positive | None = None
 
 
-class Update(Message):
+class Update(Message, right=NONE):
     """Change some of a subscription's parameters. The stream marks the place with `version`."""
 
     id: arg.Positive
@@ -295,7 +300,7 @@ class Update(Message):
     version: arg.Natural = 0
 
 
-class Listen(Message):
+class Listen(Message, right=NONE):
     """Wait until the stream has an entry for this subscription past the one numbered `received`."""
 
     id: arg.Positive
@@ -304,7 +309,7 @@ class Listen(Message):
     timeout: arg.Seconds | None = None
 
 
-class Consumed(Message):
+class Consumed(Message, right=NONE):
     """Report the entries received, each subscription's total of events consumed, and the durable events handled."""
 
     epoch: arg.Natural
@@ -313,7 +318,7 @@ class Consumed(Message):
     handled: arg.Pairs = ()
 
 
-class Redeliver(Message, effect=True):
+class Redeliver(Message, right=NONE, effect=True):
     """An attempt to handle a durable event has failed."""
 
     id: arg.Positive
@@ -321,7 +326,7 @@ class Redeliver(Message, effect=True):
     error: arg.Text = ""
 
 
-class Unsubscribe(Message, effect=True):
+class Unsubscribe(Message, right=NONE, effect=True):
     """End the client's subscription `id`; or a space's `durable` one, for good."""
 
     id: arg.Positive | None = None
@@ -329,30 +334,30 @@ class Unsubscribe(Message, effect=True):
     durable: arg.Word | None = None
 
 
-class Subscriptions(Message):
+class Subscriptions(Message, right=READ):
     space: arg.SpaceName
 
 
 # Causal groups
 
 
-class ListGroups(Message):
+class ListGroups(Message, right=NONE):
     """List the causal groups, each as its spaces' names, sorted."""
 
 
-class Merge(Message):
+class Merge(Message, right=NONE):
     """Make each list of spaces part of one causal group."""
 
     groups: arg.SpaceGroups
 
 
-class Split(Message, effect=True):
+class Split(Message, right=NONE, effect=True):
     """Set these spaces apart from the rest of their groups."""
 
     spaces: arg.SpaceGroup
 
 
-class Prepare(Message):
+class Prepare(Message, right=ADMIN):
     """Build and keep the index that would serve a template, whatever its parameters."""
 
     space: arg.SpaceName

@@ -3,6 +3,7 @@
 VERSION = 1
 PATH = "/v1/connect"
 TUNNEL_PATH = "/v1/tunnel"
+SUBPROTOCOL, TOKEN_SUBPROTOCOL = "linda", "linda.token."
 DEFAULT_PORT = 7411
 
 # The second item of a reply.

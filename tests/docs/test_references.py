@@ -8,8 +8,9 @@ import pytest
 import linda_client
 from linda.errors import LindaError, http_status
 from linda.limits import DEFAULT_LIMITS, option
-from linda.server.command import Amount, serve
+from linda.server.command import serve
 from linda.server.rest import ACTIONS
+from linda.server.settings import Amount
 from linda.wire import messages  # noqa: F401  (declares the operations)
 from linda.wire.message import OPERATIONS
 from tests.docs.pages import PAGES, read, table

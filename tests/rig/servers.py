@@ -36,7 +36,7 @@ class Server:
         self.process = Process(require("linda"), "serve", "--port", self.port, *self._options, env=self._env)
         try:
             greeting = self.process.line()
-            listening = re.fullmatch(r"listening on http://127\.0\.0\.1:(\d+)", greeting)
+            listening = re.fullmatch(r"listening on https?://127\.0\.0\.1:(\d+)", greeting)
             assert listening, f"the server's first line is {greeting!r}"
         except BaseException:
             self.process.close()

@@ -56,11 +56,11 @@ class Events(Writing, Generic[SubscriptionT]):
             raise InvalidRequest("a request cannot be part of a transaction: nobody would hear it before the commit")
         address, wait = os.urandom(16).hex(), seconds("timeout", timeout)
         yield self._request("publish", self._event(fields, to) | {"reply": address})
-        found = yield "answer", {"to": address, "timeout": wait}
+        found = yield "answer", {"space": self.name, "to": address, "timeout": wait}
         if found is None:
             asked = show_tuple(canonical_fields(unwrapped(fields)))
             raise Timeout(f"no subscriber in {self.name!r} answered {asked:.200} within {timeout} s")
-        return native_fields(found[1][0][1], {})[1]
+        return native_fields(found[1][0][1], {})[2]
 
     @opening
     def subscribe(

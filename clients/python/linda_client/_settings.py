@@ -59,6 +59,9 @@ class Settings(NamedTuple):
         return self.name or f"{program.encode(errors='replace').decode()[:200] or 'python'}:{os.getpid()}"
 
     def unreachable(self, cause: BaseException) -> Unavailable:
+        if doubt := getattr(cause, "verify_message", None):
+            remedy = "to trust a private authority, set SSL_CERT_FILE to its certificate"
+            return Unavailable(f"the certificate of {self.url} is not trusted ({doubt}); {remedy}")
         reason = os.strerror(cause.errno) if isinstance(cause, ConnectionError) and cause.errno else str(cause)
         return Unavailable(
             f"no Linda server answers at {self.url} ({reason or type(cause).__name__}). "

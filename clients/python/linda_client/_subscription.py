@@ -80,7 +80,7 @@ class BaseSubscription:
         address = (event._row[4] or {}).get("reply") if isinstance(event, Match) else None
         if address is None:
             raise InvalidRequest("only an event that came from request() can be answered")
-        yield "reply", {"to": address, "value": plain("the answer", value, self._space._limits)}
+        yield "reply", self._reply(address, value)
 
     @operation
     def close(self) -> Steps[None]:
@@ -217,9 +217,12 @@ class BaseSubscription:
         if run.delivery.extra is not None:
             self._conclude(run.delivery, error)
 
+    def _reply(self, address: str, answer: Any) -> dict[str, Any]:
+        return {"space": self._space.name, "to": address, "value": plain("the answer", answer, self._space._limits)}
+
     def _answer(self, address: str, answer: Any) -> None:
         try:
-            self._connection.post("reply", {"to": address, "value": plain("the answer", answer, self._space._limits)})
+            self._connection.post("reply", self._reply(address, answer))
         except LindaError as error:
             log.error("the callback of %r could not answer: %s", self, error)
         self._connection.nudge()

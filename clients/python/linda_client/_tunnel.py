@@ -32,8 +32,8 @@ class TunnelChannel:
         self._lines: list[HTTPConnection] = []
         self._path = f"{settings.endpoint.prefix}{protocol.TUNNEL_PATH}/{os.urandom(16).hex()}"
         try:
-            self._dial()
-            self._dial()
+            self._dial().connect()
+            self._dial()  # it connects when it is first used, since a server drops a connection that stays silent
         except BaseException:
             self.close()
             raise
@@ -67,7 +67,7 @@ class TunnelChannel:
             with suppress(OSError, AttributeError):
                 os.close(line.sock.detach())
 
-    def _dial(self) -> None:
+    def _dial(self) -> HTTPConnection:
         endpoint = self._settings.endpoint
         proxy = _proxy_for(endpoint)
         host, port = (proxy or endpoint)[1:3]
@@ -80,9 +80,7 @@ class TunnelChannel:
             line = HTTPConnection(host, port, timeout=CONNECT_TIMEOUT)
         self._origin = self._settings.url.removesuffix(endpoint.prefix) if proxy and not endpoint.secure else ""
         self._lines.append(line)
-        line.connect()
-        line.timeout = protocol.SILENCE
-        line.sock.settimeout(line.timeout)
+        return line
 
     def _carry(self, line: HTTPConnection) -> None:
         try:
@@ -106,6 +104,11 @@ class TunnelChannel:
 
     def _post(self, line: HTTPConnection, number: int, frame: bytes) -> bytes:
         headers = self._settings.headers | {"Content-Type": "application/cbor"}
+        if line.sock is None:
+            line.connect()
+        if self._failure is not None:  # it was closed while this line had no socket to shut
+            raise self._failure
+        line.sock.settimeout(protocol.SILENCE)
         line.request("POST", f"{self._origin}{self._path}/{number}", frame, headers)
         response = line.getresponse()
         body = response.read()

@@ -73,6 +73,8 @@ class Framing:
 def refusal(status: int, what: str, remedy: str) -> LindaError:
     if status == 401:
         return Unauthorized(f"{what} (HTTP {status}): it needs a valid token; pass token=, or set LINDA_TOKEN")
+    if status == 421:
+        return Unauthorized(f"{what} (HTTP {status}): without a token it answers only to 127.0.0.1 and localhost")
     return Unavailable(f"{what} (HTTP {status}): {remedy}")
 
 

@@ -1,0 +1,53 @@
+"""Rights on spaces, by glob.
+
+A message declares the right that it needs on its `space`, and that is checked before its handler runs. A handler that
+reaches further checks the other spaces through `State.reach`. Whatever a client names by an id of its own choosing is
+put under its token's prefix, so no other token can reach its retries, holds or evaluators.
+"""
+
+from collections.abc import Iterable, Sequence
+from fnmatch import fnmatchcase
+
+from linda.errors import Unauthorized
+from linda.wire.names import principal
+from linda.wire.rights import Right
+
+EVERY_SPACE = "*"
+_REMEMBERED = 10_000
+
+
+class Grant:
+    def __init__(self, name: str, prefix: str, rights: Sequence[tuple[str, Right]]) -> None:
+        self.name, self.prefix = name, prefix
+        self._rights = rights
+        self._known: dict[str, Right] = {}
+        self.is_total = (EVERY_SPACE, Right.ADMIN) in rights
+
+    def on(self, space: str) -> Right:
+        """A right on a space is one on its dead tuples too. No glob but `*` gives one on `EVERY_SPACE`."""
+        if (right := self._known.get(space)) is None:
+            names = () if space == EVERY_SPACE else (space, principal(space))
+            fitting = (
+                right
+                for glob, right in self._rights
+                if glob == EVERY_SPACE or any(fnmatchcase(name, glob) for name in names)
+            )
+            if len(self._known) >= _REMEMBERED:
+                self._known.clear()
+            right = self._known[space] = max(fitting, default=Right.NONE)
+        return right
+
+    def require(self, right: Right, space: str) -> None:
+        if self.on(space) < right:
+            where = "every space" if space == EVERY_SPACE else repr(space)
+            raise Unauthorized(
+                f"the token {self.name!r} has no {right} right on {where}; "
+                f"`linda token create NAME --{right} GLOB` makes one that has"
+            )
+
+    def readable(self, spaces: Iterable[str]) -> list[str]:
+        return [space for space in spaces if self.is_total or self.on(space) >= Right.READ]
+
+
+OPEN = Grant("", "", [(EVERY_SPACE, Right.ADMIN)])
+"""Of everyone, on a server without tokens."""
