@@ -47,6 +47,7 @@ class Tenure:
     timer: Timer | None = None
     home: str = ""  # the first space that it used
     last: str = ""
+    began: float = 0  # or when the server last started
 
 
 class Offer(NamedTuple):

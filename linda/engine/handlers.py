@@ -8,6 +8,7 @@ from linda.engine import (  # noqa: F401
     presence,
     publishing,
     subscribing,
+    surveying,
     taking,
     transactions,
     writing,

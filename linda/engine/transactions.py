@@ -51,6 +51,7 @@ def begin(state: State, client: Client, id: int, lease: float | None, policy: Po
 
 def reopen(state: State, client: Client, id: int, lease: float | None, policy: Policy | None) -> Tenure:
     tenure = client.tenures[id] = Tenure(id, Transaction(f"{client.id}/{id}", state.commons), lease, policy)
+    tenure.began = state.commons.now
     state.commons.memory.used += _TRANSACTION_BYTES
     state.commons.journal.put(SERVER, "transaction", tenure.tx.name, (lease, policy and tuple(policy)))
     if lease is not None:

@@ -144,6 +144,21 @@ class Spaces(Message, right=NONE):
     """List the spaces' names."""
 
 
+class Waiters(Message, right=READ):
+    space: arg.SpaceName
+
+
+class Holders(Message, right=READ):
+    space: arg.SpaceName
+
+
+class Release(Message, right=ADMIN, effect=True):
+    """Abort the transaction that `holders` lists with this id, at no cost of an attempt."""
+
+    space: arg.SpaceName
+    holder: arg.Word
+
+
 # Transactions
 
 

@@ -77,6 +77,8 @@ CASES = [
     ("write", "subscribe", ACROSS | {"id": 1, "queue": "q"}),
     ("write", "unsubscribe", ON | {"durable": "d"}),
     *(("admin", op, ON) for op in ("configure", "drop")),
+    *(("read", op, ON) for op in ("waiters", "holders")),
+    ("admin", "release", ON | {"holder": "x"}),
     ("admin", "prepare", ON | {"template": "(x, ?)"}),
     ("admin", "split", {"spaces": ["ours"]}),
 ]

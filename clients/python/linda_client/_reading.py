@@ -139,6 +139,16 @@ class Reading(Scope):
         return dict((yield from self._ask("stats")))
 
     @operation
+    def waiters(self) -> Steps[list[dict[str, Any]]]:
+        """Who waits here, for what, since when, and the nearest miss. The longest wait comes first."""
+        return list((yield from self._ask("waiters")))
+
+    @operation
+    def holders(self) -> Steps[list[dict[str, Any]]]:
+        """Who holds which tuples here, and since when. The oldest transaction comes first."""
+        return list((yield from self._ask("holders")))
+
+    @operation
     def drop(self) -> Steps[None]:
         """Remove the space, with its tuples, keys and settings."""
         yield from self._ask("drop")

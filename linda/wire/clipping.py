@@ -1,0 +1,36 @@
+"""The start of a long text or tuple, for people to look at. The cost follows the width, not the value's size."""
+
+from collections.abc import Iterator
+from copy import copy
+from typing import Any
+
+from linda.match.printing import show_tuple
+from linda.match.row import Fields
+from linda.match.values import Array, Record
+
+WIDTH = 400
+
+
+def clip(text: str) -> str:
+    return text if len(text) <= WIDTH else text[: WIDTH - 1] + "…"
+
+
+def clip_tuple(fields: Fields) -> str:
+    return clip(show_tuple(_start(fields, iter(range(WIDTH)))))
+
+
+def _start(value: Any, room: Iterator[int]) -> Any:
+    """Each item prints as at least a character, so those after the first `WIDTH` would be clipped anyway."""
+    kind = type(value)
+    if kind in (str, bytes):
+        return value[:WIDTH]
+    if kind in (list, tuple, set, frozenset):
+        return kind(_start(item, room) for item, _ in zip(value, room, strict=False))
+    if kind is dict:
+        return {_start(name, room): _start(item, room) for (name, item), _ in zip(value.items(), room, strict=False)}
+    if kind is Record:
+        return Record(value._name, _start(value._fields, room))
+    if kind is Array:
+        value = copy(value)
+        value.data = value.data[:WIDTH]
+    return value
