@@ -33,6 +33,10 @@ _PREFLIGHT = {
 }
 
 
+def is_public(path: str) -> bool:
+    return path in _PUBLIC or path.startswith("/assets/")
+
+
 def is_loopback(host: str) -> bool:
     with suppress(ValueError):
         return ipaddress.ip_address(host).is_loopback
@@ -68,6 +72,8 @@ class Gate:
             self._looked = monotonic()
             stored = await self._hub.store.tokens()
         former = {*self._grants.values(), *([OPEN] if self.is_open else [])}
+        for token in stored:  # a client's LINDA_TOKEN, left in the server's environment, must gain no rights by it
+            self._given.pop(token.digest, None)
         self._grants = self._given | {
             token.digest: self._grants.get(token.digest)
             or Grant(token.name, f"{token.digest[:16]}:", [(glob, Right[name.upper()]) for glob, name in token.rights])
@@ -92,11 +98,12 @@ class Gate:
             return refusal
         if request.method == "OPTIONS" and request.headers.get("Origin") in self._origins:
             return web.Response(status=204, headers=_PREFLIGHT)
-        if request.path not in _PUBLIC and not request.path.startswith("/assets/"):
+        if not is_public(request.path):
             secret = _secret_in(request)
             if (grant := await self._grant_for(secret)) is None:
                 what = "the token is wrong, or was revoked" if secret else "this server needs a token"
-                response = problem(request, 401, Unauthorized.code, f"{what}; send one in Authorization: Bearer")
+                remedy = "set LINDA_TOKEN to a valid one, or over plain HTTP send it in Authorization: Bearer"
+                response = problem(request, 401, Unauthorized.code, f"{what}; {remedy}")
                 response.headers["WWW-Authenticate"] = "Bearer"
                 return response
             request[GRANT] = grant

@@ -18,6 +18,8 @@ from linda.server.gate import Gate
 from linda.server.guests import Guests
 from linda.server.http import HUB, problems
 from linda.server.hub import Hub
+from linda.server.metrics import serve_metrics
+from linda.server.openapi import serve_openapi
 from linda.server.rest import serve_action
 from linda.server.tunnel import TUNNELS, serve_tunnel
 from linda.server.visit import OUT_OF_SERVICE
@@ -90,6 +92,8 @@ def _application(hub: Hub, gate: Gate, guests: Guests) -> web.Application:
     app.router.add_post("/v1/groups", groups.merge_groups)
     app.router.add_post("/v1/groups/split", groups.split_group)
     app.router.add_get("/v1/spaces/{space}/events", serve_events, allow_head=False)
+    app.router.add_get("/v1/openapi.json", serve_openapi)
+    app.router.add_get("/metrics", serve_metrics)
     app.router.add_get("/healthz", _health)
     return app
 

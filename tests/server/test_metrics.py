@@ -1,0 +1,80 @@
+"""/metrics, read by Prometheus's own parser."""
+
+import re
+
+from prometheus_client.parser import text_string_to_metric_families
+
+from linda.server.metrics import NAMED_SPACES
+from linda_client import connect
+from tests.docs.pages import read, table
+from tests.rig.http import Routes, request
+from tests.rig.tokens import bearer, linda_token
+from tests.rig.waiting import PATIENCE, background, until
+
+
+def scrape(server, token=None):
+    """Each sample's value, by its name and its labels' values."""
+    response = request(server, "GET", "/metrics", None, bearer(token))
+    assert (response.status, response.media) == (200, "text/plain")
+    families = text_string_to_metric_families(response.data.decode())
+    return {(each.name, *each.labels.values()): each.value for family in families for each in family.samples}
+
+
+def test_a_space_shows_its_tuples_waiters_and_traffic(serve):
+    server = serve()
+    with connect(server.url) as client, connect(server.url) as other:
+        jobs = client.space("jobs")
+        for n in range(9):
+            jobs.out("job", n)
+        for n in range(2):
+            jobs.out("later", n, delay=3600)
+        for n in range(3):
+            jobs.in_("job", n)
+        waiting = background(other.space("jobs").rd, "end")
+        with jobs.subscribe("news"), jobs.claim("job", int):
+            until(lambda: scrape(server)["linda_waiters", "jobs"] == 1)
+            seen = scrape(server)
+        jobs.out("end")
+        waiting.result(PATIENCE)
+    assert {key: value for key, value in seen.items() if "jobs" in key} == {
+        ("linda_tuples", "jobs", "visible"): 5,
+        ("linda_tuples", "jobs", "held"): 1,
+        ("linda_tuples", "jobs", "delayed"): 2,
+        ("linda_waiters", "jobs"): 1,
+        ("linda_subscriptions", "jobs"): 1,
+        ("linda_written_total", "jobs"): 11,
+        ("linda_taken_total", "jobs"): 3,
+    }
+    assert (seen["linda_spaces",], seen["linda_clients",], seen["linda_serving",]) == (1, 2, 1)
+
+
+def test_spaces_past_the_cap_are_summed(serve):
+    server, many = serve(), 1100
+    with connect(server.url) as client:
+        for n in range(many):
+            client.space(f"s{n}").out("x")
+    written = {key[1]: value for key, value in scrape(server).items() if key[0] == "linda_written_total"}
+    assert written == {f"s{n}": 1 for n in range(NAMED_SPACES)} | {"*": many - NAMED_SPACES}
+    assert scrape(server)["linda_spaces",] == many
+
+
+def test_a_token_sees_its_own_spaces_and_every_refusal(serve, path):
+    token = linda_token(path, "create", "monitor", "--read", "ours")
+    server = serve("--token", "every-right", store=path)
+    for space in ("ours", "theirs"):
+        Routes(server, space).post("eval", bearer("every-right"), tuple=["x", {"call": "math:sqrt"}])
+    assert scrape(server, token)["linda_refusals_total", "unauthorized"] == 0
+    Routes(server, "ours").post("out", bearer(token), tuple=["x"])
+    Routes(server, "ours").post("out", tuple=["x"])
+    for each, spaces in {token: {"ours"}, "every-right": {"ours", "theirs"}}.items():
+        seen = scrape(server, each)
+        assert {key[1] for key in seen if key[0] == "linda_tuples"} == spaces
+        assert (seen["linda_spaces",], seen["linda_refusals_total", "unauthorized"]) == (len(spaces), 2)
+
+
+def test_the_manual_lists_every_metric_and_the_cap(serve):
+    server, page = serve("--max-memory", "1G"), read("docs/operating.md")
+    Routes(server, "any").out("x")
+    listed = {name for row in table(page, "Monitoring") for name in re.findall(r"`(\w+)", row[0])}
+    assert listed == {key[0] for key in scrape(server) if key[0].startswith("linda_")}
+    assert f"the {NAMED_SPACES} oldest" in page
