@@ -23,12 +23,15 @@ _INTERRUPTED, _READER_GONE = 130, 141
 
 @click.command(context_settings={"help_option_names": ["-h", "--help"]})
 @click.option("--url", metavar="URL", help="The server. By default LINDA_URL, else http://127.0.0.1:7411.")
+@click.option("--token", metavar="TOKEN", help="By default LINDA_TOKEN, which other users cannot see.")
 @click.option("--space", metavar="NAME", default="default", show_default=True, help="The space to start in.")
 @click.option("--json", "as_json", is_flag=True, help="Print each tuple as a JSON array.")
 @click.option("-c", "text", metavar="TEXT", help="Run these statements.")
 @click.argument("file", type=click.File("rb"), required=False)
 @click.version_option(__version__)
-def main(url: str | None, space: str, as_json: bool, text: str | None, file: io.BufferedReader | None) -> None:
+def main(
+    url: str | None, token: str | None, space: str, as_json: bool, text: str | None, file: io.BufferedReader | None
+) -> None:
     """Run Linda statements from TEXT, FILE or standard input, or at a prompt. `-c help` lists the statements.
 
     The exit status is 0; 1 if a statement found no match; 2 on an error.
@@ -39,7 +42,7 @@ def main(url: str | None, space: str, as_json: bool, text: str | None, file: io.
     warnings.simplefilter("always", LindaWarning)
     warnings.showwarning = lambda message, *_: output.complain("warning", str(message))
     try:
-        with closing(Session(url, space, output)) as session:
+        with closing(Session(url, space, output, token)) as session:
             sys.exit(_run(session, text, file))
     except LindaError as error:
         output.complain("error", str(error))

@@ -1,5 +1,7 @@
 """What could be typed next, by the table of statements and what the server holds."""
 
+import glob
+import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -16,6 +18,7 @@ from linda_shell.statements import STATEMENTS
 from linda_shell.tokens import Token, scan, tokenize
 
 _SPACE_NAME = re.compile(r"[\w.-]*")
+_BARE_PATH = re.compile(r"""\s+([^\s"';#]*)""")
 
 
 class Suggestion(NamedTuple):
@@ -28,6 +31,8 @@ def suggest(text: str, session: Session) -> tuple[str, list[Suggestion]]:
     if text and [*scan(text)][-1].kind == "comment":
         return "", []
     tokens = _last_statement(tokenize(text))
+    if (path := _begun_path(text, tokens)) is not None:
+        return path, _paths(path)
     begun = _begun(text, tokens)
     before = [token for token in tokens if token.end <= len(text) - len(begun)]
     found: list[Suggestion] = []
@@ -60,6 +65,21 @@ def _begun(text: str, tokens: list[Token]) -> str:
     if statement and statement.operand is SPACE and tokens[1:] and _SPACE_NAME.fullmatch(text, tokens[1].start):
         return text[tokens[1].start :]
     return tokens[-1].text if tokens[-1].kind in ("name", "number", "unclosed") else ""
+
+
+def _begun_path(text: str, tokens: list[Token]) -> str | None:
+    """What there is of a bare file name, if that is being typed."""
+    if not tokens or tokens[0].text not in STATEMENTS or not STATEMENTS[tokens[0].text].has_file:
+        return None
+    found = _BARE_PATH.fullmatch(text, tokens[0].end)
+    return found[1] if found else None
+
+
+def _paths(begun: str) -> list[Suggestion]:
+    start = os.path.expanduser(begun)
+    found = {begun + path[len(start) :] + os.sep * os.path.isdir(path) for path in glob.glob(glob.escape(start) + "*")}
+    bare = (path for path in sorted(found) if path.isprintable() and _BARE_PATH.fullmatch(" " + path))
+    return list(map(Suggestion, bare))
 
 
 def _continues(candidate: str, begun: str) -> bool:

@@ -48,6 +48,7 @@ class Statement(NamedTuple):
     operand: Operand | None
     optional: bool
     clauses: Mapping[str, Clause]
+    has_file: bool  # a file's name comes before the operand
     has_block: bool
     summary: str
     example: str
@@ -56,7 +57,7 @@ class Statement(NamedTuple):
     @property
     def usage(self) -> str:
         """How the statement is written, without its clauses."""
-        words = [self.name]
+        words = [self.name, "FILE"] if self.has_file else [self.name]
         if self.operand:
             words.append(f"[{self.operand.placeholder}]" if self.optional else self.operand.placeholder)
         if self.has_block:
@@ -65,10 +66,11 @@ class Statement(NamedTuple):
 
 
 class Command(NamedTuple):
-    """One use of a statement. An operand that was left out is an empty phrase."""
+    """One use of a statement. A file or an operand that was left out is an empty phrase."""
 
     line: int
     statement: Statement
+    file: Phrase
     operand: Phrase
     clauses: Mapping[str, Phrase]
     block: Sequence["Step"]

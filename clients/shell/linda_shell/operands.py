@@ -1,6 +1,8 @@
 """The kinds of operand and the clauses that statements are put together from."""
 
+import os
 from decimal import Decimal
+from pathlib import Path
 from typing import Any
 
 from linda.match.printing import show
@@ -36,6 +38,33 @@ def _whole_number(variables: Variables, phrase: Phrase) -> int:
     return value
 
 
+def path(variables: Variables, phrase: Phrase) -> Path:
+    return Path(os.path.expanduser(_name(variables, phrase)))
+
+
+def _truth(variables: Variables, phrase: Phrase) -> bool:
+    if type(value := variables.value(phrase)) is not bool:
+        raise InvalidStatement(f"expected true or false, not {show(value)}")
+    return value
+
+
+def _separator(variables: Variables, phrase: Phrase) -> str:
+    if len(mark := _name(variables, phrase)) != 1 or mark in '"\r\n ':
+        raise InvalidStatement(f'expected one character, such as ";" or "\\t", not {show(mark)}')
+    return mark
+
+
+def _one_of(placeholder: str, *choices: str) -> Operand:
+    noun = " or ".join(map(show, choices))
+
+    def read(variables: Variables, phrase: Phrase) -> str:
+        if (choice := _name(variables, phrase)) not in choices:
+            raise InvalidStatement(f"expected {noun}, not {show(choice)}")
+        return choice
+
+    return Operand(placeholder, noun, read, tuple(map(show, choices)))
+
+
 def _template(variables: Variables, phrase: Phrase) -> Any:
     return variables.template(phrase).template
 
@@ -61,6 +90,19 @@ UNLESS = Clause("unless", TEMPLATE, "Add nothing if a match exists.")
 REPLACE = Clause("replace", TEMPLATE, "First remove all matches, atomically.")
 ONCE = Clause("once", VALUE, "Add nothing if this key was ever used in the space.")
 TO = Clause("to", VALUE, "Only to subscriptions with this name, or one in this list.")
+IMPORTING = (
+    Clause(
+        "as",
+        Operand("LABEL|TEMPLATE", "a label or a template", Variables.mould),
+        "Put a label first, or fill a template's formals, which give the types.",
+    ),
+    Clause("header", Operand("BOOL", "true or false", _truth, ("true", "false")), "Whether CSV has a header row."),
+    Clause("skip", NUMBER, "The number of lines before the table."),
+    Clause("separator", Operand("MARK", 'a character, such as ";"', _separator), "What stands between cells."),
+    Clause("decimal", _one_of("MARK", ".", ","), 'The decimal mark, "." or ",".'),
+    Clause("dates", _one_of("ORDER", "dmy", "mdy"), 'Whether 01/02/2024 is "dmy" or "mdy".'),
+    Clause("encoding", Operand("NAME", "an encoding", _name), 'The encoding, such as "cp1250".'),
+)
 WATCHING = (
     Clause("on", VALUE, 'One of "out", "in" and "expire", or a list of them.'),
     Clause("existing", VALUE, "With true, first the tuples that are already there."),

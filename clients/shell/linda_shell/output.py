@@ -5,7 +5,8 @@ through `inert`.
 """
 
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from linda.limits import UNLIMITED
@@ -13,6 +14,7 @@ from linda.match.native import canonical, canonical_fields
 from linda.match.printing import show, show_tuple
 from linda.wire import json
 from linda_client import Match
+from linda_shell.reports import Columns, Entry
 
 
 def inert(text: str) -> str:
@@ -43,7 +45,12 @@ class Output:
         self._lines(map(inert, names))
 
     def figures(self, figures: Mapping[str, Any]) -> None:
-        self._lines(f"{name}: {show(canonical(value))}" for name, value in figures.items())
+        self._lines(f"{name}: {show(canonical(value, UNLIMITED))}" for name, value in figures.items())
+
+    def report(self, noun: str, entries: Sequence[Entry], columns: Columns) -> None:
+        """A program gets each entry whole, as a dict; `columns` choose what a person sees."""
+        for entry in entries:
+            self.value(canonical(entry, UNLIMITED))
 
     def explanation(self, explanation: Mapping[str, Any]) -> None:
         lines = [f"{name}: {explanation[name]}" for name in ("template", "index")]
@@ -57,6 +64,11 @@ class Output:
 
     def note(self, text: str) -> None:
         """Say something that only a person needs to hear."""
+
+    @contextmanager
+    def progress(self, activity: str, total: int) -> Iterator[Callable[[int], None]]:
+        """Gives a function to call with each amount of work that is done. Only a person sees the bar."""
+        yield lambda amount: None
 
     def complain(self, heading: str, message: str) -> None:
         print(inert(f"{heading}: {message}"), file=sys.stderr, flush=True)

@@ -2,7 +2,7 @@
 
     step = NAME "=" phrase
          | TYPE NAME ["=" phrase] {"," NAME ["=" phrase]}
-         | STATEMENT [phrase] {CLAUSE phrase} ["{" steps "}"]
+         | STATEMENT [FILE] [phrase] {CLAUSE phrase} ["{" steps "}"]
 
 No word is reserved. A phrase ends at a word that stands where an expression would need an operator, so
 `where timeout > 1 timeout 5` has one reading.
@@ -110,13 +110,25 @@ class _Parser:
 
     def _command(self, statement: Statement, depth: int) -> Command:
         line = self._line(self._take().start)
+        file = self._file() if statement.has_file else Phrase([])
         operand = Phrase([])
         if statement.operand and not (statement.optional and self._omits_operand(statement)):
             operand = self._phrase(statement.operand.noun)
         clauses = self._clauses(statement)
         block = self._block(depth + 1) if statement.has_block else []
         self._expect_end(*(name for name in statement.clauses if name not in clauses))
-        return Command(line, statement, operand, clauses, block)
+        return Command(line, statement, file, operand, clauses, block)
+
+    def _file(self) -> Phrase:
+        """A string, or all that comes before the next space."""
+        if self._at_end:
+            raise self._error("expected the name of a file")
+        tokens = [self._take()]
+        depth = tokens[0].nesting
+        while depth or (tokens[0].kind != "string" and not self._at_end and self._next.start == tokens[-1].end):
+            depth += self._next.nesting
+            tokens.append(self._take())
+        return Phrase(tokens)
 
     def _omits_operand(self, statement: Statement) -> bool:
         is_label = self._after_next.text == "(" and self._after_next.start == self._next.end

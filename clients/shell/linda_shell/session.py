@@ -23,12 +23,12 @@ class Finished(Exception):
 
 
 class Session:
-    def __init__(self, url: str | None, space_name: str, output: Output) -> None:
+    def __init__(self, url: str | None, space_name: str, output: Output, token: str | None = None) -> None:
         self.space_name = space_name
         self.output = output
         self.variables = Variables()
         self.status = Status.OK
-        self._url = url
+        self._url, self._token = url, token
         self._client: Client | None = None
         self._transaction: Transaction | None = None
         self._line = 0
@@ -37,7 +37,7 @@ class Session:
     def client(self) -> Client:
         """Connects on first use, so that `help` needs no server."""
         if self._client is None:
-            self._client = connect(self._url)
+            self._client = connect(self._url, token=self._token)
         return self._client
 
     @property

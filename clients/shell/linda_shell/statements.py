@@ -11,7 +11,7 @@ from linda.limits import UNLIMITED
 from linda.match.classes import expanded, parse_class
 from linda.match.form import Form
 from linda_client import Match, Overflow, Subscription
-from linda_shell import operands
+from linda_shell import operands, reports
 from linda_shell.grammar import Clause, Command, Operand, Statement
 from linda_shell.help import help_on, overview
 from linda_shell.operands import LIMIT, ORDER_BY, STATE, TEMPLATE, TIMEOUT, WHERE
@@ -30,6 +30,7 @@ def _statement(
     operand: Operand | None = None,
     *clauses: Clause,
     optional: bool = False,
+    has_file: bool = False,
     has_block: bool = False,
 ) -> Callable[[_Run], _Run]:
     """Enter a statement under the first word of its example."""
@@ -37,7 +38,7 @@ def _statement(
     def enter(run: _Run) -> _Run:
         name = example.replace("(", " ").split()[0]
         by_name = {clause.name: clause for clause in clauses}
-        STATEMENTS[name] = Statement(name, operand, optional, by_name, has_block, summary, example, run)
+        STATEMENTS[name] = Statement(name, operand, optional, by_name, has_file, has_block, summary, example, run)
         return run
 
     return enter
@@ -179,6 +180,34 @@ def _explain(session: "Session", command: Command) -> None:
     session.output.explanation(session.space.explain(template, **options))
 
 
+@_statement(
+    'import prices.csv as "price"', "Add the tuples of a .jsonl or .csv file.", None, *operands.IMPORTING, has_file=True
+)
+def _import(session: "Session", command: Command) -> None:
+    from linda_shell.files.importing import import_file
+
+    path = operands.path(session.variables, command.file)
+    count = import_file(path, session.space, _options(session, command), session.output)
+    session.output.note(f"imported {count:,} tuple{'s' * (count != 1)}")
+
+
+@_statement(
+    'export jobs.jsonl ("job", ?n) where n > 0',
+    "Write the matches to a .jsonl or .csv file.",
+    TEMPLATE,
+    *(WHERE, STATE),
+    optional=True,
+    has_file=True,
+)
+def _export(session: "Session", command: Command) -> None:
+    from linda_shell.files.exporting import export_file
+
+    template, _, options = _search(session, command)
+    path, form = operands.path(session.variables, command.file), session.variables.template(command.operand).form
+    count = export_file(path, session.space, template, form, options, session.output)
+    session.output.note(f"exported {count:,} tuple{'s' * (count != 1)}")
+
+
 @_statement("use jobs", "Work in another space.", operands.SPACE)
 def _use(session: "Session", command: Command) -> None:
     session.use(_operand(session, command))
@@ -192,6 +221,21 @@ def _spaces(session: "Session", _: Command) -> None:
 @_statement("stats", "Show the figures of this space.")
 def _stats(session: "Session", _: Command) -> None:
     session.output.figures(session.space.stats())
+
+
+@_statement("waiters", "List who waits for what, with the nearest miss.")
+def _waiters(session: "Session", _: Command) -> None:
+    session.output.report("waiters", session.space.waiters(), reports.WAITERS)
+
+
+@_statement("holders", "List who holds which tuples.")
+def _holders(session: "Session", _: Command) -> None:
+    session.output.report("holders", session.space.holders(), reports.HOLDERS)
+
+
+@_statement("subscriptions", "List the subscriptions, with their lag.")
+def _subscriptions(session: "Session", _: Command) -> None:
+    session.output.report("subscriptions", session.space.subscriptions(), reports.SUBSCRIPTIONS)
 
 
 @_statement("begin", "Begin a transaction.")

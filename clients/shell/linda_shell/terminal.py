@@ -1,6 +1,7 @@
 """Output for a person: colour, tables and notes. Rich is only ever given `Text`, so a value is never read as markup."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from rich import box
@@ -12,8 +13,10 @@ from linda.match.printing import glimpse, show, show_tuple
 from linda_client import Match
 from linda_shell.colours import coloured
 from linda_shell.output import Output, fields_of, inert
+from linda_shell.reports import Columns, Entry
 
 _CELL = 200  # characters of a field in a table; `rd` shows the whole tuple
+_STEPS = 500  # of a progress bar; moving it costs more than reading a line
 _COLUMN = 8  # the least room worth giving a field, padding included
 
 
@@ -43,11 +46,41 @@ class TerminalOutput(Output):
             table.add_row(str(match.meta.seq), *_cells(fields, columns))
         self._out.print(table)
 
+    def report(self, noun: str, entries: Sequence[Entry], columns: Columns) -> None:
+        if not entries:
+            self.note(f"no {noun}")
+            return
+        table, texts = Table(box=box.SIMPLE_HEAD, show_edge=False), []
+        for heading, text_of in columns.items():
+            cells = ["" if (cell := text_of(entry)) is None else inert(str(cell)) for entry in entries]
+            if any(cells):
+                table.add_column(heading, overflow="fold")
+                texts.append(map(Text, cells))
+        for row in zip(*texts, strict=True):
+            table.add_row(*row)
+        self._out.print(table)
+
     def value(self, value: Any) -> None:
         self._out.print(_painted(show(value)), soft_wrap=True)
 
     def note(self, text: str) -> None:
         self._out.print(Text(inert(text), "dim"), soft_wrap=True)
+
+    @contextmanager
+    def progress(self, activity: str, total: int) -> Iterator[Callable[[int], None]]:
+        from rich.progress import Progress
+
+        done = shown = 0
+
+        def advance(amount: int) -> None:
+            nonlocal done, shown
+            done += amount
+            if (done - shown) * _STEPS >= total:
+                bar.update(task, completed=(shown := done))
+
+        with Progress(console=self._out, transient=True) as bar:
+            task = bar.add_task(activity, total=total)
+            yield advance
 
     def complain(self, heading: str, message: str) -> None:
         self._err.print(Text.assemble((inert(heading), "bold red"), ": ", inert(message)), soft_wrap=True)

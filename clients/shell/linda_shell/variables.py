@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from linda.limits import DEFAULT_LIMITS, UNLIMITED
-from linda.match.form import Form
+from linda.match.form import Form, Template
 from linda.match.guard.expression import parse_expression
 from linda.match.native import canonical
 from linda.match.notation import parse_template, parse_tuple
@@ -58,13 +58,22 @@ class Variables:
         """The template, with the declared types written in. An empty phrase matches every tuple."""
         if not phrase.tokens:
             return Sought(template("(...)"), None)
-        form, types = self._form(phrase), self._types
-        typed = {at: f"{name}:{types[name]}" for at, name in phrase.untyped_formals.items() if name in types}
-        return Sought(template(phrase.rewritten(typed), **self.named(form.parameters)), form)
+        form = self._form(phrase)
+        return Sought(template(self._typed(phrase), **self.named(form.parameters)), form)
+
+    def mould(self, phrase: Phrase) -> Template:
+        """A template to be filled here. A label alone stands for that label and any further fields."""
+        if phrase.tokens[-1].text != ")":
+            return parse_template("(label, ...)").resolve({"label": self.value(phrase)})
+        return parse_template(self._typed(phrase), self.values).resolve(self.values)
 
     def named(self, names: Iterable[str]) -> dict[str, Any]:
         """Those of `names` that are set, with their values."""
         return {name: self.values[name] for name in names if name in self.values}
+
+    def _typed(self, phrase: Phrase) -> str:
+        formals, types = phrase.untyped_formals, self._types
+        return phrase.rewritten({at: f"{name}:{types[name]}" for at, name in formals.items() if name in types})
 
     def _form(self, phrase: Phrase) -> Form:
         return parse_template(phrase.text, self.values)
