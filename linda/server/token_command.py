@@ -1,8 +1,10 @@
 """`linda token`. It works on the store itself, served or not: whoever can write to that has every right anyway."""
 
 import re
+import sys
 from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime
+from pathlib import Path
 from time import time
 from typing import TYPE_CHECKING, TypeVar
 
@@ -49,6 +51,8 @@ def create(name: str, store: str, **globs: tuple[str, ...]) -> None:
 
     _with_keyring(store, add, create=True)
     click.echo(secret)
+    if sys.stderr.isatty():  # in the wrong folder this makes a new store, and the server stays open
+        click.echo(f"It is not shown again. It is for the server of {Path(store).expanduser().resolve()}", err=True)
 
 
 @token.command("list")

@@ -1,0 +1,72 @@
+"""Tokens as an operator meets them: in the commands, and in the environment."""
+
+import os
+import socket
+import subprocess
+
+import pytest
+
+from tests.rig.http import Routes, request
+from tests.rig.programs import Process, require, unix_only
+from tests.rig.tokens import bearer, linda_token
+from tests.rig.waiting import PATIENCE, until
+
+RELAY = """
+from linda_client import connect
+client = connect()
+jobs, results = client.space("jobs"), client.space("results")
+jobs.out("job", 1)
+results.out("result", jobs.in_("job", int)[1])
+results.in_("result", int)
+"""
+
+
+def linda(*words, status=0, **env):
+    with Process(require("linda"), *words, env=env) as process:
+        return process.output(status), process.stderr
+
+
+@pytest.fixture
+def relay(tmp_path):
+    (tmp_path / "relay.py").write_text(RELAY)
+    return tmp_path / "relay.py"
+
+
+def test_analyze_and_groups_send_the_token_past_any_proxy(serve, relay):
+    url = serve("--token", "every-right").url
+    with socket.socket() as proxy:
+        proxy.bind(("127.0.0.1", 0))  # and does not listen, so a request by way of it fails
+        env = {"http_proxy": f"http://127.0.0.1:{proxy.getsockname()[1]}", "no_proxy": "", "NO_PROXY": ""}
+        linda("analyze", relay, "--apply", url, LINDA_TOKEN="every-right", **env)
+        assert linda("groups", "--url", url, "--token", "every-right", **env) == (["jobs results"], "")
+
+
+def test_a_refused_command_names_the_remedy(serve, path, relay):
+    reader = linda_token(path, "create", "reader", "--read", "*")
+    url = serve(store=path).url
+    for words, token, complaint in [
+        (["analyze", relay, "--apply", url], "", "this server needs a token; set LINDA_TOKEN"),
+        (["groups", "--url", url], "wrong", "the token is wrong, or was revoked; set LINDA_TOKEN"),
+        (["groups", "split", "jobs", "--url", url], reader, "`linda token create NAME --admin GLOB`"),
+    ]:
+        (line,) = linda(*words, status=2, LINDA_TOKEN=token)[1].splitlines()
+        assert complaint in line
+
+
+def test_a_stored_token_in_the_servers_environment_gains_nothing_and_can_be_revoked(serve, path):
+    token = linda_token(path, "create", "reader", "--read", "*")
+    server = serve(store=path, env={"LINDA_TOKEN": token})
+    assert Routes(server, "jobs").post("out", bearer(token), tuple=["x"]).status == 403
+    linda_token(path, "revoke", "reader")
+    until(lambda: request(server, "GET", "/v1/groups", None, bearer(token)).status == 401)
+
+
+@unix_only
+def test_at_a_terminal_create_says_which_store_has_the_token(tmp_path):
+    screen, terminal = os.openpty()
+    with open(screen, "rb", buffering=0) as shown, open(terminal, "wb") as stderr:
+        command = [require("linda"), "token", "create", "reader", "--read", "*"]
+        token = subprocess.check_output(command, stderr=stderr, cwd=tmp_path, timeout=PATIENCE)
+        os.write(terminal, b"\n")
+        assert str(tmp_path.resolve() / "linda.db") in shown.readline().decode()
+    assert len(token.split()) == 1
