@@ -7,7 +7,7 @@ IS_RECENT := import sys; sys.exit(sys.version_info < (3, 11))
 PYTHON ?= $(shell for python in python3 python3.14 python3.13 python3.12 python3.11 python; do \
 	if $$python -c '$(IS_RECENT)' 2>/dev/null; then echo $$python; exit; fi; done; echo python3)
 
-.PHONY: run test soak lint bench
+.PHONY: run test packaging soak lint bench
 
 run: $(VENV)/.has-server
 	@echo "Ctrl-C stops the server. To open the shell, run this in another terminal: $(abspath $(BIN))/linda-shell"
@@ -15,6 +15,10 @@ run: $(VENV)/.has-server
 
 test: $(VENV)/.has-test
 	$(BIN)/python -m pytest -n auto --maxprocesses 4 $(ARGS)
+
+# Apart from `test`, since it fills new environments from the package index.
+packaging: $(VENV)/.has-test $(VENV)/.has-packaging
+	$(BIN)/python -m pytest tests/packaging $(ARGS)
 
 # The simulation with far more seeds. SEEDS=17 replays one, with its history if it fails.
 # Then the analysis of the whole standard library.
