@@ -1,6 +1,7 @@
 """The modules that handle requests. Importing one is what enters its handlers in the table."""
 
 from linda.engine import (  # noqa: F401
+    browsing,
     evals,
     grouping,
     inspecting,

@@ -12,7 +12,7 @@ from aiohttp import web
 
 from linda.errors import InvalidRequest, Unauthorized, Unavailable
 from linda.limits import DEFAULT_LIMITS, Limits
-from linda.server import groups
+from linda.server import dashboard, groups
 from linda.server.events import serve_events
 from linda.server.gate import Gate
 from linda.server.guests import Guests
@@ -95,6 +95,7 @@ def _application(hub: Hub, gate: Gate, guests: Guests) -> web.Application:
     app.router.add_get("/v1/openapi.json", serve_openapi)
     app.router.add_get("/metrics", serve_metrics)
     app.router.add_get("/healthz", _health)
+    dashboard.add_routes(app.router)
     return app
 
 

@@ -159,6 +159,36 @@ class Release(Message, right=ADMIN, effect=True):
     holder: arg.Word
 
 
+class Survey(Message, right=READ):
+    """A space's counts, at less cost than `stats`."""
+
+    space: arg.SpaceName
+
+
+class Kinds(Message, right=READ):
+    space: arg.SpaceName
+
+
+class Browse(Message, right=READ):
+    """A page of matches newer than the seq `after`, as clipped notation."""
+
+    space: arg.SpaceName
+    query: arg.OneQuery
+    state: arg.State = "visible"
+    after: arg.Natural = 0
+
+
+class Evaluators(Message, right=READ):
+    space: arg.SpaceName
+
+
+class Revive(Message, right=WRITE, effect=True):
+    """Move one tuple back from this space's dead space."""
+
+    space: arg.SpaceName
+    seq: arg.Positive
+
+
 # Transactions
 
 

@@ -1,0 +1,150 @@
+"""The requests that show what a space contains, and the one that brings back a dead tuple.
+
+The rules of `surveying` hold here too. Nothing costs more in a larger space, but for the index that a search may need.
+"""
+
+from bisect import bisect_left
+from collections import Counter
+from itertools import islice
+from typing import Any
+
+from linda.engine.calls import Call, Client
+from linda.engine.finding import matches, shelves
+from linda.engine.state import JOBS, State, handler
+from linda.engine.surveying import LISTED
+from linda.errors import SpaceFull
+from linda.limits import UNLIMITED
+from linda.match.printing import show
+from linda.match.query import make_query
+from linda.match.row import NO_NOTES, Fields, Row
+from linda.space import search
+from linda.space.rows import Rows
+from linda.space.space import Space
+from linda.wire.clipping import clip, clip_tuple
+from linda.wire.messages import Browse, Evaluators, Kinds, Revive, Survey
+
+_PAGE = 50
+_PROBES, _PER_PROBE = 40, 25
+_MOST_KINDS = 12
+_LONGEST_LABEL = 60
+_MOST_TYPED = 12  # fields
+_TYPES = (int, float, str, bytes, bool, list, tuple, dict, set)
+
+
+@handler
+def survey(state: State, call: Call, message: Survey) -> dict[str, Any]:
+    name = message.space
+    space, dead = state.spaces.get(name), state.spaces.get(f"{name}.dead")
+    tuples, held, delayed = [shelf.rows.size for shelf in space.shelves] if space else (0, 0, 0)
+    return {
+        "now": state.commons.now,
+        "right": str(call.client.grant.on(name)),
+        "exists": space is not None,
+        "tuples": tuples,
+        "held": held,
+        "delayed": delayed,
+        "dead": dead.visible.rows.size if dead else 0,
+        "waiters": len(state.commons.awaited.get(name, ())),
+        "subscriptions": len(state.subscribers.router.on(name)),
+        "capacity": space.capacity if space else None,
+        "written": space.written if space else 0,
+        "taken": space.taken if space else 0,
+    }
+
+
+@handler
+def kinds(state: State, call: Call, message: Kinds) -> dict[str, Any]:
+    space = state.spaces.get(message.space)
+    rows = space.visible.rows if space else Rows()
+    sample = _sample(rows, state.commons.last_seq)
+    commonest = Counter(_shape(row[1]) for row in sample).most_common(_MOST_KINDS)
+    found = [{"template": _template(shape), "tuples": n * rows.size // len(sample)} for shape, n in commonest]
+    return {"kinds": found, "exact": len(sample) == rows.size}
+
+
+@handler
+def browse(state: State, call: Call, message: Browse) -> dict[str, Any]:
+    among = shelves(state.space(message.space), None, message.state) if message.space in state.spaces else ()
+    rows = matches(among, message.query, _PAGE + 1, after=message.after)
+    return {"rows": [*map(_shown, rows[:_PAGE])], "more": len(rows) > _PAGE}
+
+
+@handler
+def evaluators(state: State, call: Call, message: Evaluators) -> dict[str, Any]:
+    name, jobs = message.space, state.spaces.get(JOBS)
+    pending = search.count(jobs.visible, make_query("(space, ...)", None, {"space": name}, UNLIMITED)) if jobs else 0
+    found = [
+        {"client": client.name, "connected": bool(client.link), "modules": [*work.modules], "running": running}
+        for client, work in state.evals.evaluators.items()
+        if (running := _running(client, jobs, name)) or name in work.spaces
+    ]
+    return {"pending": pending, "evaluators": found[:LISTED]}
+
+
+@handler
+def revive(state: State, call: Call, message: Revive) -> bool | None:
+    """A right on a space is one on its dead tuples, but not the other way round. So `space` is the living one."""
+    dead = state.space(name) if (name := f"{message.space}.dead") in state.spaces else None
+    if dead is None or (row := dead.visible.rows.get(message.seq)) is None:
+        return None
+    space = state.space(message.space)
+    space.check_classes([row[1]])
+    if space.capacity is not None and space.size + space.drafted >= space.capacity:
+        raise SpaceFull(f"{space.name!r} has no room for the tuple: its capacity is {space.capacity:,}")
+    dead.take([row], dead.visible)
+    space.add([row[1]], row[3])
+    return True
+
+
+def _sample(rows: Rows, last_seq: int) -> list[Row]:
+    """Short runs at even steps of seq, so that new kinds are seen beside old ones."""
+    if rows.size <= _PROBES * _PER_PROBE:
+        return list(rows)
+    first = rows.oldest()[0]
+    end = first + bisect_left(range(first, last_seq), True, key=lambda seq: next(rows.after(seq), None) is None)
+    starts = (first - 1 + (end - first) * probe // _PROBES for probe in range(_PROBES))
+    return list({row[0]: row for start in starts for row in islice(rows.after(start), _PER_PROBE)}.values())
+
+
+def _shape(fields: Fields) -> tuple[Any, ...]:
+    first = fields[0] if type(fields[0]) is str and len(fields[0]) <= _LONGEST_LABEL else type(fields[0])
+    return first, *map(type, fields[1:_MOST_TYPED]), *([...] if len(fields) > _MOST_TYPED else [])
+
+
+def _template(shape: tuple[Any, ...]) -> str:
+    def part(item: Any) -> str:
+        if type(item) is str:
+            return show(item)
+        return "..." if item is ... else f"?{item.__name__}" if item in _TYPES else "?"
+
+    return f"({', '.join(map(part, shape))})"
+
+
+def _shown(row: Row) -> dict[str, Any]:
+    seq, fields, time, source, notes = row
+    attempts, error = (notes or NO_NOTES).attempts, (notes or NO_NOTES).error
+    return {
+        "seq": seq,
+        "tuple": clip_tuple(fields),
+        "time": time,
+        "source": source,
+        "attempts": attempts,
+        "error": error,
+    }
+
+
+def _running(client: Client, jobs: Space | None, space: str) -> list[dict[str, Any]]:
+    return [
+        {"function": _function(module, payload), "since": tenure.began}
+        for tenure in client.tenures.values()
+        if jobs in tenure.tx.shares
+        for _, (home, _, module, _, _, payload), *_ in tenure.tx.shares[jobs].held.values()
+        if home == space
+    ][:LISTED]
+
+
+def _function(module: str, payload: Any) -> str:
+    match payload:
+        case [str(name), *_] if module:
+            return clip(f"{module}:{name}")
+    return module or "a pickled function"

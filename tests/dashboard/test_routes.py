@@ -1,0 +1,118 @@
+"""What the page is told, and the operations behind it."""
+
+import json
+from contextlib import closing
+from http.client import HTTPConnection
+
+import numpy as np
+import pytest
+
+import linda_client
+from linda.match.printing import show_tuple
+from linda.match.values import Array, Record
+from linda.wire.clipping import clip, clip_tuple
+from linda_client import formal
+from tests.rig.http import request
+from tests.rig.tokens import bearer, linda_token
+from tests.rig.waiting import PATIENCE, blocked
+
+EVERYTHING = ["(...)", {}, None]
+
+
+@pytest.fixture
+def client(server):
+    with linda_client.connect(server.url, name="tester") as client:
+        yield client
+
+
+def ask(server, question, token=None, **args):
+    return request(server, "POST", f"/dashboard/{question}", json.dumps(args), bearer(token))
+
+
+def test_the_files_come_with_a_strict_policy(server):
+    response = request(server, "GET", "/")
+    assert {"default-src 'none'", "frame-ancestors 'none'"} < {*response.headers["Content-Security-Policy"].split("; ")}
+    assert request(server, "GET", "/", None, {"If-None-Match": response.headers["ETag"]}).status == 304
+    assert request(server, "GET", "/assets/main.js").media == "text/javascript"
+    assert request(server, "GET", "/assets/..%2Fdashboard.py").status == 404
+
+
+def test_looking_creates_no_space(server, client, name):
+    for question in ("survey", "kinds", "waiters", "holders", "subscriptions", "evaluators"):
+        assert ask(server, question, space=name).status == 200
+    assert ask(server, "browse", space=name, query=EVERYTHING).body == {"rows": [], "more": False}
+    assert ask(server, "revive", space=name, seq=1).body is None
+    assert ask(server, "release", space=name, holder="x").body is None
+    assert not [space for space in client.spaces() if space.startswith(name)]
+
+
+@pytest.mark.parametrize("body", ["[]", "{", '{"page": "x", "space": 1}', r'{"page": 1.5, "space": "\ud800"}'])
+def test_a_bad_body_is_refused(server, body):
+    for question in ("spaces", "survey", "tail"):
+        assert request(server, "POST", f"/dashboard/{question}", body).problem[0] == 400
+
+
+def test_waiters_say_what_they_want_and_what_is_nearest(client, name):
+    ts = client.space(name)
+    ts.out("job", 1)
+    waiting = blocked(ts, ts.rd, "job", formal("n", int), where="n > least", params={"least": 5})
+    (waiter,) = ts.waiters()
+    assert (waiter["client"], waiter["op"], waiter["where"]) == ("tester", "read", "n > least with least = 5")
+    assert (waiter["miss"]["tuple"], waiter["miss"]["cause"]) == ('("job", 1)', "guard")
+    ts.out("job", 6)
+    waiting.result(PATIENCE)
+    assert ts.waiters() == []
+
+
+def test_a_release_needs_the_right_wherever_the_transaction_has_been(serve, path):
+    token = linda_token(path, "create", "operator", "--admin", "ours")
+    server = serve("--token", "root", store=path)
+    with linda_client.connect(server.url, token="root") as client:
+        ts = client.space("ours")
+        ts.out("job", 1)
+        claim = ts.claim("job", int, lease=60).__enter__()
+        claim.space("theirs").out("draft")
+        (holder,) = ts.holders()
+        assert (holder["tuples"], holder["attempt"], holder["lease"]) == (['("job", 1)'], 1, 60)
+        assert ask(server, "holders", space="ours").status == 401
+        assert ask(server, "release", token, space="ours", holder=holder["id"]).status == 403
+        assert ask(server, "release", "root", space="ours", holder=holder["id"]).body is True
+        with ts.claim("job", int) as again:
+            assert ask(server, "release", "root", space="ours", holder=holder["id"]).body is None
+            assert again.attempt == 1
+
+
+def test_a_retry_into_a_full_space_loses_nothing(server, client, name):
+    ts, dead = client.space(name), client.space(f"{name}.dead")
+    ts.configure(capacity=1)
+    ts.out("job", 1)
+    dead.out("job", 2)
+    assert ask(server, "revive", space=name, seq=dead.rd("job", 2).meta.seq).problem[1] == "space_full"
+    assert dead.count("job", 2) == 1
+
+
+def test_kinds_are_sampled_from_the_whole_space(server, client, name):
+    client.space(name).out_many([("old", n) for n in range(3000)] + [("new", 0.5, np.zeros(1))] * 1000)
+    kinds = ask(server, "kinds", space=name).body["kinds"]
+    assert [kind["template"] for kind in kinds] == ['("old", ?int)', '("new", ?float, ?)']
+    assert kinds[0]["tuples"] == pytest.approx(3000, rel=0.1)
+
+
+def test_a_tail_counts_the_events_that_it_cannot_show(server, client, name):
+    client.space(name).out("first")
+    with closing(HTTPConnection("127.0.0.1", server.port, timeout=PATIENCE)) as connection:
+        connection.request("POST", "/dashboard/tail", json.dumps({"space": name, "query": EVERYTHING}))
+        lines, events = connection.getresponse(), []
+        client.space(name).out_many([("n", n) for n in range(1000)])
+        while sum(event.get("missed", 1) for event in events) < 1000:
+            events += json.loads(lines.readline())
+    assert (len(events), events[-1]) == (51, {"missed": 950})
+
+
+@pytest.mark.parametrize(
+    "value",
+    ["x" * 999, [[1, 2]] * 999, Record("R", {"a": list(range(999))}), Array("|u1", (999,), bytes(999)), {1: (2,)}],
+    ids=lambda value: type(value).__name__,
+)
+def test_a_clipped_tuple_is_the_start_of_the_whole(value):
+    assert clip_tuple(("x", value)) == clip(show_tuple(("x", value)))
