@@ -12,12 +12,13 @@ from typing import TYPE_CHECKING, NamedTuple
 from aiohttp import web
 
 from linda import __version__
-from linda.engine.access import Grant
+from linda.engine.access import EVERY_SPACE, Grant
 from linda.engine.state import State
 from linda.errors import LindaError
 from linda.server.http import GRANT, HUB
 from linda.server.hub import Hub
 from linda.space.space import Space
+from linda.wire.rights import Right
 
 if TYPE_CHECKING:
     from prometheus_client import Metric
@@ -104,7 +105,9 @@ async def _tallies(state: State, grant: Grant) -> dict[str, Tally]:
     tallies: dict[str, Tally] = {}
     names = list(state.spaces)
     for start in range(0, len(names), _STEP):
-        step = grant.readable(name for name in names[start : start + _STEP] if "/" not in name and name in state.spaces)
+        step = [name for name in names[start : start + _STEP] if "/" not in name and name in state.spaces]
+        if grant.on(EVERY_SPACE) < Right.READ:
+            step = grant.readable(step)
         figures = [_figures(state, state.spaces[name]) for name in step]
         room = max(0, NAMED_SPACES - len(tallies))
         tallies.update(zip(step[:room], map(Tally._make, figures), strict=False))
