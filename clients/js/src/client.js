@@ -1,0 +1,67 @@
+import { Connection } from "./connection.js";
+import { hex } from "./decoding.js";
+import { checkSeconds, refuseUnknown } from "./errors.js";
+import { Session } from "./session.js";
+import { environment } from "./socket.js";
+import { Space } from "./space.js";
+import { Transaction } from "./transaction.js";
+
+/**
+ * @typedef {object} Settings
+ * @property {string} [token] By default LINDA_TOKEN.
+ * @property {string} [name] What others see as `meta.source`.
+ * @property {number} [reconnect] Seconds for which a call waits for an absent server: 30 by default.
+ * @property {number} [grace] Seconds for which the server keeps this client's holds after a cut: 2 by default.
+ * @property {(text: string) => void} [onWarning] By default `console.warn`.
+ */
+
+/** @param {string} [url] By default LINDA_URL, or else http://127.0.0.1:7411. @param {Settings} [settings] */
+export async function connect(url = environment.LINDA_URL || "http://127.0.0.1:7411", settings = {}) {
+  const { token = environment.LINDA_TOKEN, name = "", reconnect = 30, grace = 2, onWarning, ...rest } = settings;
+  refuseUnknown(rest);
+  checkSeconds("reconnect", reconnect);
+  const secret = hex(crypto.getRandomValues(new Uint8Array(16)));
+  const warn = onWarning ?? ((text) => console.warn(`linda: ${text}`));
+  const session = new Session(secret, { name, grace, reconnect: reconnect ?? Infinity, onWarning: warn });
+  const connection = new Connection(session, url, token);
+  await connection.start();
+  return new Client(connection);
+}
+
+export class Client {
+  #connection;
+
+  /** @param {Connection} connection */
+  constructor(connection) {
+    this.#connection = connection;
+  }
+
+  /** A space is made on first use. */
+  space(name = "default") {
+    return new Space(name, this.#connection);
+  }
+
+  /** @returns {Promise<string[]>} */
+  async spaces() {
+    return this.#connection.ask("spaces", {});
+  }
+
+  /** A transaction that the caller must end. The server hears of it with its first request. @param {{lease?: number}} [options] */
+  begin({ lease, ...rest } = {}) {
+    refuseUnknown(rest);
+    return new Transaction(this.#connection, () => this.#connection.call("begin", { lease }));
+  }
+
+  /**
+   * Run `body` in a transaction, which commits when it returns and aborts when it throws.
+   * @template T @param {(transaction: Transaction) => T | Promise<T>} body @param {{lease?: number}} [options]
+   */
+  async transaction(body, options) {
+    return this.begin(options).run(body);
+  }
+
+  /** Waits end, transactions abort, and ephemeral tuples and subscriptions go. */
+  async close() {
+    await this.#connection.close();
+  }
+}

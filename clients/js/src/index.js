@@ -1,0 +1,24 @@
+export { Client, connect } from "./client.js";
+export { LindaError, Overflow } from "./errors.js";
+export { Space } from "./space.js";
+export { Subscription } from "./subscription.js";
+export { ANY, REST, formal } from "./templates.js";
+export { Claim, Transaction } from "./transaction.js";
+export {
+  DateTime,
+  Decimal,
+  Float,
+  FrozenSet,
+  NDArray,
+  NamedRecord,
+  PlainDate,
+  TimeDelta,
+  Tuple,
+  UUID,
+  float,
+  tuple,
+} from "./values.js";
+
+/** @typedef {import("./errors.js").Code} Code */
+/** @typedef {import("./templates.js").Match} Match */
+/** @typedef {import("./templates.js").Template} Template */

@@ -1,0 +1,259 @@
+/**
+ * The protocol with one server, over one connection after another. No I/O and no clock.
+ *
+ * A call is sent on every new connection until its reply comes. That is safe because the server keeps the outcome
+ * until it is acknowledged. A call whose caller leaves is cancelled instead, and what it took goes back.
+ *
+ * The shell around it reports `opened`, `received` and `lost`, calls `tick` a few times a second, and sends whatever
+ * `outgoing` gives. Times are seconds.
+ */
+
+import { decode } from "./decoding.js";
+import { encode } from "./encoding.js";
+import { LindaError } from "./errors.js";
+import { Call } from "./session.js";
+import { Stream } from "./stream.js";
+
+/** @import { Args, Caller, Session } from "./session.js" */
+
+const [DONE, FAILED, AGAIN, NOTE, EVENTS] = [0, 1, 2, 3, 4];
+/** These can be repeated freely, so the server remembers no outcome. */
+const HARMLESS = new Set(
+  "read count wait_empty explain stats spaces check ping cancel subscribe update consumed".split(" "),
+);
+const WAITS = new Set(["take", "read", "claim", "wait_empty"]);
+const [OPEN_ARRAY, CLOSE_ARRAY] = [Uint8Array.of(0x9f), Uint8Array.of(0xff)];
+const ACKS = 400; // to a frame, so that they fit the envelope
+const ENVELOPE = 4096; // bytes of a frame that are kept for its number and acknowledgements
+const IDLE_PING = 20; // proxies close connections that are quiet for longer
+const WAITING_PING = 3;
+const UNANSWERED = 10; // after which a connection is taken for dead
+const OVERDUE = 1; // how long past a call's timeout to wait for a silent server
+
+export class Link {
+  /** Whether the server has answered the hello on this connection. */
+  ready = false;
+  /** @type {LindaError | null} Why the server ended the last connection, if it said. */
+  refusal = null;
+  #session;
+  #connection = 0;
+  #frames = 0;
+  #helloId = 0;
+  /** @type {Set<Call>} */
+  #unsent = new Set();
+  /** @type {number[]} */
+  #acks = [];
+  #room = Infinity;
+  /** @type {string | null} */
+  #store = null;
+  /** @type {LindaError | null} For the next caller. */
+  #upset = null;
+  #heartbeat = IDLE_PING;
+  #unanswered = UNANSWERED;
+  /** @type {number | null} */
+  #pinged = null;
+  #heard = 0;
+  #spoke = 0;
+  #ticked = 0;
+  #awaySince = 0;
+
+  /** @param {Session} session */
+  constructor(session) {
+    this.#session = session;
+    this.stream = new Stream(session.feeds);
+  }
+
+  /** How long the shell may go without a `tick`. */
+  get glance() {
+    return Math.min(0.25, this.#heartbeat / 2);
+  }
+
+  /** @param {string} op @param {Args} args @param {number} now @param {Caller | null} caller */
+  submit(op, args, now, caller = null) {
+    const call = new Call(this.#session.nextId(), op, args, this, now, caller);
+    if (call.size > this.#room) {
+      throw new LindaError(
+        "limit_exceeded",
+        `the request has ${call.size} bytes, and request_bytes leaves room for ${this.#room}`,
+      );
+    }
+    if (caller && this.#upset) {
+      const error = this.#upset;
+      this.#upset = null;
+      throw error;
+    }
+    if (args.lease > 0) this.#heartbeat = Math.min(this.#heartbeat, args.lease / 4);
+    this.#session.calls.set(call.id, call);
+    this.#unsent.add(call);
+    return call;
+  }
+
+  /** Its caller leaves. The outcome stays unacknowledged until the server has undone it. @param {Call} call @param {number} now */
+  abandon(call, now) {
+    if (this.#remove(call) && call.sent) this.submit("cancel", { call: call.id }, now).undoes = call.id;
+  }
+
+  /** @param {LindaError} error @param {number} now */
+  failAll(error, now) {
+    for (const call of this.#awaited()) this.#withdraw(call, error, now);
+  }
+
+  /** A new connection is open. Returns its first frame. @param {number} now */
+  opened(now) {
+    const unsettled = this.#session.callsOn(this).flatMap((call) => (call.undoes ? [call.id, call.undoes] : [call.id]));
+    const place = { connection: ++this.#connection, position: [this.stream.epoch, this.stream.received] };
+    this.#helloId = this.#session.nextId();
+    this.#frames = 1;
+    this.#acks = [];
+    this.#pinged = this.#spoke = now;
+    this.refusal = null;
+    return encode([1, [], [this.#helloId, "hello", { ...this.#session.hello, ...place, unsettled }]]);
+  }
+
+  /** @param {number} now */
+  lost(now) {
+    if (this.ready) this.#awaySince = now;
+    this.ready = false;
+    this.#pinged = null;
+  }
+
+  /** The frames to send now. @param {number} now */
+  *outgoing(now) {
+    if (!this.ready) return;
+    if (this.stream.due || (this.stream.hasNews && this.#unsent.size)) {
+      // It goes first, since a later request may end a subscription that it speaks of.
+      this.#unsent = new Set([this.submit("consumed", this.stream.report(), now), ...this.#unsent]);
+    }
+    while (this.#unsent.size || this.#acks.length >= ACKS) {
+      const parts = [OPEN_ARRAY, encode(++this.#frames), encode(this.#acks.splice(0, ACKS))];
+      let size = 0;
+      for (const call of this.#unsent) {
+        const bytes = call.bytes(now);
+        if (size && size + bytes.length > this.#room) break;
+        size += bytes.length;
+        parts.push(bytes);
+        call.sent = true;
+        this.#unsent.delete(call);
+      }
+      this.#spoke = now;
+      yield concatenate([...parts, CLOSE_ARRAY]);
+    }
+  }
+
+  /** @param {Uint8Array} frame @param {number} now */
+  received(frame, now) {
+    for (const [id, status, body] of decode(frame)) {
+      const call = this.#session.calls.get(id);
+      if (status === EVENTS) this.stream.receive(body[0], body[1], body[2]);
+      else if (status === NOTE) this.#session.warn(body);
+      else if (call) this.#answer(call, status, body);
+      else if (status === DONE && id === this.#helloId) this.#welcome(body, now);
+      else if (status === FAILED && (id === 0 || id === this.#helloId)) this.refusal = new LindaError(body[0], body[1]);
+    }
+    if (this.refusal) this.failAll(this.refusal, now);
+    if (this.ready) [this.#heard, this.#pinged] = [now, null];
+  }
+
+  /** Give up on the calls whose time is over, and test the connection. Returns false if it seems dead. @param {number} now */
+  tick(now) {
+    // After a busy or frozen spell, the silence may be this end's own.
+    if (now - this.#ticked > OVERDUE && this.#pinged !== null) this.#pinged = now;
+    this.#ticked = now;
+    this.stream.due ||= this.stream.hasNews;
+    const awaited = this.#awaited();
+    for (const call of awaited) this.#expire(call, now);
+    const quiet = awaited.some((call) => now - this.#heard >= (call.deadline < now ? 0 : WAITING_PING));
+    const interval = this.#acks.length ? Math.min(1, this.#heartbeat) : this.#heartbeat;
+    if (this.ready && ((quiet && this.#pinged === null) || now - this.#spoke >= interval)) {
+      this.submit("ping", {}, now);
+      this.#pinged ??= now;
+    }
+    if (this.#pinged === null || now - this.#pinged < this.#unanswered) return true;
+    // A WebSocket does not show a large frame on its way over a slow line, so the next try gets longer.
+    this.#unanswered *= 2;
+    return false;
+  }
+
+  #awaited() {
+    return this.#session.callsOn(this).filter((call) => call.caller);
+  }
+
+  /** @param {Call} call */
+  #remove(call) {
+    this.#unsent.delete(call);
+    return this.#session.calls.delete(call.id);
+  }
+
+  /** @param {Call} call @param {number} status @param {any} body */
+  #answer(call, status, body) {
+    if (status === AGAIN) return void this.#unsent.add(call);
+    this.#remove(call);
+    if (call.undoes) this.#acks.push(call.undoes);
+    if (status === FAILED) return (call.caller?.reject ?? call.onFailure)?.(new LindaError(body[0], body[1]));
+    if (body !== null && !HARMLESS.has(call.op)) this.#acks.push(call.id);
+    if (call.caller) this.#unanswered = UNANSWERED;
+    call.caller?.resolve(body);
+  }
+
+  /** @param {Call} call @param {number} now */
+  #expire(call, now) {
+    const { patience } = this.#session;
+    const silent = !this.ready || (this.#pinged !== null && now - this.#pinged > OVERDUE / 2);
+    if (silent && call.started < call.deadline && call.deadline < now - OVERDUE) {
+      // A wait times out like any other, since whatever it took is given back.
+      this.#withdraw(call, WAITS.has(call.op) ? null : doubt(call, "did not answer in time"), now);
+    } else if (!this.ready && Math.max(call.started, this.#awaySince) + patience <= now) {
+      this.#withdraw(call, doubt(call, `stayed away for ${patience} s`), now);
+    }
+  }
+
+  /** End a call for its caller, while the server may yet act on it. @param {Call} call @param {LindaError | null} error @param {number} now */
+  #withdraw(call, error, now) {
+    this.abandon(call, now);
+    if (error) call.caller?.reject(error);
+    else call.caller?.resolve(null);
+  }
+
+  /** @param {any} welcome @param {number} now */
+  #welcome({ limits, store, known, stream }, now) {
+    this.#room = Math.max(limits.request_bytes - ENVELOPE, limits.request_bytes / 2);
+    if (this.#store !== null && store !== this.#store) {
+      const error = new LindaError(
+        "unavailable",
+        "the server has restarted without its data: the earlier tuples are gone",
+      );
+      if (this.#awaited().length) this.failAll(error, now);
+      else this.#upset = error;
+    } else if (!known && now - this.#heard > this.#session.keep) {
+      const doubtful = this.#awaited().filter((call) => call.sent && !HARMLESS.has(call.op));
+      for (const call of doubtful) this.#withdraw(call, doubt(call, "forgot this client"), now);
+    }
+    this.#store = store;
+    const earlier = this.#session.callsOn(this);
+    this.#unsent.clear();
+    for (const feed of this.stream.resume(stream)) {
+      this.submit("subscribe", { ...feed.args, existing: false }, now).onFailure = (error) =>
+        this.stream.end(feed, error);
+    }
+    for (const call of earlier) this.#unsent.add(call);
+    this.ready = true;
+  }
+}
+
+/** @param {Call} call @param {string} what */
+function doubt(call, what) {
+  return call.sent && !HARMLESS.has(call.op)
+    ? new LindaError("outcome_unknown", `the server ${what} after ${call.op} was sent, so it may have happened`)
+    : new LindaError("unavailable", `the server ${what}; nothing was changed`);
+}
+
+/** @param {Uint8Array[]} parts */
+function concatenate(parts) {
+  const whole = new Uint8Array(parts.reduce((size, part) => size + part.length, 0));
+  let offset = 0;
+  for (const part of parts) {
+    whole.set(part, offset);
+    offset += part.length;
+  }
+  return whole;
+}

@@ -1,0 +1,79 @@
+/**
+ * What a client has, whichever servers it talks to: its ids, its unanswered calls and its subscriptions. No I/O.
+ *
+ * A call is here from its start until its caller has the result or has left. JavaScript runs one thing at a time, so
+ * exactly one of those happens.
+ */
+
+import { decode } from "./decoding.js";
+import { encode } from "./encoding.js";
+import { checkSeconds } from "./errors.js";
+
+/** @import { LindaError } from "./errors.js" */
+/** @import { Feed } from "./feed.js" */
+/** @import { Link } from "./link.js" */
+/** @typedef {Record<string, any>} Args */
+/** @typedef {{resolve(result: any): void, reject(error: unknown): void}} Caller */
+
+export class Call {
+  /** Whether a server may have seen it. */
+  sent = false;
+  /** The id of the abandoned call that this one cancels. */
+  undoes = 0;
+  /** @type {((error: LindaError) => void) | null} For a call that has no caller. */
+  onFailure = null;
+  #encoded;
+
+  /**
+   * @param {number} id @param {string} op @param {Args} args @param {Link} link @param {number} now
+   * @param {Caller | null} caller With none, the call is retried for as long as it takes.
+   */
+  constructor(id, op, args, link, now, caller) {
+    checkSeconds("timeout", args.timeout);
+    const given = Object.entries(args).filter(([, value]) => value !== undefined && value !== Infinity);
+    this.id = id;
+    this.op = op;
+    this.link = link;
+    this.caller = caller;
+    this.started = now;
+    /** @type {number} */
+    this.deadline = now + (args.timeout ?? Infinity);
+    this.#encoded = encode([id, op, Object.fromEntries(given)]);
+    this.size = this.#encoded.length;
+  }
+
+  /** The request as it was made, whatever its caller has changed since, with what is left of its timeout. @param {number} now */
+  bytes(now) {
+    if (this.deadline === Infinity || now - this.started < 0.01) return this.#encoded;
+    return encode([this.id, this.op, { ...decode(this.#encoded)[2], timeout: Math.max(this.deadline - now, 0) }]);
+  }
+}
+
+export class Session {
+  /** @type {Map<number, Call>} */
+  calls = new Map();
+  /** @type {Map<number, Feed>} */
+  feeds = new Map();
+  #lastId = 0;
+
+  /**
+   * @param {string} secret Names the client across connections.
+   * @param {{name: string, grace: number, reconnect: number, onWarning(text: string): void}} settings
+   */
+  constructor(secret, { name, grace, reconnect, onWarning }) {
+    this.patience = reconnect;
+    this.warn = onWarning;
+    /** How long a server is asked to remember outcomes: well past the last retry, and at most a day. */
+    this.keep = Math.min(Math.max(600, 2 * reconnect), 86_400);
+    this.hello = { client: secret, protocol: 1, name, grace, keep: this.keep };
+  }
+
+  nextId() {
+    return ++this.#lastId;
+  }
+
+  /** @param {Link} link */
+  callsOn(link) {
+    return [...this.calls.values()].filter((call) => call.link === link);
+  }
+}

@@ -1,0 +1,117 @@
+/** Transactions, and claims: those that begin with a take. */
+
+import { LindaError } from "./errors.js";
+import { Operations } from "./operations.js";
+
+/** @import { Ask, Connection } from "./connection.js" */
+/** @import { Match } from "./templates.js" */
+/** @typedef {{id: number, result: Promise<unknown>}} Begun */
+
+export class Transaction {
+  #connection;
+  #begun;
+  #over = false;
+
+  /**
+   * @param {Connection} connection
+   * @param {Begun | (() => Begun)} begun The call that began it, or how to make that call at the first request.
+   */
+  constructor(connection, begun) {
+    this.#connection = connection;
+    this.#begun = begun;
+  }
+
+  /** A space as this transaction sees it. */
+  space(name = "default") {
+    return new Operations(name, this.#ask);
+  }
+
+  /** Rejects with `lease_lost` if the server has ended the transaction. */
+  async check() {
+    await this.#ask("check", {});
+  }
+
+  async commit() {
+    if (this.#over) throw ended();
+    await this.end("commit", {});
+  }
+
+  async abort() {
+    await this.end("abort", {});
+  }
+
+  /**
+   * Commit when `body` returns, and abort when it throws, unless it has ended the transaction itself.
+   * @template T @param {(transaction: this) => T | Promise<T>} body @returns {Promise<T>}
+   */
+  async run(body) {
+    let result;
+    try {
+      result = await body(this);
+    } catch (error) {
+      // The body's error says more than one from the abort, which is retried in any case.
+      await this.end("abort", { error: failure(error) }).catch(() => {});
+      throw error;
+    }
+    await this.end("commit", {});
+    return result;
+  }
+
+  /** @protected @param {"commit" | "abort"} op @param {object} args */
+  async end(op, args) {
+    if (this.#over) return;
+    this.#over = true;
+    if (typeof this.#begun === "function") return;
+    const tx = this.#begun.id;
+    try {
+      await this.#connection.ask(op, { ...args, tx });
+    } catch (error) {
+      // Whatever became of the request, the transaction must not stay open.
+      this.#connection.post("abort", { tx });
+      throw error;
+    }
+  }
+
+  /** @type {Ask} */
+  #ask = async (op, args, signal) => {
+    if (this.#over) throw ended();
+    if (typeof this.#begun === "function") this.#begun = this.#begun();
+    const begun = this.#begun;
+    // If it could not begin, that error comes first, and says more than the request's own.
+    const [, result] = await Promise.all([begun.result, this.#connection.ask(op, { ...args, tx: begun.id }, signal)]);
+    return result;
+  };
+}
+
+export class Claim extends Transaction {
+  /** @param {Connection} connection @param {Begun} begun @param {Match} match */
+  constructor(connection, begun, match) {
+    super(connection, begun);
+    /** @readonly */
+    this.match = match;
+    /** Counts from 1. @readonly */
+    this.attempt = match.meta.attempts + 1;
+  }
+
+  /** Put the tuple back, at no cost of an attempt. @param {number} [delay] Seconds for which it stays hidden. */
+  async release(delay) {
+    await this.end("abort", { delay });
+  }
+
+  /** Send the tuple to the dead space now. @param {unknown} error */
+  async fail(error) {
+    await this.end("abort", { error: describe(error), fatal: true });
+  }
+}
+
+const ended = () => new LindaError("lease_lost", "the transaction is over");
+
+/** Being aborted is not a failed attempt. @param {unknown} error */
+const failure = (error) => (error instanceof Error && error.name === "AbortError" ? undefined : describe(error));
+
+/** Text that can be stored. Some browsers leave the message out of the stack. @param {unknown} error */
+export function describe(error) {
+  const [summary, stack] = [String(error), (error instanceof Error && error.stack) || ""];
+  const text = stack.startsWith(summary) ? stack : `${summary}\n${stack}`.trim();
+  return text.slice(0, 8000).replace(/\p{Surrogate}/gu, "\ufffd") || "failed";
+}
