@@ -18,6 +18,7 @@ from linda_shell.files import cells, exporting
 from linda_shell.output import Output
 from linda_shell.session import Session
 from linda_shell.source import Passage
+from linda_shell.terminal import TerminalOutput
 
 
 @pytest.fixture
@@ -84,6 +85,8 @@ def test_csv_reads_the_same_however_it_was_saved(run, space, content):
         ("d,ok\n01/02/2024,TRUE\n13/02/2024,\n", "", [(date(2024, 2, 1), True), (date(2024, 2, 13), None)]),
         ("d\n01/02/2024 1:05 PM\n", "dates mdy", [(datetime(2024, 1, 2, 13, 5),)]),
         ('s,n\n"a\r\nb",1\n\'tis,2\n,3\n', "", [("a\r\nb", 1), ("'tis", 2), ("", 3)]),
+        ('d\n15-Jan-2024\n"March 2, 2024"\n', "", [(date(2024, 1, 15),), (date(2024, 3, 2),)]),
+        ('s, t, n\nx, "a, b", 1\n', "", [("x", "a, b", 1)]),
         ("tel,n\n+4930,1\n", "", [("+4930", 1)]),
         ("a,b\nc,d\n", "header true", [("c", "d")]),
         ("job,a\njob,b\n", "", [("job", "a"), ("job", "b")]),
@@ -97,6 +100,11 @@ def test_columns_get_their_types(run, space, content, clauses, tuples):
     save("a.csv", content)
     assert run(f"import a.csv {clauses}") == ""
     assert stored(space) == repr(tuples)
+
+
+def test_a_row_of_totals_is_pointed_out(run):
+    save("a.csv", "town,n\nOslo,1\nTotal,1\n")
+    assert "line 3 looks like a row of totals" in run("import a.csv")
 
 
 def test_the_last_row_counts_towards_a_type(run, space):
@@ -198,3 +206,13 @@ def test_an_abort_undoes_an_import(run, space):
 def test_tab_completes_a_files_name(session):
     save("prices.csv", "")
     assert suggest("import prices.c", session) == ("prices.c", [("prices.csv", "")])
+
+
+def test_a_terminal_shows_progress(server, name, session, monkeypatch, capsys):
+    for variable, value in {"FORCE_COLOR": "1", "TERM": "xterm"}.items():
+        monkeypatch.setenv(variable, value)
+    save("a.jsonl", "[1]\n")
+    with closing(Session(server.url, name, TerminalOutput())) as shell:
+        shell.execute(Passage("import a.jsonl; export b.csv"))
+    shown = capsys.readouterr().out
+    assert all(text in shown for text in ("checking", "storing", "writing", "100%", "imported 1 tuple"))

@@ -53,6 +53,7 @@ def test_a_person_gets_tables(printed):
     assert all(text in printed(TerminalOutput, "waiters") for text in ("nearest miss", '("job", ?n:int)', "not int"))
     assert '("held", "\\x1b[2J' in printed(TerminalOutput, "holders")
     assert 'odd = "\\x1b[2J' in printed(TerminalOutput, "subscriptions")
+    assert "where s != odd" in printed(TerminalOutput, "subscriptions")
     assert printed(TerminalOutput, "use idle-space; holders") == "no holders\n"
 
 

@@ -54,7 +54,7 @@ HOLDERS: Columns = {
     "lease": lambda entry: entry["lease"] and f"{entry['lease']:g} s",
 }
 SUBSCRIPTIONS: Columns = {
-    "watches": lambda entry: entry["template"],
+    "watches": _sought,
     "parameters": _parameters,
     "on": lambda entry: ", ".join(entry["on"]),
     "as": _names,

@@ -26,6 +26,7 @@ class TerminalOutput(Output):
     def __init__(self) -> None:
         self._out = Console()
         self._err = Console(stderr=True)
+        self._working = False  # whether a progress bar is showing
 
     def match(self, match: Match, bindings: Mapping[str, Any]) -> None:
         self._out.print(_painted(show_tuple(fields_of(match))), soft_wrap=True)
@@ -78,12 +79,18 @@ class TerminalOutput(Output):
             if (done - shown) * _STEPS >= total:
                 bar.update(task, completed=(shown := done))
 
-        with Progress(console=self._out, transient=True) as bar:
+        with Progress(console=self._out, transient=True, redirect_stderr=False) as bar:
             task = bar.add_task(activity, total=total)
-            yield advance
+            self._working = True
+            try:
+                yield advance
+            finally:
+                self._working = False
 
     def complain(self, heading: str, message: str) -> None:
-        self._err.print(Text.assemble((inert(heading), "bold red"), ": ", inert(message)), soft_wrap=True)
+        # Only the console that draws a bar can write above it.
+        console = self._out if self._working and self._err.is_terminal else self._err
+        console.print(Text.assemble((inert(heading), "bold red"), ": ", inert(message)), soft_wrap=True)
 
 
 def _cells(fields: tuple[Any, ...], columns: int) -> list[Text]:

@@ -33,6 +33,8 @@ def _numbers(point: str, group: str, zeros: bool) -> Callable[[str], Any]:
     spelling = re.compile(rf"({sign})({whole}|{grouped}|(?=[{point}]))([{point}]\d+)?([eE][-+]?\d{{1,3}})?", re.ASCII)
 
     def read(text: str) -> int | Decimal | None:
+        if len(text) < 20 and text.isdigit() and text.isascii() and text[0] != "0":
+            return int(text)  # the commonest cell, spared the pattern
         if len(text) > DEFAULT_LIMITS.digits or not (found := spelling.fullmatch(text)):
             return None
         sign, whole, fraction, exponent = found.groups("")
@@ -47,15 +49,24 @@ def _numbers(point: str, group: str, zeros: bool) -> Callable[[str], Any]:
     return read
 
 
+_DIGIT = re.compile(r"\d")
 _ISO = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d.*", re.ASCII)
 _MOMENT = re.compile(
     r"(\d{1,4})([-/.])(\d\d?)\2(\d{1,4})(?:,? (\d\d?):(\d\d)(?::(\d\d))?(?:\s?([AaPp])[Mm])?)?", re.ASCII
 )
 
 
+_MONTHS = "january february march april may june july august september october november december"
+_MONTH_NUMBERS = {name[:size]: number for number, name in enumerate(_MONTHS.split(), 1) for size in (3, None)}
+_DAY_MONTH = re.compile(r"(?P<day>\d\d?)[ -](?P<month>[a-zA-Z]+)[ -](?P<year>\d{4})", re.ASCII)
+_MONTH_DAY = re.compile(r"(?P<month>[a-zA-Z]+) (?P<day>\d\d?), (?P<year>\d{4})", re.ASCII)
+
+
 def _moment(day_first: bool, text: str) -> date | None:
     """A date or datetime. The year has four digits, and with dots the day comes before the month."""
     with suppress(ValueError):
+        if named := _DAY_MONTH.fullmatch(text) or _MONTH_DAY.fullmatch(text):
+            return date(int(named["year"]), _MONTH_NUMBERS.get(named["month"].lower(), 0), int(named["day"]))
         if not (found := _MOMENT.fullmatch(text)):
             return datetime.fromisoformat(text) if _ISO.fullmatch(text) else None
         first, mark, second, third, hour, minute, seconds, half = found.groups()
@@ -89,7 +100,7 @@ INFERRED = (*_rival_numbers(zeros=False), *MOMENTS, TRUTH)
 def is_text(cell: str) -> bool:
     """Whether no reading has a value for the cell."""
     text = cell.strip()
-    return all(reading.read(text) is None for reading in INFERRED)
+    return all(each.read(text) is None for each in (INFERRED if _DIGIT.search(text) else (TRUTH,)))
 
 
 def _needs_guard(text: str) -> bool:

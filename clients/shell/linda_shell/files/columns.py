@@ -20,7 +20,7 @@ from linda_shell.files import cells
 from linda_shell.files.formats import BadLine
 from linda_shell.grammar import InvalidStatement
 
-_NUMERIC = re.compile(r"-?(0|[1-9]\d*)([.,]\d+)*")
+_NUMERIC = re.compile(r"(-?)(0|[1-9]\d{0,19})(?:([.,])(\d{1,20}))?", re.ASCII)
 _READINGS: dict[type, tuple[cells.Reading, ...]] = {
     **dict.fromkeys((int, float, Decimal), cells.NUMBERS),
     **dict.fromkeys((date, datetime), cells.MOMENTS),
@@ -38,13 +38,24 @@ class Column:
         self._readings = [each for each in readings if chosen.get(each.clause, each.choice) == each.choice]
         self._types: set[tuple[cells.Reading, type]] = set()  # what each reading has found
         self._doubts: dict[str, tuple[int, str]] = {}  # by clause: the first cell on which rivals disagree
+        self._shapes: set[tuple[object, ...]] = set()
         self._misfit: tuple[int, str] | None = None
         self._numeric_lead = 0  # cells that look like numbers, less those that do not
 
     def see(self, line: int, cell: str) -> None:
         if not (text := cell.strip()):
             return
-        self._numeric_lead += 1 if _NUMERIC.fullmatch(text) else -1
+        numeric = _NUMERIC.fullmatch(text)
+        self._numeric_lead += 1 if numeric else -1
+        if numeric:
+            # Plain numbers of one shape fare alike under every reading, so only the first needs trying.
+            if (shape := (numeric[2] == "0", numeric.span(2), numeric[3], len(text))) in self._shapes:
+                return
+            self._shapes.add(shape)
+        if self._readings or not self._misfit:
+            self._try(line, cell, text)
+
+    def _try(self, line: int, cell: str, text: str) -> None:
         values = {each: value for each in self._readings if (value := each.read(text)) is not None}
         if not values and not self._misfit:
             self._misfit = line, cell

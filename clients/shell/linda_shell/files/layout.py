@@ -61,7 +61,7 @@ def survey(sample: list[str], options: Mapping[str, Any], formals: Collection[st
     start = max(options.get("skip", 0), bool(declared)) + 1
     separator = options.get("separator") or (declared[1] if declared else _separator(sample, start))
     later = [cell for row in _sampled(sample, separator, False, start) for cell in row.cells[1:] if cell]
-    spaced = bool(later) and all(cell.startswith(" ") for cell in later)
+    spaced = sum(cell.startswith(" ") for cell in later) * 2 > len(later)
     found = _sampled(sample, separator, spaced, start)
     if not found:
         return Layout(separator, spaced, start, None, False)

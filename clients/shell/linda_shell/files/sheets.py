@@ -1,6 +1,7 @@
 """Reads CSV in two passes: one to learn each column's type, and one to convert."""
 
 import csv
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import closing
 from typing import Any
@@ -16,6 +17,7 @@ from linda_shell.grammar import InvalidStatement
 from linda_shell.output import Output
 
 _SAMPLE_LINES, _SAMPLE_SIZE = 500, 4 * MIB
+_TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
 
 
 class Sheet:
@@ -56,7 +58,7 @@ class Sheet:
         return row.cells if self._layout.exported else _trimmed(row.cells)
 
     def _infer(self) -> None:
-        width = len(self._layout.header or [])
+        width, row = len(self._layout.header or []), None
         if not self._layout.exported:
             self._widen(len(self._picked or self._header))
         for row in self._rows():
@@ -66,6 +68,11 @@ class Sheet:
             self._widen(len(cells))
             for column, cell in zip(self._columns, cells, strict=False):
                 column.see(row.line, cell)
+        if row and not self._layout.exported and _TOTAL.fullmatch(row.cells[0].strip()):
+            self._output.complain("warning", f"line {row.line} looks like a row of totals; it becomes a tuple too")
+        self._settle()
+
+    def _settle(self) -> None:
         evidence = set().union(*(column.evidence() for column in self._columns))
         point_is_usual = self._layout.separator == "," or self._layout.exported
         for column in self._columns:
