@@ -35,8 +35,9 @@ def nginx(tmp_path, monkeypatch):
             port = free.getsockname()[1]
         (tmp_path / "nginx.conf").write_text(configuration(tmp_path, port, server))
         command = require("nginx"), "-e", "stderr", "-p", tmp_path, "-c", "nginx.conf"
-        processes.enter_context(Process(*command))
-        until(lambda: is_listening(port))
+        process = processes.enter_context(Process(*command))
+        until(lambda: is_listening(port) or "[emerg]" in process.stderr)
+        assert "[emerg]" not in process.stderr
         return port
 
     with ExitStack() as processes:
@@ -51,7 +52,8 @@ def configuration(folder, port, server):
         assert shown in site
         site = site.replace(shown, str(used))
     spools = " ".join(f"{kind}_temp_path {kind};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
-    return f"daemon off; master_process off; pid pid; events {{}} http {{ access_log off; {spools} {site} }}"
+    alone = "daemon off; master_process off; pid pid; user root root;"  # `user` is ignored unless root runs this
+    return f"{alone} events {{}} http {{ access_log off; {spools} {site} }}"
 
 
 def is_listening(port):
