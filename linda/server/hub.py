@@ -17,7 +17,7 @@ from typing import Any, Protocol
 from linda.engine.access import Grant
 from linda.engine.calls import Link
 from linda.engine.engine import Batch, Engine
-from linda.errors import LindaError, StoreError
+from linda.errors import EvalError, LindaError, StoreError
 from linda.limits import Limits
 from linda.server.logs import Complaints, log
 from linda.space.journal import Changes
@@ -130,6 +130,8 @@ class Hub:
         self.serving = not self.stopping
 
     def _complain(self, link: Link, op: str | None, error: LindaError) -> None:
+        if isinstance(error, EvalError):
+            return  # that is an eval's result, and nobody's mistake
         who = {"client": link.client.name if link.client else None, "token": link.grant.name, "address": link.address}
         self.complaints.file(error.code, str(error), op=op and op[:50], **who)
 

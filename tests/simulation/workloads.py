@@ -6,7 +6,7 @@ from itertools import count
 
 from linda.limits import UNLIMITED
 from linda.wire import cbor
-from linda_client import call, expr
+from linda_client import StoreError, call, expr
 from linda_client._protocol import Call
 from tests.simulation.ledger import Ledger, Mishap
 
@@ -199,7 +199,9 @@ class Evals(Workload):
         with suppress(Mishap, CancelledError):
             await self.dawdle(process)
             outcome = {"value": base**exponent}
-        await process.connection.run(_finish(tx, outcome))
+        while True:  # as an evaluator does, it keeps a result that the store could not take
+            with suppress(StoreError):
+                return await process.connection.run(_finish(tx, outcome))
 
     async def drain(self, process):
         while self.world.server.engine.state.evals.pending("powers"):
