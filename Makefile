@@ -7,13 +7,16 @@ IS_RECENT := import sys; sys.exit(sys.version_info < (3, 11))
 PYTHON ?= $(shell for python in python3 python3.14 python3.13 python3.12 python3.11 python; do \
 	if $$python -c '$(IS_RECENT)' 2>/dev/null; then echo $$python; exit; fi; done; echo python3)
 
+# Without npm, the JavaScript client's tests are skipped.
+JS_PACKAGES := $(if $(shell command -v npm),clients/js/node_modules/.package-lock.json)
+
 .PHONY: run test packaging soak lint bench
 
 run: $(VENV)/.has-server
 	@echo "Ctrl-C stops the server. To open the shell, run this in another terminal: $(abspath $(BIN))/linda-shell"
 	@exec $(BIN)/linda serve $(ARGS)
 
-test: $(VENV)/.has-test
+test: $(VENV)/.has-test $(JS_PACKAGES)
 	$(BIN)/python -m pytest -n auto --maxprocesses 4 $(ARGS)
 
 # Apart from `test`, since it fills new environments from the package index.
@@ -28,11 +31,12 @@ soak: $(VENV)/.has-test
 	STDLIB_FILES=all $(BIN)/python -m pytest tests/analysis/test_scale.py -k standard_library
 
 # mypy follows imports into NumPy and redis-py, which come with the other extras.
-lint: $(VENV)/.has-lint $(VENV)/.has-test $(VENV)/.has-bench
+lint: $(VENV)/.has-lint $(VENV)/.has-test $(VENV)/.has-bench $(JS_PACKAGES)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(if $(JS_PACKAGES),cd clients/js && npm run --silent lint,@echo "Without npm the JavaScript client is not checked.")
 
 bench: $(VENV)/.has-bench
 	$(BIN)/python -m benchmarks $(ARGS)
@@ -44,6 +48,9 @@ $(VENV)/.has-server: pyproject.toml | $(BIN)/pip
 $(VENV)/.has-%: pyproject.toml | $(BIN)/pip
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[$*]'
 	@touch $@
+
+clients/js/node_modules/.package-lock.json: clients/js/package-lock.json
+	cd clients/js && npm ci --silent --no-audit --no-fund
 
 # The target is pip because a failed `venv` leaves a python behind.
 $(BIN)/pip:

@@ -1,0 +1,313 @@
+/** What the client does, as cases that run alike under Node and in a page. Each gets a client and a space of its own. */
+
+import * as linda from "../../clients/js/src/index.js";
+
+const { ANY, REST, connect, float, formal, tuple } = linda;
+const N = ["n", formal("n", "int")];
+
+/** Text that differs whenever values or their types do. */
+export function show(value) {
+  if (typeof value !== "object" || value === null) return `${typeof value} ${Object.is(value, -0) ? "-0" : value}`;
+  const parts = Symbol.iterator in value ? [...value] : Object.entries(value);
+  return `${value.constructor.name}(${parts.map(show).join(", ")})`;
+}
+
+export function same(actual, expected) {
+  if (show(actual) !== show(expected)) throw new Error(`expected ${show(expected)}, got ${show(actual)}`);
+}
+
+export const outcome = (promise) =>
+  promise.then(
+    () => "no error",
+    (error) => (error instanceof linda.LindaError ? error.code : error.name),
+  );
+
+export async function until(condition) {
+  while (!(await condition())) await new Promise((resolve) => setTimeout(resolve, 5));
+}
+
+const waiters = (space, count) => until(async () => (await space.stats()).waiters === count);
+const numbers = async (space) => (await space.rdMany(N)).map((match) => match.bindings.n);
+const range = (length) => Array.from({ length }, (_, n) => n);
+const rows = (length) => range(length).map((n) => ["n", n]);
+
+export const cases = {
+  async "every kind of value comes back as written, and matches itself"(space) {
+    const values = [
+      ...[
+        null,
+        true,
+        0,
+        -1,
+        2 ** 53 - 1,
+        2n ** 53n + 1n,
+        -(2n ** 64n),
+        2n ** 64n,
+        -(10n ** 40n),
+        1.5,
+        float(1),
+        -0,
+        1e300,
+        NaN,
+        -Infinity,
+      ],
+      ...[
+        "",
+        "\ufeff?x 🙂",
+        Uint8Array.of(0, 255),
+        [1, [float(2)]],
+        tuple(),
+        tuple(3),
+        new Set([tuple(1)]),
+        new linda.FrozenSet(["a"]),
+      ],
+      ...[{ $tuple: 1 }, JSON.parse('{"__proto__": 1}'), new Map([[float(1), "a"]]), new Map([[tuple(1), "a"]])],
+      ...["1.10", "-0.05", "1E+3", "NaN", "7"].map((text) => new linda.Decimal(text)),
+      ...["2000-01-02T03:04:05.000006+09:00", "2000-01-02T03:04:05"].map((text) => new linda.DateTime(text)),
+      new linda.UUID("12345678-1234-5678-1234-567812345678"),
+      new linda.PlainDate("2000-01-02"),
+      new linda.TimeDelta(-1, 2, 3),
+      new linda.NamedRecord("Point", { x: float(1) }),
+      new linda.NDArray("<i2", [1, 2], Uint8Array.of(1, 0, 2, 0)),
+    ];
+    await space.outMany(values.map((value) => [value]));
+    for (const value of values) same((await space.inp([value]))?.fields, [value]);
+    await space.out([new Date(86_400_001)]);
+    same((await space.in([ANY])).fields[0].toDate().getTime(), 86_400_001);
+  },
+
+  async "bad input is refused with a code, and the client goes on"(space) {
+    const loop = [];
+    loop.push(loop);
+    for (const value of [undefined, () => 1, Symbol(), /x/, "\ud800", loop, new Date(NaN), new linda.Decimal("x")]) {
+      same(await outcome(space.out(["v", value])), "invalid_value");
+    }
+    same(await outcome(space.out("job")), "invalid_value");
+    same(await outcome(space.rdp([loop])), "invalid_template");
+    same(await outcome(space.rdp([formal("x", "int[")])), "invalid_template");
+    same(await outcome(space.rdp(N, { where: "m > 1" })), "invalid_guard");
+    same(await outcome(space.in(N, { timeOut: 1 })), "invalid_request");
+    same(await outcome(space.in(N, { timeout: NaN })), "invalid_request");
+    same(await outcome(space.in(N, { timeout: 0.01 })), "timeout");
+    same(await space.count([REST]), 0);
+  },
+
+  async "formals bind at any depth, under guards and orders"(space) {
+    await space.out(["deep", { 'a"\n': tuple([1, 2]) }, 3, 4]);
+    same((await space.in(["deep", { 'a"\n': tuple([1, formal("int")]) }, REST])).bindings, { int: 2 });
+    await space.outMany(rows(6));
+    same((await space.in(N, { where: "n < top", params: { top: 4 }, orderBy: "-n" })).bindings, { n: 3 });
+    same((await space.rdAny([["none", formal("x")], N])).bindings, { n: 0 });
+    same((await space.inMany(N, { limit: 2 })).length, 2);
+    same(await space.collect(`${space.name}-b`, N, { copy: true }), 3);
+    same(await numbers(space), [2, 4, 5]);
+  },
+
+  async "rdMany pages past one reply"(space) {
+    same(await space.outMany(rows(10_001)), 10_001);
+    same(await numbers(space), range(10_001));
+  },
+
+  async "out obeys its options"(space) {
+    same(
+      [await space.out(["n", 1], { once: "k" }), await space.out(["n", 2], { once: "k" }), await space.forget("k")],
+      [true, false, true],
+    );
+    same([await space.out(["n", 3], { unless: N }), await space.out(["n", 4], { replace: N })], [false, true]);
+    await space.out(["n", 5], { delay: 60 });
+    same([await numbers(space), await space.count(N, { state: "delayed" })], [[4], 1]);
+    await space.out(["brief"], { ttl: 0.01 });
+    await space.waitEmpty(["brief"]);
+  },
+
+  async "outMany goes in pieces through a small space"(space) {
+    await space.configure({ capacity: 2 });
+    const writing = space.outMany(rows(6));
+    for (const n of range(4)) same((await space.in(N)).bindings.n, n);
+    same(await writing, 6);
+    same(await outcome(space.out(["n", 9], { timeout: 0.01 })), "space_full");
+  },
+
+  async "an aborted wait takes nothing, wherever the abort lands"(space) {
+    await space.out(["n", 1]);
+    for (const method of ["in", "inMany", "claim"]) {
+      for (const sent of [false, true]) {
+        const controller = new AbortController();
+        const taking = outcome(space[method](N, { signal: controller.signal }));
+        if (sent) await null;
+        controller.abort();
+        same([await taking, (await space.rd(N)).meta.attempts], ["AbortError", 0]);
+      }
+    }
+    const controller = new AbortController();
+    const waiting = outcome(space.in(["later"], { signal: controller.signal }));
+    await waiters(space, 1);
+    controller.abort();
+    await space.out(["later"]);
+    same([await waiting, await space.count(["later"])], ["AbortError", 1]);
+  },
+
+  async "a long wait answers the server's offer"(space) {
+    await space.out(["n", 1], { delay: 0.3 });
+    same((await space.in(N, { timeout: 20 })).fields, ["n", 1]);
+  },
+
+  async "a transaction commits whole or not at all"(space, client) {
+    await space.out(["n", 1]);
+    const increment = async (tx) => {
+      const { n } = (await tx.space(space.name).in(N)).bindings;
+      await tx.space(space.name).out(["n", n + 1]);
+      same(await numbers(space), []);
+    };
+    same(await outcome(client.transaction((tx) => increment(tx).then(() => null.x))), "TypeError");
+    await client.transaction(increment);
+    same([await numbers(space), await client.transaction(() => "unused")], [[2], "unused"]);
+    const over = client.begin();
+    await over.abort();
+    same(await outcome(over.space(space.name).out(["n", 9])), "lease_lost");
+    same(await outcome(client.begin({ lease: "soon" }).check()), "invalid_request");
+  },
+
+  async "a claim that keeps failing ends in the dead space"(space, client) {
+    await space.outMany(rows(2));
+    const failed = [];
+    const body = async (claim) => {
+      await claim.space(space.name).out(["done", claim.match.bindings.n]);
+      if (claim.match.bindings.n === 0) throw new RangeError("zero");
+    };
+    await space.claims(N, body, { attempts: 2, untilEmpty: true, onError: (_, claim) => failed.push(claim.attempt) });
+    const { meta } = await client.space(`${space.name}.dead`).in(["n", 0]);
+    same([failed, meta.error.split("\n")[0]], [[1, 2], "RangeError: zero"]);
+    same(
+      (await space.inMany([REST])).map((match) => match.fields),
+      [["done", 1]],
+    );
+  },
+
+  async "a lease is renewed, and a hold is put back"(space) {
+    await space.out(["n", 1]);
+    const claim = await space.claim(N, { lease: 1 });
+    await new Promise((resolve) => setTimeout(resolve, 1200));
+    await claim.check();
+    await claim.release();
+    same([await space.hold(N, () => numbers(space)), await numbers(space)], [[], [1]]);
+  },
+
+  async "a subscription iterates far past its buffer"(space) {
+    await space.outMany(rows(50));
+    const seen = [];
+    for await (const { bindings } of await space.subscribe(N, { existing: true, buffer: 8 })) {
+      if (seen.push(bindings.n) === 50) break;
+    }
+    same([seen, (await space.stats()).subscriptions], [range(50), 0]);
+  },
+
+  async "an update changes the guard, and marks what came before"(space) {
+    const subscription = await space.subscribe(N, { where: "n < top", params: { top: 9 } });
+    await space.publish(["n", 8]);
+    await subscription.update({ top: 2 });
+    await space.publishMany([
+      ["n", 7],
+      ["n", 1],
+    ]);
+    const events = [await subscription.next(), await subscription.next()];
+    same(
+      events.map(({ bindings, meta }) => [bindings.n, meta.stale]),
+      [
+        [8, true],
+        [1, false],
+      ],
+    );
+    same(await outcome(subscription.next({ signal: AbortSignal.timeout(1) })), "TimeoutError");
+  },
+
+  async "an overflow is told once, at its place"(space) {
+    const subscription = await space.subscribe(N, { buffer: 2 });
+    await space.publishMany(rows(5));
+    const next = () =>
+      subscription.next({ timeout: 20 }).then(
+        ({ bindings }) => bindings.n,
+        (gap) => `missed ${gap.missed}`,
+      );
+    same([await next(), await next(), await next()], [0, 1, "missed 3"]);
+    await space.publish(["n", 9]);
+    same(await next(), 9);
+  },
+
+  async "each subscriber has its own copy"(space) {
+    const [first, second] = [await space.subscribe([ANY]), await space.subscribe([ANY])];
+    await space.publish([[1]]);
+    (await first.next()).fields[0].push(2);
+    same((await second.next()).fields, [[1]]);
+  },
+
+  async "a durable event comes until it is handled"(space) {
+    const subscribe = () => space.subscribe(N, { durable: "d" });
+    await (await subscribe()).close();
+    await space.publishMany(rows(2));
+    for await (const { bindings } of await subscribe()) if (bindings.n === 1) break;
+    const again = await subscribe();
+    same((await again.next()).bindings.n, 1);
+    await again.redeliver(new Error("not now"));
+    same((await again.next()).bindings.n, 1);
+    await again.close();
+    same(await outcome((await subscribe()).next({ timeout: 0.05 })), "timeout");
+    same(await space.unsubscribe("d"), true);
+  },
+
+  async "closing ends waits and removes ephemeral tuples"(space, client, { url, token }) {
+    const other = await connect(url, { token, name: "other" });
+    await other.space(space.name).out(["here"], { ephemeral: true });
+    const waiting = outcome(other.space(space.name).in(N));
+    await waiters(space, 1);
+    same((await space.rd(["here"])).meta.source, "other");
+    await other.close();
+    same(
+      [await waiting, await outcome(other.spaces()), await space.count(["here"])],
+      ["unavailable", "unavailable", 0],
+    );
+  },
+
+  async "a wrong token is refused"(space, client, { url }) {
+    same(await outcome(connect(url, { token: "wrong" })), globalThis.document ? "unavailable" : "unauthorized");
+  },
+};
+
+export async function withSpace(server, name, body) {
+  const client = await connect(server.url, { token: server.token });
+  try {
+    await body(client.space(name), client, server);
+  } finally {
+    await client.close();
+  }
+}
+
+/** Python has written ("v", x) for four values that are equal, or nearly, to a careless client. It checks the copies. */
+export async function fourOnes(space) {
+  const ones = [
+    [1, "int"],
+    [float(1), "float"],
+    [true, "bool"],
+    [2n ** 53n + 1n, "int"],
+  ];
+  same(
+    (await space.rdMany(["v", ANY])).map((match) => match.fields[1]),
+    ones.map(([value]) => value),
+  );
+  for (const [value, type] of ones) {
+    same(
+      (await space.rdMany(["v", value])).map((match) => match.fields),
+      [["v", value]],
+    );
+    same(await space.count(["v", formal(null, type)]), type === "int" ? 2 : 1);
+    same(
+      [
+        await space.out(["key", value], { once: tuple(value) }),
+        await space.out(["key", value], { once: tuple(value) }),
+      ],
+      [true, false],
+    );
+  }
+  same(await space.count(["v", 2n ** 53n]), 0);
+  for (const { fields } of await space.rdMany(["any", ANY])) await space.out(["copy", fields[1]]);
+}
