@@ -1,9 +1,8 @@
 """The requests that show what a space contains, and the one that brings back a dead tuple.
 
-The rules of `surveying` hold here too. Nothing costs more in a larger space, but for the index that a search may need.
+The rules of `surveying` hold here too.
 """
 
-from bisect import bisect_left
 from collections import Counter
 from itertools import islice
 from typing import Any
@@ -56,7 +55,7 @@ def survey(state: State, call: Call, message: Survey) -> dict[str, Any]:
 def kinds(state: State, call: Call, message: Kinds) -> dict[str, Any]:
     space = state.spaces.get(message.space)
     rows = space.visible.rows if space else Rows()
-    sample = _sample(rows, state.commons.last_seq)
+    sample = _sample(rows)
     commonest = Counter(_shape(row[1]) for row in sample).most_common(_MOST_KINDS)
     found = [{"template": _template(shape), "tuples": n * rows.size // len(sample)} for shape, n in commonest]
     return {"kinds": found, "exact": len(sample) == rows.size}
@@ -96,14 +95,12 @@ def revive(state: State, call: Call, message: Revive) -> bool | None:
     return True
 
 
-def _sample(rows: Rows, last_seq: int) -> list[Row]:
-    """Short runs at even steps of seq, so that new kinds are seen beside old ones."""
+def _sample(rows: Rows) -> list[Row]:
+    """Evenly spaced runs, since single rows could fall in step with kinds that alternate."""
     if rows.size <= _PROBES * _PER_PROBE:
         return list(rows)
-    first = rows.oldest()[0]
-    end = first + bisect_left(range(first, last_seq), True, key=lambda seq: next(rows.after(seq), None) is None)
-    starts = (first - 1 + (end - first) * probe // _PROBES for probe in range(_PROBES))
-    return list({row[0]: row for start in starts for row in islice(rows.after(start), _PER_PROBE)}.values())
+    rest, stride = iter(rows), rows.size // _PROBES
+    return [row for _ in range(_PROBES) for row in islice(rest, stride - _PER_PROBE, stride)]
 
 
 def _shape(fields: Fields) -> tuple[Any, ...]:

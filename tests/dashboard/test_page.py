@@ -6,6 +6,7 @@ from playwright.sync_api import expect
 import linda_client
 from linda_client import LeaseLost, call, formal
 from tests.rig.browser import browser, page  # noqa: F401
+from tests.rig.programs import Process, require
 from tests.rig.tokens import linda_token
 from tests.rig.waiting import PATIENCE, blocked, until
 
@@ -111,14 +112,16 @@ def test_a_dead_tuple_shows_its_traceback_and_is_retried(page, ts, show):
     assert ts.count("job", 13) == 1
 
 
-def test_subscriptions_and_evals_are_listed(page, ts, show):
+def test_subscriptions_and_evals_are_listed(page, server, ts, show):
     with ts.subscribe("t", formal("c"), where="c > limit", params={"limit": 30}, name="alarm"):
         ts.publish("t", 31)
         cells = show("subscriptions").locator("td")
         expect(cells).to_contain_text(["alarm", "c > limit", "limit = 30", "out", "1", "0"])
-    handle = ts.eval("root", call("math:sqrt", 4))
+    handle = ts.eval("nap", call("time:sleep", 60))
     expect(show("evaluators")).to_contain_text("1 active field.")
-    handle.cancel()
+    with Process(require("linda-worker"), "--url", server.url, "--space", ts.name, "--allow", "time"):
+        expect(page.locator("[data-label='Running']", has_text="time:sleep")).to_be_visible()
+        handle.cancel()
 
 
 def test_a_token_is_asked_for_and_bounds_what_is_seen_under_a_prefix(page, serve, path):

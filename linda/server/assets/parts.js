@@ -20,12 +20,13 @@ export function link(space, tab = "tuples", search = {}) {
   return `#/${space}/${tab}${query && `?${query}`}`;
 }
 
+/** In its largest unit, and the next. */
 export function duration(seconds) {
   const whole = Math.max(Math.floor(seconds), 0);
-  if (whole < 60) return `${whole} s`;
-  if (whole < 3600) return `${Math.floor(whole / 60)} min ${whole % 60} s`;
-  if (whole < 86400) return `${Math.floor(whole / 3600)} h ${Math.floor(whole / 60) % 60} min`;
-  return `${Math.floor(whole / 86400)} d ${Math.floor(whole / 3600) % 24} h`;
+  const amounts = { d: whole / 86400, h: (whole / 3600) % 24, min: (whole / 60) % 60, s: whole % 60 };
+  const units = Object.entries(amounts).map(([unit, amount]) => amount >= 1 && `${Math.floor(amount)}\u00a0${unit}`);
+  const first = units.findIndex(Boolean);
+  return first < 0 ? "0\u00a0s" : units.slice(first, first + 2).filter(Boolean).join(" ");
 }
 
 /** `now` is the server's, since the two clocks may differ. */

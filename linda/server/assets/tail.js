@@ -5,7 +5,8 @@ import { h, patch } from "./dom.js";
 import { badge, clock, empty, muted, notation, plural, queryForm, queryOf, table, who } from "./parts.js";
 import { sleep } from "./polling.js";
 
-const KEPT = 200;
+const KEPT = 100;
+const BETWEEN_DRAWS = 250; // milliseconds
 const TONES = { out: "good", in: "info", expire: "warn" };
 const COLUMNS = {
   Event: (event) => badge(event.kind ?? "gap", TONES[event.kind]),
@@ -14,24 +15,33 @@ const COLUMNS = {
   Written: (event) => event.kind && h("time", clock(event.time)),
 };
 
+const quiet = () => empty("Listening", "Whatever is written, published, taken or expires from now on appears here.");
+
 export function tail(view) {
   const list = h("div");
-  let [events, count, paused, current] = [[], 0, false, null];
+  let [unseen, paused, current, due] = [[], false, null, null];
 
+  /** Only new rows are built, and a few times a second, so that a busy space leaves the page responsive. */
   function draw() {
-    const quiet = empty("Listening", "Whatever is written, published, taken or expires from now on appears here.");
-    if (!paused) patch(list, events.length ? table(events, COLUMNS, (event) => event.key) : quiet);
+    due = null;
+    if (paused || !unseen.length) return;
+    const [fresh, body] = [table(unseen.splice(0).reverse(), COLUMNS), list.querySelector("tbody")];
+    if (!body) return list.replaceChildren(fresh);
+    body.prepend(...fresh.tBodies[0].rows);
+    while (body.rows.length > KEPT) body.lastChild.remove();
   }
 
   async function listen(search) {
     current?.abort();
-    [current, events] = [new AbortController(), []];
+    [current, unseen] = [new AbortController(), []];
+    list.replaceChildren();
     const signal = AbortSignal.any([view.signal, current.signal]);
     while (!signal.aborted) {
       try {
         for await (const batch of follow("tail", { space: view.space, query: queryOf(search) }, signal)) {
-          events = [...batch.map((event) => ({ ...event, key: ++count })).reverse(), ...events].slice(0, KEPT);
-          draw();
+          if (!list.querySelector("table, .empty")) patch(list, quiet());
+          unseen = [...unseen, ...batch].slice(-KEPT);
+          due ??= setTimeout(draw, BETWEEN_DRAWS);
         }
       } catch (error) {
         if (error instanceof Refusal) return patch(list, h("pre.error", { role: "alert" }, error.message));
