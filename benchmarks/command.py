@@ -17,6 +17,7 @@ from benchmarks.harness.stage import FULL, QUICK
 @click.command(context_settings={"help_option_names": ["-h", "--help"]})
 @click.argument("names", metavar="[NAME]...", nargs=-1)
 @click.option("--quick", is_flag=True, help="Only prove that each one works. The figures mean nothing.")
+@click.option("--rounds", type=click.IntRange(1), default=FULL.rounds, show_default=True, help="Turns each.")
 @click.option("--list", "listing", is_flag=True, help="List the benchmarks, and run none.")
 @click.option("--json", "json_file", type=click.File("w", "utf-8", lazy=False), help="Also write the results here.")
 @click.option(
@@ -25,7 +26,9 @@ from benchmarks.harness.stage import FULL, QUICK
     default=".",
     help="Where servers keep their files meanwhile. The default is here, as the temporary folder may be in memory.",
 )
-def main(names: tuple[str, ...], quick: bool, listing: bool, json_file: TextIO | None, folder: Path) -> None:
+def main(
+    names: tuple[str, ...], quick: bool, rounds: int, listing: bool, json_file: TextIO | None, folder: Path
+) -> None:
     """Run all benchmarks, or those with these names or topics. Each starts its own servers, on loopback.
 
     The exit status is 1 if a contestant failed to do its work. A missed target or a missing peer is only reported.
@@ -38,7 +41,7 @@ def main(names: tuple[str, ...], quick: bool, listing: bool, json_file: TextIO |
         click.echo(report.listing(chosen))
         return
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # unwinding is what stops the servers
-    effort = QUICK if quick else FULL
+    effort = QUICK if quick else FULL._replace(rounds=rounds)
     click.echo(report.heading(effort))
     results = []
     for benchmark in chosen:
