@@ -9,6 +9,7 @@ from contextlib import ExitStack
 import pytest
 
 from tests.rig.http import Routes
+from tests.rig.postgres import start_postgres
 from tests.rig.programs import Process
 from tests.rig.servers import Server
 
@@ -33,6 +34,17 @@ def memory_server():
 @pytest.fixture(scope="session")
 def sqlite_server(tmp_path_factory):
     yield from _shared(tmp_path_factory.mktemp("store") / "linda.db")
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with start_postgres() as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def postgres_server(postgres):
+    yield from _shared(postgres.new_database())
 
 
 def _shared(store):

@@ -9,7 +9,7 @@ from linda.engine.access import OPEN, Grant
 from linda.errors import LindaError
 from linda.match.query import Query
 from linda.match.row import Row
-from linda.space.journal import pack_rows, unpack_rows
+from linda.space.journal import SERVER, pack_rows, unpack_rows
 from linda.space.space import Space
 from linda.space.timers import Timer
 from linda.space.transaction import Transaction
@@ -25,6 +25,7 @@ class Link:
         self.open = True
         self.backlog: deque[Any] = deque()  # requests not yet looked at
         self.weighty = False  # one of them came in a frame that could hold too large a tuple
+        self.strays = 0  # its requests that wait to learn where their place is
         self.paused = False  # its replies are not being read, so no more are made
 
 
@@ -44,6 +45,7 @@ class Tenure:
     tx: Transaction
     lease: float | None
     policy: Policy | None
+    scope: str  # of its record
     timer: Timer | None = None
     home: str = ""  # the first space that it used
     last: str = ""
@@ -68,12 +70,13 @@ class Client:
     grant: Grant = OPEN  # that of its latest link
     connection: int = 0
     link: Link | None = None
-    stored: bool = False
+    stored: set[str] = field(default_factory=set)  # the scopes that have a record of it
     gone: bool = False
     timer: Timer | None = None  # while it is away: what happens to it next
     calls: dict[int, "Call"] = field(default_factory=dict)
     offers: dict[int, Offer] = field(default_factory=dict)
     outcomes: dict[int, Any] = field(default_factory=dict)
+    filed: dict[int, str] = field(default_factory=dict)  # the scopes of its outcomes' records, unless `SERVER`
     tenures: dict[int, Tenure] = field(default_factory=dict)
     dormant: list[tuple[str, Row]] = field(default_factory=list)  # the ephemeral tuples that it had when it went
 
@@ -93,6 +96,7 @@ class Wait:
 class Call:
     """One request. The class holds what is true of one that has not had to wait, as most never do."""
 
+    place = SERVER  # in a cluster, the space with which it and its outcome go
     wait: Wait | None = None
     ticket = 0  # its place in the queue
     timer: Timer | None = None

@@ -15,16 +15,19 @@ from linda.engine import evals, inspecting, offers, outcomes, presence, recovery
 from linda.engine.access import EVERY_SPACE
 from linda.engine.calls import Call, Client, Found, Link, Wait
 from linda.engine.handlers import HANDLERS
+from linda.engine.placement import Foreign, Placement, Stray
 from linda.engine.state import State
 from linda.engine.subscribers import Subscribers
 from linda.errors import InvalidRequest, LindaError
 from linda.limits import DEFAULT_LIMITS, Limits
 from linda.space.commons import Commons, Unready
-from linda.space.journal import Changes
+from linda.space.journal import SERVER, Changes
 from linda.wire import cbor, protocol, tables
 from linda.wire.message import read_message, unsealer
 from linda.wire.messages import Abort, Cancel, Hello
+from linda.wire.names import check_space_name
 from linda.wire.protocol import DONE
+from linda.wire.rights import Right
 from linda.wire.rows import wire_rows
 
 _SUSPICIOUS_AFTER = 10.0
@@ -49,11 +52,13 @@ class Engine:
         records: recovery.Records | None = None,
         limits: Limits = DEFAULT_LIMITS,
         max_memory: int | None = None,
+        placement: Placement | None = None,
     ) -> None:
         """`records` are what a durable store holds, or None if nothing is to be journalled."""
         self._store_id = store_id
         self._commons = Commons(now, limits, max_memory, durable=records is not None)
         self.state = State(self._commons, self._run)
+        self.state.placement, self._commons.journal.shared = placement, placement is not None
         self.state.evals = evals.Evals(self.state)
         self.state.subscribers = Subscribers(self.state)
         self._limits, self._unseal, self._settle = limits, unsealer(limits), self.state.waiting.settle
@@ -125,11 +130,19 @@ class Engine:
                 self.state.waiting.settle()
                 return
             self.state.waiting.settle()
-            for call in list(self.state.stalled):
-                if call in self.state.stalled:
-                    del self.state.stalled[call]
-                    self._run(call)
-                    self.state.waiting.settle()
+            self.retry_stalled()
+
+    def retry_stalled(self) -> None:
+        for call in list(self.state.stalled):
+            if call in self.state.stalled:
+                del self.state.stalled[call]
+                self._run(call)
+                self._settle()
+
+    def resubmit(self, stray: Stray) -> None:
+        if stray.link.open and stray.link.client is not None:
+            self._request(stray.link.client, stray.id, stray.op, stray.args, stray.weighty)
+            self._settle()
 
     def drain(self, everything: bool = False) -> Batch:
         """With `everything`, changes that could wait for a later commit come too."""
@@ -214,6 +227,9 @@ class Engine:
             message = None
             if type(args) is bytes and type(op) is str:
                 message, args = self._unseal(op, args)
+            place = SERVER if state.placement is None else _place_of(args)
+            if place and self._is_laid_aside(client, place, id, op, args, weighty):
+                return None
             if message is None or state.classes_of(args.get("space")):
                 message = read_message(op, args, limits, state.classes_of)
             if message.right and not client.grant.is_total:
@@ -224,7 +240,20 @@ class Engine:
                 _check_sizes(args, limits)
         except LindaError as error:
             return self._fail(client, id, error, op)
-        return self._run(Call(client, id, message, args, self._commons.now))
+        call = Call(client, id, message, args, self._commons.now)
+        if place:
+            call.place = place
+        return self._run(call)
+
+    def _is_laid_aside(self, client: Client, place: str, id: int, op: Any, args: Any, weighty: bool) -> bool:
+        assert client.link is not None and self.state.placement is not None
+        client.grant.require(Right.READ, place)
+        if self.state.placement.owns(place):
+            return False
+        if client.link.strays >= self._limits.calls:
+            raise self._limits.exceeded("calls", f"this client has {client.link.strays:,} requests open")
+        self.state.placement.lay_aside(place, Stray(client.link, id, op, args, weighty))
+        return True
 
     def _refuse(self, client: Client, id: int, op: Any) -> None:
         """A request that gives tuples back is put off instead: if it failed, nobody would ever ask again."""
@@ -240,7 +269,9 @@ class Engine:
         state, client, message = self.state, call.client, call.message
         try:
             result = HANDLERS[type(message)](state, call, message)
-        except Unready:
+        except Unready as need:
+            if isinstance(need, Foreign) and state.placement is not None:
+                state.placement.gather(call, need.spaces)
             state.end(call)
             client.calls[call.id] = call
             state.stalled[call] = None
@@ -254,7 +285,7 @@ class Engine:
                 if id in client.calls:
                     state.end(call)
                 if message.has_effect and result is not None and id > 0:
-                    outcomes.remember(state, client, id, result)
+                    outcomes.remember(state, client, id, result, call.place)
                 if self._commons.journal.urgent and (id in client.outcomes or type(message) is Cancel):
                     self._effects.append((client.id, id))
                 self._answer(client, id, result)
@@ -302,6 +333,13 @@ class Engine:
         if client.link is not None:
             self.on_refusal(client.link, op if type(op) is str else None, error)
         self.state.send(client, id, protocol.FAILED, (error.code, str(error)))
+
+
+def _place_of(args: Any) -> str:
+    if type(args) is not dict:
+        return SERVER
+    place = (args.get("at") if args.get("tx") or not args.get("space") else None) or args.get("space")
+    return SERVER if place is None else check_space_name(place)
 
 
 def _check_sizes(args: dict[str, Any], limits: Limits) -> None:

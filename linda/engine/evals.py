@@ -5,8 +5,10 @@ own, which evaluators claim: so a job whose evaluator dies is run again like any
 opaque here. An eval's record outlives its end by a day, for handles.
 """
 
-from dataclasses import dataclass, field
-from functools import partial
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import lru_cache, partial
+from math import inf
 from typing import Any
 
 from linda.engine import transactions
@@ -28,6 +30,7 @@ PICKLE = ""
 
 _KEPT = 86_400.0
 _DEATHS = 5  # of its evaluators, before an eval fails
+_SCOUTING = {False: 1.0, True: 0.1}  # seconds before an evaluator asks the next node, by whether there are several
 _UNSERVED_AFTER = 3.0  # seconds; long enough for evaluators that were started a moment ago to connect
 
 
@@ -127,10 +130,16 @@ class Evals:
         run.fields = list(cbor.unpack_fields(run.fields, UNLIMITED))
         self.save(run)
 
+    def evict(self, inside: Callable[[str], bool]) -> None:
+        for run in [run for run in self._all.values() if inside(run.space)]:
+            self._forget(run)
+
     def dismiss(self, client: Client) -> None:
         self.evaluators.pop(client, None)
 
     def _forget(self, run: Computation) -> None:
+        if self._all.get((run.space, run.id)) is not run:
+            return  # it went to another node before its time was up
         del self._all[run.space, run.id]
         self._commons.memory.used -= self._costs.pop(run)
         self._commons.journal.delete(run.space, "eval", run.id, urgent=False)
@@ -209,21 +218,40 @@ def on_cancel(state: State, call: Call, message: EvalCancel) -> bool | None:
 
 
 @handler
-def on_work(state: State, call: Call, message: Work) -> Found | Wait | None:
+def on_work(state: State, call: Call, message: Work) -> Found | Wait | str | None:
+    """In a cluster a claim must have a place, to be found again after a move. Without one, this only names a space."""
     for space in message.spaces:
         call.client.grant.require(Right.WRITE, space)
-    jobs = state.space(JOBS)
+    jobs, queries = state.space(JOBS), _wanted(message, call.client.grant.prefix, call.place)
     state.evals.evaluators[call.client] = message
-    queries = [_query("(?, owner, ...)", owner=call.client.grant.prefix + message.owner)] if message.owner else []
-    for space in message.spaces:
-        queries.append(_query("(space, ?, ?module, ...)", "module in allowed", space=space, allowed=message.modules))
+    scouting = state.placement is not None and not call.place
     for query in queries:
         if rows := search.find(jobs.visible, query):
-            attempts = state.evals.get(rows[0][1][0], rows[0][1][3]).attempts
+            space, _, _, id = rows[0][1][:4]
+            if scouting:
+                return str(space)
+            attempts = state.evals.get(space, id).attempts
             policy = Policy([(JOBS, rows[0][0])], attempts and attempts + _DEATHS - 1, 0)
             found = begin_claim(state, call, Found(JOBS, 0, rows), policy)
             return found and found._replace(rows=[_without_owner(rows[0])])
+    if state.placement is not None and scouting:
+        several = len(state.placement.roster["nodes"]) > 1
+        call.message = replace(
+            message, timeout=min(_SCOUTING[several], inf if message.timeout is None else message.timeout)
+        )
     return Wait(JOBS, takes=queries)
+
+
+@lru_cache(256)
+def _wanted(message: Work, prefix: str, place: str) -> list[Query]:
+    queries = []
+    if message.owner:
+        template = "(space, owner, ...)" if place else "(?, owner, ...)"
+        queries.append(_query(template, space=place, owner=prefix + message.owner))
+    for space in message.spaces:
+        if place in ("", space):
+            queries.append(_query("(space, ?, ?module, ...)", "module in ours", space=space, ours=message.modules))
+    return queries
 
 
 @handler

@@ -25,11 +25,6 @@ class Groups:
         space = principal(space)
         return self._members.get(space) or [space]
 
-    def among(self, spaces: Iterable[str]) -> list[list[str]]:
-        """The groups of these spaces, and all others that have more than one member."""
-        groups = {group[0]: group for group in map(self.members, (*spaces, *self._members))}
-        return [groups[name] for name in sorted(groups) if name]
-
     def merge(self, spaces: Iterable[str]) -> None:
         groups = {group[0]: group for group in map(self.members, spaces) if group[0]}
         if len(groups) > 1:
@@ -47,6 +42,13 @@ class Groups:
         for space in sorted(names):
             self._members[space] = groups.setdefault(names[space], [])
             self._members[space].append(space)
+
+    def forget(self, spaces: Iterable[str]) -> None:
+        for space in spaces:
+            self._members.pop(space, None)
+
+    def names(self) -> dict[str, str]:
+        return {space: group[0] for space, group in self._members.items()}
 
     def _form(self, group: list[str]) -> None:
         moved = [space for space in group if self.name_of(space) != group[0]]

@@ -84,7 +84,8 @@ def drop(state: State, call: Call, message: Drop) -> bool:
 
 @handler
 def spaces(state: State, call: Call, message: Spaces) -> list[str]:
-    return sorted(call.client.grant.readable(name for name in state.spaces if "/" not in name))
+    names = state.spaces if state.placement is None else state.placement.consult(call).spaces
+    return sorted(call.client.grant.readable(name for name in names if "/" not in name))
 
 
 def near_misses(space: Space, query: Query) -> list[NearMiss]:

@@ -13,16 +13,18 @@ from linda.space.space import Space
 from linda.wire.messages import Cancel
 
 
-def remember(state: State, client: Client, id: int, result: Any) -> None:
+def remember(state: State, client: Client, id: int, result: Any, scope: str) -> None:
     client.outcomes[id] = result
     commons = state.commons
     if commons.memory.limit is not None:
         commons.memory.used += _cost(commons, result)
+    if scope:
+        client.filed[id] = scope
     if commons.journal.enabled:
-        if not client.stored:
-            state.store_client(client)
+        if scope not in client.stored:
+            state.store_client(client, scope)
         commons.journal.put(
-            SERVER, client.outcome_kind, id, {"found": result.packed()} if type(result) is Found else result
+            scope, client.outcome_kind, id, {"found": result.packed()} if type(result) is Found else result
         )
 
 
@@ -33,8 +35,8 @@ def forget(state: State, client: Client, ids: Iterable[Any], urgent: bool = Fals
             result = outcomes.pop(id)
             if commons.memory.limit is not None:
                 commons.memory.used -= _cost(commons, result)
-            if commons.journal.enabled:
-                commons.journal.delete(SERVER, client.outcome_kind, id, urgent)
+            if commons.journal.enabled or client.filed:
+                commons.journal.delete(client.filed.pop(id, SERVER), client.outcome_kind, id, urgent)
 
 
 def _cost(commons: Commons, result: Any) -> int:

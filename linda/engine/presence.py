@@ -18,7 +18,7 @@ from linda.engine.state import State, handler
 from linda.errors import InvalidRequest
 from linda.limits import UNLIMITED
 from linda.match.row import Notes, Row
-from linda.space.journal import SERVER, pack_row
+from linda.space.journal import pack_row
 from linda.wire import cbor, protocol
 from linda.wire.messages import Bye, Hello, Ping
 
@@ -54,6 +54,7 @@ def greet(state: State, link: Link, hello: Hello) -> dict[str, Any]:
         "known": known,
         "outcomes": list(client.outcomes),
         "stream": stream,
+        "cluster": state.placement and state.placement.roster,
     }
 
 
@@ -93,15 +94,13 @@ def await_return(state: State, client: Client) -> None:
 def revive(state: State, client: Client) -> list[tuple[str, Any]]:
     """The requests that write a returning client's ephemeral tuples again, on the terms that it first gave."""
     now, requests = state.commons.now, []
-    for space, row in client.dormant:
-        _drop_dormant(state, space, row[0], row[1])
     for (space, _, notes), run in groupby(sorted(client.dormant), _write_of):
         assert notes is not None
         if notes.expires is None or notes.expires > now:
             times = {"ttl": notes.expires and notes.expires - now, "delay": notes.due and max(notes.due - now, 0)}
             args = {"space": space, "tuples": [list(cbor.pack_fields(row[1])) for _, row in run], "ephemeral": True}
             requests.append(("out", cbor.loads(cbor.dumps(args | times | notes.terms), UNLIMITED)))
-    client.dormant = []
+    drop_dormant(state, client)
     return requests
 
 
@@ -109,6 +108,14 @@ def lay_dormant(state: State, client: Client, space: str, row: Row) -> None:
     client.dormant.append((space, row))
     state.commons.memory.used += state.commons.memory.cost(row[1])
     state.commons.journal.put(space, "dormant", row[0], pack_row(row))
+
+
+def drop_dormant(state: State, client: Client, among: Callable[[str], bool] = bool) -> None:
+    for space, row in client.dormant:
+        if among(space):
+            state.commons.memory.used -= state.commons.memory.cost(row[1])
+            state.commons.journal.delete(space, "dormant", row[0])
+    client.dormant = [(space, row) for space, row in client.dormant if not among(space)]
 
 
 @handler
@@ -173,19 +180,12 @@ def _write_of(dormant: tuple[str, Row]) -> tuple[str, float, Notes | None]:
     return space, row[2], row[4]
 
 
-def _drop_dormant(state: State, space: str, seq: int, fields: tuple[Any, ...]) -> None:
-    state.commons.memory.used -= state.commons.memory.cost(fields)
-    state.commons.journal.delete(space, "dormant", seq)
-
-
 def _clear(state: State, client: Client) -> None:
     outcomes.forget(state, client, list(client.outcomes))
-    for space, row in client.dormant:
-        _drop_dormant(state, space, row[0], row[1])
-    client.dormant = []
-    if client.stored:
-        client.stored = False
-        state.commons.journal.delete(SERVER, "client", client.id, urgent=False)
+    drop_dormant(state, client)
+    for scope in sorted(client.stored):
+        state.commons.journal.delete(scope, "client", client.id, urgent=False)
+    client.stored.clear()
 
 
 def _forget(state: State, client: Client) -> None:

@@ -6,16 +6,17 @@ from typing import Any
 
 from linda.engine import outcomes, presence, transactions
 from linda.engine.calls import Client, Found, Policy
-from linda.engine.state import State
+from linda.engine.state import POOLS, State
 from linda.events.interest import interest_in
 from linda.limits import UNLIMITED
 from linda.match.classes import parse_class
 from linda.match.notation import parse_template
 from linda.space.journal import unpack_rows
+from linda.space.space import Space
 from linda.space.transaction import Transaction
 from linda.wire import cbor
 from linda.wire.message import read_message
-from linda.wire.messages import Subscribe
+from linda.wire.messages import Hello, Subscribe
 
 Records = Iterable[tuple[str, str, list[Any], list[Any]]]
 """Runs of records, in any order: their scope, their kind, their keys and their values."""
@@ -24,29 +25,47 @@ _REGROUP = 3.0  # seconds that clients get, beyond their grace, to notice that t
 
 
 def recover(state: State, records: Records) -> None:
+    """Of a whole store; or, in a cluster, of some groups, into an engine that is already serving others."""
     journal = state.commons.journal
     enabled, journal.enabled = journal.enabled, False
     others: dict[str, list[tuple[str, Any, Any]]] = defaultdict(list)
     for scope, kind, keys, values in records:
         if kind == "row":
-            state.space_regardless(scope).insert(sorted(unpack_rows(values)))
+            _space_at(state, scope).insert(sorted(unpack_rows(values)))
         elif kind.startswith("outcome/"):
             others["outcome"] += [(scope, (kind[8:], id), value) for id, value in zip(keys, values, strict=True)]
         else:
             others[kind] += [(scope, key, value) for key, value in zip(keys, values, strict=True)]
-    state.awake_since += _REGROUP
+    strangers = sorted(state.commons.owned.keys() - state.clients.keys())
+    awaited = {*strangers, *(id for _, id, _ in others["client"])}
+    if awaited or state.placement is None:
+        state.awake_since = max(state.awake_since, state.commons.now + _REGROUP)
     state.groups.restore({space: name for space, _, name in others["group"]})
     for kind, restore in _RESTORERS.items():
         for scope, key, value in sorted(others[kind], key=lambda record: record[:2]):
             restore(state, scope, key, value)
-    for client in list(state.clients.values()):
+    awaited.update(id for id, client in state.clients.items() if client.dormant and client.timer is None)
+    for client in [_client_of(state, id) for id in sorted(awaited)]:
         for tenure in client.tenures.values():
-            tenure.home = next((space.name for space in tenure.tx.shares), "")
-        presence.await_return(state, client)
+            tenure.home = tenure.home or next((space.name for space in tenure.tx.shares), "")
+        if client.link is None:
+            state.commons.timers.cancel(client.timer)
+            client.gone = False
+            presence.await_return(state, client)
     state.commons.reserved = 0  # any block that was reserved meanwhile is not in the journal
     journal.enabled = enabled
     if state.subscribers.streams:
         state.commons.seqs()  # stores a reservation, or the next restart would give these streams the same epochs
+
+
+def _space_at(state: State, scope: str) -> Space:
+    pool = scope.partition("/")[2]
+    return state.space_regardless(pool if pool in POOLS else scope)
+
+
+def _client_of(state: State, id: str) -> Client:
+    """The owner of an ephemeral tuple may have its record in a space that has since been split from this one."""
+    return state.clients.get(id) or presence.enrol(state, id, "", Hello.grace, Hello.keep)
 
 
 def _call(state: State, name: str) -> tuple[Client, int]:
@@ -68,25 +87,25 @@ def _space(state: State, scope: str, key: int, settings: dict[str, Any]) -> None
 
 
 def _client(state: State, scope: str, id: str, stored: list[Any]) -> None:
-    presence.enrol(state, id, *stored).stored = True
+    (state.clients.get(id) or presence.enrol(state, id, *stored)).stored.add(scope)
 
 
 def _outcome(state: State, scope: str, call: tuple[str, int], stored: Any) -> None:
     result = Found.unpacked(stored["found"]) if type(stored) is dict else stored
-    outcomes.remember(state, state.clients[call[0]], call[1], result)
+    outcomes.remember(state, state.clients[call[0]], call[1], result, scope)
 
 
 def _transaction(state: State, scope: str, name: str, stored: list[Any]) -> None:
     lease, policy = stored
-    transactions.reopen(state, *_call(state, name), lease, policy and Policy(*policy))
+    transactions.reopen(state, *_call(state, name), lease, policy and Policy(*policy), scope)
 
 
 def _hold(state: State, scope: str, seq: int, stored: list[Any]) -> None:
-    space, tx = state.space_regardless(scope), _open(state, stored[0])
+    space, tx = _space_at(state, scope), _open(state, stored[0])
     if found := space.locate(seq):
         tx.hold(space, [found[0]], replaced=stored[1], shelf=found[1])
     else:
-        tx.share(space).held[seq] = (seq, (), 0, "", None)  # removed while held; the transaction's end tidies up
+        tx.share(space).held[seq] = (seq, (scope.partition("/")[0],), 0, "", None)  # removed while held
 
 
 def _draft(state: State, scope: str, seq: int, stored: list[Any]) -> None:
@@ -110,7 +129,7 @@ def _key(state: State, scope: str, seq: int, stored: list[Any]) -> None:
 def _dormant(state: State, scope: str, seq: int, stored: list[Any]) -> None:
     (row,) = unpack_rows([stored])
     assert row[4] is not None and row[4].owner is not None
-    presence.lay_dormant(state, state.clients[row[4].owner], scope, row)
+    presence.lay_dormant(state, _client_of(state, row[4].owner), scope, row)
 
 
 def _eval(state: State, scope: str, id: str, stored: list[Any]) -> None:

@@ -1,17 +1,18 @@
 """Everything that the engine knows, and the table of the functions that act on it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, TypeVar, get_type_hints
 
 from linda.engine.calls import Call, Client, Link, Tenure
 from linda.engine.groups import Groups
+from linda.engine.placement import Placement
 from linda.engine.waiting import Waiting
 from linda.errors import LeaseLost
 from linda.match.classes import Classes
 from linda.match.row import Notes
 from linda.space.commons import Commons, Unready
 from linda.space.journal import SERVER
-from linda.space.space import Space
+from linda.space.space import Pool, Space
 from linda.space.transaction import Transaction
 from linda.wire import protocol
 from linda.wire.message import NO_CLASSES, Message
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 # A space with a slash in its name is the engine's own, since no client can name it.
 JOBS = "/jobs"  # evals' active fields
 REPLIES = "/replies"  # the answers to requests
+POOLS = (JOBS, REPLIES)
 
 Handler = TypeVar("Handler", bound=Callable[..., Any])
 
@@ -51,6 +53,7 @@ class State:
     def __init__(self, commons: Commons, retry: Callable[[Call], None]) -> None:
         self.commons = commons
         self.limits = commons.limits
+        self.placement: Placement | None = None
         self.spaces: dict[str, Space] = {}
         self._own_spaces = 0
         self.clients: dict[str, Client] = {}
@@ -67,6 +70,7 @@ class State:
         """The space of that name, with no deadline overdue."""
         space = self.spaces.get(name)
         if space is None:
+            self.require_here([name])
             if "/" not in name and (named := len(self.spaces) - self._own_spaces) >= self.limits.spaces:
                 raise self.limits.exceeded("spaces", f"{name!r} would be space number {named + 1:,}")
             return self.space_regardless(name)
@@ -79,7 +83,7 @@ class State:
         """For writes that cannot be refused or put off, such as a claimed tuple's move to the dead."""
         space = self.spaces.get(name)
         if space is None:
-            space = self.spaces[name] = Space(name, self.commons)
+            space = self.spaces[name] = (Pool if name in POOLS else Space)(name, self.commons)
             self._own_spaces += "/" in name
             space.configure(None, urgent=False)
         return space
@@ -100,7 +104,12 @@ class State:
         """A request uses a space beside its own. Returns the event classes there."""
         if not call.client.grant.is_total:
             call.client.grant.require(right, space)
+        self.require_here([space])
         return self.classes_of(space)
+
+    def require_here(self, spaces: Iterable[str]) -> None:
+        if self.placement is not None:
+            self.placement.require(spaces)
 
     def tenure(self, client: Client, id: int) -> Tenure:
         tenure = client.tenures.get(id)
@@ -148,8 +157,8 @@ class State:
         self.end(call)
         self.send(call.client, call.id, protocol.AGAIN, None)
 
-    def store_client(self, client: Client) -> None:
-        """A client goes to the store with the first thing of its own that does."""
-        if not client.stored:
-            client.stored = True
-            self.commons.journal.put(SERVER, "client", client.id, (client.name, client.grace, client.keep))
+    def store_client(self, client: Client, scope: str = SERVER) -> None:
+        """A client goes to the store with the first thing of its own that does, in each scope."""
+        if scope not in client.stored:
+            client.stored.add(scope)
+            self.commons.journal.put(scope, "client", client.id, (client.name, client.grace, client.keep))

@@ -82,7 +82,7 @@ class Subscribers:
         assert terms.durable is not None
         durable = self.durables.get((terms.space, terms.durable))
         if durable is None:
-            backlog = Backlog(self._state.space_regardless(f"{terms.space}/{terms.durable}"))
+            backlog = Backlog(self._state.space_regardless(f"{terms.space}/durable/{terms.durable}"))
             backlog.revision = revision
             durable = self.durables[terms.space, terms.durable] = Durable(
                 Subscription(terms, interest, backlog), backlog, args

@@ -3,7 +3,7 @@
 from linda.engine import joining, offers, transactions
 from linda.engine.calls import Call, Found, Policy, Wait
 from linda.engine.finding import best, is_empty, shelves, within
-from linda.engine.state import State, handler
+from linda.engine.state import JOBS, State, handler
 from linda.engine.waiting import LESS
 from linda.errors import InvalidRequest
 from linda.match.row import Row
@@ -88,9 +88,10 @@ def wait_empty(state: State, call: Call, message: WaitEmpty) -> bool | Wait:
 def begin_claim(state: State, call: Call, found: Found, policy: Policy | None) -> Found | None:
     if offers.is_stale(state, call) and _offer(state, call, found):
         return None
-    tenure = transactions.begin(state, call.client, call.id, call.message.lease, policy)
+    tenure = transactions.begin(state, call, call.message.lease, policy)
     for name, rows in found.places():
-        state.involve(tenure, name)
+        if name != JOBS:
+            state.involve(tenure, name)
         tenure.tx.hold(state.spaces[name], rows)
     return found._replace(tx=call.id)
 

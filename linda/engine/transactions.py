@@ -4,9 +4,9 @@ from functools import partial
 
 from linda.engine.calls import Call, Client, Policy, Tenure
 from linda.engine.state import DEFERRED, JOBS, State, handler
+from linda.errors import InvalidRequest
 from linda.match.row import NO_NOTES, Notes, Row
 from linda.space import search
-from linda.space.journal import SERVER
 from linda.space.space import Space
 from linda.space.transaction import Transaction
 from linda.wire.messages import Abort, Begin, Check, Commit, Out
@@ -18,7 +18,9 @@ _TRANSACTION_BYTES = 2000
 
 @handler
 def on_begin(state: State, call: Call, message: Begin) -> bool:
-    begin(state, call.client, call.id, message.lease)
+    if state.placement is not None and not call.place:
+        raise InvalidRequest("in a cluster, begin needs `at`: the first space that the transaction will use")
+    begin(state, call, message.lease)
     return True
 
 
@@ -43,17 +45,18 @@ def on_abort(state: State, call: Call, message: Abort) -> bool | None:
     return True
 
 
-def begin(state: State, client: Client, id: int, lease: float | None, policy: Policy | None = None) -> Tenure:
+def begin(state: State, call: Call, lease: float | None, policy: Policy | None = None) -> Tenure:
+    client = call.client
     if len(client.tenures) >= state.limits.transactions:
         raise state.limits.exceeded("transactions", f"this client has {len(client.tenures):,} transactions open")
-    return reopen(state, client, id, lease, policy)
+    return reopen(state, client, call.id, lease, policy, call.place)
 
 
-def reopen(state: State, client: Client, id: int, lease: float | None, policy: Policy | None) -> Tenure:
-    tenure = client.tenures[id] = Tenure(id, Transaction(f"{client.id}/{id}", state.commons), lease, policy)
-    tenure.began = state.commons.now
+def reopen(state: State, client: Client, id: int, lease: float | None, policy: Policy | None, scope: str) -> Tenure:
+    tenure = client.tenures[id] = Tenure(id, Transaction(f"{client.id}/{id}", state.commons), lease, policy, scope)
+    tenure.home, tenure.began = scope, state.commons.now
     state.commons.memory.used += _TRANSACTION_BYTES
-    state.commons.journal.put(SERVER, "transaction", tenure.tx.name, (lease, policy and tuple(policy)))
+    state.commons.journal.put(scope, "transaction", tenure.tx.name, (lease, policy and tuple(policy)))
     if lease is not None:
         _watch_lease(state, client, tenure)
     return tenure
@@ -133,7 +136,7 @@ def _close(state: State, client: Client, tenure: Tenure) -> None:
     del client.tenures[tenure.id]
     state.commons.timers.cancel(tenure.timer)
     state.commons.memory.used -= _TRANSACTION_BYTES
-    state.commons.journal.delete(SERVER, "transaction", tenure.tx.name)
+    state.commons.journal.delete(tenure.scope, "transaction", tenure.tx.name)
     state.waiting.announce(tenure.tx)
 
 

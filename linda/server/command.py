@@ -39,8 +39,9 @@ main.add_command(token)
 @main.command()
 @setting("--host", default="127.0.0.1", help="The address to listen on.")
 @setting("--port", type=click.IntRange(0, 65535), default=DEFAULT_PORT, help="0 picks a free one.")
-@setting("--store", default=DEFAULT_STORE, help="A SQLite file, made if need be; or memory, to keep nothing.")
+@setting("--store", default=DEFAULT_STORE, help="A SQLite file; memory, to keep nothing; or postgresql://…")
 @setting("--max-memory", type=Amount(), help="Refuse writes while the server keeps about this many bytes.")
+@setting("--advertise", help="In a cluster: the address at which clients reach this node.")
 @setting("--token", help="A token with every right, which clients must then have.")
 @setting("--insecure", is_flag=True, help="Serve without tokens on an address that others can reach.")
 @setting("--tls-cert", type=_FILE, help="Serve HTTPS with this certificate chain, in PEM.")
@@ -66,8 +67,27 @@ def serve(log_format: str, log_level: str, token: str | None, **given: Any) -> N
 @click.argument("copy", type=click.Path(path_type=Path))
 @store_setting
 def backup(copy: Path, store: str) -> None:
-    """Copy the store to the new file COPY, even while it is served. To restore it, serve the copy."""
-    from linda.store.sqlite import back_up
+    """Copy the store, even while it is served, to the new SQLite file COPY."""
+    import asyncio
 
-    back_up(Path(store).expanduser(), copy)
-    click.echo(f"backed up {store} to {copy}")
+    from linda.store import back_up
+
+    asyncio.run(back_up(store, copy))
+    click.echo(f"backed up {_shown(store)} to {copy}")
+
+
+@main.command()
+@click.argument("copy", type=click.Path(path_type=Path))
+@store_setting
+def restore(copy: Path, store: str) -> None:
+    """Make a new store, in a file or in PostgreSQL, from the backup COPY."""
+    import asyncio
+
+    from linda.store import restore
+
+    asyncio.run(restore(copy, store))
+    click.echo(f"restored {copy} to {_shown(store)}")
+
+
+def _shown(store: str) -> str:
+    return "PostgreSQL" if "://" in store else store

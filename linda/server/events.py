@@ -129,6 +129,8 @@ class _Relay:
     def _message(self, entry: list[Any]) -> str:
         if entry[0] == protocol.GAP:
             return _gap(entry[2])
+        if entry[0] == protocol.LEFT:
+            raise Cut  # a browser connects again, and is redirected
         if entry[0] != protocol.EVENT:
             return ""  # such as a change of causal group, which a single stream has no use for
         self._consumed += 1

@@ -21,6 +21,7 @@ async def merge_groups(request: web.Request) -> web.Response:
         raise InvalidRequest('indexes is a list of {"space": ..., "template": ...}')
     await _ask(request, "merge", {"groups": body.get("merge", [])})
     for index in indexes:
+        await _ask(request, "merge", {"groups": [[index.get("space")]]})  # in a cluster, this brings the space here
         await _ask(request, "prepare", index)
     return await list_groups(request)
 

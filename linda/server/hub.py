@@ -6,10 +6,12 @@ their requests again, and the store's record of outcomes decides which of them h
 
 Changes that can wait, such as expiries, ride on the next commit, or get one of their own within a second. No reply
 depends on them, so if that one fails they are simply kept for the next.
+
+In a cluster the engine starts empty, and its node gives it groups. No reply leaves while the node's lease is in doubt.
 """
 
 import asyncio
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from math import inf
 from time import monotonic, time
 from typing import Any, Protocol
@@ -17,11 +19,12 @@ from typing import Any, Protocol
 from linda.engine.access import Grant
 from linda.engine.calls import Link
 from linda.engine.engine import Batch, Engine
+from linda.engine.placement import Placement
 from linda.errors import EvalError, LindaError, StoreError
 from linda.limits import Limits
 from linda.server.logs import Complaints, log
 from linda.space.journal import Changes
-from linda.store.store import Store
+from linda.store.store import Deposed, Store
 from linda.wire import cbor
 
 _RELOAD_PAUSE = 0.5
@@ -40,7 +43,7 @@ class Peer(Protocol):
 class Hub:
     engine: Engine
 
-    def __init__(self, store: Store, limits: Limits, max_memory: int | None) -> None:
+    def __init__(self, store: Store, limits: Limits, max_memory: int | None, clustered: bool = False) -> None:
         self.limits = limits
         self.store = store
         self._max_memory = max_memory
@@ -51,6 +54,11 @@ class Hub:
         self._alarm: asyncio.Handle | None = None
         self._alarm_at = inf
         self._postponed = Changes()
+        self._clustered = clustered
+        self._answering_until = inf
+        self._doom: StoreError | None = None
+        self.stirred = asyncio.Event()
+        """The engine needs something of its node."""
         self.stopping = False
         self.serving = False
         self.complaints = Complaints()
@@ -58,6 +66,10 @@ class Hub:
 
     def now(self) -> float:
         return self._epoch + monotonic()
+
+    @property
+    def is_answering(self) -> bool:
+        return self.serving and self.now() < self._answering_until
 
     async def start(self) -> None:
         await self._load()
@@ -121,13 +133,37 @@ class Hub:
             self.engine.disconnect(link, self.now())
             self._flush()
 
+    def act(self, change: Callable[[], object]) -> None:
+        if self.serving:
+            self.engine.advance(self.now())
+            change()
+            self._flush()
+
+    def answer_until(self, deadline: float) -> None:
+        self._answering_until = max(self._answering_until, deadline)
+        self.act(lambda: None)
+
+    async def checkpoint(self) -> None:
+        for _ in range(2):  # the commit in flight, and one with all that has happened since it began
+            if self.serving:
+                self._flush(everything=True)
+            if self._committing is not None:
+                await asyncio.wait([self._committing])
+
+    async def start_afresh(self, why: str) -> None:
+        self._doom = Deposed(why)
+        await self.checkpoint()
+
     async def _load(self) -> None:
-        records = await self.store.load()
+        records = [] if self._clustered else await self.store.load()
+        placement = Placement(self.stirred.set) if self._clustered else None
+        self._answering_until, self._doom = -inf if self._clustered else inf, None
         began = self.now()
-        self.engine = Engine(began, self.store.id, records, self.limits, self._max_memory)
+        self.engine = Engine(began, self.store.id, records, self.limits, self._max_memory, placement)
         self.engine.on_refusal = self._complain
         self.engine.state.awake_since += self.now() - began  # no lease runs while a large store is read
         self.serving = not self.stopping
+        self.stirred.set()
 
     def _complain(self, link: Link, op: str | None, error: LindaError) -> None:
         if isinstance(error, EvalError):
@@ -140,6 +176,8 @@ class Hub:
         for link in [link for link in self._peers if link.client is None and link.opened < overdue]:
             self.reject(link, self.limits.exceeded("idle_seconds", "no hello has come"))
         if self.serving:
+            if not self.is_answering:
+                self.engine.state.awake_since = self.now() + _CATCH_UP_EVERY  # its clients are not to blame
             self._flush(everything=True)
         if not self.stopping:
             self._loop.call_later(_CATCH_UP_EVERY, self._catch_up)
@@ -148,7 +186,7 @@ class Hub:
         if self._committing is None:
             if everything or self.engine.needs_commit:
                 self._committing = self._loop.create_task(self._commit(), name="linda-commit")
-            else:
+            elif not self._clustered or self.now() < self._answering_until:
                 self._deliver(*self.engine.drain_replies())
         if (deadline := self.engine.deadline) < self._alarm_at:
             if self._alarm is not None:
@@ -184,17 +222,19 @@ class Hub:
             self._postponed.absorb(changes)
             changes, self._postponed = self._postponed, Changes()
         try:
-            if changes:
+            if self._doom is not None:
+                raise self._doom
+            if changes or (batch.replies and self.now() >= self._answering_until):  # a commit proves the lease too
                 await self.store.commit(changes)
         except StoreError as error:
-            if urgent:
+            if urgent or self._clustered:
                 return await self._reload(batch, error)
             self._postponed = changes
         return self._deliver(batch.replies, batch.cut)
 
     async def _reload(self, failed: Batch, error: StoreError) -> None:
         log.error("%s", error)
-        refusals = self.engine.refusals | dict.fromkeys(failed.effects, error)
+        refusals = self.engine.refusals | dict.fromkeys(() if isinstance(error, Deposed) else failed.effects, error)
         refusals = dict(list(refusals.items())[-_MOST_REFUSALS:])  # the oldest are of clients that never came back
         self.serving = False
         self._hang_up_all()

@@ -13,6 +13,7 @@ from aiohttp import web
 from linda.errors import InvalidRequest, Unauthorized, Unavailable
 from linda.limits import DEFAULT_LIMITS, Limits
 from linda.server import dashboard, groups
+from linda.server.cluster import NODE, advertised, clustered, serve_cluster
 from linda.server.events import serve_events
 from linda.server.gate import Gate
 from linda.server.guests import Guests
@@ -24,7 +25,7 @@ from linda.server.rest import serve_action
 from linda.server.tunnel import TUNNELS, serve_tunnel
 from linda.server.visit import OUT_OF_SERVICE
 from linda.server.websocket import serve_websocket
-from linda.store import open_store
+from linda.store import is_shared, open_store
 from linda.wire import protocol
 
 _KEEPALIVE = 300.0  # seconds; longer than proxies keep an idle connection, so that it is they who close it
@@ -40,6 +41,7 @@ class Options:
     token: str | None = field(default=None, repr=False)
     insecure: bool = False
     origins: tuple[str, ...] = ()
+    advertise: str | None = None
     tls_cert: str | None = None
     tls_key: str | None = None
 
@@ -55,7 +57,7 @@ async def serving(options: Options) -> AsyncIterator[Running]:
     async with AsyncExitStack() as stages:
         store = await open_store(options.store)
         stages.push_async_callback(store.close)
-        hub = Hub(store, options.limits, options.max_memory)
+        hub = Hub(store, options.limits, options.max_memory, clustered=is_shared(options.store))
         gate, guests = Gate(hub, options.host, options.token, options.insecure, options.origins), Guests(hub.limits)
         await hub.start()
         stages.push_async_callback(hub.stop)
@@ -78,13 +80,17 @@ async def serving(options: Options) -> AsyncIterator[Running]:
         assert runner.server is not None
         stages.callback(hub.supervise("linda-gate", gate.watch()).cancel)
         stages.callback(hub.supervise("linda-guests", guests.watch(runner.server)).cancel)
-        yield Running(await _listen(runner, options, tls), hub)
+        url = await _listen(runner, options, tls)
+        if is_shared(options.store):
+            await stages.enter_async_context(clustered(runner.app, advertised(options.advertise, options.host, url)))
+        yield Running(url, hub)
 
 
 def _application(hub: Hub, gate: Gate, guests: Guests) -> web.Application:
     app = web.Application(middlewares=[problems, gate.admit, guests.note])
     app.on_response_prepare.append(gate.share)
-    app[HUB], app[TUNNELS] = hub, {}
+    app[HUB], app[TUNNELS], app[NODE] = hub, {}, []
+    app.router.add_get("/v1/cluster", serve_cluster)
     app.router.add_get(protocol.PATH, serve_websocket)
     app.router.add_post(protocol.TUNNEL_PATH + r"/{tunnel:\w{16,64}}/{number:[0-9]{1,18}}", serve_tunnel)
     app.router.add_post("/v1/spaces/{space}/{action}", serve_action)
@@ -100,7 +106,7 @@ def _application(hub: Hub, gate: Gate, guests: Guests) -> web.Application:
 
 
 async def _health(request: web.Request) -> web.Response:
-    if not request.app[HUB].serving:
+    if not request.app[HUB].is_answering:
         raise Unavailable(OUT_OF_SERVICE)
     return web.json_response({"status": "ok"})
 

@@ -10,6 +10,7 @@ from itertools import count
 from typing import Any, NamedTuple
 
 from aiohttp import web
+from yarl import URL
 
 from linda.errors import InvalidRequest, Unavailable, error_from
 from linda.server.http import GRANT, HUB, Logged
@@ -39,6 +40,7 @@ class Line:
 
     def __init__(self, request: web.Request) -> None:
         self._hub, self._address = request.app[HUB], request.remote or ""
+        self._path = request.raw_path
         self._inbox: asyncio.Queue[Any] = asyncio.Queue()
         self._frames = count(1)
         self._link = self._hub.connect(self, request[GRANT], self._address)
@@ -67,7 +69,9 @@ class Line:
             id, status, body = reply
             if status == protocol.FAILED:
                 raise error_from(*body) from Logged()
-            if status != protocol.NOTE and id != _ASIDE:
+            if status == protocol.MOVED and id != _ASIDE:
+                raise web.HTTPTemporaryRedirect(URL(body + self._path, encoded=True))
+            if status not in (protocol.NOTE, protocol.ROSTER) and id != _ASIDE:
                 return status, body
         raise Cut
 

@@ -11,6 +11,7 @@ from typing import Any, Self, TypeAlias
 from linda.limits import UNLIMITED
 from linda.match.row import Notes, Row
 from linda.wire import cbor
+from linda.wire.names import principal
 from linda.wire.rows import rows_in, table_of_rows
 
 SERVER = ""
@@ -48,6 +49,8 @@ class Changes(dict[tuple[str, str], dict[Key, Any]]):
 class Journal:
     def __init__(self, enabled: bool) -> None:
         self.enabled = enabled
+        self.shared = False
+        """In a cluster only what belongs to some space is stored, since nobody would ever load the rest."""
         self._changes = Changes()
         self.urgent = False
 
@@ -80,7 +83,7 @@ class Journal:
         if not (self.urgent or everything):
             return Changes()
         changes, self._changes, self.urgent = self._changes, Changes(), False
-        return changes
+        return Changes({run: changes[run] for run in changes if principal(run[0])}) if self.shared else changes
 
 
 def pack_row(row: Row) -> Any:

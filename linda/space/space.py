@@ -5,7 +5,7 @@ delayed. Only `insert` and `remove` change which rows there are, so they alone w
 seq as it moves between shelves, which is how it comes back to its old place.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from itertools import count, repeat
 from math import inf
 from typing import TYPE_CHECKING, Any
@@ -52,6 +52,10 @@ class Space:
     def size(self) -> int:
         return self.visible.rows.size + self.held.rows.size + self.delayed.rows.size
 
+    def scope_of(self, row: Row) -> str:
+        """Under which name the row is recorded."""
+        return self.name
+
     def configure(self, capacity: int | None, urgent: bool = True) -> None:
         self.capacity = capacity
         self.commons.journal.put(self.name, "space", 0, {"capacity": capacity}, urgent=urgent)
@@ -90,7 +94,7 @@ class Space:
         """Put rows, given oldest first, in the places that their seqs name."""
         commons = self.commons
         if commons.journal.enabled:
-            commons.journal.put_rows(self.name, rows, urgent)
+            self._record(commons.journal.put_rows, rows, urgent)
         if commons.memory.limit is not None:
             commons.memory.used += commons.memory.cost_of(rows)
         if noted:
@@ -105,7 +109,7 @@ class Space:
         shelf.remove(rows)
         commons = self.commons
         if commons.journal.enabled:
-            commons.journal.delete_rows(self.name, rows, urgent)
+            self._record(commons.journal.delete_rows, rows, urgent)
         if commons.memory.limit is not None:
             commons.memory.used -= commons.memory.cost_of(rows)
         if self._noted:
@@ -156,6 +160,9 @@ class Space:
         if self.name in self.commons.awaited:
             self.shrunk = True
             self.commons.stirred[self] = None
+
+    def _record(self, write: Callable[[str, Sequence[Row], bool], None], rows: Sequence[Row], urgent: bool) -> None:
+        write(self.name, rows, urgent)
 
     def _shelve(self, rows: list[Row]) -> None:
         if self._noted:
@@ -229,6 +236,17 @@ class Space:
         del owned[seq]
         if not owned:
             del self.commons.owned[owner]
+
+
+class Pool(Space):
+    """A space of the engine's own, whose rows are each recorded with the space that their first field names."""
+
+    def scope_of(self, row: Row) -> str:
+        return f"{row[1][0]}/{self.name}"
+
+    def _record(self, write: Callable[[str, Sequence[Row], bool], None], rows: Sequence[Row], urgent: bool) -> None:
+        for row in rows:
+            write(self.scope_of(row), [row], urgent)
 
 
 def shifted(notes: Notes, seconds: float) -> Notes:

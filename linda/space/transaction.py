@@ -66,7 +66,7 @@ class Transaction:
         space.hold(rows, shelf)
         for row in rows:
             share.held[row[0]] = row
-            self._journal.put(space.name, "hold", row[0], (self.name, replaced))
+            self._journal.put(space.scope_of(row), "hold", row[0], (self.name, replaced))
         if replaced:
             share.replaced.update(row[0] for row in rows)
 
@@ -75,7 +75,7 @@ class Transaction:
         held = self.share(space).held
         rows = [held.pop(seq) for seq in seqs if seq in held]
         for row in rows:
-            self._journal.delete(space.name, "hold", row[0])
+            self._journal.delete(space.scope_of(row), "hold", row[0])
         return [row for row in rows if space.held.has(row)]
 
     def write(self, space: Space, tuples: Sequence[Fields], source: str, notes: Notes | None) -> None:

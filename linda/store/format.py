@@ -53,6 +53,13 @@ def give_new_id(db: sqlite3.Connection) -> None:
         db.execute("REPLACE INTO meta VALUES ('id', ?)", (secrets.token_hex(16),))
 
 
+def require_free(copy: Path) -> None:
+    if copy.exists():
+        raise StoreError(f"{copy} exists already, and a backup overwrites nothing")
+    if not copy.parent.is_dir():
+        raise StoreError(f"cannot write {copy}: its folder does not exist")
+
+
 @contextmanager
 def appearing(path: Path) -> Iterator[Path]:
     """Gives a file to build a store in. It becomes `path` only when it is whole, wherever a crash may fall."""

@@ -19,7 +19,7 @@ from linda.engine.recovery import Records
 from linda.errors import StoreError
 from linda.space.journal import Changes
 from linda.store.file import StoreFile
-from linda.store.format import appearing, create, explained, give_new_id, inspect
+from linda.store.format import appearing, create, explained, give_new_id, inspect, require_free
 from linda.store.sqlite_keyring import SqliteKeyring
 from linda.store.tokens import Token
 
@@ -161,10 +161,7 @@ def back_up(path: Path, copy: Path) -> None:
     with explained("back up", path):
         if not inspect(path):
             raise StoreError(f"there is no store at {path}; name it with --store")
-        if copy.exists():
-            raise StoreError(f"{copy} exists already, and a backup overwrites nothing")
-        if not copy.parent.is_dir():
-            raise StoreError(f"cannot write {copy}: its folder does not exist")
+        require_free(copy)
         with appearing(copy) as partial:
             with closing(sqlite3.connect(path)) as source:
                 source.execute("VACUUM INTO ?", (str(partial.absolute()),))

@@ -10,6 +10,13 @@ from linda.store.tokens import Token
 FORMAT = 1
 """Rises whenever the tables, or what the engine writes in a record, change. docs/storage.md describes it."""
 
+SEQ_BITS = 32
+"""In a cluster, a node's seqs begin with a number from the database, and end with this many bits of its own."""
+
+
+class Deposed(StoreError):
+    """This server may no longer write. That is no fault of any request: they are all made again, wherever is right."""
+
 
 class Store(Protocol):
     id: str

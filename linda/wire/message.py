@@ -35,6 +35,7 @@ class Message:
         cls.right, cls.has_effect = right, effect
         arguments = fields(cls)  # type: ignore[arg-type]
         cls.readers = {argument.name: _reader(argument.type) for argument in arguments}
+        cls.readers["at"] = _reader(arg.SpaceName)  # its place in a cluster, if that is not its space
         cls.required = frozenset(argument.name for argument in arguments if argument.default is MISSING)
         OPERATIONS[cls.op] = cls
 
@@ -56,7 +57,7 @@ def read_message(
     values, readers = message.__dict__, kind.readers
     for name, plain in args.items():
         if name not in readers:
-            raise InvalidRequest(f"{op} has no argument {name!r:.50}; it takes {', '.join(readers) or 'none'}")
+            raise InvalidRequest(f"{op} has no argument {name!r:.50}; it takes {', '.join(readers)}")
         if plain is not None:
             try:
                 if (reader := readers[name]) in _NEED_CLASSES:

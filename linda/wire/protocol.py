@@ -12,6 +12,8 @@ FAILED = 1  # [code, message] follows, and the request had no effect
 AGAIN = 2  # send the request again: there is probably something for it, and this proves that the caller is alive
 NOTE = 3  # a warning for the user follows; the request goes on
 EVENTS = 4  # [epoch, number of the first entry, entries] of the client's stream follow
+MOVED = 5  # the address of the node that owns the request's place follows; send the request there
+ROSTER = 6  # a cluster's nodes follow
 
 # The first item of an entry in a stream.
 EVENT = 0  # then its rows, and the subscriptions that it is for
@@ -19,6 +21,7 @@ GAP = 1  # then a subscription, and how many events it missed here
 VERSION_MARK = 2  # then a subscription, and the version of the update that takes effect here
 ENDED = 3  # then a subscription, and why
 GROUP = 4  # then a subscription, and the name of its causal group from here on; at first that is its space's
+LEFT = 5  # then a subscription, whose group has moved to another node
 
 NO_CALL = 0  # in place of a request's id: the reply concerns the whole connection
 LONGEST_SEALED = 512  # bytes of arguments that may come sealed

@@ -1,8 +1,10 @@
 """A test here that uses `ts`, `client` or `connect` runs on each client and each transport.
 
-One of those four ways leads to a server on SQLite, so every behaviour is tested on both stores at no extra cost.
+One of those four ways leads to a server on SQLite and one to a node on PostgreSQL, so every behaviour is tested on
+every store at no extra cost. BEHAVIOUR_STORE=postgres leads them all to one store.
 """
 
+import os
 from contextlib import ExitStack
 
 import pytest
@@ -13,9 +15,8 @@ from tests.rig.ways import TRANSPORTS, WAYS
 def pytest_generate_tests(metafunc):
     chooses_its_own = any(mark.args[0] == "way" for mark in metafunc.definition.iter_markers("parametrize"))
     if "way" in metafunc.fixturenames and not chooses_its_own:
-        first, *others = WAYS
-        cases = [pytest.param(first, "sqlite", id=f"{first}-sqlite")]
-        cases += [pytest.param(way, "memory", id=str(way)) for way in others]
+        stores = [os.environ.get("BEHAVIOUR_STORE", store) for store in ("sqlite", "memory", "postgres", "memory")]
+        cases = [pytest.param(way, store, id=f"{way}-{store}") for way, store in zip(WAYS, stores, strict=True)]
         metafunc.parametrize(("way", "server"), cases, indirect=True, scope="function")
 
 

@@ -22,9 +22,13 @@ def require(program):
     """The path of a program. If it is missing the test is skipped, except in CI, where a skip would go unseen."""
     path = shutil.which(program, path=sysconfig.get_path("scripts")) or shutil.which(program)
     if path is None:
-        give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
-        give_up(f"{program} is not installed")
+        missing(program)
     return path
+
+
+def missing(what):
+    give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+    give_up(f"{what} is not installed")
 
 
 class Process:

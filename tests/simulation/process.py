@@ -3,8 +3,9 @@
 from contextlib import suppress
 
 from linda_client import aio
+from linda_client._call import Call
 from linda_client._callbacks import Callbacks
-from linda_client._protocol import Call, Protocol
+from linda_client._protocol import Protocol
 from linda_client._settings import settle
 from linda_client._warnings import Warner
 from tests.simulation.clock import Pause, Task
@@ -104,10 +105,17 @@ class Connection:
             raise
 
     def post(self, op, args):
+        return self.send(Call(op, args))
+
+    def send(self, call):
         self._flush_soon()
-        call = self.protocol.post(op, args, self._clock.now)
-        self._world.note(self.process.name, "posts", call.id, op, args)
+        self.protocol.post(call, self._clock.now)
+        self._world.note(self.process.name, "posts", call.id, call.op, call.args)
         return call
+
+    @property
+    def ready(self):
+        return self.protocol.ready
 
     def nudge(self):
         self._flush_soon()

@@ -11,10 +11,10 @@ from linda.space.journal import Changes
 from linda.store import open_store
 
 
-@pytest.fixture(params=["sqlite"])
-def location(path):
+@pytest.fixture(params=["sqlite", "postgres"])
+def location(request, path):
     """The `--store` of a store that is new."""
-    return str(path)
+    return str(path) if request.param == "sqlite" else request.getfixturevalue("postgres").new_database()
 
 
 @asynccontextmanager

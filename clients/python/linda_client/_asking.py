@@ -11,9 +11,9 @@ from linda.match.native import canonical, canonical_fields, needs_nothing
 from linda.match.notation import parse_template
 from linda.wire import cbor
 from linda.wire.rows import rows_in
+from linda_client._call import Sealed
 from linda_client._match import Match, matches_of
 from linda_client._patterns import Filter, Pattern
-from linda_client._protocol import Sealed
 
 Where: TypeAlias = str | Callable[..., Any] | Filter | None
 Params: TypeAlias = Mapping[str, Any] | None

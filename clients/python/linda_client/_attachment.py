@@ -17,7 +17,7 @@ from linda_client._binding import Binding
 from linda_client._fields import attribute_for, require_immutable
 from linda_client._handlers import blueprint
 from linda_client._sinks import Sink
-from linda_client._steps import Steps
+from linda_client._steps import Steps, caught_up
 
 if TYPE_CHECKING:
     from linda_client._client import BaseClient
@@ -39,8 +39,8 @@ class Attachment:
         bindings = [Binding(self._sink, handler, self._fields, limits) for handler in self._blueprint.handlers]
         vars(self._sink).update(client=self.client, _linda_attachment=self)
         try:
-            if self._blueprint.groups:
-                yield "merge", {"groups": self._blueprint.groups}
+            for group in self._blueprint.groups:
+                yield "merge", {"groups": [group], "at": group[0]}
             for binding in bindings:
                 yield from binding.subscribe(self.client)
                 with self.connection.protocol.inbox.lock:
@@ -53,8 +53,8 @@ class Attachment:
 
     def close(self) -> Steps[None]:
         self._end()
-        if self.connection.protocol.ready and not self.connection.closed:
-            yield "ping", {}
+        if not self.connection.closed:
+            yield from caught_up(self.connection, if_ready=True)
 
     def assign(self, attribute: str, value: Any, store: Callable[[str, Any], None]) -> None:
         field = self.watched[attribute]

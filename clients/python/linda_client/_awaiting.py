@@ -5,13 +5,14 @@ from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from functools import partial
 from time import monotonic
-from typing import Any, cast
+from typing import Any, Self, cast
 
 from linda.errors import InvalidRequest, LindaError, Unavailable
+from linda_client._call import Call
 from linda_client._callbacks import Callbacks, TaskCallbacks, current_turn
 from linda_client._keeping import FAREWELL, QUICK, TICK, Keeping
 from linda_client._lanes import Turn
-from linda_client._protocol import Call
+from linda_client._protocol import Protocol
 from linda_client._settings import CONNECT_TIMEOUT, Settings
 from linda_client._steps import Steps
 from linda_client._streams import Stream, open_stream
@@ -41,10 +42,10 @@ async def _aside(call: Call, answered: asyncio.Future[None], callbacks: Callback
 class AwaitingConnection(Keeping):
     """It belongs to the loop on which it is first used."""
 
-    def __init__(self, settings: Settings) -> None:
-        super().__init__(settings)
+    def __init__(self, settings: Settings, first: Self | None = None, node: str = "") -> None:
+        super().__init__(settings, first.protocol.sibling(node, monotonic()) if first else None)
         self._loop: asyncio.AbstractEventLoop | None = None
-        self.callbacks: Callbacks = TaskCallbacks(self.protocol.inbox)
+        self.callbacks: Callbacks = first.callbacks if first else TaskCallbacks(self.protocol.inbox)
         self._stream: Stream | None = None
         self._cause: Exception | None = None
         self._changed = asyncio.Event()
@@ -56,7 +57,10 @@ class AwaitingConnection(Keeping):
         self.require_open()
         if self._loop is None:
             self._loop = asyncio.get_running_loop()
-            if not await self._connect():
+            for _ in self.settings.addresses:
+                if await self._connect():
+                    break
+            else:
                 self._loop = None
                 raise self._explain(self._cause)
             self._keeper = self._loop.create_task(self._keep(), name="linda-keeper")
@@ -66,38 +70,58 @@ class AwaitingConnection(Keeping):
         coroutine.__qualname__ = name  # for the warning that it was never awaited
         return cast(Coroutine[Any, Any, Any], coroutine)
 
-    def post(self, op: str, args: dict[str, Any]) -> Call:
-        call = super().post(op, args)
+    def send(self, call: Call) -> Call:
+        super().send(call)
         self.hasten()
         return call
 
+    def dial(self, node: str) -> Protocol:
+        assert self._loop is not None
+        line = AwaitingConnection(self.settings, self, node)
+        line.warner, line.closed, line._loop = self.warner, self.closed, self._loop
+        if not self.closed:
+            line._keeper = self._loop.create_task(line._keep(), name="linda-keeper")
+        return line.protocol
+
     def hasten(self) -> None:
         if self._loop is not None and not self._loop.is_closed():
-            self._loop.call_soon_threadsafe(self._flush)
+            self._loop.call_soon_threadsafe(self._flush_all)
 
     def nudge(self) -> None:
-        if self._loop is not None and not self._queued:
-            self._flush_soon(self._loop)
+        for line in self._lines:
+            if line._loop is not None and not line._queued:
+                line._flush_soon(line._loop)
 
     async def close(self) -> None:
         if self.closed:
             return
-        self.closed = True
-        self.protocol.fail_all(Unavailable("the client was closed"), monotonic())
+        lines = self._lines
+        for line in lines:
+            line.closed = True
+            line.protocol.fail_all(Unavailable("the client was closed"), monotonic())
         try:
-            if self.protocol.ready:
-                bye = self.post("bye", {})
-                await self._until(lambda: bye.done or self._stream is None, FAREWELL)
+            for line in lines:
+                await line._say_goodbye()
         finally:
-            self._drop()
-            if self._keeper is not None and self._keeper is not asyncio.current_task():
-                self._keeper.cancel()
-                await asyncio.wait([self._keeper])
+            keepers = [line._keeper for line in lines if line._keeper and line._keeper is not asyncio.current_task()]
+            for line in lines:
+                line._drop()
+            for keeper in keepers:
+                keeper.cancel()
+            if keepers:
+                await asyncio.wait(keepers)
 
     def forsake(self) -> None:
-        self.closed = True
-        if self._stream is not None:
-            self._stream.forsake()
+        for line in self._lines:
+            line.closed = True
+            if line._stream is not None:
+                line._stream.forsake()
+
+    async def _say_goodbye(self) -> None:
+        if self.protocol.ready:
+            bye = self.protocol.post(Call("bye", {}), monotonic(), self.protocol)
+            self._flush()
+            await self._until(lambda: bye.done or self._stream is None, FAREWELL)
 
     async def _run(self, steps: Steps[Any]) -> Any:
         loop = asyncio.get_running_loop()
@@ -113,8 +137,7 @@ class AwaitingConnection(Keeping):
                     self.require_open()
                 answered: asyncio.Future[None] = asyncio.Future(loop=loop)
                 call.wake = partial(_resolve, answered)
-                protocol.submit(call, monotonic())
-                self._flush_soon(loop)
+                protocol.submit(call, monotonic()).via.shell._flush_soon(loop)
                 if callback := current_turn.get():
                     await _aside(call, answered, *callback)
                 else:
@@ -126,7 +149,7 @@ class AwaitingConnection(Keeping):
             return end.value
         except BaseException:
             if protocol.abandon(calls, monotonic()):
-                self._flush()
+                self._flush_all()
             steps.close()
             raise
 
@@ -142,6 +165,10 @@ class AwaitingConnection(Keeping):
             loop.call_soon(self._flush)
         elif self._queued == _FRAME_REQUESTS:
             self._flush()
+
+    def _flush_all(self) -> None:
+        for line in self._lines:
+            line._flush()
 
     def _flush(self) -> None:
         self._queued = 0
@@ -186,14 +213,16 @@ class AwaitingConnection(Keeping):
         self._failures += 1
         try:
             async with asyncio.timeout(CONNECT_TIMEOUT):
-                self._stream, self._cause = await open_stream(self.settings, self._arrived), None
+                self._stream, self._cause = await open_stream(self._target(), self._arrived), None
         except (OSError, LindaError) as cause:
             self._cause = cause
             return False
         try:
             self.protocol.opened(monotonic())
             self._flush()
-            await self._until(lambda: self.protocol.ready or self._stream is None, CONNECT_TIMEOUT)
+            await self._until(
+                lambda: self.protocol.ready or self.protocol.retired or self._stream is None, CONNECT_TIMEOUT
+            )
         finally:
             if self.protocol.ready:
                 self._failures = 0
@@ -205,7 +234,7 @@ class AwaitingConnection(Keeping):
         """Reconnecting is a task apart, so that calls time out while an attempt hangs."""
         reconnecting: asyncio.Task[None] | None = None
         try:
-            while not self.unwanted:
+            while self._is_needed and not self.unwanted:
                 if self._stream is None and (reconnecting is None or reconnecting.done()):
                     reconnecting = asyncio.create_task(self._reconnect(), name="linda-reconnect")
                 if self._stream is not None and self._stream.is_backed_up():
@@ -217,7 +246,8 @@ class AwaitingConnection(Keeping):
                     await asyncio.sleep(TICK)
                 else:
                     await self._until(lambda: self._stream is None, self.protocol.glance)
-            await self.close()
+            if self.unwanted:
+                await self.close()
         finally:
             if reconnecting is not None:
                 reconnecting.cancel()

@@ -11,13 +11,14 @@ retries make that invisible.
 import threading
 from collections.abc import Callable
 from time import monotonic, sleep
-from typing import Any, Protocol
+from typing import Any, Protocol, Self
 
 from linda.errors import LindaError, Unavailable
+from linda_client import _protocol
+from linda_client._call import Call
 from linda_client._callbacks import Callbacks, ThreadCallbacks, current_turn
 from linda_client._keeping import FAREWELL, QUICK, TICK, Keeping
 from linda_client._lanes import Turn
-from linda_client._protocol import Call
 from linda_client._settings import CONNECT_TIMEOUT, Settings
 from linda_client._steps import Steps
 
@@ -37,11 +38,12 @@ class Channel(Protocol):
 
 
 class BlockingConnection(Keeping):
-    def __init__(self, settings: Settings, at_once: bool) -> None:
+    def __init__(self, settings: Settings, at_once: bool, first: Self | None = None, node: str = "") -> None:
         """With `at_once`, connect now or raise. Otherwise the keeper connects, as after a loss."""
-        super().__init__(settings)
-        self.callbacks: Callbacks = ThreadCallbacks(self.protocol.inbox)
-        self._lock = threading.Lock()  # over the protocol, and who reads; never held while waiting for the network
+        super().__init__(settings, first.protocol.sibling(node, monotonic()) if first else None)
+        self.callbacks: Callbacks = first.callbacks if first else ThreadCallbacks(self.protocol.inbox)
+        # Over the protocols, and who reads. It is never held while waiting for the network.
+        self._lock: threading.Lock = first._lock if first else threading.Lock()
         self._changed = threading.Condition(self._lock)
         self._sending = threading.Lock()  # frames leave in the order of their numbers
         self._channel: Channel | None = None
@@ -50,7 +52,7 @@ class BlockingConnection(Keeping):
         self._hurry, self._sender_wanted = threading.Event(), threading.Lock()
         self._followers = 0
         self._last_call = 0.0
-        if at_once and not self._connect():
+        if at_once and not any(self._connect() for _ in settings.addresses):
             raise self._explain(self._cause)
         threading.Thread(target=self._keep, name="linda-keeper", daemon=True).start()
 
@@ -64,9 +66,9 @@ class BlockingConnection(Keeping):
                     calls.append(call)
                     if self.closed:
                         self.require_open()
-                    self._last_call = now = monotonic()
-                    protocol.submit(call, now)
-                    self._flush()
+                    line = protocol.submit(call, now := monotonic()).via.shell
+                    line._last_call = now
+                    line._flush()
                     if callback := current_turn.get():
                         self._await_aside(call, *callback)
                     else:
@@ -88,23 +90,38 @@ class BlockingConnection(Keeping):
         with self._lock:
             if self.closed:
                 return
-            self.closed = True
-            self.protocol.fail_all(Unavailable("the client was closed"), monotonic())
-            self._changed.notify_all()
+            lines = self._lines
+            for line in lines:
+                line.closed = True
+                line.protocol.fail_all(Unavailable("the client was closed"), monotonic())
+                line._changed.notify_all()
         try:
-            if self.protocol.ready:
-                self._see_through(self.post("bye", {}))
+            for line in lines:
+                if line.protocol.ready:
+                    self._see_through(self.protocol.post(Call("bye", {}), monotonic(), line.protocol))
         finally:
-            self._drop(self._channel)
+            for line in lines:
+                line._drop(line._channel)
 
     def forsake(self) -> None:
-        self.closed = True
-        self._lock = threading.Lock()  # its holder may not have come along
-        self.protocol.inbox.lock = threading.RLock()
-        if self._channel is not None:
-            self._channel.forsake()
+        for line in self._lines:
+            line.closed = True
+            line._lock = threading.Lock()  # its holder may not have come along
+            line.protocol.inbox.lock = threading.RLock()
+            if line._channel is not None:
+                line._channel.forsake()
+
+    def dial(self, node: str) -> "_protocol.Protocol":
+        line = BlockingConnection(self.settings, False, self, node)
+        line.warner, line.closed = self.warner, self.closed
+        return line.protocol
 
     def hasten(self) -> None:
+        for line in self._lines:
+            if line.protocol.has_unsent:
+                line._hurry_up()
+
+    def _hurry_up(self) -> None:
         self._hurry.set()
         if self._sender_wanted.acquire(blocking=False):
             threading.Thread(target=self._send_when_hurried, name="linda-sender", daemon=True).start()
@@ -116,20 +133,22 @@ class BlockingConnection(Keeping):
                 self._flush()
 
     def nudge(self) -> None:
-        self._flush(blocking=False)
+        for line in self._lines:
+            line._flush(blocking=False)
 
     def _await(self, call: Call) -> None:
         while not call.done:
-            self._attend(call)
-            if not self.protocol.ready:
-                self._tick()  # the keeper may be stuck in an attempt to connect
+            via = call.via
+            via.shell._attend(call)
+            if not via.ready:
+                via.shell._tick()  # the keeper may be stuck in an attempt to connect
 
     def _await_aside(self, call: Call, callbacks: Callbacks, turn: Turn) -> None:
         """A callback keeps its lane through a quick call, and leaves it for one that waits."""
         if not call.may_wait:
             deadline = monotonic() + QUICK
             while not call.done and monotonic() < deadline:
-                self._attend(call)
+                call.via.shell._attend(call)
         if not call.done:
             admitted = threading.Event()
             callbacks.step_out(turn)
@@ -141,8 +160,9 @@ class BlockingConnection(Keeping):
 
     def _see_through(self, call: Call) -> None:
         """Wait a little for a call that tidies up, in case the process is about to end."""
-        self._flush()
-        self._attend_until(lambda: call.done or (self.closed and self._channel is None), FAREWELL)
+        line = call.via.shell
+        line._flush()
+        line._attend_until(lambda: call.done or (line.closed and line._channel is None), FAREWELL)
 
     def _attend_until(self, done: Callable[[], bool], timeout: float) -> None:
         deadline = monotonic() + timeout
@@ -231,7 +251,7 @@ class BlockingConnection(Keeping):
 
     def _connect(self) -> bool:
         try:
-            channel = _open(self.settings)
+            channel = _open(self._target())
         except (OSError, LindaError) as cause:
             self._cause = cause
             return False
@@ -240,7 +260,9 @@ class BlockingConnection(Keeping):
             self.protocol.opened(monotonic())
         try:
             self._flush()
-            self._attend_until(lambda: self.protocol.ready or self._channel is not channel, CONNECT_TIMEOUT)
+            self._attend_until(
+                lambda: self.protocol.ready or self.protocol.retired or self._channel is not channel, CONNECT_TIMEOUT
+            )
         finally:
             if self.closed or not self.protocol.ready:
                 self._drop(channel)
@@ -249,6 +271,9 @@ class BlockingConnection(Keeping):
     def _keep(self) -> None:
         retry_at = 0.0
         while not self.closed:
+            if not self._is_needed:
+                self.closed = True
+                return self._drop(self._channel)
             if self.unwanted:
                 return self.close()
             if self._channel is None and monotonic() >= retry_at:

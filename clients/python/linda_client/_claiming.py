@@ -4,7 +4,7 @@ from typing import Any, Generic, TypeVar
 
 from linda.errors import InvalidRequest
 from linda_client._asking import Params, Question, Template, Where, given, query_of, whole_query
-from linda_client._protocol import Call, Sealed
+from linda_client._call import Call, Sealed
 from linda_client._reading import no_match
 from linda_client._scope import Scope
 from linda_client._settings import most_attempts, seconds

@@ -10,9 +10,9 @@ from linda.errors import InvalidRequest
 from linda.wire import protocol
 from linda.wire.names import check_space_name
 from linda_client._asking import given
-from linda_client._protocol import Call
+from linda_client._call import Call
 from linda_client._settings import Settings, seconds
-from linda_client._steps import Connection, Steps, operation
+from linda_client._steps import Connection, Steps, caught_up, operation
 from linda_client._transaction import BaseTransaction, SpaceT
 
 if TYPE_CHECKING:
@@ -74,7 +74,7 @@ class BaseClient(Generic[SpaceT]):
     @operation
     def flush(self) -> Steps[None]:
         """Return when the server has every update that assignments to sinks' fields have made."""
-        yield "ping", {}  # updates go before any later request
+        return caught_up(self._connection)  # updates go before any later request
 
     def __repr__(self) -> str:
         return f"<Linda client of {self.url}>"
@@ -103,9 +103,8 @@ class BaseClient(Generic[SpaceT]):
         return type(self)._Space(self, check_space_name(name), tx)
 
     def _begin(self, lease: float | None) -> Call:
-        """Nothing waits for the answer: the transaction's first request simply follows."""
         self._connection.require_open()
-        return self._connection.post("begin", given(lease=self._lease(lease)))
+        return Call("begin", given(lease=self._lease(lease)))
 
     def _lease(self, lease: float | None) -> float | None:
         """Plain HTTP has no connection whose end would show that the client has gone."""

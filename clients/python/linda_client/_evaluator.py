@@ -25,9 +25,9 @@ from linda.wire import cbor
 from linda_client._active import PICKLE
 from linda_client._asking import plain
 from linda_client._blocking import BlockingConnection
+from linda_client._call import Call, Sealed
 from linda_client._client import BaseClient
 from linda_client._evaluators import FINISH, LOG_FORMAT, Orders
-from linda_client._protocol import Call, Sealed
 from linda_client._settings import Settings
 from linda_client._steps import Steps
 from linda_client._transaction import cause_of
@@ -64,7 +64,7 @@ class _Pipeline(BlockingConnection):
 
     def answer(self, call: Call) -> Any:
         if not call.done:
-            self._flush()
+            call.via.shell._flush()
             self._await(call)
         self.protocol.settle([call])
         if call.error is not None:
@@ -74,7 +74,7 @@ class _Pipeline(BlockingConnection):
     def withdraw(self, call: Call) -> None:
         with self._lock:
             self.protocol.abandon([call], monotonic())
-        self._flush()
+        self.nudge()
 
 
 class Evaluator:
@@ -84,6 +84,7 @@ class Evaluator:
         self._connection = _Pipeline(orders.settings, at_once=False)
         self._wanted = self._terms()
         self._next: Call | None = None
+        self._leads: list[str] = []  # in a cluster: the spaces to ask at in turn, before scouting the nodes again
         self._working = threading.Lock()
         self._leaving = threading.Lock()
         self._finishing = False
@@ -93,9 +94,14 @@ class Evaluator:
         while not self._finishing:
             try:
                 claim, self._next = self._next or self._ask_for_work(), None
-                job = cbor.unpack_fields(self._connection.answer(claim)[1][0][1], UNLIMITED)
-                with self._working:
-                    self._run(claim.id, *job)
+                found = self._connection.answer(claim)
+                if type(found) is list:
+                    with self._working:
+                        self._run(claim, *cbor.unpack_fields(found[1][0][1], UNLIMITED))
+                elif claim.place in self._leads:
+                    self._leads.remove(claim.place)
+                elif found is not None:
+                    self._leads = list(dict.fromkeys([found, *self._spaces]))
             except LindaError as error:
                 if not self._finishing:
                     log.warning("%s", error)
@@ -127,14 +133,18 @@ class Evaluator:
         return Sealed("work", terms)
 
     def _ask_for_work(self) -> Call:
-        return self._connection.ask(Call("work", self._wanted))
+        return self._connection.ask(
+            Call("work", self._wanted | {"at": self._leads[0], "timeout": 0} if self._leads else self._wanted)
+        )
 
-    def _run(self, tx: int, space: str, module: str, id: str, position: int, payload: Any) -> None:
+    def _run(self, claim: Call, space: str, module: str, id: str, position: int, payload: Any) -> None:
         if space in self._spaces[:-1]:  # the space just served goes last, so that a long queue starves no other
             self._spaces.remove(space)
             self._spaces.append(space)
             self._wanted = self._terms()
-        started = monotonic()
+        if claim.place:
+            self._leads = self._spaces[:] or [space]
+        tx, started = claim.beside({"tx": claim.id}), monotonic()
         try:
             value = self._compute(module, payload)
             outcome = {"value": plain("the function's result", value, self._connection.protocol.limits)}
@@ -150,7 +160,7 @@ class Evaluator:
             result = f"failed: {outcome['error'].splitlines()[-1]!r:.200}" if "error" in outcome else "done"
             log.info("%s %.40r %.100r %.3f s %s", space, id, name, monotonic() - started, result)
 
-    def _report(self, tx: int, outcome: dict[str, Any]) -> None:
+    def _report(self, tx: dict[str, Any], outcome: dict[str, Any]) -> None:
         """An outcome that the store cannot take is kept until it can, or until the order to finish."""
         self._next = None if self._finishing or "error" in outcome else self._ask_for_work()
         while True:
@@ -183,8 +193,8 @@ class Evaluator:
         return value
 
 
-def _finish(tx: int, outcome: dict[str, Any]) -> Steps[None]:
-    yield "finish", {"tx": tx} | outcome
+def _finish(tx: dict[str, Any], outcome: dict[str, Any]) -> Steps[None]:
+    yield "finish", tx | outcome
 
 
 def _find(module: str, name: str, trusted: bool) -> Callable[..., Any]:

@@ -129,9 +129,9 @@ class Events(Writing, Generic[SubscriptionT]):
         try:
             decoder.confirm((yield "subscribe", feed.args))
         except BaseException:
-            inbox.close(feed, CLOSED)
+            feed.inbox.close(feed, CLOSED)
             if not connection.closed:
-                connection.post("unsubscribe", {"id": feed.id})
+                connection.post("unsubscribe", feed.request())
             raise
         feed.confirmed = True
         return self._Subscription(self, feed, decoder)

@@ -35,6 +35,7 @@ class Delivery(NamedTuple):
     extra: dict[str, Any] | None
     version: int  # of the parameters under which the server accepted it
     epoch: int
+    life: int = 0
 
 
 class Gap(NamedTuple):
@@ -42,14 +43,15 @@ class Gap(NamedTuple):
 
 
 class Feed:
-    def __init__(self, id: int, args: dict[str, Any]) -> None:
-        self.id = id
+    def __init__(self, id: int, args: dict[str, Any], inbox: "Inbox") -> None:
+        self.id, self.inbox = id, inbox
         self.args = args
         """The request that would make this subscription as it is now."""
         # Versions of its parameters: the newest asked for, the one that events must pass, the one last in the stream.
         self.asked = self.version = self.marked = 0
         self.changes: dict[str, Any] = {}  # parameters that the server has yet to be sent
         self.consumed = self.reported = 0
+        self.life = 0  # how often the server has had to make it anew
         self.confirmed = False
         self.ended: str | None = None
         self.arrived: Callable[[Feed], None] | None = None
@@ -71,6 +73,10 @@ class Feed:
     def params(self, packed: dict[str, Any]) -> None:
         text, _, where = self.args[self._kind]
         self.args = self.args | {self._kind: [text, packed, where]}
+
+    def request(self, **args: Any) -> dict[str, Any]:
+        """The arguments of a request about this subscription."""
+        return {"id": self.id, "at": self.args["space"], **args}
 
     def push(self, item: Delivery | Gap) -> None:
         if isinstance(item, Delivery) and item.extra and "rank" in item.extra:
@@ -100,6 +106,8 @@ class Inbox:
         """There are requests that should go with the next frame."""
         self.regrouped: Callable[[str, str], None] = lambda group, former: None
         self._ids = count(1)
+        self._everywhere: dict[int, Feed] = {}
+        self._renewals: list[dict[str, Any]] = []
         self._acknowledged = 0
         self.drained: dict[Feed, None] = {}
         self._changed: dict[Feed, None] = {}
@@ -107,12 +115,45 @@ class Inbox:
 
     def open(self, args: dict[str, Any]) -> Feed:
         id = next(self._ids)
-        feed = self.feeds[id] = Feed(id, args | {"id": id})
+        feed = self.feeds[id] = self._everywhere[id] = Feed(id, args | {"id": id}, self)
         return feed
+
+    def sibling(self) -> "Inbox":
+        """For the same client's stream from another node."""
+        other = Inbox()
+        other.lock, other.regrouped, other._ids, other._everywhere = (
+            self.lock,
+            self.regrouped,
+            self._ids,
+            self._everywhere,
+        )
+        return other
+
+    def take_in(self, id: int) -> None:
+        """A feed goes wherever the request for its subscription does."""
+        with self.lock:
+            if (feed := self._everywhere.get(id)) is not None and (former := feed.inbox) is not self:
+                del former.feeds[id]
+                former.drained.pop(feed, None)
+                if former._changed.pop(feed, False) is None:
+                    self._changed[feed], self.due = None, True
+                self.feeds[id], feed.inbox = feed, self
+
+    def lose_all(self) -> list[dict[str, Any]]:
+        with self.lock:
+            pending, self._renewals = self._renewals, []
+            return pending + [self._lose(feed) for feed in self.feeds.values() if feed.confirmed]
+
+    def renewed(self, id: int, error: Exception | None) -> None:
+        if (feed := self.feeds.get(id)) is not None:
+            feed.confirmed = True
+            if error is not None:
+                self.close(feed, f"this subscription could not be made again: {error}")
 
     def close(self, feed: Feed, reason: str) -> None:
         with self.lock:
             self.feeds.pop(feed.id, None)
+            self._everywhere.pop(feed.id, None)
             feed.ended = feed.ended or reason
             feed.clear()
 
@@ -134,18 +175,14 @@ class Inbox:
                 return []  # the stream goes on, and says itself what has ended
             self._enter(stream["epoch"])
             alive, missed = set(stream["alive"]), set(stream["missed"])
-            lost = {id: feed for id, feed in self.feeds.items() if feed.confirmed and id not in alive}
-            for id, feed in self.feeds.items():
-                if id in missed or (id in lost and "durable" not in feed.args):
-                    feed.push(Gap(None))
-            for feed in lost.values():
-                feed.marked = feed.asked
-            return [feed.args | {"existing": False} for feed in lost.values()]
+            for id in sorted(missed & self.feeds.keys()):
+                self.feeds[id].push(Gap(None))
+            return [self._lose(feed) for id, feed in self.feeds.items() if feed.confirmed and id not in alive]
 
     def take(self, feed: Feed) -> Delivery | Gap | None:
         with self.lock:
             item = feed.pop()
-            if type(item) is Delivery and item.epoch == self.epoch:
+            if type(item) is Delivery and item.epoch == self.epoch and item.life == feed.life:
                 feed.consumed += 1
                 self.drained[feed] = None
                 self.due |= 4 * (feed.consumed - feed.reported) >= feed.args["buffer"]
@@ -177,7 +214,9 @@ class Inbox:
     def requests(self) -> list[tuple[str, dict[str, Any]]]:
         with self.lock:
             self.due = False
-            requests = [("update", {"id": f.id, "params": f.changes, "version": f.asked}) for f in self._changed]
+            requests = [("subscribe", args) for args in self._renewals if args["id"] in self.feeds]
+            requests += [("update", f.request(params=f.changes, version=f.asked)) for f in self._changed]
+            self._renewals = []
             for feed in self._changed:
                 feed.changes = {}
             if self.drained or self._handled or self.received > self._acknowledged:
@@ -187,6 +226,14 @@ class Inbox:
                 feed.reported = feed.consumed
             self._changed, self.drained, self._handled, self._acknowledged = {}, {}, [], self.received
             return requests
+
+    def _lose(self, feed: Feed) -> dict[str, Any]:
+        """The server no longer has this subscription. Returns the request that makes it again."""
+        feed.confirmed, feed.marked, feed.life = False, feed.asked, feed.life + 1
+        feed.consumed = feed.reported = 0
+        self.drained.pop(feed, None)
+        feed.clear() if "durable" in feed.args else feed.push(Gap(None))
+        return feed.args | {"existing": False}
 
     def _enter(self, epoch: int) -> None:
         """A new stream counts from nothing, and sends a durable subscription's unhandled events again."""
@@ -201,7 +248,7 @@ class Inbox:
         for receiver in receivers:
             id, extra = (receiver, None) if type(receiver) is int else receiver
             if (feed := self.feeds.get(id)) is not None:
-                feed.push(Delivery(packet, extra, feed.marked, self.epoch))
+                feed.push(Delivery(packet, extra, feed.marked, self.epoch, feed.life))
 
     def _note(self, feed: Feed, kind: int, detail: Any) -> None:
         if kind == protocol.GAP:
@@ -211,5 +258,8 @@ class Inbox:
         elif kind == protocol.GROUP:
             self.regrouped(detail, feed.group)
             feed.group = detail
+        elif kind == protocol.LEFT:
+            self._renewals.append(self._lose(feed))
+            self.due = True
         elif kind == protocol.ENDED:
             self.close(feed, detail)

@@ -4,10 +4,11 @@ import logging
 import os
 import random
 from time import monotonic
-from typing import Any
+from typing import Any, Self
 
 from linda.errors import LindaError, Unauthorized, Unavailable
-from linda_client._protocol import Call, Protocol
+from linda_client._call import Call
+from linda_client._protocol import Protocol
 from linda_client._settings import Settings
 from linda_client._warnings import LindaWarning, Warner
 
@@ -20,15 +21,42 @@ _LONGEST_PAUSE = 0.5  # between attempts to reconnect; well under the default gr
 
 
 class Keeping:
-    def __init__(self, settings: Settings) -> None:
+    """The connection to one server. The one that a client holds also leads, in a cluster, to those of other nodes."""
+
+    def __init__(self, settings: Settings, protocol: Protocol | None = None) -> None:
         self.settings = settings
-        self.protocol = Protocol(os.urandom(16).hex(), settings.client_name, *settings[3:5], monotonic())
+        self.protocol = protocol or Protocol(os.urandom(16).hex(), settings.client_name, *settings[3:5], monotonic())
+        self.protocol.shell = self
+        self.address = self.protocol.node or settings.addresses[0]
         self.warner = Warner()
         self.closed = self.unwanted = False
-        self._failures = 0
+        self._failures = self._attempts = 0
 
     def post(self, op: str, args: dict[str, Any]) -> Call:
-        return self.protocol.post(op, args, monotonic())
+        return self.send(Call(op, args))
+
+    def send(self, call: Call) -> Call:
+        return self.protocol.post(call, monotonic())
+
+    @property
+    def ready(self) -> bool:
+        return any(peer.ready for peer in self.protocol.peers)
+
+    @property
+    def _lines(self) -> list[Self]:
+        return [peer.shell for peer in self.protocol.peers]
+
+    @property
+    def _is_needed(self) -> bool:
+        return self.protocol in self.protocol.peers or not self.protocol.retired
+
+    def _target(self) -> Settings:
+        """Where to connect next. Until some server has answered, each of the user's addresses has its turn."""
+        address, addresses = self.address, self.settings.addresses
+        if not (self.protocol.node or self.protocol.was_welcomed):
+            address = self.address = addresses[self._attempts % len(addresses)]
+        self._attempts += 1
+        return self.settings._replace(url=address)
 
     def require_open(self) -> None:
         if self.closed:

@@ -7,10 +7,12 @@ the call is *settled*: its caller has the result, and an acknowledgement says so
 The shell around it reports `opened`, `received` and `lost`, calls `tick` a few times a second, and sends whatever
 `outgoing` returns. Only `submit` and `settle` may be called without the shell's lock. Ctrl-C may strike in the
 middle of any method, so each leaves things such that `lost` puts them right.
+
+A cluster has one of these for each node. Any of them takes any call, and passes it to the right one.
 """
 
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import partial
 from itertools import count
 from math import inf
@@ -21,10 +23,11 @@ from linda.errors import LimitExceeded, LindaError, OutcomeUnknown, StoreError, 
 from linda.limits import DEFAULT_LIMITS, Limits
 from linda.wire import cbor, protocol
 from linda.wire.protocol import DONE
+from linda_client._call import Call, Sealed
+from linda_client._cluster import Cluster
 from linda_client._inbox import Inbox
 
 _REVOCABLE = frozenset({"take", "claim", "work"})  # their results can be given back
-_WAITING = frozenset({"take", "read", "claim", "wait_empty", "eval_result", "answer", "listen"})
 _HARMLESS = frozenset(
     {"read", "count", "wait_empty", "explain", "stats", "spaces", "check", "eval_state", "eval_result"}
     | {"ping", "subscribe", "subscriptions", "advertised", "update", "listen", "consumed", "list_groups", "merge"}
@@ -40,48 +43,16 @@ _UNANSWERED = 10.0  # after which a connection is taken for dead
 _OVERDUE = 1.0  # how long past a call's timeout to wait for a silent server
 
 
-class Sealed(dict[str, Any]):
-    """The arguments of a search that is made over and over, which each end then encodes or reads only once."""
-
-    def __init__(self, op: str, args: dict[str, Any]) -> None:
-        super().__init__(args)
-        sealed = cbor.dumps(args)
-        self.encoded = cbor.dumps(op) + (cbor.dumps(sealed) if len(sealed) <= protocol.LONGEST_SEALED else sealed)
-
-
-class Call:
-    """One request. The class holds what is true of a new one, since a client makes thousands a second."""
-
-    id = 0
-    started = 0.0
-    deadline = inf
-    encoded = b""
-    sent_on = 0  # the number of the last connection that carried it
-    undoes = 0  # an abandoned call, whose outcome can be forgotten once this one is done
-    done = False
-    result: Any = None
-    error: LindaError | None = None
-    wake: Callable[["Call"], None] | None = None
-    follows: "Call | None" = None  # the `begin` of its transaction
-
-    def __init__(self, op: str, args: dict[str, Any]) -> None:
-        self.op, self.args = op, args
-
-    @property
-    def cause(self) -> LindaError:
-        """Why it failed. If its transaction could not begin, that says more than its own error."""
-        assert self.error is not None
-        return (self.follows and self.follows.error) or self.error
-
-    @property
-    def may_wait(self) -> bool:
-        return self.op in _WAITING and self.args.get("timeout") != 0
-
-
 class Protocol:
     def __init__(self, id: str, name: str, reconnect: float | None, grace: float, now: float) -> None:
         self.id = id
         self._obey(DEFAULT_LIMITS)
+        self.shell: Any = None
+        """What does its I/O. In a cluster that is asked to `dial` other nodes, and to `hasten` their frames."""
+        self.cluster: Cluster | None = None
+        self.node: str | None = None
+        self.retired = False
+        """Its node has left the cluster since this connection was opened."""
         self.ready = False
         """The server has answered the hello on this connection."""
         self.refusal: LindaError | None = None
@@ -90,8 +61,14 @@ class Protocol:
         self.notes: deque[str] = deque()
         self._patience = inf if reconnect is None else reconnect
         self._keep = min(max(600.0, 2 * self._patience), 86_400.0)
-        self._hello = {"client": id, "protocol": protocol.VERSION, "name": name, "grace": grace, "keep": self._keep}
-        self._ids = count(1)
+        self._hello: dict[str, Any] = {
+            "client": id,
+            "protocol": protocol.VERSION,
+            "name": name,
+            "grace": grace,
+            "keep": self._keep,
+        }
+        self._ids, self._connections = count(1), count(1)
         self._calls: dict[int, Call] = {}  # the unsettled ones
         self._unsent: deque[Call] = deque()
         self._acks: list[bytes] = []
@@ -113,34 +90,83 @@ class Protocol:
         """How long the shell may go without a `tick`."""
         return min(0.25, self._heartbeat / 2)
 
+    @property
+    def was_welcomed(self) -> bool:
+        return self._store is not None
+
+    @property
+    def peers(self) -> list["Protocol"]:
+        """This one and, in a cluster, the others."""
+        return [self] if self.cluster is None else self.cluster.protocols
+
+    def sibling(self, node: str, now: float) -> "Protocol":
+        """The same client, to another node."""
+        other = Protocol(self.id, self._hello["name"], self._patience, self._hello["grace"], now)
+        other.cluster, other.node, other.inbox, other.notes = self.cluster, node, self.inbox.sibling(), self.notes
+        other._ids, other._connections, other._heartbeat = self._ids, self._connections, self._heartbeat
+        other._obey(self.limits)
+        return other
+
     def submit(self, call: Call, now: float) -> Call:
+        if self.cluster is not None:
+            if "via" not in vars(call):
+                call.via = self.cluster.route(call)
+            if call.via is not self:
+                return call.via.submit(call, now)
         id, args = next(self._ids), call.args
-        call.id, call.started = id, now
+        call.id, call.started, call.via = id, now, self
         if "timeout" in args and args["timeout"] is not None:
             call.deadline = now + args["timeout"]
         if args.get("lease"):
-            self._heartbeat = min(self._heartbeat, args["lease"] / 4)
+            for peer in self.peers:
+                peer._heartbeat = min(peer._heartbeat, args["lease"] / 4)
         call.encoded = data = _REQUEST(id) + args.encoded if type(args) is Sealed else cbor.dumps([id, call.op, args])
         if len(data) > self.room:
             raise self.limits.exceeded("request_bytes", f"the request has {len(data):,} bytes")
-        if self._upset is not None and call.wake != self._settle_quietly:
+        if self._upset is not None and call.wake is not _settle_quietly:
             error, self._upset = self._upset, None
             raise error
+        if call.op == "subscribe":
+            self.inbox.take_in(args["id"])
         self._calls[id] = call
         self._unsent.append(call)
         return call
 
-    def post(self, op: str, args: dict[str, Any], now: float) -> Call:
+    def post(self, call: Call, now: float, via: "Protocol | None" = None) -> Call:
         """Submit a call that nobody waits for. It is retried for as long as it takes."""
-        call = Call(op, args)
-        call.wake = self._settle_quietly
+        call.wake = _settle_quietly
+        if via is not None:
+            call.via = via
         return self.submit(call, now)
+
+    def take_on(self, call: Call) -> None:
+        """A call that another node's protocol had."""
+        former, call.via, call.sent_on = call.via, self, call.sent_on and -1
+        self._calls[call.id] = call
+        if former is not self:
+            former._calls.pop(call.id, None)
+        if call.op == "subscribe":
+            self.inbox.take_in(call.args["id"])
+        self._unsent.append(call)
+        self.shell.hasten()
+
+    def retire(self, now: float) -> list[Call]:
+        """Returns the calls that other nodes must have instead, those that renew its subscriptions among them."""
+        self.retired = True
+        self._unsent.clear()
+        renewals = [self.post(Call("subscribe", args), now, self) for args in self.inbox.lose_all()]
+        for call in list(self._calls.values()):
+            if not call.place and call.op in ("ping", "consumed", "bye", "cancel"):  # they were about this node
+                self._succeed(call, True)
+        self._unsent.clear()
+        return [call for call in {**{each.id: each for each in renewals}, **self._calls}.values() if not call.done]
 
     def settle(self, calls: Iterable[Call]) -> None:
         """Their operation has ended, and its caller has the result."""
         for call in calls:
-            if self._calls.pop(call.id, None) is not None and call.result is not None and call.op not in _HARMLESS:
-                self._acks.append(_INTEGER(call.id))
+            via = call.via
+            if via._calls.pop(call.id, None) is not None and call.result is not None and call.op not in _HARMLESS:
+                via._acks.append(_INTEGER(call.id))
 
     def go_on(self, calls: list[Call]) -> None:
         """Their operation makes another call. What it has taken stays unsettled, so that all can be given back."""
@@ -149,8 +175,9 @@ class Protocol:
 
     def abandon(self, calls: list[Call], now: float) -> list[Call]:
         """Their operation has failed, or its caller has left. Returns the calls that undo it."""
+        calls = [call for call in calls if call.id]
         self.settle(call for call in calls if call.done and not _needs_undoing(call))
-        return [undo for call in calls if (undo := self._undo(call, now))]
+        return [undo for call in calls if (undo := call.via._undo(call, now))]
 
     def _undo(self, call: Call, now: float) -> Call | None:
         """Returns the call that undoes it, if one is needed. Until that is done, the outcome must not be forgotten."""
@@ -158,13 +185,13 @@ class Protocol:
             return None
         undo = None
         if call.op in ("abort", "commit"):  # whatever became of it, the transaction must not stay open
-            undo = self.post("abort", call.args, now)
+            undo = self.post(Call("abort", call.args), now, self)
         elif call.op == "finish":
-            undo = self.post("abort", {"tx": call.args["tx"]}, now)
+            undo = self.post(Call("abort", call.beside({"tx": call.args["tx"]})), now, self)
         elif call.op == "update":  # this end already judges events by it, so the server must come to agree
-            undo = self.post("update", call.args, now)
+            undo = self.post(Call("update", call.args), now, self)
         elif call.sent_on:
-            undo = self.post("cancel", {"call": call.id}, now)
+            undo = self.post(Call("cancel", call.beside({"call": call.id})), now, self)
         if undo is not None:
             undo.undoes = call.id
         call.done, call.wake = True, None
@@ -172,10 +199,10 @@ class Protocol:
         return undo
 
     def opened(self, now: float) -> None:
-        self._connection += 1
+        self._connection, self.retired = next(self._connections), False
         self._connected, self._frames, self._pinged, self.refusal = True, 0, now, None
         self._acks.clear()
-        calls = list(self._calls.values())
+        calls = [call for peer in self.peers for call in list(peer._calls.values())]
         unsettled = [call.id for call in calls] + [call.args["call"] for call in calls if call.op == "cancel"]
         where = {"connection": self._connection, "position": [self.inbox.epoch, self.inbox.received]}
         self._greeting = Call("hello", self._hello | where | {"unsettled": unsettled})
@@ -217,10 +244,7 @@ class Protocol:
         for id, status, body in cbor.loads_trusted(data):
             call = self._calls.get(id)
             if status == DONE and call is not None:
-                if not call.done:
-                    call.result, call.done = body, True
-                    if call.wake is not None:
-                        call.wake(call)
+                self._succeed(call, body)
             elif status == protocol.NOTE:
                 self.notes.append(body)
             elif status == protocol.EVENTS:
@@ -229,6 +253,8 @@ class Protocol:
                 self._about_connection(id, status, body, now)
             elif status == protocol.FAILED:
                 self._fail(call, error_from(*body))
+            elif status == protocol.MOVED and self.cluster is not None:
+                self.cluster.moved(call, body)
             else:
                 call.sent_on = -1
                 self._unsent.append(call)
@@ -241,7 +267,7 @@ class Protocol:
             self.hear(now)
         self._ticked = now
         self.inbox.tick()
-        waiting = [call for call in list(self._calls.values()) if not call.done and call.wake != self._settle_quietly]
+        waiting = [call for call in list(self._calls.values()) if not call.done and call.wake is not _settle_quietly]
         overdue = False
         for call in waiting:
             overdue |= call.deadline < now
@@ -252,18 +278,18 @@ class Protocol:
         if self.ready:
             quiet = self._pinged is None and now - self._heard >= (0.2 if overdue else _WAITING_PING) and waiting
             if quiet or now - self._spoke >= self._heartbeat or (self._acks and now - self._spoke >= 1):
-                self.post("ping", {}, now)
+                self.post(Call("ping", {}), now, self)
                 self._spoke, self._pinged = now, self._pinged or now
-        return not self._connected or self._pinged is None or now - self._pinged < _UNANSWERED
+        return not self._connected or (not self.retired and (self._pinged is None or now - self._pinged < _UNANSWERED))
 
     def fail_all(self, error: LindaError, now: float) -> None:
         for call in list(self._calls.values()):
-            if not call.done and call.wake != self._settle_quietly:
+            if not call.done and call.wake is not _settle_quietly:
                 self._withdraw(call, now, type(error)(*error.args))
 
     def _post_first(self, requests: list[tuple[str, dict[str, Any]]], now: float) -> None:
         """What the inbox has to say is older than any unsent call. Each is queued twice, and sent once."""
-        self._unsent.extendleft(reversed([self.post(op, args, now) for op, args in requests]))
+        self._unsent.extendleft(reversed([self.post(Call(op, args), now, self) for op, args in requests]))
 
     def _obey(self, limits: Limits) -> None:
         self.limits = limits
@@ -273,16 +299,17 @@ class Protocol:
     def _is_silent(self, now: float) -> bool:
         return not self.ready or (self._pinged is not None and now - self._pinged > _OVERDUE / 2)
 
+    def _succeed(self, call: Call, result: Any) -> None:
+        if not call.done:
+            call.result, call.done = result, True
+            if call.wake is not None:
+                call.wake(call)
+
     def _fail(self, call: Call, error: LindaError) -> None:
         if not call.done:
             call.error, call.done = error, True
             if call.wake is not None:
                 call.wake(call)
-
-    def _settle_quietly(self, call: Call) -> None:
-        self.settle([call])
-        if call.undoes:
-            self._acks.append(_INTEGER(call.undoes))
 
     def _withdraw(self, call: Call, now: float, error: LindaError | None) -> None:
         """End a call for its caller, while the server may yet act on it."""
@@ -305,10 +332,17 @@ class Protocol:
         if status == protocol.FAILED and id == protocol.NO_CALL:
             self.refusal = error_from(*body)
             self.fail_all(self.refusal, now)
+        elif status == protocol.ROSTER and self.cluster is not None:
+            self.cluster.hear(body, now)
         elif self._greeting is not None and id == self._greeting.id and self._connected:
             self._welcome(body, now)
 
     def _welcome(self, welcome: dict[str, Any], now: float) -> None:
+        if roster := welcome.get("cluster"):
+            if self.node not in (None, roster["node"]):  # a balancer has led to another node than before
+                self.shell.address, self.retired = self.node, True
+                return
+            self.node, self.cluster = roster["node"], self.cluster or Cluster(self, self.shell.dial)
         self._obey(Limits(**{name: value for name, value in welcome["limits"].items() if name in Limits._fields}))
         calls = [call for call in list(self._calls.values()) if not call.done]
         if self._store not in (None, welcome["store"]):
@@ -324,14 +358,24 @@ class Protocol:
         self._unsent.extendleft(reversed(calls))
         self._post_first([("subscribe", args) for args in self.inbox.resume(welcome["stream"])], now)
         self.ready = True
+        if roster and self.cluster is not None:
+            self.cluster.hear(roster, now)
 
     def _mourn(self, calls: list[Call], now: float) -> None:
         """The server is back without the old one's data. Whoever is waiting is told, or else the next caller."""
         error = Unavailable("the server has restarted with another store, or in memory: the earlier tuples are gone")
-        if any(call.wake != self._settle_quietly for call in calls):
+        if any(call.wake is not _settle_quietly for call in calls):
             self.fail_all(error, now)
         else:
             self._upset = error
+
+
+def _settle_quietly(call: Call) -> None:
+    call.via.settle([call])
+    if call.undoes:
+        call.via._acks.append(_INTEGER(call.undoes))
+    if call.op == "subscribe":
+        call.via.inbox.renewed(call.args["id"], call.error)
 
 
 def _is_revocable(call: Call) -> bool:

@@ -4,8 +4,8 @@ from typing import Any
 
 from linda.errors import InvalidRequest, Timeout
 from linda_client._asking import Params, Question, Template, Where, given, query_of, whole_query
+from linda_client._call import Sealed
 from linda_client._match import Match, native_fields
-from linda_client._protocol import Sealed
 from linda_client._scope import Scope
 from linda_client._settings import seconds
 from linda_client._steps import Steps, operation

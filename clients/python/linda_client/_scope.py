@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from linda.errors import InvalidRequest
 from linda.limits import Limits
-from linda_client._protocol import Call
+from linda_client._call import Call
 from linda_client._steps import Connection, Request
 
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ class Scope:
         args["space"] = self.name
         if self._tx is None:
             return op, args
-        args["tx"] = self._tx._id
+        args |= self._tx._args(self.name)
         call = Call(op, args)
         call.follows = self._tx._begun
         return call

@@ -46,6 +46,10 @@ class Settings(NamedTuple):
     transport: str
 
     @property
+    def addresses(self) -> list[str]:
+        return self.url.split(",")
+
+    @property
     def endpoint(self) -> Endpoint:
         return Endpoint.of(self.url)
 
@@ -73,9 +77,11 @@ def settle(
     url: str | None, token: str | None, name: str | None, reconnect: float | None, grace: float, transport: str
 ) -> Settings:
     """Check `connect`'s arguments, and fill the gaps from the environment."""
-    url = (url or os.environ.get("LINDA_URL") or DEFAULT_URL).strip().rstrip("/")
-    url = url if "://" in url else f"http://{url}"
-    Endpoint.of(url)
+    given = [each.strip().rstrip("/") for each in (url or os.environ.get("LINDA_URL") or DEFAULT_URL).split(",")]
+    addresses = [each if "://" in each else f"http://{each}" for each in given]
+    for address in addresses:
+        Endpoint.of(address)
+    url = ",".join(addresses)
     if transport not in ("websocket", "http"):
         raise InvalidRequest(f'transport must be "websocket" or "http", not {transport!r}')
     token = (token or os.environ.get("LINDA_TOKEN") or "").strip()

@@ -20,8 +20,8 @@ from typing import (
     overload,
 )
 
+from linda_client._call import Call
 from linda_client._callbacks import Callbacks
-from linda_client._protocol import Call
 from linda_client._warnings import Warner
 
 if TYPE_CHECKING:
@@ -45,6 +45,10 @@ class Connection(Protocol):
 
     def run(self, steps: Steps[Any], name: str = "") -> Any: ...
 
+    @property
+    def ready(self) -> bool:
+        """Whether some server has answered its hello."""
+
     def require_open(self) -> None: ...
 
     def hasten(self) -> None:
@@ -56,8 +60,20 @@ class Connection(Protocol):
     def post(self, op: str, args: dict[str, Any]) -> Call:
         """Send a request soon, before any later one, and wait for nothing. Safe in a finalizer."""
 
+    def send(self, call: Call) -> Call:
+        """Like `post`, for a call made ahead."""
+
     def forsake(self) -> None:
         """In a forked child: close this copy of the sockets, without a word to the server."""
+
+
+def caught_up(connection: Connection, if_ready: bool = False) -> Steps[None]:
+    """Wait until each node has acted on all that was sent to it before."""
+    for peer in connection.protocol.peers:
+        if peer.ready or not (if_ready or peer.retired):
+            ping = Call("ping", {})
+            ping.via = peer
+            yield ping
 
 
 class Blocking:

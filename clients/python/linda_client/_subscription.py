@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from linda.errors import InvalidGuard, InvalidRequest, LindaError, OutcomeUnknown, Overflow, Timeout, Unavailable
 from linda_client._asking import plain
 from linda_client._decoding import Decoder
-from linda_client._inbox import Delivery, Feed, Gap
+from linda_client._inbox import Delivery, Feed, Gap, Inbox
 from linda_client._keeping import log
 from linda_client._match import Match
 from linda_client._scope import Scope
 from linda_client._settings import seconds
-from linda_client._steps import Steps, operation
+from linda_client._steps import Steps, caught_up, operation
 from linda_client._transaction import cause_of
 
 if TYPE_CHECKING:
@@ -33,11 +33,14 @@ class BaseSubscription:
     def __init__(self, space: Scope, feed: Feed, decoder: Decoder) -> None:
         self._space, self._feed, self._decoder = space, feed, decoder
         self._connection: Connection = space._connection
-        self._inbox = self._connection.protocol.inbox
         self._unhandled: Delivery | None = None  # the durable event that `next` gave last
         self._callback: Callable[[Match], Any] | None = None
         self._on_overflow: Callable[[Overflow], Any] | None = None
         self._admits: Callable[[Match], bool] | None = None  # a part of the guard that only this process can judge
+
+    @property
+    def _inbox(self) -> Inbox:
+        return self._feed.inbox
 
     def __repr__(self) -> str:
         return f"<subscription to {self._decoder} in {self._space.name!r}>"
@@ -55,7 +58,7 @@ class BaseSubscription:
         self._decoder.check(packed)
         with self._inbox.lock:
             former, version = self._feed.params, self._inbox.change(self._feed, packed, later=False)
-        request = {"id": self._feed.id, "params": packed, "version": version}
+        request = self._feed.request(params=packed, version=version)
         try:
             yield "update", request
         except Unavailable as error:
@@ -63,7 +66,7 @@ class BaseSubscription:
                 raise
             self._connection.post("update", request)  # the server may have it already, so it must have it
             self._adopt(packed, version)
-            if self._connection.protocol.ready:
+            if self._connection.ready:
                 raise
             raise OutcomeUnknown("the server is away; the update takes effect when it is back") from error
         except LindaError:
@@ -105,7 +108,7 @@ class BaseSubscription:
         self._settle(None)
         left = seconds("timeout", timeout)
         deadline = monotonic() + (left or 0)
-        if "priority" in self._feed.args and self._connection.protocol.ready:
+        if "priority" in self._feed.args and self._connection.ready:
             yield self._listen(0)  # the highest may still be on its way
         while not (event := self._take()):
             self._require_open()
@@ -127,7 +130,7 @@ class BaseSubscription:
     def _listen(self, timeout: float | None) -> tuple[str, dict[str, Any]]:
         with self._inbox.lock:
             position = {"epoch": self._inbox.epoch, "received": self._inbox.received}
-            return "listen", position | {"id": self._feed.id, "timeout": 0 if len(self._feed) else timeout}
+            return "listen", self._feed.request(**position, timeout=0 if len(self._feed) else timeout)
 
     def _take(self, once: bool = False) -> tuple[Delivery, Match] | None:
         while item := self._inbox.take(self._feed):
@@ -164,7 +167,7 @@ class BaseSubscription:
         if error is None:
             self._inbox.handled(self._feed, token)
         elif isinstance(error, Exception):
-            self._connection.post("redeliver", {"id": self._feed.id, "token": token, "error": cause_of(error)})
+            self._connection.post("redeliver", self._feed.request(token=token, error=cause_of(error)))
         self._connection.nudge()
 
     def _close(self, error: BaseException | None) -> Steps[None]:
@@ -173,9 +176,8 @@ class BaseSubscription:
         self._inbox.close(self._feed, CLOSED)
         self._connection.callbacks.subscriptions.pop(self._feed, None)
         if was_open and not self._connection.closed:
-            self._connection.post("unsubscribe", {"id": self._feed.id})  # retried even if this call gives up
-            if self._connection.protocol.ready:
-                yield "ping", {}
+            self._connection.post("unsubscribe", self._feed.request())  # retried even if this call gives up
+            yield from caught_up(self._connection, if_ready=True)
 
     def _require_open(self) -> None:
         if self._feed.ended is not None:

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
 from linda.errors import InvalidRequest, LeaseLost
 from linda_client._asking import given
+from linda_client._call import Call
 from linda_client._keeping import log
 from linda_client._match import Match
-from linda_client._protocol import Call
 from linda_client._settings import seconds
 from linda_client._steps import Steps, operation
 
@@ -46,38 +46,54 @@ class BaseTransaction(Generic[SpaceT]):
     @operation
     def check(self) -> Steps[None]:
         """Raise `LeaseLost` unless it could still commit."""
-        yield "check", {"tx": self._id}
+        self._require_open()
+        if self._begun.id:
+            yield "check", self._args()
 
     def __reduce__(self) -> Any:
         raise InvalidRequest("a transaction belongs to its client, and cannot be pickled")
 
-    @property
-    def _id(self) -> int:
+    def _args(self, space: str = "") -> dict[str, Any]:
+        """For a request of this transaction. Its first space says where it begins, and the request simply follows."""
+        self._require_open()
+        if not self._begun.id:
+            with self._connection.protocol.inbox.lock:  # threads may share a transaction
+                if not self._begun.id:
+                    self._begun.args["at"] = space
+                    self._connection.send(self._begun)
+        return self._address(space)
+
+    def _address(self, space: str = "") -> dict[str, Any]:
+        place = self._begun.place
+        return {"tx": self._begun.id} if place == space else {"tx": self._begun.id, "at": place}
+
+    def _require_open(self) -> None:
         if self._begun.error is not None:
             raise self._begun.error
         if self._connection is not self._client._connection:
             raise LeaseLost("this transaction belongs to the process that began it")
         if not self._open:
             raise InvalidRequest("this transaction is over: it has been committed or aborted")
-        return self._begun.id
 
     def _commit(self) -> Steps[None]:
-        id, self._open = self._id, False
+        self._require_open()
+        self._open = False
         try:
-            yield "commit", {"tx": id}
+            if self._begun.id:
+                yield "commit", self._address()
         except LeaseLost as lost:
             raise self._begun.error or lost from None
 
     def _abort(self, **how: Any) -> Steps[None]:
         was_open, self._open = self._open, False
-        if was_open and not self._connection.closed:
-            yield "abort", {"tx": self._begun.id} | how
+        if was_open and self._begun.id and not self._connection.closed:
+            yield "abort", self._address() | how
 
-    def _let_go(self) -> None:
+    def _let_go(self, **how: Any) -> None:
         """Abort without waiting: for when the caller is being interrupted, or is a finalizer."""
         was_open, self._open = self._open, False
-        if was_open and not self._connection.closed:
-            self._connection.post("abort", {"tx": self._begun.id})
+        if was_open and self._begun.id and not self._connection.closed:
+            self._connection.post("abort", self._address() | how)
 
     def _enter(self) -> Self:
         _entered.set((*_entered.get(), self))
@@ -96,9 +112,8 @@ class BaseTransaction(Generic[SpaceT]):
 
     def _abort_anyway(self, **how: Any) -> Steps[None]:
         """The caller's own error matters more than a failure to tell the server, which is told when it is back."""
-        if not self._connection.protocol.ready and self._open and not self._connection.closed:
-            self._open = False
-            self._connection.post("abort", {"tx": self._begun.id} | how)
+        if not self._connection.ready:
+            self._let_go(**how)
         yield from self._abort(**how)
 
 
@@ -134,7 +149,7 @@ class BaseClaim(BaseTransaction[SpaceT]):
     @operation
     def fail(self, error: BaseException | str) -> Steps[None]:
         """Send the tuple to the dead space now, with this cause."""
-        _ = self._id
+        self._require_open()
         return self._abort(error=cause_of(error), fatal=True)
 
     @operation
@@ -169,7 +184,7 @@ def cause_of(error: BaseException | str) -> str:
 def own_transactions(client: "BaseClient[Any]", also: BaseTransaction[Any] | None = None) -> list[int]:
     """The ids of the client's transactions that are open in this thread or task."""
     mine = dict.fromkeys(tx for tx in (*_entered.get(), also) if tx and tx._connection is client._connection)
-    return [tx._begun.id for tx in mine if tx._open]
+    return [tx._begun.id for tx in mine if tx._open and tx._begun.id]
 
 
 def warn_of_bypass(client: "BaseClient[Any]", space: str) -> None:

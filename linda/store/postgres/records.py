@@ -1,0 +1,113 @@
+"""The durable map in PostgreSQL's tables.
+
+As in SQLite, a commit is one row of a log, which is folded into `records` now and then. Each node has a log of its
+own, and a record changes in one log only: a group changes hands just after a fold. A record's *home* is the space by
+which it is loaded. Addresses are bytes, since users' text may hold what PostgreSQL's text cannot.
+"""
+
+from collections.abc import Iterable, Iterator
+from hashlib import sha256
+from itertools import groupby, islice
+from typing import Any
+
+from linda.errors import StoreError
+from linda.limits import UNLIMITED
+from linda.space.journal import Changes, Key
+from linda.store import encoding
+from linda.store.postgres.database import Connection
+from linda.wire import cbor
+from linda.wire.names import principal
+
+LISTED = ("space", "group")
+"""The kinds that every node reads. They skip the log."""
+
+_PIECE = 20_000
+_LONGEST_KEY = 32
+_DELETE = """
+    DELETE FROM linda.records USING unnest($1::text[], $2::bytea[], $3::bytea[], $4::bytea[]) AS gone(h, s, k, d)
+    WHERE home = h AND scope = s AND kind = k AND digest = d
+"""
+_WRITE = """
+    INSERT INTO linda.records
+    SELECT * FROM unnest($1::text[], $2::bytea[], $3::bytea[], $4::bytea[], $5::bytea[], $6::bytea[], $7::bigint[])
+    ON CONFLICT (home, scope, kind, digest) DO UPDATE SET value = excluded.value, checksum = excluded.checksum
+"""
+_READ = "SELECT scope, kind, key, value, checksum FROM linda.records WHERE {} ORDER BY home, scope, kind"
+
+
+async def apply(connection: Connection, changes: Changes) -> None:
+    for statement, rows in ((_DELETE, _deletions(changes)), (_WRITE, _writes(changes))):
+        while piece := list(islice(rows, _PIECE)):
+            await connection.execute(statement, *zip(*piece, strict=True))
+
+
+async def fold(connection: Connection, node: int, changes: Changes | None = None, upto: int = 0) -> None:
+    """Inside a transaction that has locked the node's row. A node knows its own `changes`; others read its log."""
+    if changes is None:
+        changes = await logged(connection, node)
+        upto = await connection.fetchval("SELECT coalesce(max(number), 0) FROM linda.log WHERE node = $1", node)
+    await apply(connection, changes)
+    await connection.execute("DELETE FROM linda.log WHERE node = $1 AND number <= $2", node, upto)
+
+
+async def logged(connection: Connection, node: int | None = None) -> Changes:
+    rows = await connection.fetch(
+        """SELECT changes, checksum FROM linda.log JOIN linda.nodes ON node = fence
+        WHERE number > folded AND node = coalesce($1, node) ORDER BY number""",
+        node,
+    )
+    changes = Changes()
+    for row in rows:
+        changes.absorb(_undamaged(encoding.unseal_commit, *row))
+    return changes
+
+
+async def read(connection: Connection, homes: Iterable[str] | None = None) -> list[Any]:
+    if homes is None:
+        return list(await connection.fetch(_READ.format("true"), timeout=3600))
+    return list(await connection.fetch(_READ.format("home = any($1)"), list(homes), timeout=3600))
+
+
+async def listed(connection: Connection) -> tuple[list[str], dict[str, str]]:
+    """Every space, and the group of each that is not alone."""
+    found = list(runs(await connection.fetch(_READ.format("kind IN ('space', 'group')"))))
+    groups = {scope: values[0] for scope, kind, _, values in found if kind == "group"}
+    return [scope for scope, kind, _, _ in found if kind == "space"], groups
+
+
+def runs(rows: list[Any], overridden: Changes | None = None) -> Iterator[encoding.Run]:
+    for (scope, kind), group in groupby(rows, lambda row: (row[0].decode(), row[1].decode())):
+        newer = (overridden or Changes()).get((scope, kind), {})
+        while piece := list(islice(group, _PIECE)):
+            keys = cbor.loads(b"".join([b"\x9f", *(row[2] for row in piece), b"\xff"]), UNLIMITED)
+            sealed = [(scope, kind, k, row[3], row[4]) for k, row in zip(keys, piece, strict=True) if k not in newer]
+            if sealed:
+                yield _undamaged(encoding.unseal_records, sealed)
+
+
+def _deletions(changes: Changes) -> Iterator[tuple[Any, ...]]:
+    for (scope, kind), records in changes.items():
+        run = principal(scope), scope.encode(), kind.encode()
+        yield from ((*run, _digest(key)) for key in encoding.split(records)[0])
+
+
+def _writes(changes: Changes) -> Iterator[tuple[Any, ...]]:
+    for (scope, kind), records in changes.items():
+        run = principal(scope), scope.encode(), kind.encode()
+        for key, value in zip(*encoding.split(records)[1:], strict=True):
+            yield *run, _digest(key), cbor.dumps(key), *encoding.seal_record((scope, kind, key), value)[3:]
+
+
+def _digest(key: Key) -> bytes:
+    """An index's entry must be short, and a template's text need not be."""
+    if isinstance(key, int):
+        return key.to_bytes(8, signed=True)
+    text = key.encode()
+    return b"text key " + (text if len(text) < _LONGEST_KEY else sha256(text).digest())
+
+
+def _undamaged(unseal: Any, *sealed: Any) -> Any:
+    try:
+        return unseal(*sealed)
+    except encoding.Damaged as damage:
+        raise StoreError(f"the store is damaged ({damage}); restore it from a backup") from None

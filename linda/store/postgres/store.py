@@ -1,0 +1,172 @@
+"""One server's use of a PostgreSQL store.
+
+A server writes under a *fence*: the number of its row in `nodes`, which is new each time that it joins. Every row of
+its log refers to that row, so once others have deleted it, the database itself refuses the server's commits.
+
+Commits are numbered, so one whose outcome is unknown is simply made again until the database answers.
+"""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from itertools import chain
+
+import asyncpg
+
+from linda.engine.recovery import Records
+from linda.errors import StoreError
+from linda.limits import MIB
+from linda.space.journal import Changes
+from linda.store import encoding
+from linda.store.postgres import records
+from linda.store.postgres.database import LEASE, Away, Connection, Database
+from linda.store.store import Deposed
+from linda.store.tokens import Token
+
+_FOLD_CHANGES, _FOLD_COMMITS, _FOLD_BYTES = 10_000, 5000, 8 * MIB  # what others must fold before they can take over
+_RETRY = 0.1
+_APPEND = """
+    INSERT INTO linda.log SELECT $1, $2, $3, $4
+    WHERE NOT EXISTS (SELECT FROM linda.nodes WHERE fence = $1 AND folded >= $2)
+    ON CONFLICT DO NOTHING RETURNING true
+"""
+_DEPOSED = "this node's lease ran out, and its groups have gone to others"
+
+
+class PostgresStore:
+    def __init__(self, database: Database) -> None:
+        self.database, self.id = database, database.id
+        self.fence = 0
+        self.persistent = True
+        """Whether to wait for a database that is away. A server that is stopping does not."""
+        self._commits = self._folded = self._bytes = 0
+        self._unfolded = Changes()
+        self._folding = asyncio.Lock()
+        self._housework: asyncio.Task[None] | None = None
+
+    async def join(self, connection: Connection, url: str | None) -> int:
+        """Enter a new row in `nodes`. It counts once the caller has committed, and called `begin`."""
+        fence: int = await connection.fetchval(
+            "INSERT INTO linda.nodes VALUES (nextval('linda.numbers'), $1, clock_timestamp() + $2 * interval '1 s') "
+            "RETURNING fence",
+            url,
+            LEASE,
+        )
+        return fence
+
+    def begin(self, fence: int) -> None:
+        self.fence, self._unfolded = fence, Changes()
+        self._commits = self._folded = self._bytes = 0
+
+    async def load(self) -> Records:
+        """All of it, as of one moment. A node loads only its own groups instead."""
+        async with self.database.connection("read") as connection, connection.transaction(isolation="repeatable_read"):
+            rows, logged = await records.read(connection), await records.logged(connection)
+        return chain(records.runs(rows, logged), encoding.surviving(logged))
+
+    async def commit(self, changes: Changes) -> None:
+        if not self.fence:
+            async with self.database.connection() as connection:
+                self.begin(await self.join(connection, None))
+        listed = Changes({run: changes[run] for run in changes if run[1] in records.LISTED})
+        rest = Changes({run: changes[run] for run in changes if run not in listed}) if listed else changes
+        sealed = encoding.seal_commit(rest) if rest.size < _FOLD_CHANGES else None
+        data, checksum = sealed or await asyncio.to_thread(encoding.seal_commit, rest)
+        entry, timeout = (self.fence, self._commits + 1, data, checksum), 2 * LEASE + len(data) / MIB
+
+        async def append(connection: Connection) -> None:
+            if not listed:
+                await connection.execute(_APPEND, *entry, timeout=timeout)
+                return
+            async with self.database.limited(connection):
+                if await connection.fetchval(_APPEND, *entry, timeout=timeout):
+                    await records.apply(connection, listed)
+
+        await self._insist(append)
+        self._commits += 1
+        self._bytes += len(data)
+        self._unfolded.absorb(rest)
+        if self._wants_folding and (self._housework is None or self._housework.done()):
+            self._housework = asyncio.create_task(self.tidy(), name="linda-fold")
+
+    async def fold(self) -> None:
+        """Afterwards `records` has everything that was committed before."""
+        async with self._folding:
+            if self._folded == self._commits:
+                return
+            fence, changes, upto = self.fence, self._unfolded, self._commits
+            self._unfolded, self._bytes = Changes(), 0
+            try:
+                async with self.database.connection("tidy") as connection, self.database.limited(connection):
+                    await self._fold(connection, fence, changes, upto)
+            except BaseException:
+                if fence == self.fence:
+                    changes.absorb(self._unfolded)
+                    self._unfolded = changes
+                raise
+            if fence == self.fence:
+                self._folded = upto
+
+    async def tidy(self) -> None:
+        """If this fails the log simply stays, and is folded later."""
+        with suppress(StoreError):
+            await self.fold()
+
+    async def tokens(self) -> list[Token]:
+        async with self.database.connection("read") as connection:
+            return list(map(Token.of, await connection.fetch("SELECT * FROM linda.tokens", timeout=LEASE)))
+
+    async def put(self, token: Token) -> None:
+        async with self.database.connection("write to") as connection:
+            await connection.execute(
+                "INSERT INTO linda.tokens VALUES ($1, $2, $3, $4, $5) ON CONFLICT (digest) DO UPDATE SET revoked = $5",
+                *token.row(),
+            )
+
+    async def clear(self) -> None:
+        async with self.database.connection("write to") as connection:
+            await connection.execute("DELETE FROM linda.tokens")
+
+    async def close(self) -> None:
+        if self._housework is not None:
+            await asyncio.wait([self._housework], timeout=LEASE)
+            self._housework.cancel()
+        if self.fence:
+            with suppress(StoreError, TimeoutError):  # others do it, when the lease has run out
+                async with asyncio.timeout(LEASE), self.database.alone() as connection:
+                    await bury(connection, self.fence)
+        await self.database.close()
+
+    @property
+    def _wants_folding(self) -> bool:
+        commits = self._commits - self._folded
+        return self._unfolded.size >= _FOLD_CHANGES or commits >= _FOLD_COMMITS or self._bytes >= _FOLD_BYTES
+
+    async def _fold(self, connection: Connection, fence: int, changes: Changes, upto: int) -> None:
+        """The row is only shared until the end, so that commits and renewals go on while nobody can bury it."""
+        if not await connection.fetchval("SELECT true FROM linda.nodes WHERE fence = $1 FOR KEY SHARE", fence):
+            raise Deposed(_DEPOSED)
+        await records.fold(connection, fence, changes, upto)
+        await connection.execute("UPDATE linda.nodes SET folded = $2 WHERE fence = $1", fence, upto)
+
+    async def _insist(self, append: Callable[[Connection], Awaitable[None]]) -> None:
+        while True:
+            try:
+                async with self.database.connection("write to") as connection:
+                    try:
+                        return await append(connection)
+                    except asyncpg.ForeignKeyViolationError:
+                        raise Deposed(_DEPOSED) from None
+            except Away as away:
+                if not self.persistent:
+                    raise Deposed(str(away)) from None
+                await asyncio.sleep(_RETRY)
+
+
+async def bury(connection: Connection, fence: int) -> None:
+    """Inside `alone`: end a node's right to write, and make what it wrote ready for others to load."""
+    if await connection.fetchval("SELECT true FROM linda.nodes WHERE fence = $1 FOR UPDATE", fence):
+        await records.fold(connection, fence)
+        await connection.execute("UPDATE linda.owners SET loaded = false WHERE node = $1", fence)
+        await connection.execute("DELETE FROM linda.nodes WHERE fence = $1", fence)
+        await connection.execute("NOTIFY linda")

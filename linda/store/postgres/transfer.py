@@ -1,0 +1,88 @@
+"""Between a backup, which is a SQLite file, and PostgreSQL.
+
+Clients do not live through this, so what was theirs is left behind: held tuples are free again, and uncommitted or
+ephemeral ones are gone.
+"""
+
+import secrets
+from collections.abc import Iterator
+from contextlib import AsyncExitStack, closing
+from pathlib import Path
+from typing import Any
+
+from linda.engine.recovery import Records
+from linda.errors import StoreError
+from linda.match.row import Notes
+from linda.space.journal import SERVER, Changes
+from linda.store.file import StoreFile
+from linda.store.format import appearing, create, explained, inspect, require_free
+from linda.store.postgres import records
+from linda.store.postgres.database import Database
+from linda.store.postgres.store import PostgresStore
+from linda.store.sqlite_keyring import SqliteKeyring
+from linda.store.store import SEQ_BITS
+from linda.wire.names import principal
+
+_LASTING = ("space", "row", "key", "eval", "group", "index", "class", "durable")
+
+
+async def back_up(url: str, copy: Path) -> None:
+    require_free(copy)
+    async with AsyncExitStack() as stack:
+        store = PostgresStore(await Database.open(url, may_create=False))
+        stack.push_async_callback(store.close)
+        runs, tokens = await store.load(), await store.tokens()
+        async with store.database.connection() as connection:
+            number = await connection.fetchval("SELECT nextval('linda.numbers')")
+    with explained("write", copy), appearing(copy) as partial:
+        create(partial)
+        with closing(StoreFile(partial)) as file:
+            list(file.read())
+            file.allow_writing()
+            for changes in (Changes.of({(SERVER, "counter", "seq"): number << SEQ_BITS}), *_lasting(runs)):
+                file.append(changes)
+                file.fold()
+        keyring = SqliteKeyring(partial, "rw")
+        for token in tokens:
+            await keyring.put(token)
+        await keyring.close()
+
+
+async def restore(copy: Path, url: str) -> None:
+    """All or nothing, and only into a store that is empty and not being served."""
+    with explained("read", copy):
+        if not inspect(copy):
+            raise StoreError(f"there is no backup at {copy}")
+    async with AsyncExitStack() as stack:
+        runs, keyring = list(stack.enter_context(closing(StoreFile(copy))).read()), SqliteKeyring(copy, "ro")
+        stack.push_async_callback(keyring.close)
+        database = await Database.open(url)
+        stack.push_async_callback(database.close)
+        async with database.alone() as connection:
+            await connection.execute("SET LOCAL idle_in_transaction_session_timeout = 0")
+            used = " OR ".join(f"EXISTS (SELECT FROM linda.{table})" for table in ("records", "nodes", "tokens"))
+            if await connection.fetchval(f"SELECT {used}"):
+                raise StoreError(f"the store at {database.name} is in use, or not empty; restore into a new database")
+            for changes in _lasting(runs):
+                await records.apply(connection, changes)
+            highest = max((values[0] for _, kind, _, values in runs if kind == "counter"), default=0)
+            await connection.execute("SELECT setval('linda.numbers', $1)", (highest >> SEQ_BITS) + 1)
+            await connection.execute(
+                "INSERT INTO linda.owners SELECT DISTINCT home FROM linda.records ON CONFLICT DO NOTHING"
+            )
+            rows = [token.row() for token in await keyring.tokens()]
+            await connection.executemany("INSERT INTO linda.tokens VALUES ($1, $2, $3, $4, $5)", rows)
+            await connection.execute("UPDATE linda.meta SET id = $1", secrets.token_hex(16))
+
+
+def _lasting(runs: Records) -> Iterator[Changes]:
+    for scope, kind, keys, values in runs:
+        if kind in _LASTING and principal(scope):
+            kept = {key: value for key, value in zip(keys, values, strict=True) if not _is_a_clients(kind, value)}
+            yield Changes({(scope, kind): kept})
+
+
+def _is_a_clients(kind: str, value: Any) -> bool:
+    if kind == "row":
+        return value[4] is not None and Notes(*value[4]).owner is not None
+    return kind == "key" and value[2] is not None

@@ -1,0 +1,121 @@
+"""Groups on several nodes: routing, merging, joining and leaving."""
+
+import pytest
+
+import linda_client
+from linda_client import InvalidRequest, Overflow, call, formal, pattern
+from tests.rig.events import opened
+from tests.rig.http import Routes
+from tests.rig.postgres import Cluster
+from tests.rig.waiting import PATIENCE, blocked, until
+from tests.rig.ways import WAYS
+
+
+@pytest.fixture(scope="module")
+def pair(postgres):
+    with Cluster(postgres) as cluster:
+        cluster.await_roster(cluster.add(), cluster.add())
+        yield cluster
+        assert not [node.stderr for node in cluster.nodes if "Traceback" in node.stderr]
+
+
+@pytest.fixture
+def apart(pair, name):
+    """The names of two spaces: one on the first node, and one on the second."""
+    found = {}
+    with linda_client.connect(pair.nodes[0].url) as client:
+        for n in range(100):
+            client.space(f"{name}-{n}").configure(capacity=None)
+            found[pair.owners(pair.nodes[0])[f"{name}-{n}"]] = f"{name}-{n}"
+            if len(found) == 2:
+                return [found[node] for node in pair.nodes]
+    pytest.fail("new spaces all go to one node")
+
+
+@pytest.fixture(params=WAYS, ids=str)
+def client(request, pair):
+    with request.param.connect(pair.nodes[0].url) as client:
+        yield client
+
+
+def test_any_node_reaches_every_space(pair, apart, client):
+    for space in apart:
+        client.space(space).out("n", 1)
+    with linda_client.connect(pair.nodes[1].url) as other:
+        assert [other.space(space).in_("n", int) for space in apart] == [("n", 1)] * 2
+        assert set(apart) <= set(other.spaces())
+        assert [group for group in other.groups() if group[0] in apart] == [[space] for space in sorted(apart)]
+
+
+def test_plain_http_is_redirected(pair, apart):
+    response = Routes(pair.nodes[0], apart[1]).post("out", tuple=["x"])
+    assert (response.status, response.headers["Location"]) == (307, f"{pair.nodes[1].url}/v1/spaces/{apart[1]}/out")
+    assert Routes(pair.nodes[1], apart[1]).count() == 0
+
+
+def test_a_merge_moves_a_group_with_its_tuples_waiters_holds_and_subscriptions(pair, apart, client):
+    here, there = apart
+    ts = client.space(there)
+    ts.out_many([("job", 1), ("job", 2)])
+    ts.out("me", ephemeral=True)
+    ts.out("first", once="key")
+    handle = ts.eval("root", call("math:sqrt", 9))
+    transient, durable = opened(ts.subscribe("news", int)), opened(ts.subscribe("news", int, durable="d"))
+    wait = blocked(ts, ts.in_, "late")
+    with ts.claim("job", formal("n", int)) as claim, linda_client.connect(pair.nodes[1].url) as merger:
+        claim.space(there).out("done", claim.match.n)
+        with merger.transaction() as tx:
+            tx.space(here).out("x")
+            tx.space(there).publish("news", 1)
+        assert pair.owners(pair.nodes[0])[there] is pair.nodes[0]
+        assert ts.count("job", int, state="held") == 1
+    assert durable.next(PATIENCE) == ("news", 1)
+    with pytest.raises(Overflow):
+        transient.next(PATIENCE)
+    ts.out_many([("late",), ("news", 2)])
+    assert wait.result(PATIENCE) == ("late",)
+    until(lambda: transient.next(PATIENCE) == ("news", 2))
+    assert not ts.out("second", once="key")
+    assert ts.rd_many(...) == [("job", 2), ("me",), ("first",), ("done", 1), ("news", 2)]
+    with client.space().evaluators(1):
+        assert handle.result(PATIENCE) == ("root", 3.0)
+
+
+def test_a_collect_and_a_pattern_bring_their_spaces_together(pair, apart, client):
+    here, there = apart
+    client.space(here).out("a")
+    client.space(there).out("b")
+    assert client.space(there).rd(pattern(f'a() @ "{here}", b()'), timeout=PATIENCE).a == ("a",)
+    assert client.space(here).collect(there, "a") == 1
+    assert sorted(apart) in client.groups()
+
+
+def test_a_split_waits_for_the_transactions_that_span_it(pair, apart):
+    with linda_client.connect(pair.nodes[0].url) as client:
+
+        def split():
+            yield "split", {"spaces": apart[:1], "at": apart[0]}
+
+        with client.transaction() as tx:
+            for space in apart:
+                tx.space(space).out("x")
+            with pytest.raises(InvalidRequest, match="both sides"):
+                client._connection.run(split())
+        client._connection.run(split())
+        assert apart[:1] in client.groups()
+
+
+def test_a_node_that_joins_is_given_groups_and_one_that_stops_hands_them_over(postgres):
+    with Cluster(postgres) as cluster, linda_client.connect(cluster.add().url) as client:
+        first, spaces = cluster.nodes[0], [client.space(f"s{n}") for n in range(6)]
+        for space in spaces:
+            space.out("before")
+        seqs = [space.rd("before").meta.seq for space in spaces]
+        second = cluster.add()
+        until(lambda: list(cluster.owners(first).values()).count(second) == 3)
+        waits = [blocked(space, space.in_, "after") for space in spaces]
+        assert first.stop() == 0
+        assert list(cluster.owners(second).values()) == [second] * 6
+        for space, wait, seq in zip(spaces, waits, seqs, strict=True):
+            space.out("after")
+            assert wait.result(PATIENCE).meta.seq > seq == space.rd("before").meta.seq
