@@ -30,6 +30,11 @@ class Groups:
         if len(groups) > 1:
             self._form(sorted(space for group in groups.values() for space in group))
 
+    def tie(self, one: str, other: str) -> None:
+        """A merge of two, which mostly are together already."""
+        if self._members.get(one, one) is not self._members.get(other):
+            self.merge((one, other))
+
     def split(self, spaces: Iterable[str]) -> None:
         """Set these spaces apart from the rest of their groups. Those that were together stay so."""
         leaving = set(map(principal, spaces))

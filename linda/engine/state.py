@@ -133,7 +133,7 @@ class State:
         if not tenure.home:
             tenure.home = space
         elif space != tenure.home and space != tenure.last:
-            self.groups.merge((tenure.home, space))
+            self.groups.tie(tenure.home, space)
             tenure.last = space
 
     def is_orphan(self, notes: Notes | None) -> bool:

@@ -72,7 +72,7 @@ def commit(state: State, client: Client, tenure: Tenure) -> None:
         _replace(tenure.tx)
     _close(state, client, tenure)
     for space, share in tenure.tx.shares.items():
-        if orphans := [row for row in share.visible.rows if row[4] and state.is_orphan(row[4])]:
+        if share.visible.rows.size and (orphans := [r for r in share.visible.rows if r[4] and state.is_orphan(r[4])]):
             tenure.tx.undraft(space, orphans)
     tenure.tx.commit(lambda deferred: DEFERRED[type(deferred.message)](state, client, deferred.message))
 
@@ -94,8 +94,8 @@ def abort(
     tenure.tx.abort()
 
 
-def bury(state: State, space: str, row: Row, error: str) -> None:
-    state.space_regardless(f"{space}.dead").add([row[1]], row[3], Notes(error=clipped(error)))
+def bury(state: State, space: str, row: Row, error: str, unfinished: bool = False) -> None:
+    state.space_regardless(f"{space}.dead").add([row[1]], row[3], Notes(error=clipped(error), unfinished=unfinished))
 
 
 def clipped(error: str) -> str:

@@ -8,11 +8,15 @@ from collections.abc import Callable, Sequence
 from itertools import groupby
 from typing import Any, NamedTuple
 
+from linda.limits import DEFAULT_LIMITS
 from linda.match.row import Fields, Notes, Row
 from linda.space.commons import BOOKKEEPING, Commons
 from linda.space.journal import pack_row
 from linda.space.shelf import Shelf
 from linda.space.space import Space
+
+_NO_DRAFTS = Shelf(Commons(0, DEFAULT_LIMITS))
+"""Stands for a shelf until there is a draft to put on it. Most are never needed, and nothing changes an empty one."""
 
 
 class Deferred(NamedTuple):
@@ -31,15 +35,26 @@ class Share:
         self.space = space
         self.held: dict[int, Row] = {}
         self.replaced: set[int] = set()  # those of the held rows that were not taken, but are to be replaced
-        self.visible, self.delayed = Shelf(space.commons), Shelf(space.commons)
+        self.visible = self.delayed = _NO_DRAFTS
         self.keys: list[tuple[Any, int, float | None]] = []  # the key, the number of its use, and how long it lasts
 
     @property
     def drafted(self) -> int:
         return self.visible.rows.size + self.delayed.rows.size
 
+    def drafts(self) -> Sequence[Row]:
+        if self.visible is self.delayed:
+            return ()
+        return [*self.visible.rows] if self.delayed is _NO_DRAFTS else [*self.visible.rows, *self.delayed.rows]
+
     def shelf_for(self, draft: Row) -> Shelf:
-        return self.delayed if draft[4] and draft[4].due else self.visible
+        if draft[4] and draft[4].due:
+            if self.delayed is _NO_DRAFTS:
+                self.delayed = Shelf(self.space.commons)
+            return self.delayed
+        if self.visible is _NO_DRAFTS:
+            self.visible = Shelf(self.space.commons)
+        return self.visible
 
 
 class Transaction:
@@ -93,9 +108,13 @@ class Transaction:
 
     def undraft(self, space: Space, rows: Sequence[Row]) -> None:
         share = self.share(space)
-        space.drafted -= len(rows)
         for row in rows:
             share.shelf_for(row).remove([row])
+        self._write_off(space, rows)
+
+    def _write_off(self, space: Space, drafts: Sequence[Row]) -> None:
+        space.drafted -= len(drafts)
+        for row in drafts:
             self._commons.memory.used -= self._commons.memory.cost(row[1])
             self._journal.delete(space.name, "draft", row[0])
         space.stir()
@@ -116,9 +135,11 @@ class Transaction:
         """Takes first, then writes and deferred requests in the order in which they were made."""
         writes: list[tuple[int, Any, Any]] = [(seq, None, deferred) for seq, deferred in self.deferred.items()]
         for space, share in self.shares.items():
-            self._commit_takes(share)
-            self._commit_keys(share)
-            writes += [(row[0], space, row) for shelf in (share.visible, share.delayed) for row in shelf.rows]
+            if share.held:
+                self._commit_takes(share)
+            if share.keys:
+                self._commit_keys(share)
+            writes += [(row[0], space, row) for row in share.drafts()]
         self._close()
         writes.sort()
         for (space, source, notes), run in groupby(writes, _batch):
@@ -138,7 +159,7 @@ class Transaction:
 
     def _commit_takes(self, share: Share) -> None:
         space = share.space
-        if replaced := self.let_go(space, sorted(share.replaced)):
+        if share.replaced and (replaced := self.let_go(space, sorted(share.replaced))):
             space.remove(replaced, space.held)
         if taken := self.let_go(space, list(share.held)):
             space.take(taken, space.held)
@@ -150,11 +171,12 @@ class Transaction:
 
     def _close(self) -> None:
         for space, share in self.shares.items():
-            for shelf in (share.visible, share.delayed):
-                if shelf.indexes:
-                    shelf.discard_indexes()
-                if shelf.rows.size:
-                    self.undraft(space, list(shelf.rows))
+            if share.visible is not share.delayed:
+                self._write_off(space, share.drafts())
+                for shelf in (share.visible, share.delayed):
+                    if shelf.indexes:
+                        shelf.discard_indexes()
+                share.visible = share.delayed = _NO_DRAFTS
             del space.shares[share]
         for seq, deferred in self.deferred.items():
             self._commons.memory.used -= BOOKKEEPING
