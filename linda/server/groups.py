@@ -5,9 +5,12 @@ from typing import Any
 from aiohttp import web
 
 from linda.errors import InvalidRequest
-from linda.server.http import HUB, read_body
+from linda.match.notation import parse_template
+from linda.server.http import GRANT, HUB, read_body
 from linda.server.visit import Visit
 from linda.wire import json
+from linda.wire.names import check_space_name
+from linda.wire.rights import Right
 
 
 async def list_groups(request: web.Request) -> web.Response:
@@ -17,11 +20,14 @@ async def list_groups(request: web.Request) -> web.Response:
 async def merge_groups(request: web.Request) -> web.Response:
     body = await _members(request, "merge", "indexes")
     indexes = body.get("indexes", [])
-    if type(indexes) is not list or not all(type(index) is dict for index in indexes):
+    if type(indexes) is not list or not all(map(_is_index, indexes)):
         raise InvalidRequest('indexes is a list of {"space": ..., "template": ...}')
+    for index in indexes:  # first, since a refusal would not undo the merge
+        request[GRANT].require(Right.ADMIN, check_space_name(index["space"]))
+        parse_template(index["template"], (), request.app[HUB].limits)
     await _ask(request, "merge", {"groups": body.get("merge", [])})
     for index in indexes:
-        await _ask(request, "merge", {"groups": [[index.get("space")]]})  # in a cluster, this brings the space here
+        await _ask(request, "merge", {"groups": [[index["space"]]]})  # in a cluster, this brings the space here
         await _ask(request, "prepare", index)
     return await list_groups(request)
 
@@ -29,6 +35,10 @@ async def merge_groups(request: web.Request) -> web.Response:
 async def split_group(request: web.Request) -> web.Response:
     await _ask(request, "split", await _members(request, "spaces"))
     return await list_groups(request)
+
+
+def _is_index(index: Any) -> bool:
+    return type(index) is dict and {name: type(text) for name, text in index.items()} == {"space": str, "template": str}
 
 
 async def _members(request: web.Request, *names: str) -> dict[str, Any]:

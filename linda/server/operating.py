@@ -76,6 +76,7 @@ def _is_name(space: str) -> bool:
 def _ask(url: str, token: str | None, route: str, body: object = None) -> list[list[str]]:
     """Every route answers with the groups as they then are."""
     from http.client import HTTPException
+    from ssl import SSLCertVerificationError
     from urllib.error import HTTPError
     from urllib.request import ProxyHandler, Request, build_opener
 
@@ -96,6 +97,9 @@ def _ask(url: str, token: str | None, route: str, body: object = None) -> list[l
         raise LindaError(f"{url} refused: {_detail(error.read()) or error}") from None
     except (OSError, HTTPException, ValueError, LookupError, TypeError) as error:
         cause = getattr(error, "reason", error)
+        if isinstance(cause, SSLCertVerificationError):
+            remedy = "to trust a private authority, set SSL_CERT_FILE to its certificate"
+            raise Unavailable(f"the certificate of {url} is not trusted ({cause.verify_message}); {remedy}") from None
         raise Unavailable(f"no Linda server answers at {url} ({cause}). Start one with `linda serve`") from None
 
 

@@ -1,11 +1,14 @@
 """Tokens as an operator meets them: in the commands, and in the environment."""
 
+import json
 import os
 import socket
 import subprocess
 
 import pytest
+import trustme
 
+from linda_client import Unauthorized, connect
 from tests.rig.http import Routes, request
 from tests.rig.programs import Process, require, unix_only
 from tests.rig.tokens import bearer, linda_token
@@ -70,3 +73,57 @@ def test_at_a_terminal_create_says_which_store_has_the_token(tmp_path):
         os.write(terminal, b"\n")
         assert str(tmp_path.resolve() / "linda.db") in shown.readline().decode()
     assert len(token.split()) == 1
+
+
+def test_a_refused_index_leaves_the_groups_unmerged(serve, path):
+    writer = linda_token(path, "create", "writer", "--write", "*")
+    server = serve("--token", "root", store=path)
+    for token, template, status in [(writer, '("job", ?int)', 403), ("root", '("job", ', 400)]:
+        body = json.dumps({"merge": [["a", "b"]], "indexes": [{"space": "a", "template": template}]})
+        assert request(server, "POST", "/v1/groups", body, bearer(token)).status == status
+        assert request(server, "GET", "/v1/groups", None, bearer(token)).body == {"groups": []}
+
+
+def test_an_untrusted_certificate_names_the_remedy(serve, tmp_path):
+    authority, ca, pem = trustme.CA(), tmp_path / "ca.pem", tmp_path / "server.pem"
+    authority.cert_pem.write_to_path(ca)
+    authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(pem)
+    url = f"https://127.0.0.1:{serve('--tls-cert', pem, '--tls-key', pem).port}"
+    (line,) = linda("groups", "--url", url, status=2)[1].splitlines()
+    assert "set SSL_CERT_FILE" in line
+    linda("groups", "--url", url, SSL_CERT_FILE=str(ca))
+
+
+@pytest.mark.parametrize("transport", ["websocket", "http"])
+def test_a_wrong_token_is_told_from_a_missing_one(serve, transport):
+    url = serve("--token", "root").url
+    for token, cause in [(None, "needs a token, and got none"), ("other", "the token is wrong")]:
+        with pytest.raises(Unauthorized, match=f"{cause}.*LINDA_TOKEN"):
+            connect(url, token=token, transport=transport)
+
+
+def worker(server, token, *options):
+    words = "--url", server.url, "--allow", "math", "--processes", 2, *options
+    return Process(require("linda-worker"), *words, env={"LINDA_TOKEN": token})
+
+
+def test_a_worker_without_the_right_does_not_start(serve, path):
+    token = linda_token(path, "create", "reader", "--read", "*")
+    with worker(serve(store=path), token) as process:
+        process.output(2)
+        (line,) = process.stderr.splitlines()
+    assert "has no write right on 'default'" in line
+
+
+@pytest.mark.parametrize("transport", ["websocket", "http"])
+def test_a_worker_ends_when_its_token_is_revoked(serve, path, transport):
+    token = linda_token(path, "create", "worker", "--write", "*")
+    server = serve(store=path)
+    with worker(server, token, "--transport", transport) as process:
+        question = "POST", "/dashboard/evaluators", '{"space": "default"}', bearer(token)
+        until(lambda: len(request(server, *question).body["evaluators"]) == 2)
+        linda_token(path, "revoke", "worker")
+        process.output(2)
+        _serving, line = process.stderr.splitlines()
+    assert line.startswith("Error: ")
+    assert "revoked" in line

@@ -17,7 +17,7 @@ from collections.abc import Callable
 from time import monotonic, sleep
 from typing import Any, TextIO
 
-from linda.errors import LeaseLost, LimitExceeded, LindaError, StoreError
+from linda.errors import LeaseLost, LimitExceeded, LindaError, StoreError, Unauthorized
 from linda.limits import UNLIMITED
 from linda.match.native import revive
 from linda.match.values import SCALARS
@@ -27,7 +27,7 @@ from linda_client._asking import plain
 from linda_client._blocking import BlockingConnection
 from linda_client._call import Call, Sealed
 from linda_client._client import BaseClient
-from linda_client._evaluators import FINISH, LOG_FORMAT, Orders
+from linda_client._evaluators import FINISH, LOG_FORMAT, UNAUTHORIZED, Orders
 from linda_client._settings import Settings
 from linda_client._steps import Steps
 from linda_client._transaction import cause_of
@@ -103,6 +103,8 @@ class Evaluator:
                 elif found is not None:
                     self._leads = list(dict.fromkeys([found, *self._spaces]))
             except LindaError as error:
+                if isinstance(error, Unauthorized) and self._orders.owner is None:
+                    self._leave(UNAUTHORIZED)  # the worker says why, once for all its processes
                 if not self._finishing:
                     log.warning("%s", error)
                     sleep(0 if isinstance(error, LeaseLost) else _PAUSE)
@@ -117,14 +119,14 @@ class Evaluator:
         self._finishing = True
         self._leave()
 
-    def _leave(self) -> None:
+    def _leave(self, status: int = 0) -> None:
         self._leaving.acquire()  # for good: a second thread must not end the process in the middle of the goodbye
         try:
             self._connection.close()
             for stream in (sys.stdout, sys.stderr):
                 stream.flush()
         finally:
-            os._exit(0)
+            os._exit(status)
 
     def _terms(self) -> Sealed:
         orders = self._orders

@@ -10,11 +10,12 @@ import os
 import subprocess
 import sys
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 from time import monotonic
 from typing import TYPE_CHECKING, NamedTuple, Self
 
-from linda.errors import InvalidRequest
+from linda.errors import InvalidRequest, LindaError, Unauthorized
 from linda_client._keeping import log
 from linda_client._settings import Settings
 
@@ -23,6 +24,9 @@ if TYPE_CHECKING:
 
 FINISH = "finish\n"
 """On an evaluator's standard input: end after the present job."""
+
+UNAUTHORIZED = 77
+"""An evaluator's exit status: the server refuses its token."""
 
 LOG_FORMAT = "%(asctime)s %(process)d %(message)s"
 
@@ -43,10 +47,18 @@ class Orders(NamedTuple):
 class Evaluators:
     """Runs evals for the length of a `with` or `async with` block. Jobs still running at its end are given back."""
 
-    def __init__(self, orders: Orders, n: int | None, embedding: "Embedding | None" = None) -> None:
+    def __init__(
+        self,
+        orders: Orders,
+        n: int | None,
+        embedding: "Embedding | None" = None,
+        check_token: Callable[[], None] | None = None,
+    ) -> None:
         if n is not None and (type(n) is not int or n < 1):
             raise InvalidRequest(f"the number of evaluators must be 1 or more, not {n!r}")
         self._orders = orders
+        self._check_token = check_token
+        self._refusal: Unauthorized | None = None
         self._n = n or os.cpu_count() or 1
         self._registry = embedding.evaluators if embedding else []
         self._lock = threading.Lock()
@@ -83,7 +95,11 @@ class Evaluators:
         self._tell(FINISH)
 
     def running(self) -> bool:
-        return any(supervisor.is_alive() for supervisor in self._supervisors)
+        """Raises `Unauthorized` once the pool has stopped for its token."""
+        alive = any(supervisor.is_alive() for supervisor in self._supervisors)
+        if self._refusal is not None:
+            raise self._refusal
+        return alive
 
     def stop(self) -> None:
         self._tell("stop\n")
@@ -119,12 +135,24 @@ class Evaluators:
             with suppress(OSError):
                 assert process.stdin is not None
                 process.stdin.close()
+            if status == UNAUTHORIZED:
+                self._stop_if_refused()
             self._stopping.wait(_RESPAWN_PAUSE)
             with self._lock:
                 if self._stopping.is_set():
                     return
                 log.warning("evaluator %d ended with status %d; starting another", process.pid, status)
                 self._spawn(slot)
+
+    def _stop_if_refused(self) -> None:
+        """A job can end its process with any status, so only the server's word counts."""
+        with suppress(LindaError):
+            try:
+                if self._check_token is not None:
+                    self._check_token()
+            except Unauthorized as refusal:
+                self._refusal = refusal
+                self._stopping.set()
 
 
 # Ctrl-C reaches the whole process group, and it is the parent that decides what it means. The orders leave standard

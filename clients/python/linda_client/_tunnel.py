@@ -113,7 +113,7 @@ class TunnelChannel:
         response = line.getresponse()
         body = response.read()
         if response.status != 200 or response.getheader("Content-Type") != "application/cbor":
-            raise refusal(response.status, f"{self._settings.url} refused a request", "is that a Linda server?")
+            raise refusal(self._settings, response.status, "a request", "is that a Linda server?")
         return body
 
     def _hand_on(self, number: int, body: bytes) -> None:

@@ -65,14 +65,16 @@ class Framing:
             raise ConnectionError("what answers there does not speak HTTP")
         if blank and (status := int(head[9:12])) != 101:
             remedy = 'if a proxy in between does not pass WebSockets, connect with transport="http"'
-            raise refusal(status, f"{self._settings.url} refused the WebSocket upgrade", remedy)
+            raise refusal(self._settings, status, "the WebSocket upgrade", remedy)
         self.open = bool(blank)
         return rest
 
 
-def refusal(status: int, what: str, remedy: str) -> LindaError:
+def refusal(settings: Settings, status: int, refused: str, remedy: str) -> LindaError:
     if status == 401:
-        return Unauthorized(f"{what} (HTTP {status}): it needs a valid token; pass token=, or set LINDA_TOKEN")
+        cause = "says that the token is wrong, or was revoked" if settings.token else "needs a token, and got none"
+        return Unauthorized(f"{settings.url} {cause}: set LINDA_TOKEN to a valid token")
+    what = f"{settings.url} refused {refused}"
     if status == 421:
         return Unauthorized(f"{what} (HTTP {status}): without a token it answers only to 127.0.0.1 and localhost")
     return Unavailable(f"{what} (HTTP {status}): {remedy}")

@@ -9,7 +9,8 @@ import os
 import signal
 import subprocess
 import sys
-from contextlib import suppress
+from contextlib import closing, suppress
+from functools import partial
 from queue import Empty, SimpleQueue
 from time import sleep
 
@@ -22,7 +23,8 @@ from linda_client._active import PICKLE
 from linda_client._blocking import BlockingConnection
 from linda_client._evaluators import LOG_FORMAT, Evaluators, Orders, search_path
 from linda_client._keeping import log
-from linda_client._settings import settle
+from linda_client._settings import Settings, settle
+from linda_client._steps import Steps
 
 _UNFINISHED, _REFUSED = 1, 2  # exit statuses
 _GLANCE = 0.05
@@ -70,15 +72,25 @@ def main(
     try:
         settings = settle(url, None, None, None, grace, transport)
         spaces = tuple(dict.fromkeys(map(check_space_name, spaces)))
-        BlockingConnection(settings, at_once=True).close()
+        _check_token(settings, spaces)
         for module in modules:
             _require_importable(module)
+        logging.basicConfig(level=logging.INFO, format=LOG_FORMAT)
+        allowed = (*modules, PICKLE) if allow_pickle else modules
+        sys.exit(_serve(Orders(settings, spaces=spaces, modules=allowed, verbose=True), processes))
     except LindaError as error:
         click.echo(f"Error: {error}", err=True)
         sys.exit(_REFUSED)
-    logging.basicConfig(level=logging.INFO, format=LOG_FORMAT)
-    allowed = (*modules, PICKLE) if allow_pickle else modules
-    sys.exit(_serve(Orders(settings, spaces=spaces, modules=allowed, verbose=True), processes))
+
+
+def _check_token(settings: Settings, spaces: tuple[str, ...]) -> None:
+    """Asking for the jobs of no module needs the rights that real work does, and claims nothing."""
+
+    def ask() -> Steps[None]:
+        yield "work", {"spaces": list(spaces), "modules": [], "timeout": 0}
+
+    with closing(BlockingConnection(settings, at_once=True)) as connection:
+        connection.run(ask())
 
 
 def _require_importable(module: str) -> None:
@@ -94,7 +106,7 @@ def _require_importable(module: str) -> None:
 
 def _serve(orders: Orders, processes: int | None) -> int:
     signals = _catch_signals()
-    with Evaluators(orders, processes) as pool:
+    with Evaluators(orders, processes, check_token=partial(_check_token, orders.settings, orders.spaces)) as pool:
         allowed = ", ".join(module or "pickles" for module in orders.modules)
         log.info("serving %s at %s, allowing %s", ", ".join(orders.spaces), orders.settings.url, allowed)
         if not _is_signalled(pool, signals):
