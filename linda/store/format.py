@@ -18,6 +18,9 @@ from linda.errors import StoreError
 from linda.store.encoding import Damaged
 from linda.store.store import FORMAT, check_format
 
+PRIVATE = 0o600
+"""The mode of a new store or backup. SQLite gives its journals the mode of their database."""
+
 _MAGIC = b"SQLite format 3\0"
 _APPLICATION = 0x4C4E4441  # "LNDA", in the header of every store
 _WRITE_AHEAD = 2  # in byte 18 of the header, once a store has been served
@@ -66,6 +69,7 @@ def appearing(path: Path) -> Iterator[Path]:
     partial = Path(f"{path}.partial")
     _remove(partial, "", "-journal", "-wal", "-shm")
     try:
+        partial.touch(PRIVATE, exist_ok=False)
         yield partial
         _remove(path, "-wal", "-shm")  # of a store that was deleted; SQLite would replay them into this one
         partial.replace(path)

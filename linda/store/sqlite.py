@@ -19,7 +19,7 @@ from linda.engine.recovery import Records
 from linda.errors import StoreError
 from linda.space.journal import Changes
 from linda.store.file import StoreFile
-from linda.store.format import appearing, create, explained, give_new_id, inspect, require_free
+from linda.store.format import PRIVATE, appearing, create, explained, give_new_id, inspect, require_free
 from linda.store.sqlite_keyring import SqliteKeyring
 from linda.store.tokens import Token
 
@@ -124,6 +124,7 @@ def _lock(path: Path) -> sqlite3.Connection:
     try:
         if not Path(f"{path}.lock").exists():  # else it may be open in this process, whose locks a `close` would drop
             inspect(path)
+            Path(f"{path}.lock").touch(PRIVATE)
         lock = sqlite3.connect(f"{path}.lock", timeout=0, isolation_level=None, check_same_thread=False)
     except (OSError, sqlite3.Error) as error:
         cause = "its folder does not exist" if not path.parent.is_dir() else error

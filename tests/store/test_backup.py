@@ -1,9 +1,10 @@
+import os
 import threading
 
 import pytest
 
 from linda_client import Unavailable, connect, embedded
-from tests.rig.programs import Process, require
+from tests.rig.programs import Process, require, unix_only
 from tests.rig.waiting import background, until
 
 
@@ -62,3 +63,19 @@ def test_a_backup_that_cannot_be_made_says_why_and_leaves_nothing(path):
     path.write_bytes(path.read_bytes().replace(b"precious", b"previous"))
     assert f"{path} is damaged" in backup(path, copy, status=2)
     assert not list(path.parent.glob("copy*"))
+
+
+@unix_only
+def test_a_store_its_side_files_and_its_backup_are_private(serve, path):
+    mask = os.umask(0)
+    try:
+        with connect(serve(store=path).url) as client:
+            client.space().out("secret")
+        backup(path, f"{path}.copy")
+    finally:
+        os.umask(mask)
+    modes = {
+        file.name.removeprefix(path.name): file.stat().st_mode & 0o777 for file in path.parent.glob(f"{path.name}*")
+    }
+    assert modes.keys() >= {"", "-wal", ".lock", ".copy"}
+    assert set(modes.values()) == {0o600}
