@@ -11,7 +11,7 @@ from linda.engine.calls import Call, Client
 from linda.engine.finding import matches, shelves
 from linda.engine.state import JOBS, State, handler
 from linda.engine.surveying import LISTED
-from linda.errors import SpaceFull
+from linda.errors import InvalidRequest, SpaceFull
 from linda.limits import UNLIMITED
 from linda.match.printing import show
 from linda.match.query import make_query
@@ -86,6 +86,8 @@ def revive(state: State, call: Call, message: Revive) -> bool | None:
     dead = state.space(name) if (name := f"{message.space}.dead") in state.spaces else None
     if dead is None or (row := dead.visible.rows.get(message.seq)) is None:
         return None
+    if (row[4] or NO_NOTES).unfinished:
+        raise InvalidRequest("this tuple describes a failed eval, and is not its result: repeat the eval instead")
     space = state.space(message.space)
     space.check_classes([row[1]])
     if space.capacity is not None and space.size + space.drafted >= space.capacity:
@@ -127,6 +129,7 @@ def _shown(row: Row) -> dict[str, Any]:
         "source": source,
         "attempts": attempts,
         "error": error,
+        "unfinished": (notes or NO_NOTES).unfinished,
     }
 
 

@@ -88,12 +88,12 @@ def spaces(state: State, call: Call, message: Spaces) -> list[str]:
     return sorted(call.client.grant.readable(name for name in names if "/" not in name))
 
 
-def near_misses(space: Space, query: Query) -> list[NearMiss]:
-    """Among a sample of the space, the tuples that the query does not get, nearest first."""
+def near_misses(space: Space, query: Query, sample: int = _SAMPLE) -> list[NearMiss]:
+    """Among a sample of each shelf, the tuples that the query does not get, nearest first."""
     misses = []
     for shelf, condition in zip(space.shelves, ("", "held by a transaction or a claim", "delayed"), strict=True):
-        budget = query.work + 20 * _SAMPLE
-        for row in search.neighbours(shelf, query, _SAMPLE // 2):
+        budget = query.work + 20 * sample
+        for row in search.neighbours(shelf, query, sample // 2):
             if miss := query.template.miss(row[1]):
                 misses.append(NearMiss(miss.distance, row, miss.field, miss.cause, miss.message))
             elif query.work > budget:

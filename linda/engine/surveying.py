@@ -4,10 +4,10 @@ Looking changes nothing, and creates no space. Every list is bounded, and tuples
 has a client's id, which is its secret, or names a space that the caller may not read.
 """
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from hashlib import sha256
 from heapq import nsmallest
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 from linda.engine import transactions
@@ -23,24 +23,20 @@ from linda.wire.names import principal
 from linda.wire.rights import Right
 
 LISTED = 200
-_EXPLAINED = 10  # distinct queries; each is compared with a sample of the space, which takes milliseconds
+_EXPLAINED = 10  # distinct queries
+_COMPARED = 1200  # tuples, shared among those queries, since nothing else is served meanwhile
 _TUPLES_EACH = 5
 
 
 @handler
 def waiters(state: State, call: Call, message: Waiters) -> list[dict[str, Any]]:
-    space, misses = state.spaces.get(message.space), dict[Hashable, Any]()
-
-    def miss_of(query: Query) -> Any:
-        if space is not None and query.identity not in misses and len(misses) < _EXPLAINED:
-            misses[query.identity] = _nearest_miss(space, query)
-        return misses.get(query.identity)
-
     oldest = nsmallest(LISTED, state.waiting.on(message.space), key=lambda waiter: waiter.asked)
+    awaited = [_awaited(waiter, message.space) for waiter in oldest]
+    space = state.spaces.get(message.space)
+    misses = {} if space is None else _nearest_misses(space, chain.from_iterable(awaited))
     return [
-        _waiter(waiter, queries) | {"miss": next(filter(None, map(miss_of, queries)), None)}
-        for waiter in oldest
-        for queries in [_awaited(waiter, message.space)]
+        _waiter(waiter, queries) | {"miss": next(filter(None, (misses.get(each.identity) for each in queries)), None)}
+        for waiter, queries in zip(oldest, awaited, strict=True)
     ]
 
 
@@ -86,8 +82,14 @@ def _waiter(waiter: Call, queries: list[Query]) -> dict[str, Any]:
     }
 
 
-def _nearest_miss(space: Space, query: Query) -> dict[str, Any] | None:
-    for miss in near_misses(space, query):
+def _nearest_misses(space: Space, queries: Iterable[Query]) -> dict[Hashable, dict[str, Any] | None]:
+    distinct = list({query.identity: query for query in queries}.values())[:_EXPLAINED]
+    samples = len(distinct) * sum(shelf.rows.size > 0 for shelf in space.shelves)
+    return {query.identity: _nearest_miss(space, query, _COMPARED // max(samples, 1)) for query in distinct}
+
+
+def _nearest_miss(space: Space, query: Query, sample: int) -> dict[str, Any] | None:
+    for miss in near_misses(space, query, sample):
         return {
             "tuple": clip_tuple(miss.row[1]),
             "field": miss.field,

@@ -94,8 +94,8 @@ def abort(
     tenure.tx.abort()
 
 
-def bury(state: State, space: str, row: Row, error: str, unfinished: bool = False) -> None:
-    state.space_regardless(f"{space}.dead").add([row[1]], row[3], Notes(error=clipped(error), unfinished=unfinished))
+def bury(state: State, space: str, row: Row, error: str) -> None:
+    state.space_regardless(f"{space}.dead").add([row[1]], row[3], Notes(error=clipped(error)))
 
 
 def clipped(error: str) -> str:

@@ -17,6 +17,7 @@ class Notes(NamedTuple):
     owner: str | None = None  # the client with which an ephemeral tuple goes
     terms: Any = None  # the options with which that client wrote it, to write it again when the client returns
     announced: bool = False  # it has been visible before, so the end of its delay is no news
+    unfinished: bool = False  # of a failed eval: some fields only describe what was to be computed
 
 
 Fields: TypeAlias = tuple[Any, ...]

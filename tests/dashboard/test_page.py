@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 import linda_client
-from linda_client import LeaseLost, call, formal
+from linda_client import LeaseLost, call, expr, formal
 from tests.rig.browser import browser, page  # noqa: F401
 from tests.rig.programs import Process, require
 from tests.rig.tokens import linda_token
@@ -110,6 +110,13 @@ def test_a_dead_tuple_shows_its_traceback_and_is_retried(page, ts, show):
     panel.get_by_role("button", name="Retry").click()
     expect(panel).to_contain_text("No dead tuples")
     assert ts.count("job", 13) == 1
+
+
+def test_a_failed_eval_has_no_retry_button(ts, show):
+    ts.eval("ratio", expr("1 / 0"))
+    panel = show("dead")
+    expect(panel).to_contain_text("Repeat the eval")
+    expect(panel.get_by_role("button", name="Retry")).to_have_count(0)
 
 
 def test_subscriptions_and_evals_are_listed(page, server, ts, show):

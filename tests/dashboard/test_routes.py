@@ -10,8 +10,9 @@ import pytest
 import linda_client
 from linda.match.printing import show_tuple
 from linda.match.values import Array, Record
+from linda.space import search
 from linda.wire.clipping import clip, clip_tuple
-from linda_client import formal
+from linda_client import expr, formal
 from tests.rig.http import request
 from tests.rig.tokens import bearer, linda_token
 from tests.rig.waiting import PATIENCE, blocked
@@ -116,3 +117,27 @@ def test_a_tail_counts_the_events_that_it_cannot_show(server, client, name):
 )
 def test_a_clipped_tuple_is_the_start_of_the_whole(value):
     assert clip_tuple(("x", value)) == clip(show_tuple(("x", value)))
+
+
+def test_a_failed_eval_is_not_retried_as_a_result_even_after_a_restart(serve, path):
+    with linda_client.embedded(store=str(path)) as client:
+        client.space("sums").eval("ratio", expr("1 / 0"))
+    server = serve(store=path)
+    (row,) = ask(server, "browse", space="sums.dead", query=EVERYTHING).body["rows"]
+    assert row["unfinished"]
+    assert ask(server, "revive", space="sums", seq=row["seq"]).status == 400
+    survey = ask(server, "survey", space="sums").body
+    assert (survey["tuples"], survey["dead"]) == (0, 1)
+
+
+def test_many_waiters_share_one_sample_for_their_misses(monkeypatch):
+    neighbours, compared = search.neighbours, []
+    with linda_client.embedded() as client:
+        ts = client.space()
+        ts.out_many([("job", n) for n in range(3000)])
+        waits = [blocked(ts, ts.rd, "job", -n) for n in range(1, 11)]
+        monkeypatch.setattr(search, "neighbours", lambda *args: compared.extend(rows := neighbours(*args)) or rows)
+        assert [waiter["miss"]["cause"] for waiter in ts.waiters()] == ["value"] * 10
+        assert 0 < len(compared) <= 1200
+        ts.out_many([("job", -n) for n in range(1, 11)])
+        assert all(wait.result(PATIENCE) for wait in waits)

@@ -32,7 +32,7 @@ export function dead(view) {
   const columns = (refresh) => ({
     "Tuple and cause": (row) => [notation(row.tuple), row.error && traceback(row.error)],
     "Dead for": (row) => age(row.time, view.survey.now),
-    Action: (row) => retry(row, refresh),
+    Action: (row) => (row.unfinished ? muted("Repeat the eval") : retry(row, refresh)),
   });
   const none = empty("No dead tuples", "A tuple comes here when its claims keep failing, or its eval raises.");
   return [pages(view, space, columns, none), notice];
