@@ -9,7 +9,7 @@ import json
 import math
 import re
 import reprlib
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, NoReturn
 
 from linda.errors import InvalidRequest, InvalidValue
@@ -33,13 +33,7 @@ def loads(data: bytes | str, limits: Limits = DEFAULT_LIMITS) -> Any:
     """Parse UTF-8 JSON. Repeated keys, NaN and lone surrogates are refused; a byte order mark is skipped."""
     try:
         text = (data.encode() if isinstance(data, str) else data).decode("utf-8-sig")
-        parsed = json.loads(
-            text,
-            object_pairs_hook=_object,
-            parse_int=partial(_integer, limits),
-            parse_float=_finite,
-            parse_constant=_constant,
-        )
+        parsed = _decoder(limits).decode(text)
         if _ESCAPED_SURROGATE.search(text):
             _ENCODER.encode(parsed).encode()
     except json.JSONDecodeError as error:
@@ -51,6 +45,13 @@ def loads(data: bytes | str, limits: Limits = DEFAULT_LIMITS) -> Any:
     except RecursionError:
         raise limits.exceeded("nesting", "the JSON is nested too deeply") from None
     return parsed
+
+
+@lru_cache(16)
+def _decoder(limits: Limits) -> json.JSONDecoder:
+    return json.JSONDecoder(
+        object_pairs_hook=_object, parse_int=partial(_integer, limits), parse_float=_finite, parse_constant=_constant
+    )
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from linda.errors import InvalidRequest, InvalidValue, LimitExceeded, LindaError
+from linda.limits import Limits
 from linda.match.native import canonical
 from linda.match.values import same
 from linda.wire import json
@@ -150,3 +151,12 @@ def test_values_at_the_limits_survive():
     for _ in range(64):
         value = {date.min: value}
     assert decode(encode(value)) == value
+
+
+def test_a_decoder_is_kept_for_each_set_of_limits(monkeypatch):
+    strict = Limits(digits=3)
+    assert json.loads("123", strict) == json.loads("123") == 123
+    monkeypatch.delattr("json.JSONDecoder")
+    assert json.loads("1234") == 1234
+    with pytest.raises(LimitExceeded):
+        json.loads("1234", strict)
