@@ -161,3 +161,10 @@ def test_wait_empty_counts_delayed_tuples_and_notices_expiry(ts):
     ts.out("brief", ttl=0.05)
     ts.wait_empty("brief", timeout=PATIENCE)
     assert ts.count("brief", state="any") == 0
+
+
+def test_rd_many_goes_on_after_a_match_even_if_that_is_gone(ts):
+    ts.out_many([("n", n) for n in range(5)])
+    last = ts.rd_many("n", int, limit=2)[-1]
+    ts.in_(*last)
+    assert ts.rd_many("n", int, limit=2, after=last.meta.seq) == [("n", 2), ("n", 3)]

@@ -102,9 +102,14 @@ class Reading(Scope):
         params: Params = None,
         limit: int | None = None,
         state: str = "visible",
+        after: int | None = None,
     ) -> Steps[list[Match]]:
-        """Read up to `limit` matches, oldest first. `state` may also be "held", "delayed" or "any"."""
-        return self._many("read", query_of(fields, where, params, self._limits), limit, given(state=state, timeout=0))
+        """Read up to `limit` matches, oldest first. `state` may also be "held", "delayed" or "any".
+
+        To read page by page, give the last match's `meta.seq` as `after`.
+        """
+        options = given(state=state, after=after, timeout=0)
+        return self._many("read", query_of(fields, where, params, self._limits), limit, options)
 
     @operation
     def count(self, *fields: Any, where: Where = None, params: Params = None, state: str = "visible") -> Steps[int]:

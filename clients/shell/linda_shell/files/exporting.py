@@ -11,16 +11,14 @@ from uuid import uuid4
 
 from linda.match.form import Form
 from linda.wire import json
-from linda_client import Match, Space
-from linda_client._asking import query_of
-from linda_client._steps import Steps, operation
+from linda_client import Space
 from linda_shell.files.cells import written
 from linda_shell.files.formats import SEPARATORS, about, is_sheet
 from linda_shell.files.layout import header_for
 from linda_shell.grammar import InvalidStatement
 from linda_shell.output import Output, fields_of
 
-_PAGE = 5000  # tuples; the server also bounds a page by its size
+_PAGE = 500  # tuples in memory at a time
 
 _Tuples = Iterable[tuple[Any, ...]]
 
@@ -39,23 +37,14 @@ def export_file(
             return _write_json_lines(file, tuples)
 
 
-def _page(space: Space, template: Any, options: Mapping[str, Any], cursor: Mapping[str, int]) -> Steps[list[Match]]:
-    """One request of the many that `rd_many` makes, which would keep every page in memory."""
-    query = query_of((template,), options.get("where"), options.get("params"), space._limits)
-    terms = {"state": options.get("state", "visible"), "timeout": 0, **cursor}
-    found = yield space._request("read", query.args() | terms)
-    return [] if found is None else query.matches(found)
-
-
 def _matches(
     space: Space, template: Any, options: Mapping[str, Any], total: int, advance: Callable[[int], None]
 ) -> Iterator[tuple[Any, ...]]:
     """At most `total`, so that a busy producer cannot keep the export going for ever."""
-    read: Any = operation(_page)
-    after: dict[str, int] = {}
-    while total and (page := read(space, template, options, {"limit": min(total, _PAGE), **after})):
+    after = None
+    while total and (page := space.rd_many(template, limit=min(total, _PAGE), after=after, **options)):
         yield from map(fields_of, page)
-        total, after = total - len(page), {"after": page[-1].meta.seq}
+        total, after = total - len(page), page[-1].meta.seq
         advance(len(page))
 
 
