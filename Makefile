@@ -10,11 +10,14 @@ PYTHON ?= $(shell for python in python3 python3.14 python3.13 python3.12 python3
 # Without npm, the JavaScript client's tests are skipped.
 JS_PACKAGES := $(if $(shell command -v npm),clients/js/node_modules/.package-lock.json)
 
-.PHONY: run test packaging soak lint bench
+.PHONY: run cluster test packaging soak lint bench
 
 run: $(VENV)/.has-server
 	@echo "Ctrl-C stops the server. To open the shell, run this in another terminal: $(abspath $(BIN))/linda-shell"
 	@exec $(BIN)/linda serve $(ARGS)
+
+cluster: $(VENV)/.has-postgres
+	@exec $(BIN)/python -m benchmarks.local_cluster $(ARGS)
 
 test: $(VENV)/.has-test $(JS_PACKAGES)
 	$(BIN)/python -m pytest -n auto --maxprocesses 4 $(ARGS)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from benchmarks import (
+    cluster,
     coordination,
     evals,
     events,
@@ -35,6 +36,7 @@ BENCHMARKS = [
         patterns,
         sharing,
         sinks,
+        cluster,
     )
     for benchmark in topic.BENCHMARKS
 ]

@@ -59,7 +59,7 @@ def tasks_at(stage: Stage, url: str) -> Carrier:
         await space.out(*fields)
         return await space.in_(*ANY_ITEM)
 
-    return lambda items: stage.run(_share(items, [pair] * TASKS))
+    return lambda items: stage.run(share(items, [pair] * TASKS))
 
 
 def redis_tasks(stage: Stage, durable: bool, tuned: bool = True) -> Carrier:
@@ -71,7 +71,7 @@ def redis_tasks(stage: Stage, durable: bool, tuned: bool = True) -> Carrier:
 
     clients = [server.connect_async() for _ in range(TASKS)] if tuned else [server.connect_async()] * TASKS
     callers = [partial(pair, client) for client in clients]
-    return lambda items: stage.run(_share(items, callers))
+    return lambda items: stage.run(share(items, callers))
 
 
 def linda_batches(stage: Stage, durable: bool) -> Carrier:
@@ -94,7 +94,7 @@ def redis_batches(stage: Stage, durable: bool, tuned: bool = True) -> Carrier:
     return carry
 
 
-async def _share(items: list[Item], callers: Sequence[Callable[[Item], Awaitable[Any]]]) -> Taken:
+async def share(items: list[Item], callers: Sequence[Callable[[Item], Awaitable[Any]]]) -> Taken:
     """A task for each caller. They draw on one supply, so all stay busy until it ends."""
     supply = iter(items)
 
