@@ -63,7 +63,10 @@ class Node:
 
     async def join(self) -> None:
         mover, self._mover, self._outbound = Mover(self._host.engine), None, {}
+        mover.placement.roster["node"], asked = self.url, self._host.now()
         await self.registry.join(self.url)
+        if mover.engine is self._host.engine:
+            self._host.answer_until(asked + _SAFELY * LEASE)
         mover.number_from(self._store.fence << SEQ_BITS)
         self._mover = mover
         await self._round(mover)
@@ -203,7 +206,7 @@ class Node:
         placement = mover.placement
         for home, spaces in list(placement.gatherings.items()):
             if not self._leaving and (foreign := spaces - placement.owned):
-                await self.registry.gather(home, foreign)
+                await self.registry.gather(mover.group_of(home), foreign)
             placement.gatherings.pop(home, None)
         if placement.wants_directory:
             time, placement.wants_directory = self._host.now(), False

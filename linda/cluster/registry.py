@@ -90,11 +90,12 @@ class Registry:
                 owners = await _owners(connection, spaces)
         return owners
 
-    async def gather(self, home: str, spaces: Collection[str]) -> None:
-        """Have these spaces come here, unless `home` is itself on its way out: two nodes must not swap for ever."""
+    async def gather(self, group: set[str], spaces: Collection[str]) -> None:
+        """Have these spaces come to a group, unless it is leaving or has left: two nodes must not swap for ever."""
         fence = self._store.fence
         async with self._database.alone() as connection:
-            if await connection.fetchval("SELECT heir FROM linda.owners WHERE space = $1", home) is None:
+            staying = "SELECT count(*) FROM linda.owners WHERE space = any($1) AND node = $2 AND heir IS NULL"
+            if await connection.fetchval(staying, list(group), fence) == len(group):
                 changed = await connection.fetchval(
                     """INSERT INTO linda.owners (space, node) SELECT unnest($1::text[]), $2
                     ON CONFLICT (space) DO UPDATE SET heir = $2 WHERE owners.node != $2 AND owners.heir IS NULL
@@ -105,11 +106,12 @@ class Registry:
                     await connection.execute("NOTIFY linda")
 
     async def give(self, spaces: Collection[str], heir: int) -> None:
+        """Repeated after an unknown outcome, it leaves alone what has come back since: that may be in a new group."""
         await self._store.fold()
         async with self._database.alone() as connection:
             await connection.execute(
                 """UPDATE linda.owners SET node = (SELECT fence FROM linda.nodes WHERE fence = $3), heir = NULL,
-                loaded = false WHERE space = any($1) AND node = $2""",
+                loaded = false WHERE space = any($1) AND node = $2 AND loaded""",
                 *(list(spaces), self._store.fence, heir),
             )
             await connection.execute("NOTIFY linda")

@@ -25,7 +25,7 @@ from linda.space.journal import SERVER, Changes
 from linda.wire import cbor, protocol, tables
 from linda.wire.message import read_message, unsealer
 from linda.wire.messages import Abort, Cancel, Hello
-from linda.wire.names import check_space_name
+from linda.wire.names import check_space_name, principal
 from linda.wire.protocol import DONE
 from linda.wire.rights import Right
 from linda.wire.rows import wire_rows
@@ -35,6 +35,7 @@ _OVERSLEPT = 1.0
 _SLICE = 5000  # the effort spent on one link before others have a turn, counted in rows answered
 _REQUEST_EFFORT = 10
 _UNDO_RETRY = 1.0
+_FETCH = 0.05  # seconds; about what it takes a small group to come from another node
 
 
 class Batch(NamedTuple):
@@ -144,6 +145,10 @@ class Engine:
             self._request(stray.link.client, stray.id, stray.op, stray.args, stray.weighty)
             self._settle()
 
+    def revive(self, client: Client) -> None:
+        for op, args in presence.revive(self.state, client):
+            self._request(client, -self._commons.seqs(), op, args)  # no request of the client's has such an id
+
     def drain(self, everything: bool = False) -> Batch:
         """With `everything`, changes that could wait for a later commit come too."""
         replies, cut = self.drain_replies()
@@ -209,8 +214,7 @@ class Engine:
             self.reject(link, error)
             return
         assert link.client is not None
-        for op, args in presence.revive(self.state, link.client):
-            self._request(link.client, -self._commons.seqs(), op, args)  # no request of the client's has such an id
+        self.revive(link.client)
         self.state.send(link.client, id, DONE, welcome | {"store": self._store_id})
 
     def _request(self, client: Client, id: int, op: Any, args: Any, weighty: bool = False) -> None:
@@ -249,10 +253,20 @@ class Engine:
         assert client.link is not None and self.state.placement is not None
         client.grant.require(Right.READ, place)
         if self.state.placement.owns(place):
-            return False
+            return self._is_put_off(client, place, id, args.get("space"))
         if client.link.strays >= self._limits.calls:
             raise self._limits.exceeded("calls", f"this client has {client.link.strays:,} requests open")
         self.state.placement.lay_aside(place, Stray(client.link, id, op, args, weighty))
+        return True
+
+    def _is_put_off(self, client: Client, place: str, id: int, space: Any) -> bool:
+        """A transaction's request cannot even be read until its space is here, with its event classes."""
+        assert self.state.placement is not None
+        if not space or space == place or self.state.placement.owns(check_space_name(space)):
+            return False
+        client.grant.require(Right.READ, space)
+        self.state.placement.gather(place, {principal(space)})
+        self._commons.timers.at(self._commons.now + _FETCH, partial(self.state.send, client, id, protocol.AGAIN, None))
         return True
 
     def _refuse(self, client: Client, id: int, op: Any) -> None:
@@ -271,7 +285,7 @@ class Engine:
             result = HANDLERS[type(message)](state, call, message)
         except Unready as need:
             if isinstance(need, Foreign) and state.placement is not None:
-                state.placement.gather(call, need.spaces)
+                state.placement.gather(call.place, need.spaces)
             state.end(call)
             client.calls[call.id] = call
             state.stalled[call] = None

@@ -23,6 +23,9 @@ class Mover:
         self.placement.owned.update(spaces)
         self.number_from(seq)
         recovery.recover(self._state, records)
+        for client in self._state.clients.values():
+            if client.dormant and client.link is not None and not client.gone:  # it came back before its group did
+                self.engine.revive(client)
         self._state.waiting.settle()
         for space in spaces:
             for stray in self.placement.pick_up(space):

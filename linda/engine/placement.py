@@ -77,8 +77,8 @@ class Placement:
             stray.link.strays -= 1
         return [stray for stray in strays if stray.link.open]
 
-    def gather(self, call: Call, spaces: set[str]) -> None:
-        self.gatherings.setdefault(principal(call.place), set()).update(spaces)
+    def gather(self, place: str, spaces: set[str]) -> None:
+        self.gatherings.setdefault(principal(place), set()).update(spaces)
         self._wake()
 
     def consult(self, call: Call) -> Directory:

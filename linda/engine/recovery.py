@@ -36,7 +36,7 @@ def recover(state: State, records: Records) -> None:
             others["outcome"] += [(scope, (kind[8:], id), value) for id, value in zip(keys, values, strict=True)]
         else:
             others[kind] += [(scope, key, value) for key, value in zip(keys, values, strict=True)]
-    strangers = sorted(state.commons.owned.keys() - state.clients.keys())
+    strangers = [id for id in state.commons.owned if id not in state.clients or state.clients[id].gone]
     awaited = {*strangers, *(id for _, id, _ in others["client"])}
     if awaited or state.placement is None:
         state.awake_since = max(state.awake_since, state.commons.now + _REGROUP)

@@ -157,6 +157,8 @@ class Hub:
     async def _load(self) -> None:
         records = [] if self._clustered else await self.store.load()
         placement = Placement(self.stirred.set) if self._clustered else None
+        if placement is not None and hasattr(self, "engine") and (former := self.engine.state.placement):
+            placement.roster = former.roster  # a client may say hello before the node has joined again
         self._answering_until, self._doom = -inf if self._clustered else inf, None
         began = self.now()
         self.engine = Engine(began, self.store.id, records, self.limits, self._max_memory, placement)
@@ -224,7 +226,8 @@ class Hub:
         try:
             if self._doom is not None:
                 raise self._doom
-            if changes or (batch.replies and self.now() >= self._answering_until):  # a commit proves the lease too
+            # A commit proves the lease too. Until its node has joined, an engine has neither lease nor groups.
+            if changes or (batch.replies and -inf < self._answering_until <= self.now()):
                 await self.store.commit(changes)
         except StoreError as error:
             if urgent or self._clustered:

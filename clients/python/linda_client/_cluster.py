@@ -55,6 +55,11 @@ class Cluster:
         for node in sorted(self.members.keys() - roster["nodes"]):
             self._retire(self.members.pop(node), now)
 
+    def rescue(self, protocol: "Protocol", now: float) -> None:
+        """Calls are routed without the lock, so a thread may have chosen a node just as it left the roster."""
+        if protocol.retired and self.members and protocol not in self.members.values():
+            self._retire(protocol, now)
+
     def _protocol_for(self, node: str) -> "Protocol":
         if node not in self.members:
             if self.protocols[0].node != node:

@@ -183,15 +183,15 @@ class Protocol:
         """Returns the call that undoes it, if one is needed. Until that is done, the outcome must not be forgotten."""
         if call.id not in self._calls:
             return None
-        undo = None
+        undo, via = None, None if self.retired and call.place else self
         if call.op in ("abort", "commit"):  # whatever became of it, the transaction must not stay open
-            undo = self.post(Call("abort", call.args), now, self)
+            undo = self.post(Call("abort", call.args), now, via)
         elif call.op == "finish":
-            undo = self.post(Call("abort", call.beside({"tx": call.args["tx"]})), now, self)
+            undo = self.post(Call("abort", call.beside({"tx": call.args["tx"]})), now, via)
         elif call.op == "update":  # this end already judges events by it, so the server must come to agree
-            undo = self.post(Call("update", call.args), now, self)
+            undo = self.post(Call("update", call.args), now, via)
         elif call.sent_on:
-            undo = self.post(Call("cancel", call.beside({"call": call.id})), now, self)
+            undo = self.post(Call("cancel", call.beside({"call": call.id})), now, via)
         if undo is not None:
             undo.undoes = call.id
         call.done, call.wake = True, None
@@ -266,6 +266,8 @@ class Protocol:
         if now - self._ticked > _OVERDUE:  # this process was frozen or busy, so the silence may be its own
             self.hear(now)
         self._ticked = now
+        if self.cluster is not None and self._calls:
+            self.cluster.rescue(self, now)
         self.inbox.tick()
         waiting = [call for call in list(self._calls.values()) if not call.done and call.wake is not _settle_quietly]
         overdue = False

@@ -1,0 +1,85 @@
+"""Groups leaving and entering an engine, with no database and no sockets."""
+
+from collections import defaultdict
+
+import pytest
+
+from linda.engine.engine import Engine
+from linda.engine.moving import Mover
+from linda.engine.placement import Placement
+from linda.wire import protocol
+from linda.wire.names import principal
+from tests.engine.bench import SPACE, Bench, query, tuples_of
+
+
+class Node(Bench):
+    def __init__(self):
+        super().__init__()
+        self.engine = Engine(self.now, "bench", [], self.limits, 2**30, Placement(lambda: None))
+        self.mover = Mover(self.engine)
+
+    def adopt(self, space):
+        runs = defaultdict(dict)
+        for (scope, kind, key), value in self.store.items():
+            if value is not None and principal(scope) == space:
+                runs[scope, kind][key] = value
+        self.mover.adopt([space], [(*run, list(each), list(each.values())) for run, each in runs.items()], 0)
+        self.deliver()
+
+    def evict(self, space):
+        self.store |= dict(self.engine.drain(everything=True).changes.records())
+        self.mover.evict({space})
+        assert not self.engine.drain(everything=True).changes
+
+
+@pytest.fixture
+def node():
+    node = Node()
+    node.adopt(SPACE)
+    return node
+
+
+def test_eviction_frees_all_memory_and_adoption_restores_the_same_answers(node):
+    caller, memory = node.caller(), node.engine.state.commons.memory
+    empty = memory.used
+    caller.out(["a", 1], ["a", 2])
+    caller.out(["me"], ephemeral=True)
+    caller.out(["later"], delay=1, ttl=100)
+    caller.ask("eval", space=SPACE, id="e", tuple=["f", "?"], active=[[1, "math", "job"]])
+    caller.result(tx := caller.send("begin", at=SPACE))
+    assert caller.take(query("('a', 1)"), tx=tx, at=SPACE) == [("a", 1)]
+    caller.out(["draft"], tx=tx, at=SPACE)
+    node.evict(SPACE)
+    assert memory.used == empty
+    node.adopt(SPACE)
+    assert caller.contents() == [("a", 2), ("me",)]
+    caller.ask("commit", tx=tx, at=SPACE)
+    node.sleep(2)
+    assert sorted(caller.contents()) == [("a", 2), ("draft",), ("later",), ("me",)]
+    assert caller.ask("eval_state", space=SPACE, id="e") == "pending"
+
+
+def test_ephemeral_tuples_return_to_a_client_that_came_back_before_their_group_did(node):
+    caller = node.caller()
+    caller.out(["me"], ephemeral=True)
+    caller.disconnect()
+    node.sleep(10)
+    node.evict(SPACE)
+    caller.connect()
+    node.adopt(SPACE)
+    assert caller.contents() == [("me",)]
+
+
+def test_a_template_is_read_with_the_classes_of_a_space_that_had_to_be_fetched(node):
+    caller, seen = node.caller(), query("Seen(...)", "room == 7")
+    caller.ask("advertise", space=SPACE, text="Seen(badge:int, room:int)")
+    caller.out(["Seen", 1, 7])
+    node.evict(SPACE)
+    node.adopt("home")
+    caller.result(tx := caller.send("begin", at="home"))
+    id = caller.send("take", **(args := {"space": SPACE, "queries": [seen], "timeout": 0, "tx": tx, "at": "home"}))
+    assert node.mover.placement.gatherings == {"home": {SPACE}}
+    node.adopt(SPACE)
+    node.sleep(1)
+    assert caller.replies.pop(id)[0] == protocol.AGAIN
+    assert tuples_of(caller.result(caller.repeat(id, "take", args))) == [("Seen", 1, 7)]
