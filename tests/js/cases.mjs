@@ -165,7 +165,8 @@ export const cases = {
     const over = client.begin();
     await over.abort();
     same(await outcome(over.space(space.name).out(["n", 9])), "lease_lost");
-    same(await outcome(client.begin({ lease: "soon" }).check()), "invalid_request");
+    for (const lease of ["soon", 0]) same(await outcome(client.transaction(() => {}, { lease })), "invalid_request");
+    same(await outcome(over.check()), "lease_lost");
   },
 
   async "a claim that keeps failing ends in the dead space"(space, client) {
@@ -202,23 +203,25 @@ export const cases = {
     same([seen, (await space.stats()).subscriptions], [range(50), 0]);
   },
 
-  async "an update changes the guard, and marks what came before"(space) {
-    const subscription = await space.subscribe(N, { where: "n < top", params: { top: 9 } });
-    await space.publish(["n", 8]);
-    await subscription.update({ top: 2 });
-    await space.publishMany([
-      ["n", 7],
-      ["n", 1],
-    ]);
-    const events = [await subscription.next(), await subscription.next()];
-    same(
-      events.map(({ bindings, meta }) => [bindings.n, meta.stale]),
-      [
-        [8, true],
-        [1, false],
-      ],
-    );
+  async "an update changes the guard, and what came before is one gap"(space) {
+    const subscription = await space.subscribe(N, { where: "n < top", params: { top: 9 }, buffer: 4 });
+    await space.publishMany([8, 0, 6].map((n) => ["n", n]));
+    await Promise.all([subscription.update({ top: 5 }), subscription.update({ top: 2 })]);
+    const gap = await subscription.next().catch((error) => error);
+    same([gap.code, gap.missed], ["overflow", 3]);
+    await space.publishMany([7, 1, 4, 0].map((n) => ["n", n]));
+    same([(await subscription.next()).bindings.n, (await subscription.next()).bindings.n], [1, 0]);
     same(await outcome(subscription.next({ signal: AbortSignal.timeout(1) })), "TimeoutError");
+  },
+
+  async "a durable subscription changes its guard only by subscribing again, and loses nothing"(space) {
+    const below = (top) => space.subscribe(N, { where: "n < top", params: { top }, durable: "d" });
+    const first = await below(9);
+    await space.publish(["n", 8]);
+    same(await outcome(first.update({ top: 2 })), "invalid_request");
+    await first.close();
+    const { bindings, meta } = await (await below(2)).next();
+    same([bindings.n, meta.stale], [8, true]);
   },
 
   async "an overflow is told once, at its place"(space) {

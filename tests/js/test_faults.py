@@ -89,6 +89,22 @@ def test_waits_and_subscriptions_go_on_through_a_restart(javascript, serve, path
     process.output()
 
 
+def test_a_client_that_is_cut_off_tries_its_other_addresses(javascript, server, name):
+    source = f"""
+        const client = await connect();
+        console.log("ready");
+        await told();
+        await client.space("{name}").out(["n"]);
+        same(await client.space("{name}").count(["n"]), 1);
+        await client.close();
+    """
+    with Proxy(server) as proxy:
+        process = javascript(source, f"{proxy.url},{server.url}")
+        process.line()
+    process.tell()
+    process.output()
+
+
 def test_a_server_that_has_lost_its_data_is_reported_and_subscribed_to_again(javascript, serve):
     server = serve()
     source = """

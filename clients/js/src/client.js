@@ -1,8 +1,8 @@
 import { Connection } from "./connection.js";
 import { hex } from "./decoding.js";
-import { checkSeconds, refuseUnknown } from "./errors.js";
+import { LindaError, checkSeconds, refuseUnknown } from "./errors.js";
 import { Session } from "./session.js";
-import { environment } from "./socket.js";
+import { addressesIn, environment } from "./socket.js";
 import { Space } from "./space.js";
 import { Transaction } from "./transaction.js";
 
@@ -15,7 +15,7 @@ import { Transaction } from "./transaction.js";
  * @property {(text: string) => void} [onWarning] By default `console.warn`.
  */
 
-/** @param {string} [url] By default LINDA_URL, or else http://127.0.0.1:7411. @param {Settings} [settings] */
+/** @param {string} [url] One address, or several with commas between. By default LINDA_URL, or else http://127.0.0.1:7411. @param {Settings} [settings] */
 export async function connect(url = environment.LINDA_URL || "http://127.0.0.1:7411", settings = {}) {
   const { token = environment.LINDA_TOKEN, name = "", reconnect = 30, grace = 2, onWarning, ...rest } = settings;
   refuseUnknown(rest);
@@ -23,8 +23,8 @@ export async function connect(url = environment.LINDA_URL || "http://127.0.0.1:7
   const secret = hex(crypto.getRandomValues(new Uint8Array(16)));
   const warn = onWarning ?? ((text) => console.warn(`linda: ${text}`));
   const session = new Session(secret, { name, grace, reconnect: reconnect ?? Infinity, onWarning: warn });
-  const connection = new Connection(session, url, token);
-  await connection.start();
+  const connection = new Connection(session, token);
+  await connection.start(addressesIn(url));
   return new Client(connection);
 }
 
@@ -49,7 +49,10 @@ export class Client {
   /** A transaction that the caller must end. The server hears of it with its first request. @param {{lease?: number}} [options] */
   begin({ lease, ...rest } = {}) {
     refuseUnknown(rest);
-    return new Transaction(this.#connection, () => this.#connection.call("begin", { lease }));
+    if (lease != null && !(typeof lease === "number" && lease > 0)) {
+      throw new LindaError("invalid_request", `lease must be a number of seconds, more than 0, not ${String(lease)}`);
+    }
+    return new Transaction(this.#connection, (at) => this.#connection.call("begin", { lease, at }));
   }
 
   /**

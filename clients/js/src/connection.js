@@ -1,62 +1,61 @@
-/** The shell around a link: its socket, its clock, reconnection, and calls as promises. */
+/** The shell around a cluster's links: a line for each, the clock, and calls as promises. */
 
+import { Cluster } from "./cluster.js";
 import { LindaError } from "./errors.js";
-import { Link } from "./link.js";
-import { open } from "./socket.js";
+import { Line, now } from "./line.js";
+import { placeOf } from "./session.js";
 
+/** @import { Link } from "./link.js" */
 /** @import { Args, Session } from "./session.js" */
 /** @typedef {(op: string, args: Args, signal?: AbortSignal) => Promise<any>} Ask */
 
-const [FIRST_PAUSE, LONGEST_PAUSE] = [0.02, 1]; // seconds between tries to connect
 const FAREWELL = 2; // seconds to wait for `bye`; without it the server cleans up after the grace
 
-const now = () => performance.now() / 1000;
-
 export class Connection {
-  #url;
-  #token;
-  #closing = new AbortController();
-  /** @type {WebSocket | null} */
-  #socket = null;
-  /** Ends the present socket. */
-  #cut = () => {};
+  #cluster;
+  #owner;
+  /** @type {Map<Link, Line>} */
+  #lines = new Map();
+  /** @type {LindaError | null} */
+  #stopped = null;
   #flushing = false;
   /** @type {ReturnType<typeof setTimeout> | undefined} */
   #ticker;
 
-  /** @param {Session} session @param {string} url @param {string | undefined} token */
-  constructor(session, url, token) {
+  /** @param {Session} session @param {string | undefined} token */
+  constructor(session, token) {
     this.session = session;
-    this.link = new Link(session);
-    this.#url = url;
-    this.#token = token;
+    this.#cluster = new Cluster(session, now());
+    this.#owner = { token, isCutOff: () => !this.#ready().length, onFrame: () => this.flush() };
   }
 
-  /** Resolves when the server has said hello. Only after that is a failure retried. @returns {Promise<void>} */
-  start() {
-    this.#tick();
+  /** Resolves when a server has said hello. Only after that is a failure retried. @param {string[]} addresses @returns {Promise<void>} */
+  start(addresses) {
     return new Promise((resolve, reject) => {
-      this.#keepUp(resolve).catch((error) => {
-        this.#stop(error);
-        reject(error);
-      });
+      this.#dial(this.#cluster.seed, addresses, resolve).then(() => reject(this.#stopped));
+      this.#tick();
     });
   }
 
+  /** The link by which such a request goes. @param {Args} args */
+  linkFor(args) {
+    return this.#cluster.route(placeOf(args));
+  }
+
   /** Start a call. Its id is known at once. @param {string} op @param {Args} args @param {AbortSignal} [signal] */
-  call(op, args, signal) {
+  call(op, args, signal, link = this.linkFor(args)) {
     signal?.throwIfAborted();
-    this.#closing.signal.throwIfAborted();
+    if (this.#stopped) throw this.#stopped;
     const { promise, resolve, reject } = deferred();
-    const { glance } = this.link;
-    const call = this.link.submit(op, args, now(), { resolve, reject });
+    const { glance } = this.session;
+    const call = link.submit(op, args, now(), { resolve, reject });
     const leave = () => {
-      this.link.abandon(call, now());
+      call.link.abandon(call, now());
       this.flush();
       reject(signal?.reason);
     };
     signal?.addEventListener("abort", leave);
-    if (this.link.glance < glance) this.#tick();
+    if (this.session.glance < glance) this.#tick();
     this.flush();
     return { id: call.id, result: promise.finally(() => signal?.removeEventListener("abort", leave)) };
   }
@@ -66,7 +65,7 @@ export class Connection {
 
   /** Make a call that nobody waits for. It is retried for as long as the client is open. @param {string} op @param {Args} args */
   post(op, args) {
-    this.link.submit(op, args, now());
+    this.linkFor(args).submit(op, args, now());
     this.flush();
   }
 
@@ -76,88 +75,61 @@ export class Connection {
     this.#flushing = true;
     queueMicrotask(() => {
       this.#flushing = false;
-      for (const frame of this.link.outgoing(now())) this.#socket?.send(frame);
+      if (this.#stopped) return;
+      this.#followRoster();
+      for (const line of this.#lines.values()) line.send();
     });
   }
 
   async close() {
     const closed = new LindaError("unavailable", "the client is closed");
-    this.link.failAll(closed, now());
-    for (const feed of this.link.stream.feeds) this.link.stream.end(feed, closed);
-    if (this.link.ready) await this.ask("bye", {}, AbortSignal.timeout(FAREWELL * 1000)).catch(() => {});
+    this.#failAll(closed);
+    const signal = AbortSignal.timeout(FAREWELL * 1000);
+    await Promise.allSettled(this.#ready().map(async (link) => this.call("bye", {}, signal, link).result));
     this.#stop(closed);
+  }
+
+  #ready() {
+    return [...this.#cluster.links].filter((link) => link.ready);
+  }
+
+  #followRoster() {
+    const { links } = this.#cluster;
+    for (const link of links) if (link.node && !this.#lines.has(link)) void this.#dial(link, [link.node]);
+    for (const [link, line] of this.#lines) {
+      if (links.has(link)) continue;
+      this.#lines.delete(link);
+      line.close();
+    }
+  }
+
+  /** @param {Link} link @param {string[]} addresses @param {() => void} [onReady] */
+  async #dial(link, addresses, onReady) {
+    const line = new Line(link, addresses, this.#owner);
+    this.#lines.set(link, line);
+    await line.keepUp(onReady).catch((error) => this.#stop(error));
   }
 
   /** @param {LindaError} reason */
   #stop(reason) {
-    this.#closing.abort(reason);
+    this.#stopped ??= reason;
     clearTimeout(this.#ticker);
-    this.#cut();
-    this.link.failAll(reason, now());
-    for (const feed of this.link.stream.feeds) this.link.stream.end(feed, reason);
+    for (const line of this.#lines.values()) line.close();
+    this.#failAll(reason);
   }
 
-  /** @param {() => void} onReady */
-  async #keepUp(onReady) {
-    let [greeted, pause] = [false, FIRST_PAUSE];
-    while (!this.#closing.signal.aborted) {
-      const error = await this.#converse(() => {
-        [greeted, pause] = [true, FIRST_PAUSE];
-        onReady();
-      }).catch((error) => error);
-      if (!greeted || !(error instanceof LindaError) || error.code === "unauthorized") throw error;
-      // The jitter keeps a restarted server's clients from all coming at once.
-      await sleep(pause * (0.5 + Math.random() / 2), this.#closing.signal);
-      pause = Math.min(2 * pause, LONGEST_PAUSE);
-    }
-  }
-
-  /** One socket's life. Resolves to why it ended. @param {() => void} onReady @returns {Promise<unknown>} */
-  async #converse(onReady) {
-    const { socket, drop } = await open(this.#url, this.#token, this.#closing.signal);
-    const { promise, resolve } = deferred();
-    this.#socket = socket;
-    this.#cut = socket.onclose = () => {
-      socket.onmessage = socket.onclose = this.#socket = null;
-      this.#cut = () => {};
-      drop();
-      this.link.lost(now());
-      resolve(this.link.refusal ?? new LindaError("unavailable", `the server at ${this.#url} closed the connection`));
-    };
-    socket.onmessage = ({ data }) => {
-      try {
-        this.link.received(new Uint8Array(data), now());
-      } catch (error) {
-        resolve(error);
-        return this.#cut();
-      }
-      if (this.link.ready) onReady();
-      this.flush();
-    };
-    if (this.#closing.signal.aborted) this.#cut();
-    else socket.send(this.link.opened(now()));
-    return promise;
+  /** @param {LindaError} reason */
+  #failAll(reason) {
+    for (const link of this.#cluster.links) link.failAll(reason, now());
+    for (const feed of this.session.feeds.values()) feed.stream.end(feed, reason);
   }
 
   #tick() {
     clearTimeout(this.#ticker);
-    this.#ticker = setTimeout(() => this.#tick(), this.link.glance * 1000);
-    if (!this.link.tick(now())) this.#cut();
+    this.#ticker = setTimeout(() => this.#tick(), this.session.glance * 1000);
+    for (const [link, line] of this.#lines) if (!link.tick(now())) line.cut();
     this.flush();
   }
-}
-
-/** @param {number} seconds @param {AbortSignal} signal Ends it early. @returns {Promise<void>} */
-function sleep(seconds, signal) {
-  return new Promise((resolve) => {
-    const wake = () => {
-      clearTimeout(timer);
-      signal.removeEventListener("abort", wake);
-      resolve();
-    };
-    const timer = setTimeout(wake, signal.aborted ? 0 : seconds * 1000);
-    signal.addEventListener("abort", wake);
-  });
 }
 
 /** `Promise.withResolvers`, which Node 20 lacks. */

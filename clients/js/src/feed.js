@@ -4,7 +4,7 @@
 /** @import { Args } from "./session.js" */
 /** @import { Stream } from "./stream.js" */
 /** @import { Row } from "./templates.js" */
-/** @typedef {{row: Row, token?: number, stale?: boolean, version: number, epoch: number}} Delivery */
+/** @typedef {{row: Row, token?: number, stale?: boolean, version: number, epoch: number, life: number}} Delivery */
 /** @typedef {{missed: number | null}} Gap */
 
 export class Feed {
@@ -17,6 +17,10 @@ export class Feed {
   /** How many events of the stream's epoch have been consumed. */
   consumed = 0;
   reported = 0;
+  /** How often the subscription has had to be made again. */
+  life = 0;
+  /** How many events from before an update are yet to be reported as a gap. */
+  dropped = 0;
   /** @type {LindaError | null} */
   ended = null;
   /** @type {Set<() => void>} */
@@ -39,9 +43,40 @@ export class Feed {
     this.#wake();
   }
 
-  pop() {
+  peek() {
     if (!this.#older.length) [this.#older, this.#newer] = [this.#newer.reverse(), this.#older];
-    return this.#older.pop();
+    return this.#older.at(-1);
+  }
+
+  pop() {
+    return this.peek() && this.#older.pop();
+  }
+
+  /** Whether the next item is an event that passed an earlier guard. */
+  isOutdated() {
+    const item = this.peek();
+    return item !== undefined && "row" in item && item.version < this.asked;
+  }
+
+  /** @param {number} version */
+  mark(version) {
+    this.marked = version;
+    this.#wake();
+  }
+
+  /** The arguments of a request about this subscription. @param {Args} args */
+  request(args = {}) {
+    return { id: this.args.id, at: this.args.space, ...args };
+  }
+
+  /** A new subscription counts from nothing. A durable one is sent its unhandled events again. */
+  beginAgain() {
+    this.confirmed = false;
+    this.marked = this.asked;
+    this.consumed = this.reported = 0;
+    this.life++;
+    if (this.args.durable) this.clear();
+    else this.push({ missed: null });
   }
 
   clear() {

@@ -14,18 +14,20 @@ import { LindaError } from "./errors.js";
 import { Call } from "./session.js";
 import { Stream } from "./stream.js";
 
+/** @import { Cluster } from "./cluster.js" */
 /** @import { Args, Caller, Session } from "./session.js" */
 
-const [DONE, FAILED, AGAIN, NOTE, EVENTS] = [0, 1, 2, 3, 4];
+const [DONE, FAILED, AGAIN, NOTE, EVENTS, MOVED, ROSTER] = [0, 1, 2, 3, 4, 5, 6];
 /** These can be repeated freely, so the server remembers no outcome. */
 const HARMLESS = new Set(
   "read count wait_empty explain stats spaces check ping cancel subscribe update consumed".split(" "),
 );
 const WAITS = new Set(["take", "read", "claim", "wait_empty"]);
+/** With no place, these mean nothing to another node. */
+const LOCAL = new Set(["ping", "consumed", "cancel", "bye"]);
 const [OPEN_ARRAY, CLOSE_ARRAY] = [Uint8Array.of(0x9f), Uint8Array.of(0xff)];
 const ACKS = 400; // to a frame, so that they fit the envelope
 const ENVELOPE = 4096; // bytes of a frame that are kept for its number and acknowledgements
-const IDLE_PING = 20; // proxies close connections that are quiet for longer
 const WAITING_PING = 3;
 const UNANSWERED = 10; // after which a connection is taken for dead
 const OVERDUE = 1; // how long past a call's timeout to wait for a silent server
@@ -35,46 +37,44 @@ export class Link {
   ready = false;
   /** @type {LindaError | null} Why the server ended the last connection, if it said. */
   refusal = null;
+  /** Whether this connection must be closed: its node has left, or it leads to another node than before. */
+  unwanted = false;
   #session;
-  #connection = 0;
+  #cluster;
   #frames = 0;
   #helloId = 0;
   /** @type {Set<Call>} */
   #unsent = new Set();
   /** @type {number[]} */
   #acks = [];
-  #room = Infinity;
   /** @type {string | null} */
   #store = null;
   /** @type {LindaError | null} For the next caller. */
   #upset = null;
-  #heartbeat = IDLE_PING;
   #unanswered = UNANSWERED;
   /** @type {number | null} */
   #pinged = null;
-  #heard = 0;
+  #heard;
   #spoke = 0;
   #ticked = 0;
-  #awaySince = 0;
+  #awaySince;
 
-  /** @param {Session} session */
-  constructor(session) {
+  /** @param {Session} session @param {Cluster} cluster @param {string | null} node Its address in the roster. @param {number} now */
+  constructor(session, cluster, node, now) {
     this.#session = session;
+    this.#cluster = cluster;
+    this.#heard = this.#awaySince = now;
+    this.node = node;
     this.stream = new Stream(session.feeds);
-  }
-
-  /** How long the shell may go without a `tick`. */
-  get glance() {
-    return Math.min(0.25, this.#heartbeat / 2);
   }
 
   /** @param {string} op @param {Args} args @param {number} now @param {Caller | null} caller */
   submit(op, args, now, caller = null) {
     const call = new Call(this.#session.nextId(), op, args, this, now, caller);
-    if (call.size > this.#room) {
+    if (call.size > this.#session.room) {
       throw new LindaError(
         "limit_exceeded",
-        `the request has ${call.size} bytes, and request_bytes leaves room for ${this.#room}`,
+        `the request has ${call.size} bytes, and request_bytes leaves room for ${this.#session.room}`,
       );
     }
     if (caller && this.#upset) {
@@ -82,15 +82,33 @@ export class Link {
       this.#upset = null;
       throw error;
     }
-    if (args.lease > 0) this.#heartbeat = Math.min(this.#heartbeat, args.lease / 4);
+    if (args.lease > 0) this.#session.heartbeat = Math.min(this.#session.heartbeat, args.lease / 4);
+    if (op === "subscribe") call.feed = this.#session.feeds.get(args.id);
     this.#session.calls.set(call.id, call);
-    this.#unsent.add(call);
+    this.takeOn(call);
     return call;
+  }
+
+  /** A feed goes wherever the request for its subscription does. @param {Call} call */
+  takeOn(call) {
+    call.link = this;
+    if (call.feed) call.feed.stream = this.stream;
+    this.#unsent.add(call);
+  }
+
+  /** Its node has left. Returns the calls for other nodes, first those that renew its subscriptions. @param {number} now */
+  retire(now) {
+    const earlier = this.#session.callsOn(this);
+    const calls = [...this.#post(this.stream.loseAll(), now), ...earlier];
+    for (const call of calls) if (!call.place && LOCAL.has(call.op)) this.#answer(call, DONE, null, now);
+    this.#unsent.clear();
+    this.unwanted = true;
+    return calls.filter((call) => this.#session.calls.has(call.id));
   }
 
   /** Its caller leaves. The outcome stays unacknowledged until the server has undone it. @param {Call} call @param {number} now */
   abandon(call, now) {
-    if (this.#remove(call) && call.sent) this.submit("cancel", { call: call.id }, now).undoes = call.id;
+    if (this.#remove(call) && call.sent) this.submit("cancel", { call: call.id, at: call.place }, now).undoes = call.id;
   }
 
   /** @param {LindaError} error @param {number} now */
@@ -100,14 +118,15 @@ export class Link {
 
   /** A new connection is open. Returns its first frame. @param {number} now */
   opened(now) {
-    const unsettled = this.#session.callsOn(this).flatMap((call) => (call.undoes ? [call.id, call.undoes] : [call.id]));
-    const place = { connection: ++this.#connection, position: [this.stream.epoch, this.stream.received] };
+    const { hello, unsettled } = this.#session;
+    const place = { connection: ++this.#session.connections, position: [this.stream.epoch, this.stream.received] };
     this.#helloId = this.#session.nextId();
     this.#frames = 1;
     this.#acks = [];
     this.#pinged = this.#spoke = now;
     this.refusal = null;
-    return encode([1, [], [this.#helloId, "hello", { ...this.#session.hello, ...place, unsettled }]]);
+    this.unwanted = false;
+    return encode([1, [], [this.#helloId, "hello", { ...hello, ...place, unsettled }]]);
   }
 
   /** @param {number} now */
@@ -129,7 +148,7 @@ export class Link {
       let size = 0;
       for (const call of this.#unsent) {
         const bytes = call.bytes(now);
-        if (size && size + bytes.length > this.#room) break;
+        if (size && size + bytes.length > this.#session.room) break;
         size += bytes.length;
         parts.push(bytes);
         call.sent = true;
@@ -144,9 +163,10 @@ export class Link {
   received(frame, now) {
     for (const [id, status, body] of decode(frame)) {
       const call = this.#session.calls.get(id);
-      if (status === EVENTS) this.stream.receive(body[0], body[1], body[2]);
+      if (status === EVENTS) this.#post(this.stream.receive(body[0], body[1], body[2]), now);
+      else if (status === ROSTER) this.#cluster.hear(body, now);
       else if (status === NOTE) this.#session.warn(body);
-      else if (call) this.#answer(call, status, body);
+      else if (call?.link === this) this.#answer(call, status, body, now);
       else if (status === DONE && id === this.#helloId) this.#welcome(body, now);
       else if (status === FAILED && (id === 0 || id === this.#helloId)) this.refusal = new LindaError(body[0], body[1]);
     }
@@ -163,7 +183,7 @@ export class Link {
     const awaited = this.#awaited();
     for (const call of awaited) this.#expire(call, now);
     const quiet = awaited.some((call) => now - this.#heard >= (call.deadline < now ? 0 : WAITING_PING));
-    const interval = this.#acks.length ? Math.min(1, this.#heartbeat) : this.#heartbeat;
+    const interval = this.#acks.length ? Math.min(1, this.#session.heartbeat) : this.#session.heartbeat;
     if (this.ready && ((quiet && this.#pinged === null) || now - this.#spoke >= interval)) {
       this.submit("ping", {}, now);
       this.#pinged ??= now;
@@ -172,6 +192,11 @@ export class Link {
     // A WebSocket does not show a large frame on its way over a slow line, so the next try gets longer.
     this.#unanswered *= 2;
     return false;
+  }
+
+  /** @param {[string, Args][]} requests @param {number} now */
+  #post(requests, now) {
+    return requests.map(([op, args]) => this.submit(op, args, now));
   }
 
   #awaited() {
@@ -184,12 +209,17 @@ export class Link {
     return this.#session.calls.delete(call.id);
   }
 
-  /** @param {Call} call @param {number} status @param {any} body */
-  #answer(call, status, body) {
+  /** @param {Call} call @param {number} status @param {any} body @param {number} now */
+  #answer(call, status, body, now) {
     if (status === AGAIN) return void this.#unsent.add(call);
+    if (status === MOVED) return this.#cluster.moved(call, body, now);
     this.#remove(call);
     if (call.undoes) this.#acks.push(call.undoes);
-    if (status === FAILED) return (call.caller?.reject ?? call.onFailure)?.(new LindaError(body[0], body[1]));
+    if (status === FAILED) {
+      const error = new LindaError(body[0], body[1]);
+      return call.caller ? call.caller.reject(error) : call.feed && this.stream.end(call.feed, error);
+    }
+    if (call.feed) call.feed.confirmed = true;
     if (body !== null && !HARMLESS.has(call.op)) this.#acks.push(call.id);
     if (call.caller) this.#unanswered = UNANSWERED;
     call.caller?.resolve(body);
@@ -215,8 +245,13 @@ export class Link {
   }
 
   /** @param {any} welcome @param {number} now */
-  #welcome({ limits, store, known, stream }, now) {
-    this.#room = Math.max(limits.request_bytes - ENVELOPE, limits.request_bytes / 2);
+  #welcome({ limits, store, known, stream, cluster }, now) {
+    this.node ??= cluster?.node ?? null;
+    if (cluster && cluster.node !== this.node) {
+      this.unwanted = true;
+      return this.#cluster.hear(cluster, now);
+    }
+    this.#session.room = Math.max(limits.request_bytes - ENVELOPE, limits.request_bytes / 2);
     if (this.#store !== null && store !== this.#store) {
       const error = new LindaError(
         "unavailable",
@@ -231,12 +266,10 @@ export class Link {
     this.#store = store;
     const earlier = this.#session.callsOn(this);
     this.#unsent.clear();
-    for (const feed of this.stream.resume(stream)) {
-      this.submit("subscribe", { ...feed.args, existing: false }, now).onFailure = (error) =>
-        this.stream.end(feed, error);
-    }
+    this.#post(this.stream.resume(stream), now);
     for (const call of earlier) this.#unsent.add(call);
     this.ready = true;
+    if (cluster) this.#cluster.hear(cluster, now);
   }
 }
 

@@ -9,19 +9,23 @@ import { decode } from "./decoding.js";
 import { encode } from "./encoding.js";
 import { checkSeconds } from "./errors.js";
 
-/** @import { LindaError } from "./errors.js" */
 /** @import { Feed } from "./feed.js" */
 /** @import { Link } from "./link.js" */
 /** @typedef {Record<string, any>} Args */
 /** @typedef {{resolve(result: any): void, reject(error: unknown): void}} Caller */
+
+const IDLE_PING = 20; // seconds; proxies close connections that are quiet for longer
+
+/** The space whose node must have a request, if any. @param {Args} args @returns {string | undefined} */
+export const placeOf = (args) => args.at ?? args.space;
 
 export class Call {
   /** Whether a server may have seen it. */
   sent = false;
   /** The id of the abandoned call that this one cancels. */
   undoes = 0;
-  /** @type {((error: LindaError) => void) | null} For a call that has no caller. */
-  onFailure = null;
+  /** @type {Feed | undefined} What a `subscribe` is for. */
+  feed;
   #encoded;
 
   /**
@@ -33,6 +37,7 @@ export class Call {
     const given = Object.entries(args).filter(([, value]) => value !== undefined && value !== Infinity);
     this.id = id;
     this.op = op;
+    this.place = placeOf(args);
     this.link = link;
     this.caller = caller;
     this.started = now;
@@ -54,6 +59,12 @@ export class Session {
   calls = new Map();
   /** @type {Map<number, Feed>} */
   feeds = new Map();
+  /** The longest silence towards any node, since a hold may move to any. */
+  heartbeat = IDLE_PING;
+  /** The size of the largest request. */
+  room = Infinity;
+  /** How many connections have been opened. */
+  connections = 0;
   #lastId = 0;
 
   /**
@@ -66,6 +77,16 @@ export class Session {
     /** How long a server is asked to remember outcomes: well past the last retry, and at most a day. */
     this.keep = Math.min(Math.max(600, 2 * reconnect), 86_400);
     this.hello = { client: secret, protocol: 1, name, grace, keep: this.keep };
+  }
+
+  /** How long the shell may go without a `tick`. */
+  get glance() {
+    return Math.min(0.25, this.heartbeat / 2);
+  }
+
+  /** The ids whose outcomes the servers must keep. */
+  get unsettled() {
+    return [...this.calls.values()].flatMap((call) => (call.undoes ? [call.id, call.undoes] : [call.id]));
   }
 
   nextId() {

@@ -9,11 +9,18 @@ export const environment = globalThis.process?.env ?? {};
 
 /** @typedef {{socket: WebSocket, drop(): void}} Opened */
 
+/** @param {string} urls With commas between. */
+export function addressesIn(urls) {
+  const addresses = String(urls)
+    .split(",")
+    .map((url) => url.trim());
+  const bad = addresses.find((url) => !/^https?:\/\//.test(url) || !URL.canParse(url));
+  if (bad === undefined) return [...new Set(addresses)];
+  throw new LindaError("invalid_request", `a server's URL is like http://127.0.0.1:7411, not "${bad}"`);
+}
+
 /** @param {string} url A server's address, perhaps with the path that a proxy puts it under. */
-export function endpoint(url) {
-  if (!/^https?:\/\//.test(url) || !URL.canParse(url)) {
-    throw new LindaError("invalid_request", `a server's URL is like http://127.0.0.1:7411, not ${url}`);
-  }
+function endpoint(url) {
   const { origin, pathname } = new URL(url);
   return `${origin.replace("http", "ws")}${pathname.replace(/\/$/, "")}/v1/connect`;
 }

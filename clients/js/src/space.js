@@ -99,7 +99,7 @@ export class Space extends Operations {
       ...rest
     } = options;
     refuseUnknown(rest);
-    const { session, link } = this.#connection;
+    const { session } = this.#connection;
     const query = new Query(template, { where, params });
     const [id, names] = [session.nextId(), name === undefined ? [] : [name]];
     const args = {
@@ -114,7 +114,7 @@ export class Space extends Operations {
       buffer,
       by,
     };
-    const feed = new Feed(args, link.stream);
+    const feed = new Feed(args, this.#connection.linkFor(args).stream);
     const subscription = new Subscription(
       this.#connection,
       feed,
@@ -128,7 +128,6 @@ export class Space extends Operations {
       void subscription.close();
       throw error;
     }
-    feed.confirmed = true;
     const close = () => void subscription.close();
     signal?.addEventListener("abort", close);
     feed.waiters.add(() => feed.ended && signal?.removeEventListener("abort", close));
@@ -180,6 +179,6 @@ export class Space extends Operations {
     const terms = { lease, attempts: attempts === Infinity ? 0 : attempts, backoff };
     const begun = this.#connection.call("claim", { ...search, ...terms, ...extra }, signal);
     const found = await begun.result;
-    return found ? new Claim(this.#connection, begun, query.match(rowsOf(found[1])[0])) : null;
+    return found ? new Claim(this.#connection, { ...begun, at: this.name }, query.match(rowsOf(found[1])[0])) : null;
   }
 }

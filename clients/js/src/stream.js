@@ -6,8 +6,9 @@ import { LindaError } from "./errors.js";
 import { rowsOf } from "./templates.js";
 
 /** @import { Feed } from "./feed.js" */
+/** @typedef {[op: string, args: import("./session.js").Args]} Request */
 
-const [EVENT, GAP, VERSION, ENDED] = [0, 1, 2, 3];
+const [EVENT, GAP, VERSION, ENDED, LEFT] = [0, 1, 2, 3, 5];
 const UNREPORTED = 1000; // entries, which the server keeps until it hears of them
 
 export class Stream {
@@ -35,44 +36,55 @@ export class Stream {
     return this.#drained.size > 0 || this.#handled.length > 0 || this.received > this.#reported;
   }
 
-  /** @param {number} epoch @param {number} first @param {any[][]} entries */
+  /** Returns the requests that renew subscriptions which have left. @param {number} epoch @param {number} first @param {any[][]} entries */
   receive(epoch, first, entries) {
     this.#enter(epoch);
+    const renewals = [];
     for (const [kind, subject, detail] of entries.slice(Math.max(this.received + 1 - first, 0))) {
       this.received++;
-      const feed = this.#feeds.get(subject);
+      const feed = this.#own(subject);
       if (kind === EVENT) this.#deliver(rowsOf(subject)[0], detail);
       else if (feed && kind === GAP) feed.push({ missed: detail });
-      else if (feed && kind === VERSION) feed.marked = detail;
+      else if (feed && kind === VERSION) feed.mark(detail);
       else if (feed && kind === ENDED) this.end(feed, new LindaError("unavailable", detail));
+      else if (feed && kind === LEFT) renewals.push(this.#lose(feed));
     }
     this.due ||= this.received - this.#reported >= UNREPORTED;
+    return renewals;
   }
 
   /**
-   * After a hello. Returns the feeds that the server no longer has.
-   * @param {{epoch: number, alive: number[], missed: number[]}} stream
+   * After a hello. Returns the requests that bring the server up to date.
+   * @param {{epoch: number, alive: number[], missed: number[]}} stream @returns {Request[]}
    */
   resume({ epoch, alive, missed }) {
     if (epoch === this.epoch && epoch !== 0) return [];
     this.#enter(epoch);
-    return this.feeds.filter((feed) => {
-      const lost = feed.confirmed && !alive.includes(feed.args.id);
-      if (missed.includes(feed.args.id) || (lost && !feed.args.durable)) feed.push({ missed: null });
-      if (lost) feed.marked = feed.asked;
-      return lost;
+    return this.feeds.flatMap((feed) => {
+      if (feed.confirmed && !alive.includes(feed.args.id)) return [this.#lose(feed)];
+      if (missed.includes(feed.args.id)) feed.push({ missed: null });
+      // An update's mark went with the old stream, so ask for another.
+      return feed.marked < feed.asked ? [["update", feed.request({ params: {}, version: feed.asked })]] : [];
     });
   }
 
-  /** @param {Feed} feed */
+  /** The server has gone for good. Returns the requests that renew its subscriptions. */
+  loseAll() {
+    return this.feeds.filter((feed) => feed.confirmed).map((feed) => this.#lose(feed));
+  }
+
+  /**
+   * Only a server can judge a guard, so the events from before an update are dropped. They make one gap, which is
+   * given when the last of them has come.
+   * @param {Feed} feed
+   */
   take(feed) {
-    const item = feed.pop();
-    if (item && "row" in item && item.epoch === this.epoch) {
-      this.#drained.add(feed);
-      this.due ||= 4 * (feed.consumed + 1 - feed.reported) >= feed.args.buffer;
-      feed.consumed++;
-    }
-    return item;
+    for (; feed.isOutdated(); feed.dropped++) this.#consume(feed);
+    if (!feed.dropped) return this.#consume(feed);
+    if (feed.marked < feed.asked && !feed.peek()) return undefined;
+    const gap = { missed: feed.dropped };
+    feed.dropped = 0;
+    return gap;
   }
 
   /** @param {Feed} feed @param {number} token */
@@ -97,6 +109,30 @@ export class Stream {
     return { epoch: this.epoch, received: this.received, counts, handled: this.#handled.splice(0) };
   }
 
+  /** @param {number} id */
+  #own(id) {
+    const feed = this.#feeds.get(id);
+    return feed?.stream === this ? feed : undefined;
+  }
+
+  /** @param {Feed} feed */
+  #consume(feed) {
+    const item = feed.pop();
+    if (item && "row" in item && item.epoch === this.epoch && item.life === feed.life) {
+      this.#drained.add(feed);
+      feed.consumed++;
+      this.due ||= 4 * (feed.consumed - feed.reported) >= feed.args.buffer;
+    }
+    return item;
+  }
+
+  /** The server no longer has this subscription. @param {Feed} feed @returns {Request} What makes it again. */
+  #lose(feed) {
+    this.#drained.delete(feed);
+    feed.beginAgain();
+    return ["subscribe", { ...feed.args, existing: false }];
+  }
+
   /** A new stream counts from nothing, and sends a durable subscription's unhandled events again. @param {number} epoch */
   #enter(epoch) {
     if (epoch === this.epoch) return;
@@ -112,8 +148,14 @@ export class Stream {
   #deliver(row, receivers) {
     for (const [index, receiver] of receivers.entries()) {
       const [id, extra] = Array.isArray(receiver) ? receiver : [receiver, {}];
-      const feed = this.#feeds.get(id);
-      feed?.push({ ...extra, row: index ? decode(encode(row)) : row, version: feed.marked, epoch: this.epoch });
+      const feed = this.#own(id);
+      feed?.push({
+        ...extra,
+        row: index ? decode(encode(row)) : row,
+        version: feed.marked,
+        epoch: this.epoch,
+        life: feed.life,
+      });
     }
   }
 }

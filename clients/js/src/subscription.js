@@ -21,6 +21,8 @@ export class Subscription {
   #closed = false;
   /** @type {number | undefined} Of the durable event that the subscriber has in hand. */
   #token;
+  /** Updates go one at a time, since one may have to be repeated. */
+  #updated = Promise.resolve();
 
   /** @param {Connection} connection @param {Feed} feed @param {Query} query @param {(gap: Overflow) => void} onOverflow */
   constructor(connection, feed, query, onOverflow) {
@@ -49,7 +51,7 @@ export class Subscription {
       if (item) {
         this.#finish();
         this.#token = item.token;
-        return this.#query.match(item.row, item.stale || item.version < feed.asked);
+        return this.#query.match(item.row, item.stale);
       }
       if (performance.now() >= deadline) timedOut(timeout);
       await this.#change(deadline, signal);
@@ -77,14 +79,19 @@ export class Subscription {
     }
   }
 
-  /** Give the guard's parameters new values, with no gap. @param {Record<string, unknown>} params */
+  /**
+   * Give the guard's parameters new values. Events that are not yet consumed are dropped, and reported as a gap.
+   * @param {Record<string, unknown>} params
+   */
   async update(params) {
-    const feed = this.#feed;
-    if (feed.ended) throw feed.ended;
-    const [changes, version] = [decode(encode(params)), this.#connection.session.nextId()];
-    await this.#connection.ask("update", { id: feed.args.id, params: changes, version });
-    Object.assign(feed.args.query[1], changes);
-    feed.asked = version;
+    if (this.#feed.args.durable) {
+      const advice = "close it, and subscribe again with the new params";
+      throw new LindaError("invalid_request", `an update would drop a durable subscription's backlog: ${advice}`);
+    }
+    const changes = decode(encode(params));
+    const updated = this.#updated.then(() => this.#update(changes));
+    this.#updated = updated.catch(() => {});
+    await updated;
   }
 
   /** Say that the durable event in hand has failed, so that it comes again. @param {unknown} error */
@@ -92,7 +99,7 @@ export class Subscription {
     const token = this.#token;
     if (token === undefined) throw new LindaError("invalid_request", "no durable event is in hand");
     this.#token = undefined;
-    await this.#connection.ask("redeliver", { id: this.#feed.args.id, token, error: describe(error) });
+    await this.#connection.ask("redeliver", this.#feed.request({ token, error: describe(error) }));
   }
 
   /** The durable event in hand counts as handled. A durable subscription goes on storing events. */
@@ -102,8 +109,21 @@ export class Subscription {
     if (feed.ended) return;
     this.#finish();
     feed.stream.end(feed, new LindaError("unavailable", "the subscription is closed"));
-    const args = { id: feed.args.id };
+    const args = feed.request();
     await this.#connection.ask("unsubscribe", args).catch(() => this.#connection.post("unsubscribe", args));
+  }
+
+  /** A renewal that overlaps the update may carry the old values, so then it is repeated. @param {Record<string, unknown>} params */
+  async #update(params) {
+    const feed = this.#feed;
+    for (let steady = false; !steady;) {
+      if (feed.ended) throw feed.ended;
+      const [{ confirmed, life }, version] = [feed, this.#connection.session.nextId()];
+      await this.#connection.ask("update", feed.request({ params, version }));
+      Object.assign(feed.args.query[1], params);
+      feed.asked = version;
+      steady = confirmed && life === feed.life;
+    }
   }
 
   #finish() {

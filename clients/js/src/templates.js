@@ -15,7 +15,7 @@ import { Tuple, isPlainObject } from "./values.js";
  * @property {number} attempts How many claims have failed.
  * @property {string | null} error Why the last one did.
  * @property {"out" | "in" | "expire"} kind What an event reports.
- * @property {boolean} stale Whether an event was accepted before the subscription's latest update.
+ * @property {boolean} stale Whether a durable event was stored under an earlier guard.
  */
 /** @typedef {{fields: any[], bindings: Record<string, any>, meta: Meta}} Match */
 

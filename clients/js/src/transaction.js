@@ -5,7 +5,8 @@ import { Operations } from "./operations.js";
 
 /** @import { Ask, Connection } from "./connection.js" */
 /** @import { Match } from "./templates.js" */
-/** @typedef {{id: number, result: Promise<unknown>}} Begun */
+/** @typedef {{id: number, result: Promise<unknown>}} Beginning */
+/** @typedef {Beginning & {at: string}} Begun All its requests go to the node that has the space `at`. */
 
 export class Transaction {
   #connection;
@@ -14,7 +15,7 @@ export class Transaction {
 
   /**
    * @param {Connection} connection
-   * @param {Begun | (() => Begun)} begun The call that began it, or how to make that call at the first request.
+   * @param {Begun | ((at: string) => Beginning)} begun The call that began it, or how to make that call at the first request.
    */
   constructor(connection, begun) {
     this.#connection = connection;
@@ -28,7 +29,7 @@ export class Transaction {
 
   /** Rejects with `lease_lost` if the server has ended the transaction. */
   async check() {
-    await this.#ask("check", {});
+    if (this.#over || typeof this.#begun !== "function") await this.#ask("check", {});
   }
 
   async commit() {
@@ -62,12 +63,12 @@ export class Transaction {
     if (this.#over) return;
     this.#over = true;
     if (typeof this.#begun === "function") return;
-    const tx = this.#begun.id;
+    const { id: tx, at } = this.#begun;
     try {
-      await this.#connection.ask(op, { ...args, tx });
+      await this.#connection.ask(op, { ...args, tx, at });
     } catch (error) {
       // Whatever became of the request, the transaction must not stay open.
-      this.#connection.post("abort", { tx });
+      this.#connection.post("abort", { tx, at });
       throw error;
     }
   }
@@ -75,10 +76,10 @@ export class Transaction {
   /** @type {Ask} */
   #ask = async (op, args, signal) => {
     if (this.#over) throw ended();
-    if (typeof this.#begun === "function") this.#begun = this.#begun();
-    const begun = this.#begun;
+    if (typeof this.#begun === "function") this.#begun = { ...this.#begun(args.space), at: args.space };
+    const { id: tx, at, result: began } = this.#begun;
     // If it could not begin, that error comes first, and says more than the request's own.
-    const [, result] = await Promise.all([begun.result, this.#connection.ask(op, { ...args, tx: begun.id }, signal)]);
+    const [, result] = await Promise.all([began, this.#connection.ask(op, { ...args, tx, at }, signal)]);
     return result;
   };
 }
