@@ -8,6 +8,7 @@ import click
 from linda import __version__
 from linda.errors import InvalidRequest, LindaError
 from linda.limits import Limits
+from linda.server.cluster_command import cluster
 from linda.server.operating import analyze, groups
 from linda.server.settings import DEFAULT_STORE, Amount, limit_settings, setting, store_setting
 from linda.server.token_command import token
@@ -32,6 +33,7 @@ def main() -> None:
 
 
 main.add_command(analyze)
+main.add_command(cluster)
 main.add_command(groups)
 main.add_command(token)
 

@@ -2,6 +2,9 @@
 
 The routes are private to the page that is served beside them. Each plays requests to the engine under the caller's
 token, so it shows and does only what that token could anyway. Every answer is bounded.
+
+In a cluster, a question about another node's space is answered 421 with that node's address. The page may ask only its
+own origin, so it offers a link.
 """
 
 import asyncio
@@ -14,12 +17,14 @@ from importlib.resources import files
 from typing import Any
 
 from aiohttp import web
+from aiohttp.typedefs import Handler
 
 from linda.engine.surveying import LISTED
 from linda.errors import InvalidRequest, LindaError, Unavailable
 from linda.limits import UNLIMITED
 from linda.match.printing import glimpse
-from linda.server.http import HUB, read_body, watch_host
+from linda.server.cluster import NODE
+from linda.server.http import GRANT, HUB, read_body, watch_host
 from linda.server.visit import FIRST_FREE_ID, OUT_OF_SERVICE, Cut, Line, Visit
 from linda.wire import cbor, json, protocol
 from linda.wire.clipping import clip, clip_tuple
@@ -39,6 +44,7 @@ _FILE_HEADERS = {
 _TAIL_HEADERS = {"Content-Type": "application/x-ndjson", "Cache-Control": "no-store", "X-Accel-Buffering": "no"}
 _SPACES = 50  # on a page
 _GROUPS, _MEMBERS = 20, 24
+_GROUPS_OF_A_NODE = 8
 _TAIL_BUFFER, _TAIL_PAUSE = 50, 0.25  # so a tail costs 200 events a second at most, and counts the rest
 _QUIET = 15.0  # seconds between signs of life, for proxies
 _SUBSCRIPTION = 1
@@ -47,8 +53,16 @@ _SUBSCRIPTION = 1
 def add_routes(router: web.UrlDispatcher) -> None:
     router.add_get("/", _serve_file)
     router.add_get("/assets/{name}", _serve_file)
-    router.add_post("/dashboard/tail", _serve_tail)
-    router.add_post("/dashboard/{question}", _serve_question)
+    router.add_post("/dashboard/tail", partial(_on_this_node, _serve_tail))
+    router.add_post("/dashboard/{question}", partial(_on_this_node, _serve_question))
+
+
+async def _on_this_node(serve: Handler, request: web.Request) -> web.StreamResponse:
+    try:
+        return await serve(request)
+    except web.HTTPTemporaryRedirect as moved:
+        node = moved.headers["Location"].removesuffix(request.raw_path)
+        return web.json_response({"detail": f"this space lives on {node}", "node": node}, status=421)
 
 
 @cache
@@ -96,8 +110,36 @@ async def _spaces(request: web.Request, args: Args) -> Args:
     pages = max(-(-len(names) // _SPACES), 1)
     page = min(max(page, 0), pages - 1)
     shown = names[page * _SPACES : (page + 1) * _SPACES]
-    surveys = [await _ask("survey", request, {"space": name}) | {"name": name} for name in shown]
+    elsewhere = await _elsewhere(request, shown)
+    surveys = [await _survey(request, name, elsewhere) | {"name": name} for name in shown]
     return {"spaces": surveys, "total": len(names), "page": page, "pages": pages}
+
+
+async def _elsewhere(request: web.Request, spaces: list[str]) -> dict[str, str | None]:
+    """Those that other nodes own, each with its node's address, or None while it is between two."""
+    for node in request.app[NODE]:
+        owners, urls = await node.registry.owners(spaces), {member.fence: member.url for member in node.members}
+        found = {space: None if fence is None else urls.get(fence) for space, fence in owners.items()}
+        return {space: url for space, url in found.items() if url != node.url}
+    return {}
+
+
+async def _survey(request: web.Request, space: str, elsewhere: dict[str, str | None]) -> Args:
+    if space in elsewhere:
+        return {"node": elsewhere[space]}
+    try:
+        return dict(await _ask("survey", request, {"space": space}))
+    except web.HTTPTemporaryRedirect:  # it has just left
+        return {"node": None}
+
+
+async def _nodes(request: web.Request, args: Args) -> list[Args]:
+    def shown(node: Args, here: str) -> Args:
+        groups = sorted(filter(None, map(request[GRANT].readable, node["groups"])), key=len, reverse=True)
+        largest = [{"name": group[0], "size": len(group)} for group in groups[:_GROUPS_OF_A_NODE]]
+        return node | {"here": node["url"] == here, "groups": largest, "total": len(groups)}
+
+    return [shown(each, node.url) for node in request.app[NODE] for each in await node.describe()]
 
 
 async def _groups(request: web.Request, args: Args) -> Args:
@@ -123,6 +165,7 @@ async def _subscriptions(request: web.Request, args: Args) -> list[Args]:
 _PASSED_ON = ("survey", "kinds", "browse", "waiters", "holders", "evaluators", "release", "revive")
 _QUESTIONS: dict[str, Callable[[web.Request, Args], Awaitable[Any]]] = {
     "spaces": _spaces,
+    "nodes": _nodes,
     "groups": _groups,
     "subscriptions": _subscriptions,
     **{op: partial(_ask, op) for op in _PASSED_ON},

@@ -44,6 +44,9 @@ _PROBLEM = _answer(
     "An RFC 9457 problem. 401 is for a missing or wrong token, and 403 for too few rights.",
     dict.fromkeys(["application/problem+json", "application/problem+cbor"], ref("Problem")),
 )
+_MOVED = _answer("In a cluster: the space lives on another node. Repeat the request there, with its token.") | {
+    "headers": {"Location": {"schema": TEXT}}
+}
 
 _DETAILS: dict[Any, Operation] = {
     serve_websocket: Operation("Open a WebSocket for the framed protocol.", {101: _answer("It is open.")}),
@@ -77,7 +80,7 @@ def _document(app: web.Application) -> dict[str, Any]:
         "security": [{"token": []}, {}],  # a server without tokens needs none
         "components": {
             "schemas": NAMED,
-            "responses": {"Problem": _PROBLEM},
+            "responses": {"Problem": _PROBLEM, "Moved": _MOVED},
             "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
         },
     }
@@ -118,6 +121,8 @@ def _spelled(path: str, name: str, operation: Operation) -> dict[str, Any]:
         ],
         "responses": answers | {"default": {"$ref": "#/components/responses/Problem"}},
     }
+    if "{space}" in path or (operation.body and JSON in operation.body):  # each of these names spaces
+        spelled["responses"]["307"] = {"$ref": "#/components/responses/Moved"}
     if operation.body:
         spelled["requestBody"] = {"required": True} | _content(operation.body)
     if is_public(path):

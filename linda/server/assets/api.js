@@ -5,7 +5,7 @@ const login = document.getElementById("login");
 const forget = document.getElementById("forget");
 let prompting = null;
 
-/** The server has answered, and said no. Any other error means that it could not be reached. */
+/** The server has answered, and said no. Any other error means that it could not be reached. `node` is where to ask instead. */
 export class Refusal extends Error {}
 
 forget.hidden = !sessionStorage.getItem(TOKEN);
@@ -37,8 +37,8 @@ async function post(route, args, signal) {
     const headers = { "Content-Type": "application/json", ...(token && { Authorization: `Bearer ${token}` }) };
     const response = await fetch(`dashboard/${route}`, { method: "POST", headers, body: JSON.stringify(args), signal });
     if (response.ok) return response;
-    const { detail } = await response.json();
-    if (response.status !== 401) throw new Refusal(detail);
+    const { detail, node } = await response.json();
+    if (response.status !== 401) throw Object.assign(new Refusal(detail), { node });
     if (token === sessionStorage.getItem(TOKEN)) await promptForToken(token !== null);
   }
 }

@@ -3,19 +3,20 @@
 import { ask } from "./api.js";
 import { h } from "./dom.js";
 import { groupsPicture } from "./groups.js";
+import { nodesPanel, spaceLink } from "./nodes.js";
 import { badge, compact, link, muted, number, plural, table } from "./parts.js";
 import { poll } from "./polling.js";
 
 /** `current()` names the open space. Returns a function that draws the list again. */
 export function sidebar(node, filter, current) {
-  const item = ({ name, tuples, waiters, dead }) =>
+  const item = ({ name, tuples, waiters, dead, node }) =>
     h(
       "a",
-      { href: link(name), "data-key": name, "aria-current": name === current() && "page" },
+      { href: spaceLink({ name, node }), "data-key": name, "aria-current": name === current() && "page" },
       h("span.name", { title: name }, name),
       waiters > 0 && badge(`${compact(waiters)} waiting`, "warn"),
       dead > 0 && badge(`${compact(dead)} dead`, "bad"),
-      muted(compact(tuples)),
+      muted(node === undefined ? compact(tuples) : "elsewhere"),
     );
   const refresh = poll(node, 2, new AbortController().signal, async (signal) => {
     const { spaces, total } = await ask("spaces", { containing: filter.value.trim() }, signal);
@@ -31,12 +32,13 @@ export function overviewPage(signal) {
   const node = h("div");
   let page = 0;
   const refresh = poll(node, 2, signal, async (signal) => {
-    const [listed, groups] = await Promise.all([ask("spaces", { page }, signal), ask("groups", {}, signal)]);
-    if (!listed.total) return welcome();
+    const [listed, groups, nodes] = await Promise.all([ask("spaces", { page }, signal), ask("groups", {}, signal), ask("nodes", {}, signal)]);
+    if (!listed.total) return [nodesPanel(nodes), welcome()];
     page = listed.page;
     return [
       h("div.heading", h("h1", "Overview"), muted(plural(listed.total, "space"))),
-      h("section.panel", spaces(listed.spaces), listed.pages > 1 && pager(listed.pages)),
+      nodesPanel(nodes),
+      h("section.panel", spaces(listed.spaces, nodes.length > 0), listed.pages > 1 && pager(listed.pages)),
       groupsPicture(groups),
     ];
   });
@@ -46,13 +48,15 @@ export function overviewPage(signal) {
   return { nodes: [node], open() {} };
 }
 
-function spaces(items) {
-  const count = (name, tab, tone) => (item) =>
-    item[name] ? h("a", { href: link(item.name, tab) }, badge(number(item[name]), tone)) : muted(0);
+function spaces(items, clustered) {
+  const ifHere = (cell) => (item) => (item.node === undefined ? cell(item) : muted("–"));
+  const count = (name, tab, tone) =>
+    ifHere((item) => (item[name] ? h("a", { href: link(item.name, tab) }, badge(number(item[name]), tone)) : muted(0)));
   return table(items, {
-    Space: (item) => h("a", { href: link(item.name) }, item.name),
-    Tuples: (item) => number(item.tuples),
-    Written: (item) => number(item.written),
+    Space: (item) => h("a", { href: spaceLink(item) }, item.name),
+    ...(clustered && { Node: ({ node }) => node ?? muted(node === null ? "moving" : "this one") }),
+    Tuples: ifHere((item) => number(item.tuples)),
+    Written: ifHere((item) => number(item.written)),
     Held: count("held", "holders", "info"),
     Waiters: count("waiters", "waiters", "warn"),
     Subscriptions: count("subscriptions", "subscriptions"),

@@ -20,6 +20,11 @@ export function link(space, tab = "tuples", search = {}) {
   return `#/${space}/${tab}${query && `?${query}`}`;
 }
 
+export function refused({ message, node }) {
+  if (!node) return h("pre.error", { role: "alert" }, message);
+  return empty("This space lives on another node", h("a", { href: `${node}/${location.hash}` }, `Open it on ${node}`));
+}
+
 /** In its largest unit, and the next. */
 export function duration(seconds) {
   const whole = Math.max(Math.floor(seconds), 0);

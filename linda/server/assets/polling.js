@@ -1,7 +1,8 @@
 // Doing something again and again: one round at a time, and not while the tab is hidden.
 
 import { Refusal } from "./api.js";
-import { h, patch } from "./dom.js";
+import { patch } from "./dom.js";
+import { refused } from "./parts.js";
 
 const status = document.getElementById("status");
 
@@ -37,7 +38,7 @@ async function round(node, signal, draw) {
     report(true);
   } catch (error) {
     if (signal.aborted) return;
-    if (error instanceof Refusal) patch(node, h("pre.error", { role: "alert" }, error.message));
+    if (error instanceof Refusal) patch(node, refused(error));
     else console.warn(error);
     report(error instanceof Refusal);
   }

@@ -2,7 +2,7 @@
 
 import { follow, Refusal } from "./api.js";
 import { h, patch } from "./dom.js";
-import { badge, clock, empty, muted, notation, plural, queryForm, queryOf, table, who } from "./parts.js";
+import { badge, clock, empty, muted, notation, plural, queryForm, queryOf, refused, table, who } from "./parts.js";
 import { sleep } from "./polling.js";
 
 const KEPT = 100;
@@ -44,7 +44,7 @@ export function tail(view) {
           due ??= setTimeout(draw, BETWEEN_DRAWS);
         }
       } catch (error) {
-        if (error instanceof Refusal) return patch(list, h("pre.error", { role: "alert" }, error.message));
+        if (error instanceof Refusal) return patch(list, refused(error));
       }
       await sleep(1);
     }
