@@ -18,6 +18,7 @@ from linda.engine.engine import Engine
 from linda.engine.moving import Mover
 from linda.engine.placement import Directory
 from linda.errors import StoreError
+from linda.space.journal import SERVER
 from linda.store.postgres import records
 from linda.store.postgres.database import LEASE
 from linda.store.postgres.store import PostgresStore
@@ -166,6 +167,8 @@ class Node:
             rows, number = await self.registry.read(new)
             if len(rows) > _LOADED_A_SECOND:  # nothing else runs meanwhile, not even a renewal
                 await self._renew(mover, LEASE + len(rows) / _LOADED_A_SECOND)
+            if rows:
+                self._balanced = self._host.now()  # it may have come to merge, which the counts do not show yet
             runs = list(records.runs(rows))
             self._host.act(lambda: mover.adopt(new, runs, number << SEQ_BITS))
         if spaces:
@@ -206,7 +209,7 @@ class Node:
         placement = mover.placement
         for home, spaces in list(placement.gatherings.items()):
             if not self._leaving and (foreign := spaces - placement.owned):
-                await self.registry.gather(mover.group_of(home), foreign)
+                await self.registry.gather(mover.group_of(home) - {SERVER}, foreign)
             placement.gatherings.pop(home, None)
         if placement.wants_directory:
             time, placement.wants_directory = self._host.now(), False
