@@ -22,7 +22,9 @@ LISTED = ("space", "group")
 """The kinds that every node reads. They skip the log."""
 
 _PIECE = 20_000
+_FEW = 100
 _LONGEST_KEY = 32
+_NEWEST = "SELECT digest FROM linda.records WHERE home = $1 AND scope = $2 AND kind = $3 ORDER BY digest DESC LIMIT 1"
 _DELETE = """
     DELETE FROM linda.records USING unnest($1::text[], $2::bytea[], $3::bytea[], $4::bytea[]) AS gone(h, s, k, d)
     WHERE home = h AND scope = s AND kind = k AND digest = d
@@ -36,7 +38,7 @@ _READ = "SELECT scope, kind, key, value, checksum FROM linda.records WHERE {} OR
 
 
 async def apply(connection: Connection, changes: Changes) -> None:
-    for statement, rows in ((_DELETE, _deletions(changes)), (_WRITE, _writes(changes))):
+    for statement, rows in ((_DELETE, iter(await _deletions(connection, changes))), (_WRITE, _writes(changes))):
         while piece := list(islice(rows, _PIECE)):
             await connection.execute(statement, *zip(*piece, strict=True))
 
@@ -85,10 +87,16 @@ def runs(rows: list[Any], overridden: Changes | None = None) -> Iterator[encodin
                 yield _undamaged(encoding.unseal_records, sealed)
 
 
-def _deletions(changes: Changes) -> Iterator[tuple[Any, ...]]:
+async def _deletions(connection: Connection, changes: Changes) -> list[tuple[Any, ...]]:
+    """Most were written since the last fold. Being numbered past all that is folded, they need no looking for."""
+    rows = []
     for (scope, kind), records in changes.items():
-        run = principal(scope), scope.encode(), kind.encode()
-        yield from ((*run, _digest(key)) for key in encoding.split(records)[0])
+        run, keys = (principal(scope), scope.encode(), kind.encode()), encoding.split(records)[0]
+        if len(keys) > _FEW and set(map(type, keys)) == {int}:
+            newest = await connection.fetchval(_NEWEST, *run) or b""
+            keys = list(filter(int.from_bytes(newest).__ge__, keys))  # type: ignore[arg-type]
+        rows += [(*run, _digest(key)) for key in keys]
+    return rows
 
 
 def _writes(changes: Changes) -> Iterator[tuple[Any, ...]]:
