@@ -11,7 +11,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
-from linda.engine import evals, inspecting, offers, outcomes, presence, recovery
+from linda.engine import evals, inspecting, offers, outcomes, presence, recovery, straying
 from linda.engine.access import EVERY_SPACE
 from linda.engine.calls import Call, Client, Found, Link, Wait
 from linda.engine.handlers import HANDLERS
@@ -22,12 +22,10 @@ from linda.errors import InvalidRequest, LindaError
 from linda.limits import DEFAULT_LIMITS, Limits
 from linda.space.commons import Commons, Unready
 from linda.space.journal import SERVER, Changes
-from linda.wire import cbor, protocol, tables
-from linda.wire.message import read_message, unsealer
+from linda.wire import protocol
+from linda.wire.message import check_sizes, read_message, unsealer
 from linda.wire.messages import Abort, Cancel, Hello
-from linda.wire.names import check_space_name, principal
 from linda.wire.protocol import DONE
-from linda.wire.rights import Right
 from linda.wire.rows import wire_rows
 
 _SUSPICIOUS_AFTER = 10.0
@@ -35,7 +33,6 @@ _OVERSLEPT = 1.0
 _SLICE = 5000  # the effort spent on one link before others have a turn, counted in rows answered
 _REQUEST_EFFORT = 10
 _UNDO_RETRY = 1.0
-_FETCH = 0.05  # seconds; about what it takes a small group to come from another node
 
 
 class Batch(NamedTuple):
@@ -231,8 +228,8 @@ class Engine:
             message = None
             if type(args) is bytes and type(op) is str:
                 message, args = self._unseal(op, args)
-            place = SERVER if state.placement is None else _place_of(args)
-            if place and self._is_laid_aside(client, place, id, op, args, weighty):
+            place = SERVER if state.placement is None else straying.place_of(args)
+            if place and straying.is_set_aside(state, client, place, id, op, args, weighty):
                 return None
             if message is None or state.classes_of(args.get("space")):
                 message = read_message(op, args, limits, state.classes_of)
@@ -241,33 +238,13 @@ class Engine:
             if (open_calls := len(client.calls) + len(client.outcomes)) >= limits.calls and "space" in args:
                 raise limits.exceeded("calls", f"this client has {open_calls:,} requests open")
             if weighty:
-                _check_sizes(args, limits)
+                check_sizes(args, limits)
         except LindaError as error:
             return self._fail(client, id, error, op)
         call = Call(client, id, message, args, self._commons.now)
         if place:
             call.place = place
         return self._run(call)
-
-    def _is_laid_aside(self, client: Client, place: str, id: int, op: Any, args: Any, weighty: bool) -> bool:
-        assert client.link is not None and self.state.placement is not None
-        client.grant.require(Right.READ, place)
-        if self.state.placement.owns(place):
-            return self._is_put_off(client, place, id, args.get("space"))
-        if client.link.strays >= self._limits.calls:
-            raise self._limits.exceeded("calls", f"this client has {client.link.strays:,} requests open")
-        self.state.placement.lay_aside(place, Stray(client.link, id, op, args, weighty))
-        return True
-
-    def _is_put_off(self, client: Client, place: str, id: int, space: Any) -> bool:
-        """A transaction's request cannot even be read until its space is here, with its event classes."""
-        assert self.state.placement is not None
-        if not space or space == place or self.state.placement.owns(check_space_name(space)):
-            return False
-        client.grant.require(Right.READ, space)
-        self.state.placement.gather(place, {principal(space)})
-        self._commons.timers.at(self._commons.now + _FETCH, partial(self.state.send, client, id, protocol.AGAIN, None))
-        return True
 
     def _refuse(self, client: Client, id: int, op: Any) -> None:
         """A request that gives tuples back is put off instead: if it failed, nobody would ever ask again."""
@@ -347,20 +324,3 @@ class Engine:
         if client.link is not None:
             self.on_refusal(client.link, op if type(op) is str else None, error)
         self.state.send(client, id, protocol.FAILED, (error.code, str(error)))
-
-
-def _place_of(args: Any) -> str:
-    if type(args) is not dict:
-        return SERVER
-    place = (args.get("at") if args.get("tx") or not args.get("space") else None) or args.get("space")
-    return SERVER if place is None else check_space_name(place)
-
-
-def _check_sizes(args: dict[str, Any], limits: Limits) -> None:
-    """Only a frame larger than the limit on a tuple can hold a tuple past it, so only then is each one measured."""
-    written = args.get("tuples", [[args.get(name) for name in ("tuple", "active", "value")]])
-    written = list(tables.lines(written)) if type(written) is dict else written
-    for number, plain in enumerate(written):
-        if (size := len(cbor.dumps(plain))) > limits.tuple_bytes:
-            which = f"tuple {number}" if len(written) > 1 else "the tuple"
-            raise limits.exceeded("tuple_bytes", f"{which} has {size:,} bytes")

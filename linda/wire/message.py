@@ -10,7 +10,7 @@ from linda.errors import InvalidRequest, LindaError
 from linda.limits import Limits
 from linda.match.classes import Classes
 from linda.wire import arguments as arg
-from linda.wire import cbor
+from linda.wire import cbor, tables
 from linda.wire.protocol import LONGEST_SEALED
 from linda.wire.rights import Right
 
@@ -89,3 +89,13 @@ def unsealer(limits: Limits) -> Callable[[str, bytes], tuple[Message | None, Any
             return None, args
 
     return unseal
+
+
+def check_sizes(args: dict[str, Any], limits: Limits) -> None:
+    """Only a frame larger than the limit on a tuple can hold a tuple past it, so only then is each one measured."""
+    written = args.get("tuples", [[args.get(name) for name in ("tuple", "active", "value")]])
+    written = list(tables.lines(written)) if type(written) is dict else written
+    for number, plain in enumerate(written):
+        if (size := len(cbor.dumps(plain))) > limits.tuple_bytes:
+            which = f"tuple {number}" if len(written) > 1 else "the tuple"
+            raise limits.exceeded("tuple_bytes", f"{which} has {size:,} bytes")

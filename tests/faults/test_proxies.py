@@ -4,15 +4,15 @@ import time
 
 import pytest
 
-from linda_client import Timeout, _protocol
+from linda_client import Timeout, _pulse
 from tests.rig.waiting import PATIENCE, background, until
 
 
 @pytest.fixture(autouse=True)
 def impatient_clients(monkeypatch):
     """A silent connection is given up after a second or so, instead of thirteen."""
-    monkeypatch.setattr(_protocol, "_WAITING_PING", 0.2)
-    monkeypatch.setattr(_protocol, "_UNANSWERED", 1.0)
+    monkeypatch.setattr(_pulse, "_WAITING_PING", 0.2)
+    monkeypatch.setattr(_pulse, "_UNANSWERED", 1.0)
 
 
 def closes_connections(proxy):

@@ -126,7 +126,7 @@ class Connection:
 
     def receive(self, wire, frame):
         if wire is self.wire:
-            self.protocol.hear(self._clock.now)
+            self.protocol.pulse.hear(self._clock.now)
             self.protocol.received(frame, self._clock.now)
             self._flush()
 

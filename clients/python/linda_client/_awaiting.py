@@ -182,7 +182,7 @@ class AwaitingConnection(Keeping):
             if isinstance(frames, Exception):
                 raise frames
             now = monotonic()
-            self.protocol.hear(now)
+            self.protocol.pulse.hear(now)
             for frame in frames:
                 self.protocol.received(frame, now)
         except (OSError, LindaError) as cause:
@@ -238,7 +238,7 @@ class AwaitingConnection(Keeping):
                 if self._stream is None and (reconnecting is None or reconnecting.done()):
                     reconnecting = asyncio.create_task(self._reconnect(), name="linda-reconnect")
                 if self._stream is not None and self._stream.is_backed_up():
-                    self.protocol.hear(monotonic())
+                    self.protocol.pulse.hear(monotonic())
                 if not self.protocol.tick(monotonic()):
                     self._drop()
                 self._flush()

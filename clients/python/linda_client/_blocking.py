@@ -210,7 +210,7 @@ class BlockingConnection(Keeping):
                 for frame in frames:
                     self.protocol.received(frame, now)
                 if not frames:
-                    self.protocol.hear(now)
+                    self.protocol.pulse.hear(now)
         except BaseException as cause:
             self._break(channel, cause)
         if self.protocol.has_unsent:
@@ -297,7 +297,7 @@ class BlockingConnection(Keeping):
         with self._lock:
             channel = self._channel
             if self._sending.locked():
-                self.protocol.hear(monotonic())  # a large frame is on its way, and the ping behind it
+                self.protocol.pulse.hear(monotonic())  # a large frame is on its way, and the ping behind it
             alive = self.protocol.tick(monotonic())
             if self._followers:
                 self._changed.notify_all()

@@ -4,12 +4,17 @@ from collections.abc import Callable
 from math import inf
 from typing import TYPE_CHECKING, Any
 
-from linda.errors import LindaError
+from linda.errors import LimitExceeded, LindaError, StoreError
 from linda.wire import cbor, protocol
 
 if TYPE_CHECKING:
     from linda_client._protocol import Protocol
 
+_REVOCABLE = frozenset({"take", "claim", "work"})  # their results can be given back
+HARMLESS = frozenset(
+    {"read", "count", "wait_empty", "explain", "stats", "spaces", "check", "eval_state", "eval_result"}
+    | {"ping", "subscribe", "subscriptions", "advertised", "update", "listen", "consumed", "list_groups", "merge"}
+)
 _WAITING = frozenset({"take", "read", "claim", "wait_empty", "eval_result", "answer", "listen"})
 
 
@@ -59,3 +64,30 @@ class Call:
     def beside(self, args: dict[str, Any]) -> dict[str, Any]:
         """The arguments of a request that must go wherever this one does."""
         return args | {"at": self.place} if self.place else args
+
+    def end(self, result: Any, error: LindaError | None = None) -> None:
+        if not self.done:
+            self.result, self.error, self.done = result, error, True
+            if self.wake is not None:
+                self.wake(self)
+
+    @property
+    def is_revocable(self) -> bool:
+        return self.op in _REVOCABLE and bool(self.result)
+
+    @property
+    def needs_undoing(self) -> bool:
+        """Whether, being done, it has taken something, or has failed to end its transaction."""
+        if self.op == "finish" and isinstance(self.error, LimitExceeded | StoreError):
+            return False  # the evaluator finishes again, to report that or to retry
+        return self.is_revocable or (self.error is not None and self.op in ("abort", "commit", "finish"))
+
+    def undoing(self) -> "Call | None":
+        """What to send when its caller has left, if anything."""
+        if self.op in ("abort", "commit"):  # whatever became of it, the transaction must not stay open
+            return Call("abort", self.args)
+        if self.op == "finish":
+            return Call("abort", self.beside({"tx": self.args["tx"]}))
+        if self.op == "update":  # this end already judges events by it, so the server must come to agree
+            return Call("update", self.args)
+        return Call("cancel", self.beside({"call": self.id})) if self.sent_on else None

@@ -19,28 +19,20 @@ from math import inf
 from struct import Struct
 from typing import Any
 
-from linda.errors import LimitExceeded, LindaError, OutcomeUnknown, StoreError, Unavailable, error_from
+from linda.errors import LindaError, OutcomeUnknown, Unavailable, error_from
 from linda.limits import DEFAULT_LIMITS, Limits
 from linda.wire import cbor, protocol
 from linda.wire.protocol import DONE
-from linda_client._call import Call, Sealed
+from linda_client._call import HARMLESS, Call, Sealed
 from linda_client._cluster import Cluster
 from linda_client._inbox import Inbox
+from linda_client._pulse import OVERDUE, Pulse
 
-_REVOCABLE = frozenset({"take", "claim", "work"})  # their results can be given back
-_HARMLESS = frozenset(
-    {"read", "count", "wait_empty", "explain", "stats", "spaces", "check", "eval_state", "eval_result"}
-    | {"ping", "subscribe", "subscriptions", "advertised", "update", "listen", "consumed", "list_groups", "merge"}
-)
 _ENVELOPE = 4096  # bytes of a frame that are kept for its number and acknowledgements
 _ACKS = 400
 _HEAD = partial(Struct("!BBQB").pack, 0x9F, 0x1B)  # CBOR by hand: arrays of indefinite length, and 64-bit integers
 _INTEGER = partial(Struct("!BQ").pack, 0x1B)
 _REQUEST = partial(Struct("!BBQ").pack, 0x83, 0x1B)
-_IDLE_PING = 20.0  # seconds; proxies close connections that are quiet for longer
-_WAITING_PING = 3.0
-_UNANSWERED = 10.0  # after which a connection is taken for dead
-_OVERDUE = 1.0  # how long past a call's timeout to wait for a silent server
 
 
 class Protocol:
@@ -77,9 +69,8 @@ class Protocol:
         self._connected = False
         self._store: str | None = None
         self._upset: LindaError | None = None  # for the next call
-        self._away_since = self._heard = self._spoke = self._ticked = now
-        self._pinged: float | None = None
-        self._heartbeat = _IDLE_PING
+        self._away_since = now
+        self.pulse = Pulse(now)
 
     @property
     def has_unsent(self) -> bool:
@@ -88,7 +79,7 @@ class Protocol:
     @property
     def glance(self) -> float:
         """How long the shell may go without a `tick`."""
-        return min(0.25, self._heartbeat / 2)
+        return min(0.25, self.pulse.heartbeat / 2)
 
     @property
     def was_welcomed(self) -> bool:
@@ -103,7 +94,7 @@ class Protocol:
         """The same client, to another node."""
         other = Protocol(self.id, self._hello["name"], self._patience, self._hello["grace"], now)
         other.cluster, other.node, other.inbox, other.notes = self.cluster, node, self.inbox.sibling(), self.notes
-        other._ids, other._connections, other._heartbeat = self._ids, self._connections, self._heartbeat
+        other._ids, other._connections, other.pulse.heartbeat = self._ids, self._connections, self.pulse.heartbeat
         other._obey(self.limits)
         return other
 
@@ -119,7 +110,7 @@ class Protocol:
             call.deadline = now + args["timeout"]
         if args.get("lease"):
             for peer in self.peers:
-                peer._heartbeat = min(peer._heartbeat, args["lease"] / 4)
+                peer.pulse.heartbeat = min(peer.pulse.heartbeat, args["lease"] / 4)
         call.encoded = data = _REQUEST(id) + args.encoded if type(args) is Sealed else cbor.dumps([id, call.op, args])
         if len(data) > self.room:
             raise self.limits.exceeded("request_bytes", f"the request has {len(data):,} bytes")
@@ -153,54 +144,45 @@ class Protocol:
     def retire(self, now: float) -> list[Call]:
         """Returns the calls that other nodes must have instead, those that renew its subscriptions among them."""
         self.retired = True
-        self._unsent.clear()
         renewals = [self.post(Call("subscribe", args), now, self) for args in self.inbox.lose_all()]
         for call in list(self._calls.values()):
             if not call.place and call.op in ("ping", "consumed", "bye", "cancel"):  # they were about this node
-                self._succeed(call, True)
+                call.end(True)
         self._unsent.clear()
-        return [call for call in {**{each.id: each for each in renewals}, **self._calls}.values() if not call.done]
+        return [call for call in dict.fromkeys([*renewals, *self._calls.values()]) if not call.done]
 
     def settle(self, calls: Iterable[Call]) -> None:
         """Their operation has ended, and its caller has the result."""
         for call in calls:
             via = call.via
-            if via._calls.pop(call.id, None) is not None and call.result is not None and call.op not in _HARMLESS:
+            if via._calls.pop(call.id, None) is not None and call.result is not None and call.op not in HARMLESS:
                 via._acks.append(_INTEGER(call.id))
 
     def go_on(self, calls: list[Call]) -> None:
         """Their operation makes another call. What it has taken stays unsettled, so that all can be given back."""
-        if not _is_revocable(calls[-1]):
+        if not calls[-1].is_revocable:
             self.settle([calls.pop()])
 
     def abandon(self, calls: list[Call], now: float) -> list[Call]:
         """Their operation has failed, or its caller has left. Returns the calls that undo it."""
         calls = [call for call in calls if call.id]
-        self.settle(call for call in calls if call.done and not _needs_undoing(call))
+        self.settle(call for call in calls if call.done and not call.needs_undoing)
         return [undo for call in calls if (undo := call.via._undo(call, now))]
 
     def _undo(self, call: Call, now: float) -> Call | None:
         """Returns the call that undoes it, if one is needed. Until that is done, the outcome must not be forgotten."""
         if call.id not in self._calls:
             return None
-        undo, via = None, None if self.retired and call.place else self
-        if call.op in ("abort", "commit"):  # whatever became of it, the transaction must not stay open
-            undo = self.post(Call("abort", call.args), now, via)
-        elif call.op == "finish":
-            undo = self.post(Call("abort", call.beside({"tx": call.args["tx"]})), now, via)
-        elif call.op == "update":  # this end already judges events by it, so the server must come to agree
-            undo = self.post(Call("update", call.args), now, via)
-        elif call.sent_on:
-            undo = self.post(Call("cancel", call.beside({"call": call.id})), now, via)
-        if undo is not None:
+        if undo := call.undoing():
             undo.undoes = call.id
+            self.post(undo, now, None if self.retired and call.place else self)
         call.done, call.wake = True, None
         del self._calls[call.id]
         return undo
 
     def opened(self, now: float) -> None:
         self._connection, self.retired = next(self._connections), False
-        self._connected, self._frames, self._pinged, self.refusal = True, 0, now, None
+        self._connected, self._frames, self.pulse.pinged, self.refusal = True, 0, now, None
         self._acks.clear()
         calls = [call for peer in self.peers for call in list(peer._calls.values())]
         unsettled = [call.id for call in calls] + [call.args["call"] for call in calls if call.op == "cancel"]
@@ -218,7 +200,7 @@ class Protocol:
         if not self.ready:
             if not self._connected or self._frames or self._greeting is None:
                 return None
-            self._frames, self._spoke = 1, now
+            self._frames, self.pulse.spoke = 1, now
             return cbor.dumps([1, [], [self._greeting.id, "hello", self._greeting.args]])
         requests, room, unsent, acks = [], self.room, self._unsent, self._acks[:_ACKS]
         if self.inbox.due or (self.inbox.drained and unsent):
@@ -232,19 +214,15 @@ class Protocol:
                 requests.append(call.encoded)
         if requests or len(acks) == _ACKS:
             del self._acks[: len(acks)]
-            self._frames, self._spoke = self._frames + 1, now
+            self._frames, self.pulse.spoke = self._frames + 1, now
             return b"".join([_HEAD(self._frames, 0x9F), *acks, b"\xff", *requests, b"\xff"])
         return self.outgoing(now) if unsent and len(unsent[0].encoded) <= self.room else None
-
-    def hear(self, now: float) -> None:
-        """Bytes have moved, though perhaps not yet a whole frame."""
-        self._pinged = now if self._pinged is not None else None
 
     def received(self, data: bytes, now: float) -> None:
         for id, status, body in cbor.loads_trusted(data):
             call = self._calls.get(id)
             if status == DONE and call is not None:
-                self._succeed(call, body)
+                call.end(body)
             elif status == protocol.NOTE:
                 self.notes.append(body)
             elif status == protocol.EVENTS:
@@ -252,20 +230,19 @@ class Protocol:
             elif call is None:
                 self._about_connection(id, status, body, now)
             elif status == protocol.FAILED:
-                self._fail(call, error_from(*body))
+                call.end(None, error_from(*body))
             elif status == protocol.MOVED and self.cluster is not None:
                 self.cluster.moved(call, body)
             else:
                 call.sent_on = -1
                 self._unsent.append(call)
         if self.ready:
-            self._heard, self._pinged = now, None
+            self.pulse.heard, self.pulse.pinged = now, None
 
     def tick(self, now: float) -> bool:
         """Give up on the calls whose time is over, and keep the connection tested. Returns False if it seems dead."""
-        if now - self._ticked > _OVERDUE:  # this process was frozen or busy, so the silence may be its own
-            self.hear(now)
-        self._ticked = now
+        pulse = self.pulse
+        pulse.tick(now)
         if self.cluster is not None and self._calls:
             self.cluster.rescue(self, now)
         self.inbox.tick()
@@ -273,16 +250,13 @@ class Protocol:
         overdue = False
         for call in waiting:
             overdue |= call.deadline < now
-            if call.started < call.deadline < now - _OVERDUE and self._is_silent(now):
+            if call.started < call.deadline < now - OVERDUE and (not self.ready or pulse.is_late(now)):
                 self._give_up(call, now, "did not answer in time")
             elif not self.ready and max(call.started, self._away_since) + self._patience <= now:
                 self._give_up(call, now, f"stayed away for {self._patience:g} s")
-        if self.ready:
-            quiet = self._pinged is None and now - self._heard >= (0.2 if overdue else _WAITING_PING) and waiting
-            if quiet or now - self._spoke >= self._heartbeat or (self._acks and now - self._spoke >= 1):
-                self.post(Call("ping", {}), now, self)
-                self._spoke, self._pinged = now, self._pinged or now
-        return not self._connected or (not self.retired and (self._pinged is None or now - self._pinged < _UNANSWERED))
+        if self.ready and pulse.begin_ping(now, bool(waiting), overdue, bool(self._acks)):
+            self.post(Call("ping", {}), now, self)
+        return not self._connected or not (self.retired or pulse.is_dead(now))
 
     def fail_all(self, error: LindaError, now: float) -> None:
         for call in list(self._calls.values()):
@@ -298,21 +272,6 @@ class Protocol:
         self.room = max(limits.request_bytes - _ENVELOPE, limits.request_bytes // 2)
         """The size of the largest request."""
 
-    def _is_silent(self, now: float) -> bool:
-        return not self.ready or (self._pinged is not None and now - self._pinged > _OVERDUE / 2)
-
-    def _succeed(self, call: Call, result: Any) -> None:
-        if not call.done:
-            call.result, call.done = result, True
-            if call.wake is not None:
-                call.wake(call)
-
-    def _fail(self, call: Call, error: LindaError) -> None:
-        if not call.done:
-            call.error, call.done = error, True
-            if call.wake is not None:
-                call.wake(call)
-
     def _withdraw(self, call: Call, now: float, error: LindaError | None) -> None:
         """End a call for its caller, while the server may yet act on it."""
         wake, call.error = call.wake, error
@@ -324,7 +283,7 @@ class Protocol:
         error: LindaError | None
         if call.deadline < now and call.started < call.deadline and call.op != "out":
             error = None  # a timeout like any other, since whatever it took is given back
-        elif call.sent_on and call.op not in _HARMLESS:
+        elif call.sent_on and call.op not in HARMLESS:
             error = OutcomeUnknown(f"the server {why} after {call.op} was sent, so it may have happened")
         else:
             error = Unavailable(f"the server {why}; nothing was changed")
@@ -349,13 +308,13 @@ class Protocol:
         calls = [call for call in list(self._calls.values()) if not call.done]
         if self._store not in (None, welcome["store"]):
             self._mourn(calls, now)
-        elif not welcome["known"] and now - self._heard > self._keep:
+        elif not welcome["known"] and now - self.pulse.heard > self._keep:
             for call in calls:
-                if call.sent_on and call.op not in _HARMLESS:
+                if call.sent_on and call.op not in HARMLESS:
                     self._give_up(call, now, "forgot this client, which was away for too long,")
         for call in calls:
             if len(call.encoded) > self.room:
-                self._fail(call, self.limits.exceeded("request_bytes", "the request is larger"))
+                call.end(None, self.limits.exceeded("request_bytes", "the request is larger"))
         self._store = welcome["store"]
         self._unsent.extendleft(reversed(calls))
         self._post_first([("subscribe", args) for args in self.inbox.resume(welcome["stream"])], now)
@@ -378,14 +337,3 @@ def _settle_quietly(call: Call) -> None:
         call.via._acks.append(_INTEGER(call.undoes))
     if call.op == "subscribe":
         call.via.inbox.renewed(call.args["id"], call.error)
-
-
-def _is_revocable(call: Call) -> bool:
-    return call.op in _REVOCABLE and bool(call.result)
-
-
-def _needs_undoing(call: Call) -> bool:
-    """Whether a call that is done has taken something, or has failed to end its transaction."""
-    if call.op == "finish" and isinstance(call.error, LimitExceeded | StoreError):
-        return False  # the evaluator finishes again, to report that or to retry
-    return _is_revocable(call) or (call.error is not None and call.op in ("abort", "commit", "finish"))
