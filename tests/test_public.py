@@ -1,0 +1,78 @@
+"""What users can rely on: names, signatures, error codes, commands, options and routes.
+
+A line of public.txt may be added, or gain an optional argument. None may go, since programs depend on it.
+After a deliberate addition, `python -m tests.test_public` prints the new list.
+"""
+
+import inspect
+import json
+from http.client import HTTPConnection
+from pathlib import Path
+
+import click
+
+import linda_client
+from linda.server.command import main as linda
+from linda_client import _worker, aio
+from linda_shell.command import main as shell
+
+
+def signature(function):
+    """Annotations are left out, since their spelling varies with Python's version."""
+    parameters = [each.replace(annotation=each.empty) for each in inspect.signature(function).parameters.values()]
+    return str(inspect.Signature(parameters))
+
+
+def members(kind):
+    ours = [base for base in kind.__mro__ if base.__module__.startswith("linda")]
+    names = {name for base in ours for name in (*vars(base), *inspect.get_annotations(base))}
+    protocols = {"__enter__", "__aenter__", "__iter__", "__aiter__"}
+    for name in sorted(name for name in names if not name.startswith("_") or name in protocols):
+        member = inspect.getattr_static(kind, name, None)
+        if inspect.isfunction(member):
+            yield name + signature(member)
+        else:
+            yield f"{name} = {member!r}" if name == "code" else name
+
+
+def names_in(module):
+    for name in sorted(module.__all__):
+        thing, path = getattr(module, name), f"{module.__name__}.{name}"
+        if module is aio and thing is getattr(linda_client, name):
+            yield f"{path} is shared"
+        elif inspect.isclass(thing):
+            bases = [base.__name__ for base in thing.__mro__[1:] if issubclass(base, (BaseException, tuple))]
+            yield f"{path}: {', '.join(bases)}" if bases else path
+            yield from (f"{path}.{member}" for member in members(thing))
+        else:
+            yield path + signature(thing) if inspect.isfunction(thing) else path
+
+
+def words_of(command, path):
+    for parameter in command.params:
+        yield f"{path} {' '.join(parameter.opts) if isinstance(parameter, click.Option) else parameter.name.upper()}"
+    for name, subcommand in sorted(getattr(command, "commands", {}).items()):
+        yield from words_of(subcommand, f"{path} {name}")
+
+
+def routes():
+    with linda_client.embedded() as client:
+        connection = HTTPConnection(client.url.removeprefix("http://"))
+        connection.request("GET", "/v1/openapi.json")
+        paths = json.load(connection.getresponse())["paths"]
+        connection.close()
+    return sorted(f"{method.upper()} {path}" for path, methods in paths.items() for method in methods)
+
+
+def public():
+    commands = {"linda": linda, "linda-shell": shell, "linda-worker": _worker.main}
+    words = [line for name, command in commands.items() for line in words_of(command, name)]
+    return [*names_in(linda_client), *names_in(aio), *words, *routes()]
+
+
+def test_the_public_surface_is_the_pinned_one():
+    assert public() == Path(__file__).with_name("public.txt").read_text(encoding="utf-8").splitlines()
+
+
+if __name__ == "__main__":
+    print(*public(), sep="\n")
