@@ -10,17 +10,24 @@ PYTHON ?= $(shell for python in python3 python3.14 python3.13 python3.12 python3
 # Without npm, the JavaScript client's tests are skipped.
 JS_PACKAGES := $(if $(shell command -v npm),clients/js/node_modules/.package-lock.json)
 
-.PHONY: run cluster test packaging soak lint bench
+.PHONY: run demo cluster test slow packaging soak fuzz lint bench
 
 run: $(VENV)/.has-server
 	@echo "Ctrl-C stops the server. To open the shell, run this in another terminal: $(abspath $(BIN))/linda-shell"
 	@exec $(BIN)/linda serve $(ARGS)
 
+demo: $(VENV)/.has-server
+	@exec $(BIN)/python examples/demo.py
+
 cluster: $(VENV)/.has-postgres
 	@exec $(BIN)/python -m benchmarks.local_cluster $(ARGS)
 
 test: $(VENV)/.has-test $(JS_PACKAGES)
-	$(BIN)/python -m pytest -n auto --maxprocesses 4 $(ARGS)
+	$(BIN)/python -m pytest -n auto --maxprocesses 4 -m "not slow" $(ARGS)
+
+# The long runs with real faults, and a quick run of every benchmark.
+slow: $(VENV)/.has-test $(VENV)/.has-bench $(JS_PACKAGES)
+	$(BIN)/python -m pytest -n auto --maxprocesses 4 -m slow $(ARGS)
 
 # Apart from `test`, since it fills new environments from the package index.
 packaging: $(VENV)/.has-test $(VENV)/.has-packaging
@@ -32,6 +39,10 @@ SEEDS ?= 0-19999
 soak: $(VENV)/.has-test
 	SIMULATION_SEEDS=$(SEEDS) $(BIN)/python -m pytest -n auto tests/simulation -k promises $(ARGS)
 	STDLIB_FILES=all $(BIN)/python -m pytest tests/analysis/test_scale.py -k standard_library
+
+# Three minutes for each parser and decoder. ARGS="--seconds 20 guards csv" chooses.
+fuzz: $(VENV)/.has-fuzz
+	$(BIN)/python -m tests.fuzz $(ARGS)
 
 # mypy follows imports into NumPy and redis-py, which come with the other extras.
 lint: $(VENV)/.has-lint $(VENV)/.has-test $(VENV)/.has-bench $(JS_PACKAGES)
