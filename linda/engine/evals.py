@@ -6,31 +6,26 @@ opaque here. An eval's record outlives its end by a day, for handles.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
-from functools import lru_cache, partial
-from math import inf
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from linda.engine import transactions
-from linda.engine.calls import Call, Client, Found, Policy, Wait
+from linda.engine.calls import Call, Client, Found, Wait
 from linda.engine.state import JOBS, State, at_commit, handler
-from linda.engine.taking import begin_claim
 from linda.errors import EvalError, InvalidGuard, InvalidRequest, SchemaError
 from linda.limits import UNLIMITED
 from linda.match.guard.expression import parse_expression
 from linda.match.query import Query, make_query
-from linda.match.row import NO_NOTES, Notes, Row
+from linda.match.row import Notes, Row
 from linda.space import search
 from linda.wire import cbor, protocol
-from linda.wire.messages import Eval, EvalCancel, EvalResult, EvalState, Finish, Work
-from linda.wire.rights import Right
+from linda.wire.messages import Eval, EvalCancel, EvalResult, EvalState, Work
 
 PICKLE = ""
 """In place of a module's name: the job is a pickle."""
 
 _KEPT = 86_400.0
-_DEATHS = 5  # of its evaluators, before an eval fails
-_SCOUTING = {False: 1.0, True: 0.1}  # seconds before an evaluator asks the next node, by whether there are several
 _UNSERVED_AFTER = 3.0  # seconds; long enough for evaluators that were started a moment ago to connect
 
 
@@ -69,7 +64,7 @@ class Evals:
         jobs = self._state.spaces.get(JOBS)
         if jobs is None:
             return []
-        waiting = search.find(jobs.visible, _query("(space, ...)", space=space), search.ALL)
+        waiting = search.find(jobs.visible, job_query("(space, ...)", space=space), search.ALL)
         held = [row for row in jobs.held.rows if row[1][0] == space]
         return list(dict.fromkeys(self._all[space, row[1][3]] for row in waiting + held))
 
@@ -157,7 +152,7 @@ class Evals:
         for prefix, work in abilities:
             if (work.owner and prefix + work.owner == owner) or (space in work.spaces and module in work.modules):
                 return
-        query = _query("(space, owner, module, ...)", space=space, owner=owner, module=module)
+        query = job_query("(space, owner, module, ...)", space=space, owner=owner, module=module)
         if any(map(query.accepts, search.neighbours(self._state.space_regardless(JOBS).visible, query, 1000))):
             option = "--allow-pickle" if module == PICKLE else f"--allow {module}"
             remedy = f"use `with space.evaluators(n):`, or start `linda-worker {option} --space {space}`"
@@ -218,83 +213,6 @@ def on_cancel(state: State, call: Call, message: EvalCancel) -> bool | None:
     return True
 
 
-@handler
-def on_work(state: State, call: Call, message: Work) -> Found | Wait | str | None:
-    """In a cluster a claim must have a place, to be found again after a move. Without one, this only names a space."""
-    for space in message.spaces:
-        call.client.grant.require(Right.WRITE, space)
-    jobs, queries = state.space(JOBS), _wanted(message, call.client.grant.prefix, call.place)
-    state.evals.evaluators[call.client] = message
-    scouting = state.placement is not None and not call.place
-    for query in queries:
-        if rows := search.find(jobs.visible, query):
-            space, _, _, id = rows[0][1][:4]
-            if scouting:
-                return str(space)
-            attempts = state.evals.get(space, id).attempts
-            policy = Policy([(JOBS, rows[0][0])], attempts and attempts + _DEATHS - 1, 0)
-            found = begin_claim(state, call, Found(JOBS, 0, rows), policy)
-            return found and found._replace(rows=[_without_owner(rows[0])])
-    if state.placement is not None and scouting:
-        several = len(state.placement.roster["nodes"]) > 1
-        call.message = replace(
-            message, timeout=min(_SCOUTING[several], inf if message.timeout is None else message.timeout)
-        )
-    return Wait(JOBS, takes=queries)
-
-
-@lru_cache(256)
-def _wanted(message: Work, prefix: str, place: str) -> list[Query]:
-    queries = []
-    if message.owner:
-        template = "(space, owner, ...)" if place else "(?, owner, ...)"
-        queries.append(_query(template, space=place, owner=prefix + message.owner))
-    for space in message.spaces:
-        if place in ("", space):
-            queries.append(_query("(space, ?, ?module, ...)", "module in ours", space=space, ours=message.modules))
-    return queries
-
-
-@handler
-def on_finish(state: State, call: Call, message: Finish) -> bool:
-    tenure = state.tenure(call.client, message.tx)
-    if tenure.policy is None or tenure.policy.taken[0][0] != JOBS:
-        raise InvalidRequest("finish ends a claim made by work, and no other transaction")
-    row = state.space(JOBS).held.rows.get(tenure.policy.taken[0][1])
-    if row is None:  # the eval was cancelled meanwhile, or another of its fields failed
-        transactions.abort(state, call.client, tenure)
-        return True
-    run = state.evals.get(row[1][0], row[1][3])
-    job = next(job for job in run.jobs if job[1] == row[0])
-    if message.error is None:
-        fields = [*run.fields[: job[0]], message.value, *run.fields[job[0] + 1 :]]
-        _check_size(state, fields)
-        transactions.commit(state, call.client, tenure)
-        run.fields = fields
-        run.jobs.remove(job)
-        state.evals.save(run) if run.jobs else state.evals.end(run, "done")
-        return True
-    job[2] += 1
-    if 0 < run.attempts <= job[2] or (row[4] or NO_NOTES).attempts + 1 == tenure.policy.attempts:
-        state.evals.end(run, "failed", message.error)
-    else:
-        state.evals.save(run)
-    transactions.abort(state, call.client, tenure, message.error)
-    return True
-
-
-def _without_owner(job: Row) -> Row:
-    """Whoever knows an owner can have its evaluators run a pickle."""
-    space, _, *rest = job[1]
-    return job[0], (space, *rest), *job[2:]
-
-
-def _check_size(state: State, fields: list[Any]) -> None:
-    """Results arrive in requests of their own, so each may be within the limit while their tuple is past it."""
-    if (size := len(cbor.dumps(cbor.pack_fields(tuple(fields))))) > state.limits.tuple_bytes:
-        raise state.limits.exceeded("tuple_bytes", f"with it the tuple would have {size:,} bytes")
-
-
 def _check_expression(state: State, payload: Any) -> None:
     match payload:
         case [str(text), dict(params)]:
@@ -304,5 +222,5 @@ def _check_expression(state: State, payload: Any) -> None:
             raise InvalidRequest("an expression is [text, params]")
 
 
-def _query(template: str, where: str | None = None, **params: Any) -> Query:
+def job_query(template: str, where: str | None = None, **params: Any) -> Query:
     return make_query(template, where, params, UNLIMITED)

@@ -12,6 +12,7 @@ from linda.engine import (  # noqa: F401
     surveying,
     taking,
     transactions,
+    working,
     writing,
 )
 from linda.engine.state import HANDLERS
