@@ -153,28 +153,29 @@ class Binding:
     def next_run(self, timeout: float | None) -> Steps[Run]:
         event = yield from self.subscription._next(timeout)
         delivery, self.subscription._unhandled = self.subscription._unhandled, None
-        return Run(partial(self.handler.call, self._sink, event), delivery)
+        return partial(self.handler.call, self._sink), event, delivery
 
     def finish(self, run: Run) -> Any:
+        callback, event, delivery = run
         try:
-            answer = _finished(run.call())
+            answer = _finished(callback(event))
         except BaseException as error:
-            self._fail(run, error)
+            self._fail(delivery, error)
             raise
-        self.subscription._end_callback(run, answer, None)
+        self.subscription._end_callback(delivery, answer, None)
         return answer
 
     async def finish_later(self, coming: Awaitable[Run]) -> Any:
-        run = await coming
+        callback, event, delivery = await coming
         try:
-            answer = run.call()
+            answer = callback(event)
             answer = await answer if isawaitable(answer) else answer
         except BaseException as error:
-            self._fail(run, error)
+            self._fail(delivery, error)
             raise
-        self.subscription._end_callback(run, answer, None)
+        self.subscription._end_callback(delivery, answer, None)
         return answer
 
-    def _fail(self, run: Run, error: BaseException) -> None:
-        assert run.delivery is not None
-        self.subscription._conclude(run.delivery, error)
+    def _fail(self, delivery: Delivery | None, error: BaseException) -> None:
+        assert delivery is not None
+        self.subscription._conclude(delivery, error)

@@ -48,8 +48,7 @@ class Callbacks:
             self.lanes.step_in(turn, admit)
 
     def _arrived(self, feed: Feed) -> None:
-        self.lanes.add(feed)
-        if len(self.lanes.ready) > self._idle:
+        if self.lanes.add(feed):
             self._staff()
 
     def _staff(self) -> None:
@@ -58,18 +57,15 @@ class Callbacks:
             self._workers += 1
             self._start()
 
-    def _next(self, finished: Turn | None) -> tuple[Turn, "BaseSubscription"] | None:
-        """A worker's next turn. Without one, the worker is counted out."""
+    def _next(self, turn: Turn | None) -> tuple[Turn, "BaseSubscription"] | None:
+        """End a worker's turn, if it had one, and give it the next. Without one, the worker is counted out."""
         with self._lock:
-            if finished is None:
+            if turn is None:
                 self._idle -= 1
-            else:
-                self.lanes.finish(finished)
-            while turn := self.lanes.next():
+            while turn := self.lanes.next(turn):
                 if subscription := self.subscriptions.get(turn.feed):
                     current_turn.set((self, turn))
                     return turn, subscription
-                self.lanes.finish(turn)
             self._workers -= 1
             return None
 
@@ -89,18 +85,21 @@ class ThreadCallbacks(Callbacks):
             threading.Thread(target=self._work, name="linda-callback", daemon=True).start()
 
     def _work(self) -> None:
-        while True:
-            turn = None
-            while job := self._next(turn):
-                turn, subscription = job
-                if run := subscription._begin_callback():
-                    try:
-                        subscription._end_callback(run, _finished(run.call()), None)
-                    except BaseException as error:
-                        subscription._end_callback(run, None, error)
-            job = run = subscription = None  # type: ignore[assignment]
-            if not self._rest():
-                return
+        self._take_turns()
+        while self._rest():
+            self._take_turns()
+
+    def _take_turns(self) -> None:
+        turn = None
+        while job := self._next(turn):
+            turn, subscription = job
+            if run := subscription._begin_callback():
+                callback, event, delivery = run
+                try:
+                    answer = callback(event)
+                    subscription._end_callback(delivery, None if answer is None else _finished(answer), None)
+                except BaseException as error:
+                    subscription._end_callback(delivery, None, error)
 
     def _rest(self) -> bool:
         """Starting a thread costs far more than waking one, so it stays a while. Returns whether it was wanted."""
@@ -142,12 +141,13 @@ class TaskCallbacks(Callbacks):
         while job := self._next(turn):
             turn, subscription = job
             if run := subscription._begin_callback():
+                callback, event, delivery = run
                 try:
-                    result = run.call()
-                    subscription._end_callback(run, await result if hasattr(result, "__await__") else result, None)
+                    answer = callback(event)
+                    subscription._end_callback(delivery, await answer if hasattr(answer, "__await__") else answer, None)
                 except (Exception, asyncio.CancelledError) as error:
                     if (task := asyncio.current_task()) and task.cancelling():
                         raise
-                    subscription._end_callback(run, None, error)
+                    subscription._end_callback(delivery, None, error)
             if (streak := streak + 1) % 100 == 0:
                 await asyncio.sleep(0)  # callbacks that never wait must not starve the loop

@@ -19,22 +19,21 @@ if TYPE_CHECKING:
 
 
 class _Decoded:
-    """What the receivers of one event with one template have in common."""
+    """What the receivers of one event with one template have in common, where that event could be changed."""
 
-    match: Match | None = None
-    shape: "Shape | None" = None
-    observed = False
+    __slots__ = ("match", "shape")
 
-    def observe(self, match: Match) -> Match:
+    def __init__(self, match: Match) -> None:
         from linda.analysis.sharing.observed import observe
 
-        self.shape, self.observed = observe(match), True
-        return match
+        self.shape: Shape | None = observe(match)
+        self.match: Match | None = None  # none until a receiver proves harmless
 
 
 class Decoder:
     def __init__(self, template: Spelled | Pattern, source: list[Any]) -> None:
         self._template = template
+        self._joined = isinstance(template, Pattern)  # the server joins for each subscription, and sends each its own
         self._text, packed, self._where = source
         self.params = _unpacked(packed)
         self._forms: list[str] = []
@@ -71,25 +70,24 @@ class Decoder:
 
     def match(self, delivery: Delivery) -> Match:
         packet = delivery.packet
-        alone = isinstance(self._template, Pattern)  # the server joins for each subscription, and sends each its own
-        if alone or (not packet.flat and self._receiver is None):
+        if self._joined:
             return self._decode(packet.rows)
         known = packet.decoded.get(self._sharing)
-        if known is None:
-            known = packet.decoded[self._sharing] = _Decoded()
+        if packet.flat:
+            match: Match = known or packet.decoded.setdefault(self._sharing, self._decode(packet.rows))
+            return match
+        if self._receiver is None:
+            return self._decode(packet.rows)
         own = None
-        if not packet.flat:
-            assert self._receiver is not None
-            if not known.observed:
-                own = known.observe(self._decode(packet.rows))
-            if known.shape is None or not self._receiver.may_share(known.shape):
-                return own or self._decode(packet.rows)
-        match: Match = known.match or own or self._decode(packet.rows)
-        known.match = match
+        if known is None:
+            known = packet.decoded[self._sharing] = _Decoded(own := self._decode(packet.rows))
+        if known.shape is None or not self._receiver.may_share(known.shape):
+            return own or self._decode(packet.rows)
+        match = known.match = known.match or own or self._decode(packet.rows)
         return match
 
     def _decode(self, rows: list[Any]) -> Match:
-        if isinstance(self._template, Pattern):
+        if not isinstance(self._template, Spelled):
             return self._template.match(rows, self._forms, event=True)
         (match,) = matches_of(rows, self._template)
         match._is_event = True

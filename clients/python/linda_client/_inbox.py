@@ -10,6 +10,7 @@ The connection's reader fills the feeds while other threads drain them, so all o
 import threading
 from collections import deque
 from collections.abc import Callable
+from dataclasses import dataclass
 from heapq import heappop, heappush
 from itertools import count
 from typing import Any, NamedTuple
@@ -30,7 +31,10 @@ class Packet:
         self.decoded: dict[Any, Any] = {}
 
 
-class Delivery(NamedTuple):
+@dataclass(slots=True)
+class Delivery:
+    """It never changes, so feeds that would have equal ones have the same."""
+
     packet: Packet
     extra: dict[str, Any] | None
     version: int  # of the parameters under which the server accepted it
@@ -79,7 +83,7 @@ class Feed:
         return {"id": self.id, "at": self.args["space"], **args}
 
     def push(self, item: Delivery | Gap) -> None:
-        if isinstance(item, Delivery) and item.extra and "rank" in item.extra:
+        if type(item) is Delivery and item.extra and "rank" in item.extra:
             rank = descending(ordinal(cbor.unpack(item.extra["rank"], UNLIMITED)))
             heappush(self._ranked, (rank, next(self._order), item))
         else:
@@ -185,7 +189,8 @@ class Inbox:
             if type(item) is Delivery and item.epoch == self.epoch and item.life == feed.life:
                 feed.consumed += 1
                 self.drained[feed] = None
-                self.due |= 4 * (feed.consumed - feed.reported) >= feed.args["buffer"]
+                if 4 * (feed.consumed - feed.reported) >= feed.args["buffer"]:
+                    self.due = True
             return item
 
     def handled(self, feed: Feed, token: int) -> None:
@@ -245,10 +250,15 @@ class Inbox:
                     feed.clear()
 
     def _deliver(self, packet: Packet, receivers: list[Any]) -> None:
+        plain = Delivery(packet, None, 0, self.epoch)
         for receiver in receivers:
-            id, extra = (receiver, None) if type(receiver) is int else receiver
-            if (feed := self.feeds.get(id)) is not None:
-                feed.push(Delivery(packet, extra, feed.marked, self.epoch, feed.life))
+            if type(receiver) is not int:
+                if (feed := self.feeds.get(receiver[0])) is not None:
+                    feed.push(Delivery(packet, receiver[1], feed.marked, self.epoch, feed.life))
+            elif (feed := self.feeds.get(receiver)) is not None:
+                if plain.version != feed.marked or plain.life != feed.life:
+                    plain = Delivery(packet, None, feed.marked, self.epoch, feed.life)
+                feed.push(plain)
 
     def _note(self, feed: Feed, kind: int, detail: Any) -> None:
         if kind == protocol.GAP:

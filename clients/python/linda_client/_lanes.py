@@ -21,25 +21,18 @@ class Lane:
         self.waiting: deque[tuple[int, Feed]] = deque()  # one for each event, in order of arrival
         self.returning: deque[tuple[Turn, Callable[[], None]]] = deque()
         self.running = 0  # more than one only just after a merge, until they end
-        self.merged_into: Lane | None = None
 
 
 class Turn:
     """One run of one callback."""
 
-    __slots__ = ("_lane", "feed", "inside", "over", "passed", "waits")
+    __slots__ = ("feed", "inside", "lane", "over", "passed", "waits")
 
     def __init__(self, feed: Feed, lane: Lane) -> None:
-        self.feed, self._lane = feed, lane
+        self.feed, self.lane = feed, lane
         self.inside, self.over = True, False
         self.waits = 0  # its Linda calls in progress, of which an asyncio callback may have several
         self.passed: list[tuple[int, Feed]] = []  # its feed's events that came up while it was out of the lane
-
-    @property
-    def lane(self) -> Lane:
-        while self._lane.merged_into is not None:
-            self._lane = self._lane.merged_into
-        return self._lane
 
 
 class Lanes:
@@ -49,11 +42,14 @@ class Lanes:
         self._turns: dict[Feed, Turn] = {}
         self._arrivals = count()
 
-    def add(self, feed: Feed) -> None:
+    def add(self, feed: Feed) -> bool:
+        """Queue a turn for one event. Returns whether that made one more lane ready."""
         lane = self._lanes.get(feed.group) or self._lanes.setdefault(feed.group, Lane())
         lane.waiting.append((next(self._arrivals), feed))
-        if not lane.running:
-            self.ready[lane] = None
+        if lane.running or lane in self.ready:
+            return False
+        self.ready[lane] = None
+        return True
 
     def join(self, group: Any, other: Any) -> None:
         """From now on two groups share a lane. What they have waiting is run in its order of arrival.
@@ -66,35 +62,32 @@ class Lanes:
         kept.waiting = deque(merge(kept.waiting, gone.waiting))
         kept.returning += gone.returning
         kept.running += gone.running
-        gone.merged_into = kept
+        for turn in self._turns.values():
+            if turn.lane is gone:
+                turn.lane = kept
         self._lanes = {name: kept if lane is gone else lane for name, lane in self._lanes.items()}
         self.ready.pop(gone, None)
         self.ready.pop(kept, None)
         self._vacate(kept)
 
-    def next(self) -> Turn | None:
+    def next(self, finished: Turn | None) -> Turn | None:
+        """End a turn, and begin one in the lane that has been ready for longest."""
+        if finished is not None:
+            lane = finished.lane
+            finished.over = True
+            del self._turns[finished.feed]
+            if finished.passed:
+                lane.waiting = deque(merge(finished.passed, lane.waiting))
+            lane.running -= finished.inside
+            if not (self.ready or lane.running or lane.returning):
+                return self._begin(lane)  # it would be alone in the queue
+            self._vacate(lane)
         while self.ready:
             lane = next(iter(self.ready))
             del self.ready[lane]
-            while lane.waiting:
-                arrival = lane.waiting.popleft()
-                feed = arrival[1]
-                if feed in self._turns:
-                    self._turns[feed].passed.append(arrival)
-                    continue
-                lane.running += 1
-                turn = self._turns[feed] = Turn(feed, lane)
+            if turn := self._begin(lane):
                 return turn
         return None
-
-    def finish(self, turn: Turn) -> None:
-        lane = turn.lane
-        turn.over = True
-        del self._turns[turn.feed]
-        if turn.passed:
-            lane.waiting = deque(merge(turn.passed, lane.waiting))
-        lane.running -= turn.inside
-        self._vacate(lane)
 
     def step_out(self, turn: Turn) -> None:
         turn.waits += 1
@@ -111,6 +104,16 @@ class Lanes:
         else:
             turn.lane.returning.append((turn, admit))
             self._vacate(turn.lane)
+
+    def _begin(self, lane: Lane) -> Turn | None:
+        while lane.waiting:
+            _, feed = arrival = lane.waiting.popleft()
+            if feed not in self._turns:
+                lane.running += 1
+                turn = self._turns[feed] = Turn(feed, lane)
+                return turn
+            self._turns[feed].passed.append(arrival)
+        return None
 
     def _vacate(self, lane: Lane) -> None:
         while not lane.running and lane.returning:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 from time import monotonic, time
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from linda.errors import InvalidGuard, InvalidRequest, LindaError, OutcomeUnknown, Overflow, Timeout, Unavailable
 from linda_client._asking import plain
@@ -21,12 +21,8 @@ if TYPE_CHECKING:
 
 CLOSED = "this subscription is closed"
 
-
-class Run(NamedTuple):
-    """A callback's call, and the event that it is for."""
-
-    call: Callable[[], Any]
-    delivery: Delivery | None
+Run: TypeAlias = tuple[Callable[[Any], Any], Match | Overflow, Delivery | None]
+"""A callback, what it is to be given, and the delivery that this came from."""
 
 
 class BaseSubscription:
@@ -133,12 +129,13 @@ class BaseSubscription:
             return "listen", self._feed.request(**position, timeout=0 if len(self._feed) else timeout)
 
     def _take(self, once: bool = False) -> tuple[Delivery, Match] | None:
-        while item := self._inbox.take(self._feed):
-            if self._inbox.due:
+        feed = self._feed
+        while item := feed.inbox.take(feed):
+            if feed.inbox.due:
                 self._connection.nudge()
             if isinstance(item, Gap):
                 raise self._overflow(item.missed)
-            stale = item.version < self._feed.version or (item.extra is not None and item.extra.get("stale"))
+            stale = item.version < feed.version or (item.extra is not None and item.extra.get("stale"))
             if not stale or self._decoder.accepts(item, time()):
                 match = self._decoder.match(item)
                 if self._admits is None or self._admits(match):
@@ -202,22 +199,21 @@ class BaseSubscription:
         try:
             event = None if self._connection.closed else self._take(once=True)
         except Overflow as gap:
-            return Run(partial(self._on_overflow or partial(log.warning, "%s"), gap), None)
+            return self._on_overflow or partial(log.warning, "%s"), gap, None
         except Exception:
             log.exception("%r could not read an event", self)
             return None
-        return event and Run(partial(self._callback, event[1]), event[0])
+        return event and (self._callback, event[1], event[0])
 
-    def _end_callback(self, run: Run, answer: Any, error: BaseException | None) -> None:
+    def _end_callback(self, delivery: Delivery | None, answer: Any, error: BaseException | None) -> None:
         if error is not None and not (self._connection.closed and isinstance(error, LindaError)):
             log.error("the callback of %r raised", self, exc_info=error)
-        if run.delivery is None:
+        if delivery is None:
             return
-        notes = run.delivery.packet.rows[-1][4]
-        if answer is not None and notes and notes.get("reply"):
+        if answer is not None and (notes := delivery.packet.rows[-1][4]) and notes.get("reply"):
             self._answer(notes["reply"], answer)
-        if run.delivery.extra is not None:
-            self._conclude(run.delivery, error)
+        if delivery.extra is not None:
+            self._conclude(delivery, error)
 
     def _reply(self, address: str, answer: Any) -> dict[str, Any]:
         return {"space": self._space.name, "to": address, "value": plain("the answer", answer, self._space._limits)}

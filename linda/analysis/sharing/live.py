@@ -74,6 +74,7 @@ class Proof:
         else:
             self.verdict = Verdict("immutable", "no field can be mutable")
         self.safe = self.verdict.sharing != "copied"
+        self._callees.clear()  # the premises are all that is needed from here on
 
     def holds_for(self, function: object) -> bool:
         if function is not self._function and not (type(function) is MethodType and function == self._function):
