@@ -7,8 +7,9 @@ assignment; without it, a new subscription and then the end of the old one, so t
 analysis infers as many groups. Without the analysis anything may depend on anything: there is one group.
 """
 
+import asyncio
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
@@ -226,17 +227,22 @@ def handled_a_second(work: str, number: int, analysed: bool, stage: Stage) -> Tr
     run(client.attach(sink))
     expect("the number of groups", len(run(client.groups())), number if analysed else 1)
     turns = cycle(range(kinds))
+    run_all: Callable[[Iterable[Any]], list[Any]] = (lambda calls: run(_together(calls))) if work == "tasks" else list
 
     def lap(watch: Stopwatch) -> int:
         before, chosen = sum(getattr(sink, f"handled{n}") for n in range(number)), list(islice(turns, share))
         with watch:
-            for space in range(size):
-                run(client.space(f"s{space}").publish_many((f"k{space}_{kind}", 0) for kind in chosen))
-            counts = [run(client.space(f"s{n}").request(f"count{n}", timeout=PATIENCE)) for n in range(number)]
+            run_all(client.space(f"s{n}").publish_many([(f"k{n}_{kind}", 0) for kind in chosen]) for n in range(size))
+            counts = run_all(client.space(f"s{n}").request(f"count{n}", timeout=PATIENCE) for n in range(number))
         expect("the events handled", sum(counts) - before, share * size)
         return share * size
 
     return lambda: 1 / seconds_each(lap, stage.effort.seconds)
+
+
+async def _together(calls: Iterable[Awaitable[Any]]) -> list[Any]:
+    """Starting the loop for each call, and awaiting each round trip alone, would be timed as the handlers' work."""
+    return await asyncio.gather(*calls)
 
 
 def _imported(path: Path, stage: Stage) -> ModuleType:
