@@ -29,10 +29,15 @@ def seal_commit(changes: Changes) -> tuple[bytes, int]:
 
 
 def unseal_commit(data: Any, checksum: Any) -> Changes:
-    (runs,) = _decode([data], [0], (checksum,))
     changes = Changes()
-    for scope, kind, deleted, keys, values in runs:
-        changes[scope, kind] = dict.fromkeys(deleted) | dict(zip(keys, rows_in(values), strict=True))
+    try:
+        (runs,) = _decode([data], [0], (checksum,))
+        for scope, kind, deleted, keys, values in runs:
+            if type(values) is dict and values["width"] > len(values["fields"]):  # a width is allocated before use
+                raise ValueError
+            changes[scope, kind] = dict.fromkeys(deleted) | dict(zip(keys, rows_in(values), strict=True))
+    except (TypeError, ValueError, LookupError, ArithmeticError, RuntimeError):  # the last, from hashing a CBOR tag
+        raise Damaged("a commit in its log has the wrong shape") from None
     return changes
 
 

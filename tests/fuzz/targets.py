@@ -1,0 +1,147 @@
+"""Every parser and decoder, as a function of bytes. Each must give a value or one of our own errors, and soon."""
+
+from collections.abc import Callable
+from contextlib import redirect_stderr, suppress
+from functools import partial
+from io import StringIO
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from types import SimpleNamespace
+from typing import NamedTuple
+from zlib import crc32
+
+from linda.analysis import formats
+from linda.analysis.report import analyze
+from linda.errors import LindaError
+from linda.limits import DEFAULT_LIMITS
+from linda.match.classes import parse_class
+from linda.match.join.pattern import make_pattern
+from linda.match.notation import parse_template, parse_tuple
+from linda.match.printing import show_tuple
+from linda.match.query import make_query
+from linda.match.values import same
+from linda.space.journal import Changes
+from linda.store.encoding import Damaged, seal_commit, unseal_commit
+from linda.wire import cbor, framing, json
+from linda_shell.colours import coloured
+from linda_shell.files.importing import import_file
+from linda_shell.output import Output
+from linda_shell.parsing import parse
+from linda_shell.source import passages
+from tests.engine.bench import Bench
+from tests.fuzz import corpus
+from tests.fuzz.mutation import mutated_bytes, mutated_cbor
+from tests.match.guard.verdicts import row
+from tests.match.join.streams import stored, stream
+
+_PARAMS = {"n": 3}
+_FIELDS = [2, -0.5, "a/b", [1, 2], {"k": 1}, *corpus.VALUES[2], *corpus.VALUES[4]]
+_ROWS = [row(x, y, {"k": x}) for x in _FIELDS for y in (x, 2)]
+_EVENTS = stream(*[(label, 3, y) for y in (2, 1, "a") for label in "qqf"])
+
+
+class Target(NamedTuple):
+    read: Callable
+    seeds: list
+    mutated: Callable = mutated_bytes
+    refusals: tuple = (LindaError,)
+
+    def run(self, data):
+        with suppress(*self.refusals):
+            self.read(data)
+
+
+def _of_text(read, seeds):
+    return Target(lambda data: read(data.decode(errors="surrogateescape")), [seed.encode() for seed in seeds])
+
+
+def notation(text):
+    parse_template(text, _PARAMS).resolve(_PARAMS).miss((0, _FIELDS))
+    with suppress(LindaError):  # formals make no tuple
+        fields = parse_tuple(text, _PARAMS)
+        assert same(parse_tuple(show_tuple(fields)), fields)
+
+
+def guard(language, text):
+    query = make_query("(?x, ?y, ...)", {language: text} if language else text, _PARAMS)
+    for each in _ROWS:
+        assert query.accepts(each) in (True, False)
+
+
+def pattern(text):
+    parts, _, where = text.partition("\n")
+    stored(make_pattern(parts, where or None, _PARAMS), _EVENTS)
+
+
+def value(codec, data):
+    found = codec.unpack(codec.loads(data))
+    assert same(codec.unpack(codec.loads(codec.dumps(codec.pack(found)))), found)
+
+
+def websocket(data):
+    whole, cut = framing.Unwrapper(4096), framing.Unwrapper(4096)
+    assert whole.feed(data) == [each for at in range(0, len(data), 3) for each in cut.feed(data[at : at + 3])]
+
+
+def frame(data):
+    """Whatever a frame did, the engine goes on, restarts from what it stored, and serves another client."""
+    decoded, bench = cbor.loads(data), Bench()
+    try:
+        bench.engine.receive(bench.caller().link, decoded, bench.now, len(data))
+        bench.sleep(20)
+        bench.restart()
+        bench.caller().ask("spaces")
+    except LindaError as error:
+        raise AssertionError("the engine raised what it should have sent") from error
+
+
+def shell(text):
+    assert "".join(piece for _, piece in coloured(text)) == text
+    for passage in passages(text.splitlines(keepends=True)):
+        parse(passage)
+
+
+def _in_file(name, read, data):
+    with TemporaryDirectory() as folder, redirect_stderr(StringIO()):
+        (path := Path(folder, name)).write_bytes(data)
+        read(path)
+
+
+def imported(path):
+    space = SimpleNamespace(_limits=DEFAULT_LIMITS, advertised=list, out_many=len)
+    import_file(path, space, {}, Output())
+
+
+def analysed(path):
+    report = analyze([path])
+    for write in (formats.as_json, formats.as_text, formats.as_mermaid):
+        write(report)
+
+
+_ROW_RECORDS = {("s", "row", seq): (seq, ("a", seq), 1.0, "w", None) for seq in range(1, 7)}
+_COMMITS = [_ROW_RECORDS, {("s", "row", 1): None, ("s", "key", "k"): [1, None]}]
+_JSON = [json.dumps(json.pack(each)).encode() for each in corpus.VALUES]
+_MESSAGES = [framing.wrap(b"a" * 200, b"mask") + framing.wrap(b"", opcode=framing.PING), b"\x02\x01a\x80\x01b"]
+
+TARGETS = {
+    "frames": Target(frame, corpus.FRAMES, mutated_cbor),
+    "notation": _of_text(notation, corpus.TEMPLATES),
+    "guards": _of_text(partial(guard, None), corpus.GUARDS),
+    "selectors": _of_text(partial(guard, "selector"), corpus.SELECTORS),
+    "siena": _of_text(partial(guard, "siena"), corpus.FILTERS),
+    "patterns": _of_text(pattern, corpus.PATTERNS),
+    "classes": _of_text(parse_class, corpus.CLASSES),
+    "cbor": Target(partial(value, cbor), [cbor.dumps(cbor.pack(each)) for each in corpus.VALUES], mutated_cbor),
+    "json": Target(partial(value, json), _JSON),
+    "shell": _of_text(shell, corpus.STATEMENT_TEXTS),
+    "csv": Target(partial(_in_file, "a.csv", imported), [sheet.encode() for sheet in corpus.SHEETS]),
+    "jsonl": Target(partial(_in_file, "a.jsonl", imported), [b'["a", 1]\r\n[%s]\n' % each for each in _JSON]),
+    "analyser": Target(partial(_in_file, "a.py", analysed), corpus.SCRIPTS, refusals=()),
+    "log": Target(
+        lambda data: unseal_commit(data, crc32(data)),
+        [seal_commit(Changes.of(records))[0] for records in _COMMITS],
+        mutated_cbor,
+        (Damaged,),
+    ),
+    "websocket": Target(websocket, _MESSAGES, refusals=(framing.Malformed, framing.TooLarge)),
+}
