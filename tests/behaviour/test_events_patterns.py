@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from linda_client import Timeout, pattern
+from linda_client import LimitExceeded, Overflow, Timeout, connect, pattern
 from tests.rig.events import drain, opened
 from tests.rig.waiting import PATIENCE, blocked, stays_waiting
 
@@ -99,3 +99,23 @@ def test_a_claim_of_a_pattern_commits_or_returns_all_of_its_tuples(ts, dest):
     with ts.claim(both, timeout=0):
         pass
     assert (ts.rd_many("order", int), dest.count("stock", int, state="any")) == ([("order", 1)], 0)
+
+
+@pytest.mark.parametrize(("events", "found"), [(1000, [0]), (1001, [])])
+def test_a_part_remembers_a_thousand_events_by_default(ts, events, found):
+    sub = opened(ts.subscribe(pattern("a(?x), b(?x)")))
+    ts.publish_many([*(("a", n) for n in range(events)), ("b", 0)])
+    assert [m.x for m in drain(sub)] == found
+
+
+def test_a_search_past_its_budget_is_never_silent(server, name):
+    hard = {"where": "a[0].x + a[1].x + a[2].x == b.x"}
+    with connect(server.url) as client:
+        ts = client.space(name)
+        sub = ts.subscribe(pattern("a[3](?x), b(?x)"), **hard)
+        ts.out_many([*[("a", 1)] * 200, ("b", 0)])
+        with pytest.raises(Overflow):
+            sub.next(PATIENCE)
+        with pytest.raises(LimitExceeded):
+            ts.inp(pattern("a[3](?x), b(?x)"), **hard)
+        assert ts.count(...) == 201

@@ -3,6 +3,7 @@
 import json
 import re
 import signal
+import socket
 import sys
 from pathlib import Path
 from urllib.request import ProxyHandler, build_opener
@@ -140,3 +141,10 @@ def test_a_local_cluster_serves_and_leaves_nothing_behind(postgres):
     assert not folder.exists()
     with pytest.raises(linda_client.Unavailable):
         linda_client.connect(url, reconnect=0)
+
+
+def test_a_node_is_known_by_the_address_that_it_advertises(postgres):
+    with Cluster(postgres) as cluster, socket.create_server(("127.0.0.1", 0)) as front:
+        address = f"http://127.0.0.1:{front.getsockname()[1]}"
+        node = cluster.add("--advertise", address + "/")
+        assert [each["url"] for each in request(node, "GET", "/v1/cluster").body["nodes"]] == [address]
