@@ -27,8 +27,8 @@ def main() -> None:
         command = [node, str(Path(__file__).with_suffix(".mjs")), name]
         with subprocess.Popen(command, env=os.environ | {"LINDA_URL": client.url}) as worker:
             amounts.out_many(("format", amount, locale) for amount, locale in JOBS)
-            amounts.out("no more")
-        for _, amount, locale, text in amounts.in_many("formatted", float, str, str):
+            amounts.out("no more")  # linda: ignore[never-consumed]
+        for _, amount, locale, text in amounts.in_many("formatted", float, str, str):  # linda: ignore[never-produced]
             print(f"{amount} in {locale}: {text}")
         for job in dead.in_many("format", float, str):
             print(f"{job[1]} in {job[2]} failed: {str(job.meta.error).splitlines()[0]}")
