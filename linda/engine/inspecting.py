@@ -10,6 +10,8 @@ from linda.engine.state import State, handler
 from linda.match.printing import show, show_tuple
 from linda.match.query import Query
 from linda.match.row import Row
+from linda.match.spelling import is_slip
+from linda.match.values import same
 from linda.space import search
 from linda.space.space import Space
 from linda.wire import cbor
@@ -27,6 +29,7 @@ class NearMiss(NamedTuple):
     field: int | None
     cause: str
     message: str
+    equal: bool = False
 
 
 @handler
@@ -95,14 +98,14 @@ def near_misses(space: Space, query: Query, sample: int = _SAMPLE) -> list[NearM
         budget = query.work + 20 * sample
         for row in search.neighbours(shelf, query, sample // 2):
             if miss := query.template.miss(row[1]):
-                misses.append(NearMiss(miss.distance, row, miss.field, miss.cause, miss.message))
+                misses.append(NearMiss(miss.distance, row, miss.field, miss.cause, miss.message, miss.equal))
             elif query.work > budget:
                 break
             elif not query.accepts(row):
                 misses.append(NearMiss(0, row, None, "guard", f"the guard {query.where} is not true of it"))
             elif condition:
                 misses.append(NearMiss(0, row, None, "state", f"it matches, but is {condition}"))
-    return sorted(misses, key=lambda miss: (miss.distance, _CAUSES.index(miss.cause)))
+    return sorted(misses, key=lambda miss: (miss.distance, _CAUSES.index(miss.cause), not miss.equal))
 
 
 def suspicion(space: Space, query: Query) -> str | None:
@@ -111,7 +114,20 @@ def suspicion(space: Space, query: Query) -> str | None:
     for actual in query.template.actuals:
         if type(actual) is str and _NOTATION.match(actual[:200]):
             return f"{waiting}: {show(actual):.200} is a plain string here; for notation, use template(...)"
-    for miss in near_misses(space, query):
-        if miss.cause in ("type", "length") and miss.distance <= 1:
-            return f"{waiting}, beside {show_tuple(miss.row[1]):.200}: {miss.message}"
+    misses = near_misses(space, query)
+    slips = [miss for miss in misses if miss.cause in ("type", "length") and miss.distance <= 1]
+    for miss in slips or _mislabelled(query, misses):
+        return f"{waiting}, beside {show_tuple(miss.row[1]):.200}: {miss.message}"
     return None
+
+
+def _mislabelled(query: Query, misses: list[NearMiss]) -> list[NearMiss]:
+    """The tuples that miss only by the spelling of their label. A label that some tuple has is not misspelt."""
+    label = query.template.actuals[0] if 0 in query.template.form.positions else None
+    if type(label) is not str or any(same(miss.row[1][0], label) for miss in misses):
+        return []
+    return [
+        miss._replace(message=f"{miss.message}; is one of them misspelt?")
+        for miss in misses
+        if (miss.field, miss.cause, miss.distance) == (0, "value", 1) and is_slip(label, miss.row[1][0])
+    ]

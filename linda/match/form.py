@@ -64,6 +64,7 @@ class Miss(NamedTuple):
     cause: Literal["length", "type", "value"]
     message: str
     distance: int = 1  # how many fields are at fault
+    equal: bool = False  # the value is the one wanted but for its type, as 1 is for 1.0
 
 
 class Form:
@@ -245,7 +246,7 @@ def _tag_text(tag: Tag) -> str:
 
 def _unequal(path: Path, found: Any, actual: Any) -> Miss:
     if type(found) is not type(actual) or found == actual:
-        return Miss(path[0], "type", f"{place(path)} is {_typed(found)}, not {_typed(actual)}")
+        return Miss(path[0], "type", f"{place(path)} is {_typed(found)}, not {_typed(actual)}", equal=found == actual)
     return Miss(path[0], "value", f"{place(path)} is {glimpse(found)}, not {glimpse(actual)}")
 
 

@@ -32,3 +32,8 @@ def test_the_nearest_miss_comes_first_with_the_field_at_fault(ts):
     nearest = ts.explain("job", int, int)["misses"][0]
     assert (nearest["tuple"], nearest["field"]) == (("job", 1, 2.0), 2)
     assert "float" in nearest["message"] and "int" in nearest["message"]
+
+
+def test_among_misses_by_type_the_one_with_the_wanted_value_is_nearest(ts):
+    ts.out_many([("job", n, "text") for n in range(10)])
+    assert ts.explain("job", 5.0, str)["misses"][0]["tuple"] == ("job", 5, "text")

@@ -20,6 +20,12 @@ def wait_beside_a_miss(space, label, rest):
         space.in_(label, *rest, timeout=LONG)
 
 
+def wait_with_a_misspelt_label(space, labels):
+    space.out_many([(label, "text") for label in labels])
+    with pytest.raises(Timeout):
+        space.in_("reszie", "text", timeout=LONG)
+
+
 def wait_for_unserved_evals(space):
     handles = [space.eval("n", call(abs, n)) for n in range(3)]
     with pytest.raises(Timeout):
@@ -38,6 +44,8 @@ def warnings_about(server):
             for kind, rest in (SLIPS | {"value": ("other",)}).items():
                 label = f"{run}-{way}-{kind}"
                 waits.append(background(wait_beside_a_miss, client.space(label), label, rest))
+            for kind, labels in {"misspelt": ["other", "resize"], "unlike": ["other"]}.items():
+                waits.append(background(wait_with_a_misspelt_label, client.space(f"{run}-{way}-{kind}"), labels))
             waits.append(background(wait_for_unserved_evals, client.space(f"{run}-{way}-call")))
             client.space(f"{run}-{way}-expr").eval(expr("1 + 1"))
         for wait in waits:
@@ -57,3 +65,10 @@ def test_evals_that_nobody_can_run_warn_once_with_the_remedy(warnings_about):
         (message,) = warnings_about(way, "call")
         assert "evaluators" in message
         assert warnings_about(way, "expr") == []
+
+
+def test_a_long_wait_for_a_misspelt_label_shows_the_other_spelling(warnings_about):
+    for way in WAYS:
+        (message,) = warnings_about(way, "misspelt")
+        assert message.endswith('field 0 is "resize", not "reszie"; is one of them misspelt?')
+        assert warnings_about(way, "unlike") == []
