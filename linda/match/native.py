@@ -5,7 +5,7 @@ before any encoder does: cbor2 crashes the process on deep nesting, and silently
 """
 
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Awaitable, Iterable, Sequence
 from datetime import date, datetime, timedelta, timezone
 from decimal import Decimal
 from itertools import chain
@@ -179,6 +179,8 @@ def _leaf(value: Any, limits: Limits) -> Any:
     numpy = sys.modules.get("numpy")
     if numpy is not None and isinstance(value, (numpy.ndarray, numpy.generic)):
         return _leaf(from_numpy(value), limits)
+    if isinstance(value, Awaitable):
+        raise InvalidValue(f"a value of type {type(value).__name__} cannot be stored; is an `await` missing?")
     raise InvalidValue(
         f"a value of type {type(value).__name__} cannot be stored; "
         "convert it to a number, str, bytes, container or dataclass"

@@ -2,11 +2,11 @@
 
 import asyncio
 import warnings
-from contextlib import suppress
+from contextlib import closing, suppress
 
 import pytest
 
-from linda_client import LindaWarning, aio, call, connect, embedded, expr
+from linda_client import InvalidValue, LindaWarning, aio, call, connect, embedded, expr
 from tests.rig.waiting import PATIENCE
 
 
@@ -160,3 +160,11 @@ async def test_the_asyncio_client_has_embedded_too():
     async with aio.embedded() as client:
         handle = await client.space().eval("answer", lambda: 42)
         assert await handle.result(timeout=PATIENCE) == ("answer", 42)
+
+
+async def test_a_forgotten_await_is_named(server, client, name):
+    with closing(aio.connect(server.url)) as opening, pytest.raises(AttributeError, match=r"'space'.*`await`"):
+        opening.space(name)
+    ts = client.space(name)
+    with closing(ts.count(...)) as count, pytest.raises(InvalidValue, match=r"field 1.*`await`"):
+        await ts.out("count", count)

@@ -100,6 +100,11 @@ class Opening(Coroutine[Any, Any, R]):
     def close(self) -> None:
         self._coroutine.close()
 
+    if not TYPE_CHECKING:  # which would take every attribute to exist
+
+        def __getattr__(self, name: str) -> NoReturn:
+            raise AttributeError(f"there is no {name!r} yet: `await` the call that gave this, or use `async with`")
+
     def __enter__(self) -> NoReturn:
         self.close()
         raise TypeError("this is the asyncio client: use `async with`")

@@ -64,7 +64,7 @@ class Framing:
         if not b"HTTP/1.".startswith(head[:7]) or len(head) > _LONGEST_HEAD or (blank and not head[9:12].isdigit()):
             raise ConnectionError("what answers there does not speak HTTP")
         if blank and (status := int(head[9:12])) != 101:
-            remedy = 'if a proxy in between does not pass WebSockets, connect with transport="http"'
+            remedy = 'check the address and port; behind a proxy that passes no WebSockets, use transport="http"'
             raise refusal(self._settings, status, "the WebSocket upgrade", remedy)
         self.open = bool(blank)
         return rest
