@@ -28,6 +28,8 @@ class Interest(Protocol):
     params: dict[str, Any]
     off: bool
     stateful: bool
+    plain: bool
+    """An event that passes its sieve is told as it is, with nothing more to consider."""
 
     @property
     def remembered(self) -> int: ...
@@ -78,6 +80,7 @@ class TemplateInterest:
         self._query, self.forms, self.params = query, [query.form.text], params
         context = query.context if self._rank is None else query.context | self._rank.context
         self.stateful = not context.isdisjoint(("prev", "last"))
+        self.plain = not self.stateful and self._rank is None
         sieve = make_query(query.form.text, None, params, self._limits) if self.stateful else query
         self.sieves = [(self._terms.space, sieve)]
         self.off = query.off and not self.stateful
@@ -105,7 +108,7 @@ class TemplateInterest:
 
 
 class PatternInterest:
-    stateful = True
+    stateful, plain = True, False
     off = False  # while its guard is switched off it must still remember events, for when it is switched on
 
     def __init__(self, terms: Subscribe, limits: Limits, classes: ClassesOf) -> None:

@@ -111,10 +111,11 @@ class Router:
             subscription.charged = cost
 
     def _deliver(self, event: Event, passed: dict[Subscription, list[int]]) -> None:
-        packet = Packet.of([event])
+        plain = Notice(packet := Packet.of([event]))
         queues: dict[tuple[str, str], list[tuple[Subscription, Notice]]] = {}
         for subscription in sorted(passed, key=_AGE) if len(passed) > 1 else passed:
-            if notice := self.notice(subscription, event, passed[subscription], packet):
+            interest = subscription.interest
+            if notice := plain if interest.plain else self.notice(subscription, event, passed[subscription], packet):
                 terms = subscription.terms
                 if terms.queue is None:
                     subscription.outlet.offer(notice)
