@@ -8,7 +8,7 @@ import subprocess
 import pytest
 import trustme
 
-from linda_client import Unauthorized, connect
+from linda_client import Unauthorized, call, connect
 from tests.rig.http import Routes, request
 from tests.rig.programs import Process, require, unix_only
 from tests.rig.tokens import bearer, linda_token
@@ -127,3 +127,18 @@ def test_a_worker_ends_when_its_token_is_revoked(serve, path, transport):
         _serving, line = process.stderr.splitlines()
     assert line.startswith("Error: ")
     assert "revoked" in line
+
+
+@pytest.mark.filterwarnings("ignore::linda_client.LindaWarning")
+@pytest.mark.parametrize("transport", ["websocket", "http"])
+def test_local_evaluators_end_when_their_token_is_revoked(serve, path, transport, caplog):
+    token = linda_token(path, "create", "program", "--write", "*")
+    with connect(serve(store=path).url, token=token, transport=transport) as client:
+        ts = client.space()
+        with ts.evaluators(2) as pool:
+            assert ts.eval(call(abs, -1)).result(PATIENCE) == (1,)
+            linda_token(path, "revoke", "program")
+            until(lambda: all(process.poll() is not None for process in pool._processes.values()) and caplog.records)
+    (message,) = [message for message in caplog.messages if "evaluator" in message]
+    assert message.startswith("the evaluators have stopped: ")
+    assert "revoked" in message

@@ -103,8 +103,8 @@ class Evaluator:
                 elif found is not None:
                     self._leads = list(dict.fromkeys([found, *self._spaces]))
             except LindaError as error:
-                if isinstance(error, Unauthorized) and self._orders.owner is None:
-                    self._leave(UNAUTHORIZED)  # the worker says why, once for all its processes
+                if isinstance(error, Unauthorized):
+                    self._leave(UNAUTHORIZED)  # the pool says why, once for all its processes
                 if not self._finishing:
                     log.warning("%s", error)
                     sleep(0 if isinstance(error, LeaseLost) else _PAUSE)

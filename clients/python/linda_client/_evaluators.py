@@ -10,14 +10,15 @@ import os
 import subprocess
 import sys
 import threading
-from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 from time import monotonic
 from typing import TYPE_CHECKING, NamedTuple, Self
 
 from linda.errors import InvalidRequest, LindaError, Unauthorized
+from linda_client._blocking import BlockingConnection
 from linda_client._keeping import log
 from linda_client._settings import Settings
+from linda_client._steps import Steps
 
 if TYPE_CHECKING:
     from linda_client._embedded import Embedding
@@ -47,17 +48,10 @@ class Orders(NamedTuple):
 class Evaluators:
     """Runs evals for the length of a `with` or `async with` block. Jobs still running at its end are given back."""
 
-    def __init__(
-        self,
-        orders: Orders,
-        n: int | None,
-        embedding: "Embedding | None" = None,
-        check_token: Callable[[], None] | None = None,
-    ) -> None:
+    def __init__(self, orders: Orders, n: int | None, embedding: "Embedding | None" = None) -> None:
         if n is not None and (type(n) is not int or n < 1):
             raise InvalidRequest(f"the number of evaluators must be 1 or more, not {n!r}")
         self._orders = orders
-        self._check_token = check_token
         self._refusal: Unauthorized | None = None
         self._n = n or os.cpu_count() or 1
         self._registry = embedding.evaluators if embedding else []
@@ -148,11 +142,13 @@ class Evaluators:
         """A job can end its process with any status, so only the server's word counts."""
         with suppress(LindaError):
             try:
-                if self._check_token is not None:
-                    self._check_token()
+                check_token(self._orders.settings, self._orders.spaces)
             except Unauthorized as refusal:
-                self._refusal = refusal
-                self._stopping.set()
+                with self._lock:
+                    if self._refusal is None and self._orders.owner is not None:  # a worker hears it from `running`
+                        log.error("the evaluators have stopped: %s", refusal)
+                    self._refusal = refusal
+                    self._stopping.set()
 
 
 # Ctrl-C reaches the whole process group, and it is the parent that decides what it means. The orders leave standard
@@ -166,6 +162,16 @@ sys.path[:], orders = json.loads(parent.readline())
 from linda_client._evaluator import main
 main(orders, parent)
 """
+
+
+def check_token(settings: Settings, spaces: tuple[str, ...]) -> None:
+    """Asking for the jobs of no module needs the rights that real work does, and claims nothing."""
+
+    def ask() -> Steps[None]:
+        yield "work", {"spaces": list(spaces), "modules": [], "timeout": 0}
+
+    with closing(BlockingConnection(settings, at_once=True)) as connection:
+        connection.run(ask())
 
 
 def search_path() -> list[str]:

@@ -9,8 +9,7 @@ import os
 import signal
 import subprocess
 import sys
-from contextlib import closing, suppress
-from functools import partial
+from contextlib import suppress
 from queue import Empty, SimpleQueue
 from time import sleep
 
@@ -20,11 +19,9 @@ from linda import __version__
 from linda.errors import InvalidRequest, LindaError
 from linda.wire.names import check_space_name
 from linda_client._active import PICKLE
-from linda_client._blocking import BlockingConnection
-from linda_client._evaluators import LOG_FORMAT, Evaluators, Orders, search_path
+from linda_client._evaluators import LOG_FORMAT, Evaluators, Orders, check_token, search_path
 from linda_client._keeping import log
-from linda_client._settings import Settings, settle
-from linda_client._steps import Steps
+from linda_client._settings import settle
 
 _UNFINISHED, _REFUSED = 1, 2  # exit statuses
 _GLANCE = 0.05
@@ -72,7 +69,7 @@ def main(
     try:
         settings = settle(url, None, None, None, grace, transport)
         spaces = tuple(dict.fromkeys(map(check_space_name, spaces)))
-        _check_token(settings, spaces)
+        check_token(settings, spaces)
         for module in modules:
             _require_importable(module)
         logging.basicConfig(level=logging.INFO, format=LOG_FORMAT)
@@ -81,16 +78,6 @@ def main(
     except LindaError as error:
         click.echo(f"Error: {error}", err=True)
         sys.exit(_REFUSED)
-
-
-def _check_token(settings: Settings, spaces: tuple[str, ...]) -> None:
-    """Asking for the jobs of no module needs the rights that real work does, and claims nothing."""
-
-    def ask() -> Steps[None]:
-        yield "work", {"spaces": list(spaces), "modules": [], "timeout": 0}
-
-    with closing(BlockingConnection(settings, at_once=True)) as connection:
-        connection.run(ask())
 
 
 def _require_importable(module: str) -> None:
@@ -106,7 +93,7 @@ def _require_importable(module: str) -> None:
 
 def _serve(orders: Orders, processes: int | None) -> int:
     signals = _catch_signals()
-    with Evaluators(orders, processes, check_token=partial(_check_token, orders.settings, orders.spaces)) as pool:
+    with Evaluators(orders, processes) as pool:
         allowed = ", ".join(module or "pickles" for module in orders.modules)
         log.info("serving %s at %s, allowing %s", ", ".join(orders.spaces), orders.settings.url, allowed)
         if not _is_signalled(pool, signals):
