@@ -229,3 +229,21 @@ def test_spaces_and_clients(serve):
                 with refused("clients", few), way.connect(server.url):
                     pass
         assert until(admitted) == ["b", "c"]
+
+
+def test_subscriptions_their_buffers_and_event_classes(serve):
+    few = Limits(subscriptions=2, buffer=5, classes=2)
+    server = serve("--max-subscriptions", few.subscriptions, "--max-buffer", few.buffer, "--max-classes", few.classes)
+    with connect(server.url) as client:
+        ts = client.space()
+        with refused("buffer", few):
+            ts.subscribe(..., buffer=6)
+        with ts.subscribe(..., buffer=5) as first, ts.subscribe(..., buffer=5):
+            with refused("subscriptions", few):
+                ts.subscribe(..., buffer=5)
+            for declaration in ("A(n:int)", "B(n:int)", "A(n:int)"):
+                ts.advertise(declaration)
+            with refused("classes", few):
+                ts.advertise("C(n:int)")
+            ts.publish("C", "text")
+            assert first.next(PATIENCE) == ("C", "text")
