@@ -143,6 +143,7 @@ def describe(subscription: Subscription) -> dict[str, Any]:
         "queue": terms.queue,
         "durable": terms.durable,
         "forgotten": interest.matcher.dropped if isinstance(interest, PatternInterest) else 0,
+        "overruns": interest.overruns,
         **subscription.outlet.status(),
     }
 

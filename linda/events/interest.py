@@ -34,6 +34,10 @@ class Interest(Protocol):
     @property
     def remembered(self) -> int: ...
 
+    @property
+    def overruns(self) -> int:
+        """How often the guard went over its budget, since it was given these parameters."""
+
     def update(self, params: dict[str, Any]) -> None:
         """Take other parameters, or raise and change nothing."""
 
@@ -67,6 +71,10 @@ class TemplateInterest:
     @property
     def remembered(self) -> int:
         return len(self._history)
+
+    @property
+    def overruns(self) -> int:
+        return self._query.overruns
 
     def __str__(self) -> str:
         return str(self._query.template)
@@ -121,6 +129,10 @@ class PatternInterest:
     @property
     def remembered(self) -> int:
         return self.matcher.remembered
+
+    @property
+    def overruns(self) -> int:
+        return self._pattern.overruns
 
     def __str__(self) -> str:
         return self._source.text

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from linda_client import LimitExceeded, Overflow, Timeout, connect, pattern
+from linda_client import LimitExceeded, Overflow, Timeout, connect, pattern, template
 from tests.rig.events import drain, opened
 from tests.rig.waiting import PATIENCE, blocked, stays_waiting
 
@@ -119,3 +119,11 @@ def test_a_search_past_its_budget_is_never_silent(server, name):
         with pytest.raises(LimitExceeded):
             ts.inp(pattern("a[3](?x), b(?x)"), **hard)
         assert ts.count(...) == 201
+
+
+def test_a_subscription_counts_its_guards_overruns(ts):
+    guards = [(template("v(?v)"), ""), (template("v(?v)"), " or prev is None"), (pattern("v(?v) as one"), "")]
+    subs = [opened(ts.subscribe(wanted, where="10 ** v > 0" + more)) for wanted, more in guards]
+    ts.publish_many([("v", 10**9), ("v", 2)])
+    assert [[m.v for m in drain(sub)] for sub in subs] == [[2]] * 3
+    assert [each["overruns"] for each in ts.subscriptions()] == [1] * 3
