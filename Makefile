@@ -27,7 +27,7 @@ test: $(VENV)/.has-test $(JS_PACKAGES)
 
 # The long runs with real faults, and a quick run of every benchmark.
 slow: $(VENV)/.has-test $(VENV)/.has-bench $(JS_PACKAGES)
-	$(BIN)/python -m pytest -n auto --maxprocesses 4 -m slow $(ARGS)
+	$(BIN)/python -m pytest -m slow $(ARGS)
 
 # Apart from `test`, since it fills new environments from the package index.
 packaging: $(VENV)/.has-test $(VENV)/.has-packaging

@@ -5,7 +5,8 @@ import sys
 import pytest
 
 from benchmarks.catalogue import BENCHMARKS
-from tests.rig.programs import ROOT, require
+from benchmarks.harness.postgres import programs
+from tests.rig.programs import ROOT, missing, require
 
 PROGRAMS = {"Redis": "redis-server", "Dramatiq": "redis-server", "NATS": "nats-server", "Rinda": "ruby"}
 
@@ -33,11 +34,15 @@ def whole_run(tmp_path_factory):
     return run_quickly(tmp_path_factory.mktemp("benchmarks"))
 
 
+@pytest.mark.slow
+@pytest.mark.timeout(600)
 @pytest.mark.parametrize("declared", BENCHMARKS, ids=lambda declared: declared.name)
 def test_each_benchmark_does_its_work(whole_run, declared):
     names = [contestant.name for contestant in declared.contestants]
     for peer in PROGRAMS.keys() & names:
         require(PROGRAMS[peer])
+    if declared.topic == "cluster" and programs() is None:
+        missing("PostgreSQL")
     printed, entry = whole_run[declared.name]
     assert entry["status"] == "measured", entry["reason"]
     assert [contestant["name"] for contestant in entry["contestants"]] == names

@@ -15,7 +15,7 @@ from typing import Any
 from linda.analysis.sharing import library
 from linda.analysis.sharing.outlets import outlet, outlet_of_space
 from linda.analysis.sharing.proofs import Arguments, named_arguments, of_handler
-from linda.analysis.sharing.shapes import Field, Shape, event_shape
+from linda.analysis.sharing.shapes import Shape
 from linda.analysis.sharing.sources import Source, source_of
 from linda.analysis.sharing.terms import Callee, Verdict
 
@@ -23,12 +23,6 @@ _PROOFS = 32  # for one receiver; past that its events or its globals vary too m
 _ABSENT = object()
 _KNOWN = library.READERS | library.ARITHMETIC | library.COPIERS | library.DEEP_COPIERS | library.CHOOSERS
 _KNOWN |= library.NUMPY.keys() | library.MODELLED
-
-
-def of_callable(function: Callable[..., Any], fields: Sequence[Field], *, by_name: bool = False) -> Verdict:
-    """For a function, lambda, bound method or partial, as things stand now."""
-    event = event_shape(fields)
-    return Proof(function, event, None if by_name else Arguments([event], {})).verdict
 
 
 class Receiver:

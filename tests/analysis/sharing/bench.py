@@ -13,8 +13,9 @@ from types import FunctionType, ModuleType
 import numpy
 
 from linda.analysis.sharing import Field, shape_of
-from linda.analysis.sharing.live import Receiver, of_callable
+from linda.analysis.sharing.live import Proof, Receiver
 from linda.analysis.sharing.observed import observe
+from linda.analysis.sharing.shapes import event_shape
 
 PRELUDE = """\
 import copy, dataclasses, json, math
@@ -75,7 +76,8 @@ class Case:
 
     def declared(self):
         """The verdict from the types alone."""
-        return of_callable(self.sink.handle, [Field(n, shape_of(text)) for n, text in TYPES.items()], by_name=True)
+        event = event_shape([Field(n, shape_of(text)) for n, text in TYPES.items()])
+        return Proof(self.sink.handle, event, None).verdict
 
     def shares(self):
         """The decision for the event at hand."""
