@@ -138,6 +138,7 @@ def bye(state: State, call: Call, message: Bye) -> bool:
         transactions.abort(state, client, tenure)
     _remove_ephemeral(state, client)
     state.subscribers.dismiss(client)
+    state.evals.dismiss(client)
     _clear(state, client)
     return True
 

@@ -76,7 +76,10 @@ class _Socket(asyncio.Protocol):
 
 async def serve_websocket(request: web.Request) -> web.StreamResponse:
     response = web.WebSocketResponse(compress=False, protocols=[protocol.SUBPROTOCOL])
-    await response.prepare(request)
+    try:
+        await response.prepare(request)
+    except ConnectionError:
+        return web.Response()  # the client left during the handshake
     if request.transport is not None:
         watch_host(request)
         _Socket(request.app[HUB], request.transport, request[GRANT], request.remote or "")

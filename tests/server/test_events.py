@@ -205,7 +205,7 @@ def test_an_idle_stream_carries_comments(monkeypatch):
         async with serving(Options(port=0)) as running, asyncio.timeout(PATIENCE):
             reader, writer = await asyncio.open_connection("127.0.0.1", int(running.url.rpartition(":")[2]))
             with closing(writer):
-                writer.write(b"GET /v1/spaces/idle/events HTTP/1.1\r\nHost: linda\r\n\r\n")
+                writer.write(b"GET /v1/spaces/idle/events HTTP/1.1\r\nHost: localhost\r\n\r\n")
                 return [await reader.readuntil(b": still here\n\n") for _ in range(2)]
 
     monkeypatch.setattr(events, "_QUIET", 0.01)

@@ -1,7 +1,8 @@
 """Frames over plain HTTP requests, for both clients.
 
 The server holds a request open until it has replies, or until the next request comes. So two threads are enough: one
-waits, and the other carries the next frame. Responses are handed on in the order of their requests.
+waits, and the other carries the next frame. They take turns, since a server drops a connection that has never
+spoken. Responses are handed on in the order of their requests.
 """
 
 import os
@@ -32,8 +33,8 @@ class TunnelChannel:
         self._lines: list[HTTPConnection] = []
         self._path = f"{settings.endpoint.prefix}{protocol.TUNNEL_PATH}/{os.urandom(16).hex()}"
         try:
-            self._dial().connect()
-            self._dial()  # it connects when it is first used, since a server drops a connection that stays silent
+            self._dial()
+            self._dial()
         except BaseException:
             self.close()
             raise
@@ -67,7 +68,7 @@ class TunnelChannel:
             with suppress(OSError, AttributeError):
                 os.close(line.sock.detach())
 
-    def _dial(self) -> HTTPConnection:
+    def _dial(self) -> None:
         endpoint = self._settings.endpoint
         proxy = _proxy_for(endpoint)
         host, port = (proxy or endpoint)[1:3]
@@ -80,19 +81,22 @@ class TunnelChannel:
             line = HTTPConnection(host, port, timeout=CONNECT_TIMEOUT)
         self._origin = self._settings.url.removesuffix(endpoint.prefix) if proxy and not endpoint.secure else ""
         self._lines.append(line)
-        return line
+        line.connect()
+        line.timeout = protocol.SILENCE
+        line.sock.settimeout(line.timeout)
 
     def _carry(self, line: HTTPConnection) -> None:
         try:
-            while request := self._next():
+            while request := self._next(self._lines.index(line)):
                 self._hand_on(request[0], self._post(line, *request))
         except (OSError, HTTPException, LindaError) as error:
             self._fail(ConnectionError(repr(error)) if isinstance(error, HTTPException) else error)
         finally:
             line.close()
 
-    def _next(self) -> tuple[int, bytes] | None:
+    def _next(self, parity: int) -> tuple[int, bytes] | None:
         with self._changed:
+            self._changed.wait_for(lambda: self._sent % 2 == parity or self._failure)
             while not (self._outbox or self._failure):
                 unheard = 0 < self._sent == self._answered
                 if not self._changed.wait(_LINGER if unheard else None) and self._sent == self._answered:
@@ -100,15 +104,11 @@ class TunnelChannel:
             if self._failure:
                 return None
             self._sent += 1
+            self._changed.notify_all()
             return self._sent, self._outbox.popleft() if self._outbox else b""
 
     def _post(self, line: HTTPConnection, number: int, frame: bytes) -> bytes:
         headers = self._settings.headers | {"Content-Type": "application/cbor"}
-        if line.sock is None:
-            line.connect()
-        if self._failure is not None:  # it was closed while this line had no socket to shut
-            raise self._failure
-        line.sock.settimeout(protocol.SILENCE)
         line.request("POST", f"{self._origin}{self._path}/{number}", frame, headers)
         response = line.getresponse()
         body = response.read()
