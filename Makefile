@@ -25,9 +25,9 @@ cluster: $(VENV)/.has-postgres
 test: $(VENV)/.has-test $(JS_PACKAGES)
 	$(BIN)/python -m pytest -n auto --maxprocesses 4 -m "not slow" $(ARGS)
 
-# The long runs with real faults, and a quick run of every benchmark.
+# The tests that start many processes. tests/conftest.py lists them.
 slow: $(VENV)/.has-test $(VENV)/.has-bench $(JS_PACKAGES)
-	$(BIN)/python -m pytest -m slow $(ARGS)
+	$(BIN)/python -m pytest -n auto --maxprocesses 4 --dist loadfile -m slow $(ARGS)
 
 # Apart from `test`, since it fills new environments from the package index.
 packaging: $(VENV)/.has-test $(VENV)/.has-packaging

@@ -10,8 +10,21 @@ import pytest
 
 from tests.rig.http import Routes
 from tests.rig.postgres import start_postgres
-from tests.rig.programs import Process
+from tests.rig.programs import ROOT, Process
 from tests.rig.servers import Server
+
+# Most of these start processes of their own, at a second or more each. With them `make test` would take ten minutes.
+SLOW = (
+    *("benchmarks/", "cluster/", "dashboard/", "examples/", "faults/", "js/", "workers/"),
+    *("access/test_commands", "docs/test_samples", "store/test_backup", "store/test_refusals", "store/test_size"),
+)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.path.relative_to(ROOT / "tests").as_posix().startswith(SLOW):
+            item.add_marker(pytest.mark.slow)
 
 
 def pytest_configure():

@@ -34,7 +34,6 @@ def whole_run(tmp_path_factory):
     return run_quickly(tmp_path_factory.mktemp("benchmarks"))
 
 
-@pytest.mark.slow
 @pytest.mark.timeout(600)
 @pytest.mark.parametrize("declared", BENCHMARKS, ids=lambda declared: declared.name)
 def test_each_benchmark_does_its_work(whole_run, declared):

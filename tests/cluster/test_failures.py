@@ -12,7 +12,7 @@ from tests.rig.programs import unix_only
 from tests.rig.proxy import Proxy
 from tests.rig.waiting import PATIENCE, background, blocked, stays_waiting, until
 
-pytestmark = [unix_only, pytest.mark.slow]
+pytestmark = unix_only
 
 JOBS, QUEUES = 5000, 4
 

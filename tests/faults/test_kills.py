@@ -2,8 +2,6 @@
 
 import random
 
-import pytest
-
 from tests.rig.waiting import PATIENCE, until
 from tests.rig.ways import TRANSPORTS
 
@@ -35,7 +33,6 @@ WORKER = """
 """
 
 
-@pytest.mark.slow
 def test_every_job_has_one_result_though_the_server_and_the_workers_are_killed(serve, path, script, connect):
     server, chance = serve(store=path), random.Random(5)
     client = connect(server.url)

@@ -6,7 +6,7 @@ from linda_client import connect
 from tests.rig.postgres import Cluster
 from tests.rig.programs import unix_only
 
-pytestmark = [unix_only, pytest.mark.slow]
+pytestmark = unix_only
 
 # Everything that a client can have in a space is begun, and must still work once the space is on another node.
 THROUGH_A_MOVE = """
