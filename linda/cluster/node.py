@@ -21,7 +21,7 @@ from linda.errors import StoreError
 from linda.space.journal import SERVER
 from linda.store.postgres import records
 from linda.store.postgres.database import LEASE
-from linda.store.postgres.store import PostgresStore
+from linda.store.postgres.store import DEPOSED, PostgresStore
 from linda.store.store import SEQ_BITS
 from linda.wire.names import principal
 
@@ -133,7 +133,7 @@ class Node:
             return
         if not renewed:
             self._patient_until = self._host.now() + LEASE
-            await self._host.start_afresh("this node's lease ran out, and its groups have gone to others")
+            await self._host.start_afresh(DEPOSED)
             return
         if self._troubled:
             log.warning("the store answers again")

@@ -11,14 +11,6 @@ from tests.rig.waiting import PATIENCE, blocked, until
 from tests.rig.ways import WAYS
 
 
-@pytest.fixture(scope="module")
-def pair(postgres):
-    with Cluster(postgres) as cluster:
-        cluster.await_roster(cluster.add(), cluster.add())
-        yield cluster
-        assert not [node.stderr for node in cluster.nodes if "Traceback" in node.stderr]
-
-
 @pytest.fixture
 def apart(pair, name):
     """The names of two spaces: one on the first node, and one on the second."""

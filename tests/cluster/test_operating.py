@@ -26,14 +26,6 @@ TOKEN = "the-token"
 BEARER = {"Authorization": f"Bearer {TOKEN}"}
 
 
-@pytest.fixture(scope="module")
-def pair(postgres):
-    with Cluster(postgres) as cluster:
-        cluster.await_roster(cluster.add(), cluster.add())
-        yield cluster
-        assert not [node.stderr for node in cluster.nodes if "Traceback" in node.stderr]
-
-
 @pytest.fixture
 def placed(pair, name):
     """The owner of the space `name`, and the other node."""

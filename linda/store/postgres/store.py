@@ -30,7 +30,7 @@ _APPEND = """
     WHERE NOT EXISTS (SELECT FROM linda.nodes WHERE fence = $1 AND folded >= $2)
     ON CONFLICT DO NOTHING RETURNING true
 """
-_DEPOSED = "this node's lease ran out, and its groups have gone to others"
+DEPOSED = "this node's lease ran out, and its groups have gone to others"
 
 
 class PostgresStore:
@@ -145,7 +145,7 @@ class PostgresStore:
     async def _fold(self, connection: Connection, fence: int, changes: Changes, upto: int) -> None:
         """The row is only shared until the end, so that commits and renewals go on while nobody can bury it."""
         if not await connection.fetchval("SELECT true FROM linda.nodes WHERE fence = $1 FOR KEY SHARE", fence):
-            raise Deposed(_DEPOSED)
+            raise Deposed(DEPOSED)
         await records.fold(connection, fence, changes, upto)
         await connection.execute("UPDATE linda.nodes SET folded = $2 WHERE fence = $1", fence, upto)
 
@@ -156,7 +156,7 @@ class PostgresStore:
                     try:
                         return await append(connection)
                     except asyncpg.ForeignKeyViolationError:
-                        raise Deposed(_DEPOSED) from None
+                        raise Deposed(DEPOSED) from None
             except Away as away:
                 if not self.persistent:
                     raise Deposed(str(away)) from None
