@@ -62,6 +62,7 @@ class Hub:
         self.stopping = False
         self.serving = False
         self.complaints = Complaints()
+        self.on_replied: Callable[[], None] = lambda: None
         self.crashed: asyncio.Future[None] = self._loop.create_future()
 
     def now(self) -> float:
@@ -258,6 +259,8 @@ class Hub:
         for link in cut:
             if peer := self._peers.pop(link, None):
                 peer.hang_up()
+        if replies:
+            self.on_replied()
 
     def _hang_up_all(self) -> None:
         peers, self._peers = self._peers, {}

@@ -7,10 +7,12 @@ import sys
 from contextlib import suppress
 
 from linda.server.server import Options, serving
+from linda.wire.vigil import Vigil
 
 # Requests make few cycles. A middle collection visits what the last few young ones left, so those must be few for it
 # to be short. A full one visits every row and index, so it comes only after some 30 million objects have been added.
 _COLLECTIONS = 10_000, 1, 1000
+_VIGIL = 100e-6  # seconds; time enough for a caller on this machine to make its next request
 
 
 def run(options: Options) -> None:
@@ -31,6 +33,7 @@ async def _serve(options: Options) -> None:
         stopped = loop.create_future()
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: loop.call_soon_threadsafe(stopped.cancel))
+        server.hub.on_replied = _Wakefulness(loop).prolong
         gc.freeze()
         gc.set_threshold(*_COLLECTIONS)
         gc.enable()
@@ -38,6 +41,25 @@ async def _serve(options: Options) -> None:
         await asyncio.wait([stopped, server.hub.crashed], return_when=asyncio.FIRST_COMPLETED)
         if server.hub.crashed.done():
             server.hub.crashed.result()
+
+
+class _Wakefulness:
+    """A loop that has a callback ready looks at its sockets without sleeping."""
+
+    def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
+        self._loop = loop
+        self._vigil = Vigil(_VIGIL)
+        self._awake = False
+
+    def prolong(self) -> None:
+        if self._vigil.begin() and not self._awake:
+            self._awake = True
+            self._loop.call_soon(self._turn)
+
+    def _turn(self) -> None:
+        self._awake = self._vigil.goes_on()
+        if self._awake:
+            self._loop.call_soon(self._turn)
 
 
 def _allow_many_sockets() -> None:

@@ -14,6 +14,7 @@ from time import monotonic, sleep
 from typing import Any, Protocol, Self
 
 from linda.errors import LindaError, Unavailable
+from linda.wire.vigil import Vigil
 from linda_client import _protocol
 from linda_client._call import Call
 from linda_client._callbacks import Callbacks, ThreadCallbacks, current_turn
@@ -23,6 +24,7 @@ from linda_client._settings import CONNECT_TIMEOUT, Settings
 from linda_client._steps import Steps
 
 _GLANCE = 0.1  # the longest that a caller sleeps unwakeably; on Windows, also how soon it notices Ctrl-C
+_VIGIL = 500e-6  # seconds; time enough for a server on this machine to answer, with a commit to a quick disk
 
 
 class Channel(Protocol):
@@ -51,6 +53,7 @@ class BlockingConnection(Keeping):
         self._reader: object = None
         self._hurry, self._sender_wanted = threading.Event(), threading.Lock()
         self._followers = 0
+        self._vigil = Vigil(0)
         self._last_call = 0.0
         if at_once and not any(self._connect() for _ in settings.addresses):
             raise self._explain(self._cause)
@@ -181,7 +184,7 @@ class BlockingConnection(Keeping):
                     self._follow(glance)
                     return
                 self._reader = turn
-            if channel.wait(glance):
+            if (call is not None and self._comes_soon(channel)) or channel.wait(glance):
                 self._read(channel)
         finally:
             if self._reader is turn:
@@ -191,6 +194,16 @@ class BlockingConnection(Keeping):
                         self._changed.notify_all()
         if self.protocol.notes:
             self._pass_on_notes()
+
+    def _comes_soon(self, channel: Channel) -> bool:
+        """A caller that is not alone sleeps at once, since the other threads need the GIL."""
+        wait, vigil = channel.wait, self._vigil
+        if self._followers or not vigil.begin():
+            return False
+        while not wait(0):
+            if not vigil.goes_on():
+                return False
+        return True
 
     def _follow(self, glance: float) -> None:
         self._followers += 1
@@ -251,12 +264,13 @@ class BlockingConnection(Keeping):
 
     def _connect(self) -> bool:
         try:
-            channel = _open(self._target())
+            channel = _open(target := self._target())
         except (OSError, LindaError) as cause:
             self._cause = cause
             return False
         with self._lock:
             self._channel, self._cause = channel, None
+            self._vigil = Vigil(_VIGIL if target.transport == "websocket" and target.endpoint.is_loopback else 0)
             self.protocol.opened(monotonic())
         try:
             self._flush()
