@@ -6,8 +6,8 @@ is a topic, which whoever causes it announces.
 """
 
 from collections import OrderedDict
-from collections.abc import Callable, Hashable, Iterator
-from itertools import count
+from collections.abc import Callable, Hashable
+from itertools import count, filterfalse
 from operator import attrgetter
 
 from linda.engine.calls import Call, Wait
@@ -20,6 +20,7 @@ ROOM = "room"  # with a space's name, a topic: writers queue on it, and are serv
 LESS = "less"  # likewise: the space has lost a tuple
 
 _WAITER_BYTES = 1000
+_SPARE = 8
 _TICKET = attrgetter("ticket")
 
 
@@ -30,6 +31,7 @@ class Waiting:
         self._retry = retry
         self._readers: dict[str, QueryIndex[Call]] = {}
         self._takers: dict[str, QueryIndex[Call]] = {}
+        self._spare: list[QueryIndex[Call]] = []  # empty ones, which still know the shapes that were last waited for
         self._topics: dict[Hashable, OrderedDict[Call, None]] = {}
         self._by_space: dict[str, dict[Call, None]] = commons.awaited
         self._announced: dict[Hashable, None] = {}
@@ -56,7 +58,7 @@ class Waiting:
         for indexes, queries in ((self._readers, wait.reads), (self._takers, wait.takes)):
             for query in queries:
                 if wait.space not in indexes:
-                    indexes[wait.space] = QueryIndex()
+                    indexes[wait.space] = self._spare.pop() if self._spare else QueryIndex()
                 indexes[wait.space].add(query, call)
         for topic in wait.topics:
             self._topics.setdefault(topic, OrderedDict())[call] = None
@@ -64,7 +66,11 @@ class Waiting:
     def _unfile(self, call: Call, wait: Wait) -> None:
         for indexes, queries in ((self._readers, wait.reads), (self._takers, wait.takes)):
             for query in queries:
-                indexes[wait.space].remove(query, call)
+                index = indexes[wait.space]
+                index.remove(query, call)
+                if not index:
+                    del indexes[wait.space]
+                    self._spare = [*self._spare[1 - _SPARE :], index]
         for topic in wait.topics:
             del self._topics[topic][call]
             if not self._topics[topic]:
@@ -74,8 +80,6 @@ class Waiting:
         del self._by_space[wait.space][call]
         if not self._by_space[wait.space]:
             del self._by_space[wait.space]
-            self._readers.pop(wait.space, None)
-            self._takers.pop(wait.space, None)
 
     def announce(self, topic: Hashable) -> None:
         if topic in self._topics:
@@ -105,36 +109,31 @@ class Waiting:
     def _tell(self, space: Space) -> None:
         appeared, shrunk = space.appeared, space.shrunk
         space.appeared, space.shrunk = [], False
-        if space.name not in self._by_space:
-            return
         appeared.sort()
-        for row in self._still_wanted(self._readers, space, appeared):
+        for row in appeared:
+            if space.name not in self._readers:
+                break
             self._serve_readers(space, row)
-        for row in self._still_wanted(self._takers, space, appeared):
+        for row in appeared:
+            if space.name not in self._takers:
+                break
             self._serve_takers(space, row)
-        if shrunk:
+        if shrunk and self._topics:
             self._serve_writers((ROOM, space.name))
             self.announce((LESS, space.name))
 
-    def _still_wanted(self, indexes: dict[str, QueryIndex[Call]], space: Space, rows: list[Row]) -> Iterator[Row]:
-        for row in rows:
-            if not indexes.get(space.name):
-                return
-            if space.visible.has(row):
-                yield row
-
     def _serve_readers(self, space: Space, row: Row) -> None:
-        groups = self._readers[space.name].candidates(row[1])
+        groups = self._readers[space.name].candidates(row[1]) if space.visible.has(row) else []
         for call in [call for query, calls in groups if query.accepts(row) for call in calls]:
             self._wake(call, row)
 
     def _serve_takers(self, space: Space, row: Row) -> None:
         passed: set[Call] = set()  # takers that the row did not satisfy after all
-        while (index := self._takers.get(space.name)) and space.visible.has(row):
+        while space.name in self._takers and space.visible.has(row):
             firsts = [
                 first
-                for query, calls in index.candidates(row[1])
-                if (first := next((call for call in calls if call not in passed), None)) and query.accepts(row)
+                for query, calls in self._takers[space.name].candidates(row[1])
+                if (first := next(filterfalse(passed.__contains__, calls), None)) and query.accepts(row)
             ]
             if not firsts:
                 return

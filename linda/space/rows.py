@@ -49,6 +49,8 @@ class Rows:
         if at < 0:
             return None
         chunk = self._chunks[at]
+        if chunk[0][0] == seq:
+            return chunk[0]
         place = bisect_left(chunk, (seq,))
         return chunk[place] if place < len(chunk) and chunk[place][0] == seq else None
 
@@ -61,6 +63,9 @@ class Rows:
                 self._insert(row)
         elif chunks and len(chunks[-1]) + len(rows) <= _CHUNK:
             chunks[-1] += rows
+        elif len(rows) == 1:
+            chunks.append([*rows])
+            self._floors.append(rows[0][0])
         else:
             for start in range(0, len(rows), _CHUNK):
                 chunks.append(list(rows[start : start + _CHUNK]))
