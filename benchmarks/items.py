@@ -1,6 +1,8 @@
 """The tuples that every contestant is given."""
 
-Item = tuple[str, int, float, str]
+from typing import Any
+
+Item = tuple[Any, ...]
 
 ANY_ITEM = ("item", int, float, str)
 
@@ -8,3 +10,12 @@ ANY_ITEM = ("item", int, float, str)
 def item(number: int) -> Item:
     """Each field after the label is unique to its tuple, so any of them can serve as a key."""
     return "item", number, number + 0.5, f"payload-{number:08}"
+
+
+ANY_PAGE = ("page", int, dict)
+
+
+def page(number: int) -> Item:
+    """What a crawler might pass on: a document of 85 values, in about 850 bytes of CBOR."""
+    links = [{"url": f"/pages/{number}/{link}", "text": f"Link {link}", "follow": True} for link in range(20)]
+    return "page", number, {"url": f"/pages/{number}", "status": 200, "seconds": 0.25, "links": links}

@@ -16,7 +16,7 @@ from benchmarks.harness.benchmark import AtLeast, Benchmark, Contestant, Trial, 
 from benchmarks.harness.servers import start_linda, start_redis
 from benchmarks.harness.stage import Stage
 from benchmarks.harness.timing import Stopwatch, seconds_each
-from benchmarks.items import ANY_ITEM, Item, item
+from benchmarks.items import ANY_ITEM, ANY_PAGE, Item, item, page
 from linda_client import aio, connect
 
 TASKS = 64
@@ -28,12 +28,12 @@ Carrier = Callable[[list[Item]], Taken]
 """Writes these tuples, and gives as many that it took."""
 
 
-def linda_one_caller(stage: Stage, durable: bool) -> Carrier:
+def linda_one_caller(stage: Stage, durable: bool, template: Item = ANY_ITEM) -> Carrier:
     space = stage.enter_context(connect(start_linda(stage, durable=durable))).space()
 
     def pair(fields: Item) -> Sequence[Any]:
         space.out(*fields)
-        return space.in_(*ANY_ITEM)
+        return space.in_(*template)
 
     return lambda items: [pair(fields) for fields in items]
 
@@ -104,10 +104,16 @@ async def share(items: list[Item], callers: Sequence[Callable[[Item], Awaitable[
     return chain.from_iterable(await asyncio.gather(*map(work, callers)))
 
 
-def pairs_a_second(carrier: Callable[[Stage, bool], Carrier], lap_size: int, durable: bool, stage: Stage) -> Trial:
+def pairs_a_second(
+    carrier: Callable[[Stage, bool], Carrier],
+    lap_size: int,
+    durable: bool,
+    stage: Stage,
+    make: Callable[[int], Item] = item,
+) -> Trial:
     lap_size = min(lap_size, 2 * TASKS) if stage.effort.quick else lap_size
     carry = carrier(stage, durable)
-    fresh = map(item, count())  # no tuple comes twice, so one that a take left behind shows in the next lap
+    fresh = map(make, count())  # no tuple comes twice, so one that a take left behind shows in the next lap
 
     def lap(watch: Stopwatch) -> int:
         written = list(islice(fresh, lap_size))
@@ -117,6 +123,10 @@ def pairs_a_second(carrier: Callable[[Stage, bool], Carrier], lap_size: int, dur
         return lap_size
 
     return lambda: 1 / seconds_each(lap, stage.effort.seconds)
+
+
+def pages_a_second(carrier: Callable[[Stage, bool], Carrier], stage: Stage) -> Trial:
+    return pairs_a_second(carrier, 100, False, stage, page)
 
 
 WAYS = [
@@ -141,4 +151,15 @@ BENCHMARKS = [
     )
     for topic, kept, durable in [("pairs", "in memory", False), ("durable", "each write synced to disk", True)]
     for name, title, linda, redis, lap_size, ratio in WAYS
+]
+BENCHMARKS += [
+    Benchmark(
+        "pairs.documents",
+        "out+in by one caller, of a nested document",
+        unit="pairs/s",
+        contestants=[
+            Contestant("Linda", partial(pages_a_second, partial(linda_one_caller, template=ANY_PAGE))),
+            Contestant("Redis", partial(pages_a_second, redis_one_caller)),
+        ],
+    )
 ]

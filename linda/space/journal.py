@@ -5,12 +5,14 @@ The store needs to know nothing else, and docs/storage.md lists what each kind h
 """
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
 from operator import itemgetter
 from typing import Any, Self, TypeAlias
 
 from linda.limits import UNLIMITED
 from linda.match.row import Notes, Row
 from linda.wire import cbor
+from linda.wire.documents import are_documents
 from linda.wire.names import principal
 from linda.wire.rows import rows_in, table_of_rows
 
@@ -69,7 +71,7 @@ class Journal:
         if len(rows) == 1:
             self._changes[space, "row"][rows[0][0]] = pack_row(rows[0])
         else:
-            plain = not any(map(_NOTES, rows)) and cbor.is_flat(map(_FIELDS, rows))
+            plain = not any(map(_NOTES, rows)) and are_documents([*chain(*map(_FIELDS, rows))], UNLIMITED.nesting)
             self._changes[space, "row"].update(
                 zip(map(_SEQ, rows), rows if plain else map(pack_row, rows), strict=True)
             )

@@ -144,7 +144,7 @@ def _keys(plain: Any, limits: Limits) -> list[Any] | bool:
 def _active(plain: Any, limits: Limits) -> tuple[int, str | None, Any]:
     match plain:
         case [int(position), str() | None as module, payload]:
-            return position, module, cbor.unpack(payload, limits._replace(nesting=limits.nesting + 2))
+            return position, module, cbor.unpack(payload, limits, -2)  # a call's arguments lie two lists deep
     raise Unexpected("a list of [position, module or null, payload]")
 
 

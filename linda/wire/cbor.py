@@ -24,6 +24,7 @@ from linda.match.row import Fields
 from linda.match.values import SCALARS, type_name
 from linda.wire import tags
 from linda.wire.cbor_keys import check_keys
+from linda.wire.documents import are_documents
 
 _LEVELS_PER_CONTAINER = 4  # 27(["$dict", [[key, value]]]) is the deepest spelling
 _LEVELS_OF_ENVELOPE = 16  # a frame, its messages and their options, around the values
@@ -46,7 +47,7 @@ _INERT_TAGS = _InertTags()
 
 
 class Encoded:
-    """Plain data that is CBOR already, for a caller that had to encode it to learn its size."""
+    """Plain data that is CBOR already, because its size was needed, or its owner may change it."""
 
     def __init__(self, data: bytes) -> None:
         self.data = data
@@ -132,10 +133,12 @@ def _is_plain_key(value: Any) -> bool:
 
 
 def unpack(plain: Any, limits: Limits = DEFAULT_LIMITS, depth: int = 0) -> Any:
-    """The canonical value that plain data spells. It may share lists with `plain`."""
+    """The canonical value that plain data spells. It may share lists and dicts with `plain`."""
     kind = type(plain)
     if kind in SCALARS:
         return check_int(plain, limits) if kind is int else plain
+    if depth <= 0 and are_documents([plain], limits.nesting - depth):
+        return plain
     if kind is list:
         inner = deeper(depth, limits)
         return plain if _all_scalars(map(type, plain)) else [unpack(item, limits, inner) for item in plain]
@@ -149,8 +152,10 @@ def unpack(plain: Any, limits: Limits = DEFAULT_LIMITS, depth: int = 0) -> Any:
 
 
 def pack_fields(fields: Fields) -> Sequence[Any]:
-    """A tuple as plain data: the tuple itself, if it is flat."""
-    return fields if _all_scalars(map(type, fields)) else [pack(value) for value in fields]
+    """A tuple as plain data: the tuple itself, if it holds only documents."""
+    if _all_scalars(map(type, fields)) or are_documents(fields, UNLIMITED.nesting):
+        return fields
+    return [pack(value) for value in fields]
 
 
 def unpack_fields(plain: Any, limits: Limits = DEFAULT_LIMITS) -> Fields:
@@ -159,7 +164,7 @@ def unpack_fields(plain: Any, limits: Limits = DEFAULT_LIMITS) -> Fields:
         raise InvalidValue(f"a tuple must be an array of fields, not {type_name(plain)}")
     if not 0 < len(plain) <= limits.fields:
         check_arity(len(plain), limits)
-    if _all_scalars(map(type, plain)):  # an int past 64 bits would be a tag
+    if _all_scalars(map(type, plain)) or are_documents(plain, limits.nesting):  # an int past 64 bits would be a tag
         return (one_copy(plain[0]), *plain[1:]) if type(plain[0]) is str and len(plain[0]) < 100 else tuple(plain)
     fields: list[Any] = []
     try:
@@ -190,7 +195,8 @@ def unpack_many(plain: Any, limits: Limits = DEFAULT_LIMITS) -> list[Fields]:
     """The tuples that plain data spells. Errors count them from 0."""
     if type(plain) is not list:
         raise InvalidValue(f"expected an array of tuples, not {type_name(plain)}")
-    if set(map(type, plain)) == {list} and all(plain) and max(map(len, plain)) <= limits.fields and is_flat(plain):
+    alike = set(map(type, plain)) == {list} and all(plain) and max(map(len, plain)) <= limits.fields
+    if alike and are_documents([*chain.from_iterable(plain)], limits.nesting):
         deque(map(setitem, plain, repeat(0), shared_labels([*map(_LABEL, plain)])), maxlen=0)
         return list(map(tuple, plain))
     tuples: list[Fields] = []

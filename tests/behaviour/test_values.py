@@ -178,3 +178,25 @@ def test_a_tuple_needs_a_field_and_holds_no_formal(ts):
         with pytest.raises(InvalidValue):
             ts.out(*fields)
     assert ts.count(...) == 0
+
+
+def test_a_bad_value_deep_in_a_document_is_named(ts):
+    bad = "page", {"links": [{"text": "\ud800"}]}
+    with pytest.raises(InvalidValue, match=r"field 1\['links'\]\[0\]\['text'\].*surrogate"):
+        ts.out(bad)
+    with pytest.raises(InvalidValue, match=r"tuple 1: field 1\['links'\]"):
+        ts.out_many([("page", {}), bad])
+    assert ts.count(...) == 0
+
+
+def test_a_long_batch_keeps_what_its_documents_held_when_they_were_read(ts):
+    def pages():
+        early = {"seen": [1]}
+        yield from [("page", early)] * 1000
+        early["seen"].append(2)
+        yield "page", {"seen": []}
+
+    assert ts.out_many(pages()) == 1001
+    first, second = ts.rd_many("page", {"seen": [1]}, limit=2)
+    first[1]["seen"].clear()
+    assert second == ts.rd("page", dict) == ("page", {"seen": [1]})

@@ -1,7 +1,8 @@
 """Turning the arguments of a call into those of a request."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
+from itertools import chain
 from typing import Any, NamedTuple, TypeAlias
 
 from linda.errors import InvalidGuard, InvalidTemplate, InvalidValue
@@ -10,6 +11,7 @@ from linda.match.formals import ANY, Formal, Spelled, TextTemplate, spell
 from linda.match.native import canonical, canonical_fields, needs_nothing
 from linda.match.notation import parse_template
 from linda.wire import cbor
+from linda.wire.documents import are_safe_to_encode
 from linda.wire.rows import rows_in
 from linda_client._call import Sealed
 from linda_client._match import Match, matches_of
@@ -50,7 +52,7 @@ class Question(NamedTuple):
             return [template.match(rows_in(rows), forms)]
         if forms:
             template = template._replace(form=parse_template(forms[0], template.params, UNLIMITED))
-        return matches_of(rows, template)
+        return matches_of(rows, template, shared=False)
 
 
 def query_of(fields: tuple[Any, ...], where: Where, params: Params, limits: Limits, patterns: bool = False) -> Question:
@@ -90,10 +92,22 @@ def whole_query(option: str, template: Template, where: Where, params: Params, l
     return query_of((tuple(template) if isinstance(template, tuple) else template,), where, params, limits)
 
 
-def plain_tuple(fields: tuple[Any, ...], limits: Limits) -> list[Any]:
+def plain_tuple(fields: tuple[Any, ...], limits: Limits) -> list[Any] | cbor.Encoded:
     if 0 < len(fields) <= limits.fields and needs_nothing(fields, limits):
         return list(fields)
-    return list(cbor.pack_fields(canonical_fields(unwrapped(fields), limits)))
+    fields = unwrapped(fields)
+    if data := encoded_documents([fields], fields, limits):
+        return cbor.Encoded(data)
+    return list(cbor.pack_fields(canonical_fields(fields, limits)))
+
+
+def encoded_documents(tuples: Sequence[Sequence[Any]], plain: Any, limits: Limits) -> bytes | None:
+    """`plain` as CBOR, if these tuples, which it is made of, are valid and need no converting."""
+    fitting = all(tuples) and max(map(len, tuples)) <= limits.fields
+    try:
+        return cbor.dumps(plain) if fitting and are_safe_to_encode([*chain(*tuples)], limits) else None
+    except InvalidValue:
+        return None  # converting them will say which field is at fault
 
 
 def plain(what: str, value: Any, limits: Limits) -> Any:

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from functools import lru_cache
-from itertools import repeat
+from itertools import chain, repeat
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -15,6 +15,7 @@ from linda.match.native import revive
 from linda.match.notation import parse_template
 from linda.match.values import SCALARS
 from linda.wire import cbor
+from linda.wire.documents import are_documents
 from linda.wire.rows import rows_in
 
 _FIELDS = itemgetter(1)
@@ -87,14 +88,15 @@ def _rebuild(text: str, parameters: frozenset[str], fields: tuple[Any, ...], row
     return match
 
 
-def matches_of(rows: Any, template: Spelled) -> list[Match]:
+def matches_of(rows: Any, template: Spelled, shared: bool = True) -> list[Match]:
+    """Rows that may be `shared` with other receivers are copied."""
     if len(rows) == 1 and _all_scalars(map(type, (row := rows[0])[1])):
         match = _class_for(template.form)(row[1])
         match._row = row
         return [match]
     listed = rows_in(rows)
     tuples: list[Any] = list(map(_FIELDS, listed))
-    if listed is rows and not cbor.is_flat(tuples):  # a table is flat
+    if listed is rows and not are_documents([*chain(*tuples)], 0 if shared else UNLIMITED.nesting):  # a table is flat
         tuples = [native_fields(fields, template.classes) for fields in tuples]
     found = list(map(_class_for(template.form), tuples))
     deque(map(setattr, found, repeat("_row"), listed), maxlen=0)  # a loop, at the speed of C

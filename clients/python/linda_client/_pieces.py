@@ -10,7 +10,7 @@ from linda.limits import Limits
 from linda.match.native import canonical_many
 from linda.wire import cbor
 from linda.wire.tables import table_of
-from linda_client._asking import plain
+from linda_client._asking import encoded_documents, plain
 
 KeyOf = Callable[[Any], Any] | None
 
@@ -58,10 +58,13 @@ def _measured(tuples: Iterable[Any], key_of: KeyOf, room: int, limits: Limits) -
 
 def _encoded(gulp: list[Any], first: int, limits: Limits) -> tuple[list[Any], bytes]:
     """A few flat tuples go as they are, since the server checks their one request whole. Else all is checked here."""
-    if first == 0 and len(gulp) < _GULP and _only_sequences(map(type, gulp)) and (table := table_of(gulp)):
+    sequences = _only_sequences(map(type, gulp))
+    if first == 0 and len(gulp) < _GULP and sequences and (table := table_of(gulp)):
         with suppress(InvalidValue):
             if len(data := cbor.dumps(table)) < limits.request_bytes // 128:
                 return list(map(tuple, gulp)), data
+    if sequences and not cbor.is_flat(gulp) and (encoded := encoded_documents(gulp, gulp, limits)):
+        return cbor.loads_trusted(encoded), encoded  # a copy, which no later change by the caller can reach
     rows: list[Any] = canonical_many(gulp, limits, first)
     if not cbor.is_flat(rows):
         rows = [cbor.pack_fields(fields) for fields in rows]
