@@ -28,7 +28,7 @@ def revive(value: Any, classes: Mapping[str, type]) -> Any:
     if kind in SCALARS:
         return value
     if kind is list or kind is tuple:
-        return kind([revive(item, classes) for item in value])
+        return kind(value if SCALARS.issuperset(map(type, value)) else [revive(item, classes) for item in value])
     if kind is dict:
         return {_revive_key(name, classes): revive(item, classes) for name, item in value.items()}
     if kind is set or kind is frozenset:

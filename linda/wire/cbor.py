@@ -137,7 +137,7 @@ def unpack(plain: Any, limits: Limits = DEFAULT_LIMITS, depth: int = 0) -> Any:
     kind = type(plain)
     if kind in SCALARS:
         return check_int(plain, limits) if kind is int else plain
-    if depth <= 0 and are_documents([plain], limits.nesting - depth):
+    if depth <= 0 and kind is not CBORTag and are_documents([plain], limits.nesting - depth):
         return plain
     if kind is list:
         inner = deeper(depth, limits)

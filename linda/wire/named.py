@@ -26,7 +26,7 @@ def spell(value: Any, pack: Pack) -> tuple[str, Any]:
     """The name and content for a value; `pack` encodes the values within it."""
     kind = type(value)
     if kind in (tuple, set, frozenset):
-        return f"${kind.__name__}", [pack(item) for item in value]
+        return f"${kind.__name__}", pack(list(value))
     if kind is dict:
         return "$dict", [[pack(name), pack(item)] for name, item in value.items()]
     if kind is Record:
@@ -44,8 +44,7 @@ def read(name: str, content: Any, unpack: Unpack, limits: Limits, depth: int) ->
     """The value that a name and its content spell."""
     match name, content:
         case "$tuple" | "$set" | "$frozenset", list():
-            inner = deeper(depth, limits)
-            items = [unpack(item, limits, inner) for item in content]
+            items = unpack(content, limits, depth)
             if name == "$tuple":
                 return tuple(items)
             return make_set(items) if name == "$set" else frozenset(make_set(items))

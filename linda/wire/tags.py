@@ -42,7 +42,7 @@ def write(value: Any, pack: named.Pack) -> CBORTag:
         sign, digits, exponent = value.as_tuple()
         return CBORTag(_DECIMAL, [exponent, int(Decimal((sign, digits, 0)))])
     if kind is set:
-        return CBORTag(_SET, [pack(member) for member in value])
+        return CBORTag(_SET, pack(list(value)))
     if kind is Array and value.dtype in _TYPED_ARRAYS and value.shape and value.data:
         items = CBORTag(_TYPED_ARRAYS[value.dtype], value.data)
         return items if len(value.shape) == 1 else CBORTag(_MATRIX, [list(value.shape), items])

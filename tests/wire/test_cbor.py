@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from linda.errors import InvalidRequest, InvalidValue, LimitExceeded, LindaError
-from linda.limits import Limits
+from linda.limits import CEILINGS, Limits
 from linda.match.native import canonical
 from linda.match.values import Array, same
 from linda.wire import cbor
@@ -202,3 +202,11 @@ def test_flat_tuples_are_not_copied():
 def test_what_is_not_a_list_of_tuples_is_refused(plain, message):
     with pytest.raises(LindaError, match=message):
         cbor.unpack_many(plain, Limits(fields=2))
+
+
+def test_tuples_nested_to_the_highest_limit_stay_within_pythons_stack():
+    value = 0
+    for _ in range(CEILINGS.nesting):
+        value = (value,)
+    data = cbor.dumps(cbor.pack(canonical(value, CEILINGS)))
+    assert cbor.unpack(cbor.loads(data, CEILINGS), CEILINGS) == value

@@ -102,8 +102,8 @@ def plain_tuple(fields: tuple[Any, ...], limits: Limits) -> list[Any] | cbor.Enc
 
 
 def encoded_documents(tuples: Sequence[Sequence[Any]], plain: Any, limits: Limits) -> bytes | None:
-    """`plain` as CBOR, if these tuples, which it is made of, are valid and need no converting."""
-    fitting = all(tuples) and max(map(len, tuples)) <= limits.fields
+    """`plain` as CBOR, if the tuples that it is made of are nested, valid, and need no converting."""
+    fitting = all(tuples) and max(map(len, tuples)) <= limits.fields and not cbor.is_flat(tuples)
     try:
         return cbor.dumps(plain) if fitting and are_safe_to_encode([*chain(*tuples)], limits) else None
     except InvalidValue:

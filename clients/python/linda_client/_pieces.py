@@ -63,7 +63,7 @@ def _encoded(gulp: list[Any], first: int, limits: Limits) -> tuple[list[Any], by
         with suppress(InvalidValue):
             if len(data := cbor.dumps(table)) < limits.request_bytes // 128:
                 return list(map(tuple, gulp)), data
-    if sequences and not cbor.is_flat(gulp) and (encoded := encoded_documents(gulp, gulp, limits)):
+    if sequences and (encoded := encoded_documents(gulp, gulp, limits)):
         return cbor.loads_trusted(encoded), encoded  # a copy, which no later change by the caller can reach
     rows: list[Any] = canonical_many(gulp, limits, first)
     if not cbor.is_flat(rows):
