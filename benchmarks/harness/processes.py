@@ -67,8 +67,9 @@ def launch(stage: Stage, command: Sequence[str], ready: str) -> Running:
     """Start a program in a folder of its own, and wait until its output matches the regex `ready`."""
     folder = stage.new_folder()
     log = folder / "output.log"
-    # The user's LINDA_ settings would change what is measured.
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("LINDA_")}
+    # The user's LINDA_ settings would change what is measured. One is meant to, and this process obeys it too.
+    unwanted = {name for name in os.environ if name.startswith("LINDA_")} - {"LINDA_BUSY_WAIT"}
+    environment = {name: value for name, value in os.environ.items() if name not in unwanted}
     with log.open("wb") as file:
         process = subprocess.Popen(
             command, cwd=folder, env=environment, stdin=subprocess.DEVNULL, stdout=file, stderr=file

@@ -1,7 +1,9 @@
 import os
+from types import SimpleNamespace
 
 import pytest
 
+from linda.server.process import _Wakefulness
 from linda.wire import vigil
 from linda.wire.vigil import Vigil
 
@@ -65,3 +67,16 @@ def test_the_environment_can_forbid_them(core, monkeypatch):
     monkeypatch.setenv("LINDA_BUSY_WAIT", "0")
     watch = Vigil(LENGTH)
     assert {core.wait(watch, 50e-6) for _ in range(100)} == {(0, False)}
+
+
+def test_a_servers_loop_sleeps_again_after_its_last_reply(core):
+    ready = []
+    wakefulness = _Wakefulness(SimpleNamespace(call_soon=ready.append))
+    for _ in range(5):
+        wakefulness.prolong()
+        assert len(ready) == 1
+        ready.pop()()
+    last_reply = core.now
+    while ready and core.now < 1:
+        ready.pop()()
+    assert core.now - last_reply == pytest.approx(100e-6, rel=0.05)
