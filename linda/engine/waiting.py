@@ -5,7 +5,7 @@ readers, then the takers from the longest-waiting on, for as long as it is still
 is a topic, which whoever causes it announces.
 """
 
-from collections import OrderedDict
+from collections import OrderedDict, deque
 from collections.abc import Callable, Hashable
 from itertools import count, filterfalse
 from operator import attrgetter
@@ -20,7 +20,6 @@ ROOM = "room"  # with a space's name, a topic: writers queue on it, and are serv
 LESS = "less"  # likewise: the space has lost a tuple
 
 _WAITER_BYTES = 1000
-_SPARE = 8
 _TICKET = attrgetter("ticket")
 
 
@@ -31,7 +30,7 @@ class Waiting:
         self._retry = retry
         self._readers: dict[str, QueryIndex[Call]] = {}
         self._takers: dict[str, QueryIndex[Call]] = {}
-        self._spare: list[QueryIndex[Call]] = []  # empty ones, which still know the shapes that were last waited for
+        self._spare: deque[QueryIndex[Call]] = deque(maxlen=8)  # empty, but with the shapes last waited for
         self._topics: dict[Hashable, OrderedDict[Call, None]] = {}
         self._by_space: dict[str, dict[Call, None]] = commons.awaited
         self._announced: dict[Hashable, None] = {}
@@ -70,7 +69,8 @@ class Waiting:
                 index.remove(query, call)
                 if not index:
                     del indexes[wait.space]
-                    self._spare = [*self._spare[1 - _SPARE :], index]
+                    if index.is_light:
+                        self._spare.append(index)
         for topic in wait.topics:
             del self._topics[topic][call]
             if not self._topics[topic]:

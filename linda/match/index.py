@@ -92,6 +92,11 @@ class QueryIndex(Generic[T]):
     def __bool__(self) -> bool:
         return self._size > 0
 
+    @property
+    def is_light(self) -> bool:
+        """Whether it has too few shapes, empty ones included, to slow a search."""
+        return len(self._shapes) <= _IDLE_SHAPES
+
     def add(self, query: Query, item: T) -> None:
         identity = query.identity
         group = self._groups.get(identity)

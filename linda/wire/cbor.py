@@ -47,7 +47,7 @@ _INERT_TAGS = _InertTags()
 
 
 class Encoded:
-    """Plain data that is CBOR already, because its size was needed, or its owner may change it."""
+    """Plain data that is CBOR already, for a caller that had to encode it to learn its size or its soundness."""
 
     def __init__(self, data: bytes) -> None:
         self.data = data
@@ -134,20 +134,24 @@ def _is_plain_key(value: Any) -> bool:
 
 def unpack(plain: Any, limits: Limits = DEFAULT_LIMITS, depth: int = 0) -> Any:
     """The canonical value that plain data spells. It may share lists and dicts with `plain`."""
+    if type(plain) in (list, dict) and are_documents([plain], limits.nesting - depth):
+        return plain
+    return _convert(plain, limits, depth)
+
+
+def _convert(plain: Any, limits: Limits, depth: int) -> Any:
     kind = type(plain)
     if kind in SCALARS:
         return check_int(plain, limits) if kind is int else plain
-    if depth <= 0 and kind is not CBORTag and are_documents([plain], limits.nesting - depth):
-        return plain
     if kind is list:
         inner = deeper(depth, limits)
-        return plain if _all_scalars(map(type, plain)) else [unpack(item, limits, inner) for item in plain]
+        return plain if _all_scalars(map(type, plain)) else [_convert(item, limits, inner) for item in plain]
     if kind is dict:
         inner = deeper(depth, limits)
-        keys = [unpack(name, limits, inner) for name in plain]
-        return make_dict(keys, [unpack(item, limits, inner) for item in plain.values()])
+        keys = [_convert(name, limits, inner) for name in plain]
+        return make_dict(keys, [_convert(item, limits, inner) for item in plain.values()])
     if kind is CBORTag:
-        return tags.read(plain, unpack, limits, depth)
+        return tags.read(plain, _convert, limits, depth)
     raise InvalidValue("CBOR's undefined and unassigned simple values are not Linda values")
 
 
@@ -169,7 +173,7 @@ def unpack_fields(plain: Any, limits: Limits = DEFAULT_LIMITS) -> Fields:
     fields: list[Any] = []
     try:
         for item in plain:
-            fields.append(unpack(item, limits))
+            fields.append(_convert(item, limits, 0))
     except LindaError as error:
         raise located(error, f"field {len(fields)}") from None
     return tuple(fields)

@@ -4,48 +4,74 @@ Most payloads are such. Converting one calls a function for every value in it, s
 one goes a level at a time, mostly at the speed of C, and then it needs no converting at all.
 """
 
-from collections.abc import Callable, Sequence, Set
+from collections.abc import Iterable, Sequence
 from operator import length_hint
-from typing import Any, TypeAlias
+from typing import Any
 
 from linda.limits import Limits
 from linda.match.values import SCALARS
 
-_KINDS = SCALARS | {list, dict}
-_TEXT = frozenset({str})
-_SIZED = frozenset({str, bytes, list, dict})
+_CONTAINERS = frozenset({list, dict})
+_KINDS = SCALARS | _CONTAINERS
+_SIZED = _CONTAINERS | {str, bytes}
+_all_text = frozenset({str}).issuperset
 
-_Judge: TypeAlias = Callable[[Sequence[Any], Set[type]], bool]
 
-
-def are_documents(values: Sequence[Any], nesting: int, admits: _Judge | None = None) -> bool:
-    """`admits` is shown each level, with its types, before it is opened; and at last the keys."""
-    keys: list[Any] = []
-    while (kinds := set(map(type, values))) <= _KINDS and (admits is None or admits(values, kinds)):
+def are_documents(values: Sequence[Any], nesting: int) -> bool:
+    """Whether all are documents, with containers at most `nesting` deep. They must be trees, as decoded data is."""
+    while (kinds := set(map(type, values))) <= _KINDS:
         if kinds <= SCALARS:
-            return _TEXT.issuperset(map(type, keys)) and (admits is None or admits(keys, _TEXT))
-        if nesting <= 0:
+            return True
+        keys, values = _contents(values)
+        if (nesting := nesting - 1) < 0 or not _all_text(map(type, keys)):
             break
-        below: list[Any] = []
-        for value in values:
-            if type(value) is dict:
-                keys += value
-                below += value.values()
-            elif type(value) is list:
-                below += value
-        values, nesting = below, nesting - 1
     return False
 
 
-def are_safe_to_encode(objects: Sequence[Any], limits: Limits) -> bool:
-    """For a user's own objects, which may hold themselves, or one string a million times. False only means unsure."""
-    room, bits = limits.tuple_bytes, min(limits.digits, 64)
+def copy_documents(tuples: Iterable[Iterable[Any]], limits: Limits) -> list[list[Any]] | None:
+    """Copies of a user's tuples if they hold only documents, surely within the limits on size, depth and digits.
 
-    def admits(level: Sequence[Any], kinds: Set[type]) -> bool:
-        nonlocal room
-        if not kinds.isdisjoint(_SIZED):
-            room -= sum(map(length_hint, level))
-        integers = filter(int.__instancecheck__, level)
-        return room >= 0 and (int not in kinds or max(map(int.bit_length, integers)) <= bits)
+    What is checked is the copy, which no other thread can change. A container that comes twice may be in a cycle, or
+    be vast when written out, and is left to the general conversion.
+    """
+    copies = list(map(list, tuples))
+    level: list[Any] = copies
+    room, seen = limits.tuple_bytes, set[int]()
+    for _ in range(limits.nesting + 1):
+        keys, items = _contents(level)
+        kinds = set(map(type, items))
+        if not (kinds <= _KINDS and _all_text(map(type, keys))):
+            return None
+        room -= sum(map(len, keys)) + (0 if kinds.isdisjoint(_SIZED) else sum(map(length_hint, items)))
+        if room < 0 or (int in kinds and not _are_small(filter(int.__instancecheck__, items), limits)):
+            return None
+        if kinds <= SCALARS:
+            return copies
+        parents, level = level, []
+        for parent in parents:
+            for place, item in parent.items() if type(parent) is dict else enumerate(parent):
+                if type(item) in _CONTAINERS:
+                    if id(item) in seen:
+                        return None
+                    seen.add(id(item))
+                    parent[place] = copy = item.copy()
+                    level.append(copy)
+    return None
 
-    return are_documents(objects, limits.nesting, admits)
+
+def _contents(values: Iterable[Any]) -> tuple[list[Any], list[Any]]:
+    """The keys and the items of all the containers among these values."""
+    keys: list[Any] = []
+    items: list[Any] = []
+    for value in values:
+        if type(value) is dict:
+            keys += value
+            items += value.values()
+        elif type(value) is list:
+            items += value
+    return keys, items
+
+
+def _are_small(integers: Iterable[int], limits: Limits) -> bool:
+    """Each needs no tag, and has fewer digits than the limit, since it has no more bits than that."""
+    return max(map(int.bit_length, integers)) <= min(64, limits.digits)

@@ -15,17 +15,16 @@ _RATION = 10e-6  # seconds that may be wasted for each wait, on average; a fract
 _MOST_CREDIT = 0.002
 _MOST_DEBT = 0.02  # a process that was frozen in a vigil is not barred for ever
 
-_give_way = getattr(os, "sched_yield", lambda: None)
+_give_way = getattr(os, "sched_yield", None)  # Windows has none, and so no vigils
 
 
 class Vigil:
     def __init__(self, seconds: float) -> None:
-        wanted = hasattr(os, "sched_yield") and os.environ.get("LINDA_BUSY_WAIT") != "0"
-        self._seconds = seconds if wanted else 0.0
+        self._seconds = seconds if _give_way and os.environ.get("LINDA_BUSY_WAIT") != "0" else 0.0
         self._credit = self._began = 0.0
 
     def begin(self) -> bool:
-        """A wait begins, and any earlier one has been answered. Returns whether to stay awake for it."""
+        """A wait begins. Returns whether to stay awake for it."""
         if self._credit < _MOST_CREDIT:
             self._credit += _RATION
         if self._credit <= 0 or not self._seconds:
@@ -35,6 +34,7 @@ class Vigil:
 
     def goes_on(self) -> bool:
         """Nothing has come yet. Returns whether to look again, and not to sleep."""
+        assert _give_way is not None
         _give_way()
         if (spent := monotonic() - self._began) < self._seconds:
             return True

@@ -2,7 +2,7 @@
 
 import pytest
 
-from linda.match.form import Template
+from linda.match.form import Form, Template
 from tests.engine.bench import SPACE, Bench, query, tuples_of
 
 WAITERS = {
@@ -93,3 +93,14 @@ def test_a_request_that_needs_more_indexes_than_the_limit_ends_and_the_surplus_g
     bench.sleep(1)
     assert caller.take(query("(?, -1)")) == []
     assert len(caller.ask("stats", space=SPACE)["indexes"]) == 2
+
+
+def test_the_shapes_of_waiters_that_have_left_do_not_slow_later_ones(caller, monkeypatch):
+    for id in [caller.wait("take", query(f"(?:R{n})")) for n in range(200)]:
+        caller.ask("cancel", call=id)
+    taker = caller.wait("take", query("('a', ?int)"))
+    tried, fits = [], Form.fits
+    monkeypatch.setattr(Form, "fits", lambda self, fields: tried.append(self) or fits(self, fields))
+    caller.out(("a", 1))
+    assert tuples_of(caller.result(taker)) == [("a", 1)]
+    assert len(tried) <= 2

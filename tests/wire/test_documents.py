@@ -7,11 +7,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from linda.errors import LimitExceeded
-from linda.limits import DEFAULT_LIMITS, Limits
+from linda.limits import CEILINGS, DEFAULT_LIMITS, Limits
 from linda.match.native import canonical_fields
 from linda.match.values import SCALARS, same
 from linda.wire import cbor
-from linda.wire.documents import are_documents, are_safe_to_encode
+from linda.wire.documents import are_documents, copy_documents
 from tests.match.strategies import values
 
 seeded = settings(derandomize=True, deadline=None, max_examples=300)
@@ -41,6 +41,12 @@ def naively(value, nesting):
     return type(value) in SCALARS
 
 
+def containers_in(value):
+    if type(value) not in (list, dict):
+        return set()
+    return {id(value)}.union(*map(containers_in, value.values() if type(value) is dict else value))
+
+
 @seeded
 @given(st.lists(documents | spoiled | values, max_size=3), st.integers(0, 5))
 def test_going_by_levels_agrees_with_recursion(fields, nesting):
@@ -50,21 +56,33 @@ def test_going_by_levels_agrees_with_recursion(fields, nesting):
 @seeded
 @given(st.lists(documents, min_size=1, max_size=3))
 def test_a_document_is_encoded_as_it_would_be_after_converting(fields):
-    assert are_safe_to_encode(fields, DEFAULT_LIMITS)
-    data = cbor.dumps(fields)
+    (copy,) = copy_documents([fields], DEFAULT_LIMITS)
+    assert not containers_in(copy) & containers_in(fields)
+    data = cbor.dumps(copy)
     assert data == cbor.dumps([cbor.pack(field) for field in canonical_fields(fields)])
     assert same(cbor.unpack_fields(cbor.loads(data)), tuple(fields))
 
 
-def test_what_needs_converting_or_refusing_is_not_safe():
+def test_what_needs_converting_or_refusing_is_not_copied():
     cycle, doubling = [], []
     cycle += [cycle, cycle]
     for _ in range(60):
         doubling = [doubling, doubling]
     text = "x" * 1_000_000
     odd = [(1,), OrderedDict(), {1: 2}, Level.LOW, bytearray(), 10**4001]
-    for value in [*odd, cycle, doubling, [text] * 1000, [{text: 0}] * 1000]:
-        assert not are_safe_to_encode(["label", {"in": [value]}], DEFAULT_LIMITS)
+    for value in [*odd, cycle, doubling, [text] * 1000, [{text: 0} for _ in range(1000)]]:
+        assert copy_documents([("label", {"in": [value]})], DEFAULT_LIMITS) is None
+
+
+def test_a_cycle_is_given_up_at_once_whatever_the_limits():
+    root = {"children": []}
+    root["children"] += [{"parent": root} for _ in range(3)]
+    assert copy_documents([(root,)], CEILINGS) is None
+
+
+def test_a_copy_is_made_up_to_the_limit_on_nesting():
+    assert copy_documents([([{"a": []}],)], Limits(nesting=3)) == [[[{"a": []}]]]
+    assert copy_documents([([{"a": [[]]}],)], Limits(nesting=3)) is None
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,8 @@
 """Turning the arguments of a call into those of a request."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from functools import lru_cache
-from itertools import chain
 from typing import Any, NamedTuple, TypeAlias
 
 from linda.errors import InvalidGuard, InvalidTemplate, InvalidValue
@@ -11,7 +11,7 @@ from linda.match.formals import ANY, Formal, Spelled, TextTemplate, spell
 from linda.match.native import canonical, canonical_fields, needs_nothing
 from linda.match.notation import parse_template
 from linda.wire import cbor
-from linda.wire.documents import are_safe_to_encode
+from linda.wire.documents import copy_documents
 from linda.wire.rows import rows_in
 from linda_client._call import Sealed
 from linda_client._match import Match, matches_of
@@ -96,18 +96,16 @@ def plain_tuple(fields: tuple[Any, ...], limits: Limits) -> list[Any] | cbor.Enc
     if 0 < len(fields) <= limits.fields and needs_nothing(fields, limits):
         return list(fields)
     fields = unwrapped(fields)
-    if data := encoded_documents([fields], fields, limits):
-        return cbor.Encoded(data)
+    if copies := nested_documents([fields], limits):
+        with suppress(InvalidValue):  # converting will say which field is at fault
+            return cbor.Encoded(cbor.dumps(copies[0]))
     return list(cbor.pack_fields(canonical_fields(fields, limits)))
 
 
-def encoded_documents(tuples: Sequence[Sequence[Any]], plain: Any, limits: Limits) -> bytes | None:
-    """`plain` as CBOR, if the tuples that it is made of are nested, valid, and need no converting."""
-    fitting = all(tuples) and max(map(len, tuples)) <= limits.fields and not cbor.is_flat(tuples)
-    try:
-        return cbor.dumps(plain) if fitting and are_safe_to_encode([*chain(*tuples)], limits) else None
-    except InvalidValue:
-        return None  # converting them will say which field is at fault
+def nested_documents(tuples: Sequence[Sequence[Any]], limits: Limits) -> list[list[Any]] | None:
+    """Copies of tuples that are not flat, yet need no converting. Their text is checked only by encoding it."""
+    fitting = all(tuples) and max(map(len, tuples)) <= limits.fields
+    return copy_documents(tuples, limits) if fitting and not cbor.is_flat(tuples) else None
 
 
 def plain(what: str, value: Any, limits: Limits) -> Any:

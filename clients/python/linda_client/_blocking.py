@@ -196,7 +196,7 @@ class BlockingConnection(Keeping):
             self._pass_on_notes()
 
     def _comes_soon(self, channel: Channel) -> bool:
-        """A caller that is not alone sleeps at once, since the other threads need the GIL."""
+        """While other callers wait here too it sleeps at once, since their threads need the GIL."""
         wait, vigil = channel.wait, self._vigil
         if self._followers or not vigil.begin():
             return False

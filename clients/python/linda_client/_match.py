@@ -96,7 +96,8 @@ def matches_of(rows: Any, template: Spelled, shared: bool = True) -> list[Match]
         return [match]
     listed = rows_in(rows)
     tuples: list[Any] = list(map(_FIELDS, listed))
-    if listed is rows and not are_documents([*chain(*tuples)], 0 if shared else UNLIMITED.nesting):  # a table is flat
+    flat = listed is not rows or cbor.is_flat(tuples)  # as a table always is
+    if not flat and (shared or not are_documents([*chain(*tuples)], UNLIMITED.nesting)):
         tuples = [native_fields(fields, template.classes) for fields in tuples]
     found = list(map(_class_for(template.form), tuples))
     deque(map(setattr, found, repeat("_row"), listed), maxlen=0)  # a loop, at the speed of C

@@ -10,7 +10,7 @@ from linda.limits import Limits
 from linda.match.native import canonical_many
 from linda.wire import cbor
 from linda.wire.tables import table_of
-from linda_client._asking import encoded_documents, plain
+from linda_client._asking import nested_documents, plain
 
 KeyOf = Callable[[Any], Any] | None
 
@@ -63,8 +63,9 @@ def _encoded(gulp: list[Any], first: int, limits: Limits) -> tuple[list[Any], by
         with suppress(InvalidValue):
             if len(data := cbor.dumps(table)) < limits.request_bytes // 128:
                 return list(map(tuple, gulp)), data
-    if sequences and (encoded := encoded_documents(gulp, gulp, limits)):
-        return cbor.loads_trusted(encoded), encoded  # a copy, which no later change by the caller can reach
+    if sequences and (copies := nested_documents(gulp, limits)):
+        with suppress(InvalidValue):
+            return copies, cbor.dumps(copies)
     rows: list[Any] = canonical_many(gulp, limits, first)
     if not cbor.is_flat(rows):
         rows = [cbor.pack_fields(fields) for fields in rows]
