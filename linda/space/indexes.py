@@ -134,8 +134,8 @@ class SortedIndex(Index):
 
     def rows(self, group: Hashable, low: tuple[Any, ...] = (), high: tuple[Any, ...] = (inf,)) -> Iterator[Row]:
         """A group's rows by rank, then by age, between two ranks inclusive."""
-        first = hash(group)
-        return (entry[-1] for entry in self._entries.irange((first, low), (first, high, inf)))
+        first, newest = hash(group), (inf,) * (len(high) - 1)  # the edge of a family has no value, and so no age
+        return (entry[-1] for entry in self._entries.irange((first, *low), (first, *high, *newest)))
 
     def clear(self) -> None:
         self._entries.clear()
@@ -152,7 +152,8 @@ class SortedIndex(Index):
         self._entries.remove(self._entry(row))
 
     def _entry(self, row: Row) -> tuple[Any, ...]:
-        return hash(self._group(row[1])), self._order.rank(row[1]), row[0], row
+        """Flat, since a search among a million entries spends its time following pointers."""
+        return hash(self._group(row[1])), *self._order.rank(row[1]), row[0], row
 
 
 def group_of(keys: tuple[Hashable, ...]) -> Hashable:
