@@ -103,14 +103,8 @@ def unpack_rows(stored: Any) -> list[Row]:
     """Limits are not applied again: what was stored under generous ones must still open under strict ones."""
     rows = rows_in(stored)
     tuples = cbor.unpack_many([row[1] for row in rows], UNLIMITED)
-    shared: dict[Any, Any] = {}  # a label or a writer's name is kept once, however many rows have it
-    share = shared.setdefault
+    share = dict[str, str]().setdefault  # a writer's name is kept once, however many rows have it
     return [
-        (seq, _share_label(fields, shared), time, share(source, source), notes and Notes(*notes))
+        (seq, fields, time, share(source, source), notes and Notes(*notes))
         for fields, (seq, _, time, source, notes) in zip(tuples, rows, strict=True)
     ]
-
-
-def _share_label(fields: tuple[Any, ...], shared: dict[Any, Any]) -> tuple[Any, ...]:
-    label = fields[0]
-    return (shared.setdefault(label, label), *fields[1:]) if type(label) is str else fields

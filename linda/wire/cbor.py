@@ -186,8 +186,10 @@ def one_copy(label: str) -> str:
 
 
 def shared_labels(labels: list[Any]) -> Iterable[Any]:
-    alike = type(labels[0]) is str and labels.count(labels[0]) == len(labels)
-    return labels[:1] * len(labels) if alike else labels
+    if type(labels[0]) is str and labels.count(labels[0]) == len(labels):
+        return labels[:1] * len(labels)
+    known: dict[str, str] = {}
+    return [known.setdefault(label, label) if type(label) is str else label for label in labels]
 
 
 def is_flat(tuples: Iterable[Iterable[Any]]) -> bool:
