@@ -84,17 +84,17 @@ class Proxy:
 
 class _Line:
     def __init__(self, proxy, client, fault):
-        self.fault = fault
+        self.fault = self._first_fault = fault  # a fault that begins once a line is counted meets an open line
         self._proxy, self._client, self._server = proxy, client, socket.socket()
         for end in (self._client, self._server):
             end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
 
     def carry(self, port):
         with suppress(OSError):
-            if self.fault is None:
+            if self._first_fault is None:
                 self._server.connect(("127.0.0.1", port))
                 _spawn(self._carry_replies)
-            elif self.fault == "deaf":
+            elif self._first_fault == "deaf":
                 raise ConnectionRefusedError
             while data := self._client.recv(65536):
                 if self.fault == "504":
