@@ -64,6 +64,7 @@ def test_a_topic_stands_for_its_benchmarks():
         "pairs.one-caller",
         "pairs.tasks",
         "pairs.batches",
+        "pairs.documents",
         "growth.fifo-in",
     ]
 
