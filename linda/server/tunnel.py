@@ -55,6 +55,8 @@ class Tunnel:
             async with asyncio.timeout(_HOLD):
                 while self._open and self._posts == number and not self._replies:
                     await self._changed.wait()
+        if self._posts != number:
+            return []  # a later request may have taken earlier replies, and the client reads this response first
         if not (self._open or self._replies):
             raise Unavailable("the server has closed this tunnel")
         replies, self._replies = self._replies, []
