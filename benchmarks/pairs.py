@@ -1,7 +1,8 @@
 """Writing a tuple and taking one, beside a Redis list that carries the same tuples in CBOR.
 
 Each side encodes and decodes on the clock, and awaits each write's answer before it takes. Redis gets a connection for
-each caller, which spares it the cost of its pool. One client with its default settings is shown beside that.
+each caller, which spares it the cost of its pool. One client with its default settings is shown beside that, and for
+many tasks so is the floor: what the libraries cost without Linda.
 """
 
 import asyncio
@@ -12,6 +13,7 @@ from typing import Any
 
 import cbor2
 
+from benchmarks.floor import start_floor
 from benchmarks.harness.benchmark import AtLeast, Benchmark, Contestant, Trial, expect
 from benchmarks.harness.servers import start_linda, start_redis
 from benchmarks.harness.stage import Stage
@@ -74,6 +76,16 @@ def redis_tasks(stage: Stage, durable: bool, tuned: bool = True) -> Carrier:
     return lambda items: stage.run(share(items, callers))
 
 
+def floor_tasks(stage: Stage, durable: bool) -> Carrier:
+    ask = start_floor(stage, durable=durable)
+
+    async def pair(fields: Item) -> Any:
+        await ask(list(fields))
+        return await ask(None)
+
+    return lambda items: stage.run(share(items, [pair] * TASKS))
+
+
 def linda_batches(stage: Stage, durable: bool) -> Carrier:
     space = stage.enter_context(connect(start_linda(stage, durable=durable))).space()
 
@@ -129,10 +141,22 @@ def pages_a_second(carrier: Callable[[Stage, bool], Carrier], stage: Stage) -> T
     return pairs_a_second(carrier, 100, False, stage, page)
 
 
+def beside_redis(
+    linda: Callable[[Stage, bool], Carrier], redis: Callable[..., Carrier]
+) -> dict[str, Callable[[Stage, bool], Carrier]]:
+    return {"Linda": linda, "Redis": redis, "Redis, default client": partial(redis, tuned=False)}
+
+
 WAYS = [
-    ("one-caller", "out+in by one caller", linda_one_caller, redis_one_caller, 100, 0.7),
-    ("tasks", f"out+in by {TASKS} asyncio tasks", linda_tasks, redis_tasks, 20 * TASKS, 4),
-    ("batches", f"out_many+in_many, {BATCH} at a time", linda_batches, redis_batches, BATCH, 0.7),
+    ("one-caller", "out+in by one caller", beside_redis(linda_one_caller, redis_one_caller), 100, 0.7),
+    (
+        "tasks",
+        f"out+in by {TASKS} asyncio tasks",
+        beside_redis(linda_tasks, redis_tasks) | {"The floor": floor_tasks},
+        20 * TASKS,
+        4,
+    ),
+    ("batches", f"out_many+in_many, {BATCH} at a time", beside_redis(linda_batches, redis_batches), BATCH, 0.7),
 ]
 
 BENCHMARKS = [
@@ -141,16 +165,12 @@ BENCHMARKS = [
         f"{title}, {kept}",
         unit="pairs/s",
         contestants=[
-            Contestant("Linda", partial(pairs_a_second, linda, lap_size, durable)),
-            Contestant("Redis", partial(pairs_a_second, redis, lap_size, durable)),
-            Contestant(
-                "Redis, default client", partial(pairs_a_second, partial(redis, tuned=False), lap_size, durable)
-            ),
+            Contestant(who, partial(pairs_a_second, carrier, lap_size, durable)) for who, carrier in carriers.items()
         ],
         target=AtLeast(ratio),
     )
     for topic, kept, durable in [("pairs", "in memory", False), ("durable", "each write synced to disk", True)]
-    for name, title, linda, redis, lap_size, ratio in WAYS
+    for name, title, carriers, lap_size, ratio in WAYS
 ]
 BENCHMARKS += [
     Benchmark(

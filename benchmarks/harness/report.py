@@ -37,7 +37,7 @@ def table(result: Result) -> str:
     ]
     verdict = f"  {result.status} (target: {target})" if target else ""
     rows.append(("ratio" if len(rows) > 1 else "score", f"{_number(result.score):>9}{verdict}"))
-    return "\n".join(f"  {label:18} {text}" for label, text in rows)
+    return "\n".join(f"  {label:21} {text}" for label, text in rows)
 
 
 def summary(results: Sequence[Result]) -> str:

@@ -48,8 +48,12 @@ class Stage(ExitStack):
 
     @cached_property
     def _runner(self) -> asyncio.Runner:
-        try:
-            from uvloop import new_event_loop
-        except ImportError:
-            from asyncio import new_event_loop  # type: ignore[assignment]
-        return self.enter_context(asyncio.Runner(loop_factory=new_event_loop))
+        return self.enter_context(new_runner())
+
+
+def new_runner() -> asyncio.Runner:
+    try:
+        from uvloop import new_event_loop
+    except ImportError:
+        from asyncio import new_event_loop  # type: ignore[assignment]
+    return asyncio.Runner(loop_factory=new_event_loop)
