@@ -5,7 +5,7 @@ from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from functools import partial
 from time import monotonic
-from typing import Any, Self, cast
+from typing import Any, Self
 
 from linda.errors import InvalidRequest, LindaError, Unavailable
 from linda_client._call import Call
@@ -66,9 +66,9 @@ class AwaitingConnection(Keeping):
             self._keeper = self._loop.create_task(self._keep(), name="linda-keeper")
 
     def run(self, steps: Steps[Any], name: str = "") -> Coroutine[Any, Any, Any]:
-        coroutine: Any = self._run(steps)
+        coroutine = self._run(steps)
         coroutine.__qualname__ = name  # for the warning that it was never awaited
-        return cast(Coroutine[Any, Any, Any], coroutine)
+        return coroutine
 
     def send(self, call: Call) -> Call:
         super().send(call)

@@ -28,23 +28,21 @@ class Sealed(dict[str, Any]):
 
 
 class Call:
-    """One request. The class holds what is true of a new one, since a client makes thousands a second."""
-
-    via: "Protocol"  # once it is submitted
-    id = 0
-    started = 0.0
-    deadline = inf
-    encoded = b""
-    sent_on = 0  # the number of the last connection that carried it
+    via: "Protocol"  # these three, once it is submitted
+    started: float
+    encoded: bytes
     undoes = 0  # an abandoned call, whose outcome can be forgotten once this one is done
-    done = False
-    result: Any = None
-    error: LindaError | None = None
-    wake: Callable[["Call"], None] | None = None
     follows: "Call | None" = None  # the `begin` of its transaction
 
     def __init__(self, op: str, args: dict[str, Any]) -> None:
         self.op, self.args = op, args
+        self.id = 0
+        self.deadline = inf
+        self.sent_on = 0  # the number of the last connection that carried it
+        self.done = False
+        self.result: Any = None
+        self.error: LindaError | None = None
+        self.wake: Callable[[Call], None] | None = None
 
     @property
     def cause(self) -> LindaError:

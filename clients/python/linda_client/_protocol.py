@@ -30,8 +30,7 @@ from linda_client._pulse import OVERDUE, Pulse
 
 _ENVELOPE = 4096  # bytes of a frame that are kept for its number and acknowledgements
 _ACKS = 400
-_HEAD = partial(Struct("!BBQB").pack, 0x9F, 0x1B)  # CBOR by hand: arrays of indefinite length, and 64-bit integers
-_INTEGER = partial(Struct("!BQ").pack, 0x1B)
+_HEAD = partial(Struct("!BBQ").pack, 0x9F, 0x1B)  # CBOR by hand: an array of indefinite length, and a 64-bit integer
 _REQUEST = partial(Struct("!BBQ").pack, 0x83, 0x1B)
 
 
@@ -63,7 +62,7 @@ class Protocol:
         self._ids, self._connections = count(1), count(1)
         self._calls: dict[int, Call] = {}  # the unsettled ones
         self._unsent: deque[Call] = deque()
-        self._acks: list[bytes] = []
+        self._acks: list[int] = []
         self._greeting: Call | None = None
         self._connection = self._frames = 0
         self._connected = False
@@ -100,7 +99,7 @@ class Protocol:
 
     def submit(self, call: Call, now: float) -> Call:
         if self.cluster is not None:
-            if "via" not in vars(call):
+            if not hasattr(call, "via"):
                 call.via = self.cluster.route(call)
             if call.via is not self:
                 return call.via.submit(call, now)
@@ -156,7 +155,7 @@ class Protocol:
         for call in calls:
             via = call.via
             if via._calls.pop(call.id, None) is not None and call.result is not None and call.op not in HARMLESS:
-                via._acks.append(_INTEGER(call.id))
+                via._acks.append(call.id)
 
     def go_on(self, calls: list[Call]) -> None:
         """Their operation makes another call. What it has taken stays unsettled, so that all can be given back."""
@@ -215,7 +214,7 @@ class Protocol:
         if requests or len(acks) == _ACKS:
             del self._acks[: len(acks)]
             self._frames, self.pulse.spoke = self._frames + 1, now
-            return b"".join([_HEAD(self._frames, 0x9F), *acks, b"\xff", *requests, b"\xff"])
+            return b"".join([_HEAD(self._frames), cbor.dumps(acks), *requests, b"\xff"])
         return self.outgoing(now) if unsent and len(unsent[0].encoded) <= self.room else None
 
     def received(self, data: bytes, now: float) -> None:
@@ -334,6 +333,6 @@ class Protocol:
 def _settle_quietly(call: Call) -> None:
     call.via.settle([call])
     if call.undoes:
-        call.via._acks.append(_INTEGER(call.undoes))
+        call.via._acks.append(call.undoes)
     if call.op == "subscribe":
         call.via.inbox.renewed(call.args["id"], call.error)
