@@ -292,3 +292,51 @@ def test_a_bad_option_is_refused_by_name(ts):
         with pytest.raises(LindaError, match=rf"\b{option}\b"):
             opened(ts.subscribe(*N, **{option: value}))
     assert ts.subscriptions() == []
+
+
+def test_a_published_event_goes_to_no_waiting_taker(ts, other):
+    taker = blocked(ts, other.in_, *N)
+    publish(ts, 1)
+    ts.out("n", 2)
+    assert taker.result(PATIENCE) == ("n", 2)
+
+
+def test_a_tuple_is_heard_of_only_when_it_first_becomes_visible(ts, dest):
+    here, there = opened(ts.subscribe(*N)), opened(dest.subscribe(*N))
+    ts.out("n", 1, delay=3600)
+    ts.out("n", 2)
+    for delay in (0, 0.01):
+        with ts.claim("n", 2) as claim:
+            claim.release(delay=delay)
+    ts.rd("n", 2, timeout=PATIENCE)
+    ts.collect(dest, "n", 2)
+    assert [numbers(drain(sub)) for sub in (here, there)] == [[2], [2]]
+
+
+def test_ten_thousand_events_are_buffered_by_default(ts):
+    opened(ts.subscribe(*N))
+    publish(ts, *range(10_001))
+    assert [(each["lag"], each["dropped"]) for each in ts.subscriptions()] == [(10_000, 1)]
+
+
+def test_subscribers_agree_on_the_order_of_concurrent_publishers(connect, ts, other):
+    subs = [opened(space.subscribe(*N)) for space in (ts, other)]
+
+    def send(space, first):
+        for n in range(first, 60, 3):
+            space.publish("n", n)
+
+    for publisher in [background(send, connect().space(ts.name), first) for first in range(3)]:
+        publisher.result(PATIENCE)
+    one, another = (numbers(take(sub, 60)) for sub in subs)
+    assert one == another
+    assert sorted(one) == list(range(60))
+
+
+def test_a_class_refuses_another_length_and_binds_only_its_label_and_space(ts, dest):
+    ts.advertise("Seen(badge:int, sensor:int)")
+    assert (ts.advertised(), dest.advertised()) == (["Seen(badge:int, sensor:int)"], [])
+    for misfit in [("Seen", 17), ("Seen", 17, 29, 1)]:
+        with pytest.raises(SchemaError):
+            ts.out(misfit)
+    assert ts.out("Heard", 17) and dest.out("Seen", 17)

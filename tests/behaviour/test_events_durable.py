@@ -4,7 +4,7 @@ import pytest
 
 import linda_client
 from linda_client import LimitExceeded, Unavailable, formal
-from tests.rig.events import drain, numbers, opened, take
+from tests.rig.events import drain, numbers, opened, take, unwrapped
 from tests.rig.waiting import PATIENCE, until
 
 N = ("n", formal("n"))
@@ -63,3 +63,12 @@ def test_a_backlog_can_be_taken_over_at_the_limit_on_subscriptions(serve):
         with pytest.raises(LimitExceeded, match="durable"):
             ts.subscribe(*N, durable="another")
         assert ts.subscribe(*N, durable="d").next(PATIENCE) == ("n", 1)
+
+
+def test_an_event_is_not_handled_until_its_callback_returns(ts, other):
+    opened(ts.subscribe(*N, durable="d", callback=lambda m: unwrapped(ts).in_("go")))
+    other.publish("n", 1)
+    until(lambda: other.stats()["waiters"])
+    assert other.subscriptions()[0]["lag"] == 1
+    other.out("go")
+    until(lambda: other.subscriptions()[0]["lag"] == 0)

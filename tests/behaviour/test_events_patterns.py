@@ -127,3 +127,23 @@ def test_a_subscription_counts_its_guards_overruns(ts):
     ts.publish_many([("v", 10**9), ("v", 2)])
     assert [[m.v for m in drain(sub)] for sub in subs] == [[2]] * 3
     assert [each["overruns"] for each in ts.subscriptions()] == [1] * 3
+
+
+def test_by_matches_and_keeps_within_each_value(ts):
+    sub = opened(ts.subscribe(pattern("q[2](?org, ?n)"), by="org", keep=2))
+    ts.publish_many([("q", "a", 1), ("q", "b", 2), ("q", "c", 3), ("q", "b", 4), ("q", "a", 5)])
+    assert [[each.n for each in m.q] for m in drain(sub)] == [[2, 4], [1, 5]]
+
+
+def test_an_update_drops_buffered_matches_that_fail_the_new_guard(ts):
+    sub = opened(ts.subscribe(pattern("a(?x), b(?x)"), where="a < b and x > least", params={"least": 0}))
+    ts.publish_many([("a", 1), ("b", 1), ("a", 5), ("b", 5)])
+    sub.update(least=3)
+    assert [m.x for m in drain(sub)] == [5]
+
+
+def test_reading_a_pattern_leaves_its_tuples_and_inp_takes_them(ts):
+    forks, both = pattern(FORKS, a=2, b=1), (("fork", 2), ("fork", 1))
+    ts.out_many([("fork", 1), ("fork", 2), ("fork", 3)])
+    assert ts.rd(forks, timeout=0) == ts.rdp(forks) == ts.inp(forks) == both
+    assert ts.rd_many(...) == [("fork", 3)]

@@ -1,9 +1,11 @@
 """Callbacks, requests, and the order of events."""
 
+import threading
 from queue import SimpleQueue
 
 import pytest
 
+import linda_client
 from linda_client import LindaError, Timeout, formal
 from tests.rig.events import drain, opened, unwrapped
 from tests.rig.waiting import PATIENCE, background, blocked, stays_waiting, until
@@ -95,3 +97,16 @@ def test_closing_a_client_wakes_a_blocked_callback_and_every_other_waiter(client
 def test_a_subscription_with_a_callback_cannot_be_pulled(ts):
     with pytest.raises(LindaError, match="has a callback"):
         drain(opened(ts.subscribe(*N, callback=print)))
+
+
+def test_one_groups_callbacks_run_one_at_a_time(server, name, transport):
+    heard, go = [], threading.Event()
+    with linda_client.connect(server.url, transport=transport) as client:
+        ts = client.space(name)
+        ts.subscribe("slow", callback=lambda m: heard.append(go.wait(PATIENCE)))
+        ts.subscribe("quick", callback=heard.append)
+        ts.publish_many([("slow",), ("quick",)])
+        assert stays_waiting(background(until, lambda: heard))
+        go.set()
+        until(lambda: len(heard) == 2)
+    assert heard == [True, ("quick",)]

@@ -8,7 +8,8 @@ import pytest
 import linda_client
 from linda_client import InvalidGuard, InvalidRequest, InvalidTemplate, Sink, Timeout, independent, local, on, pattern
 from tests.rig.events import unwrapped
-from tests.rig.waiting import PATIENCE, until
+from tests.rig.programs import unix_only
+from tests.rig.waiting import PATIENCE, background, stays_waiting, until
 from tests.rig.ways import Blocking
 
 
@@ -216,3 +217,44 @@ def test_mistakes_in_declaring_are_refused_at_once():
         on("a")(on("b")(lambda self: None))
     with pytest.raises(InvalidRequest, match="two kinds"):
         independent("market/quote", "logs")
+
+
+def test_a_pulled_handlers_value_answers_a_request(client, other, name, pull):
+    class Doubler(Sink):
+        @on(name, pull=True)
+        def double(self, n: int):
+            return 2 * n
+
+    client.attach(sink := Doubler())
+    asking = background(other.request, "double", 4, timeout=PATIENCE)
+    assert pull(sink, "double", PATIENCE) == asking.result(PATIENCE) == 8
+
+
+def test_a_handler_takes_the_options_of_subscribe(client, ts, name, pull):
+    class Auditor(Sink):
+        @on(name, pull=True, on="in", priority="n")
+        def job(self, n: int):
+            return n
+
+    client.attach(sink := Auditor())
+    ts.out_many(("job", n) for n in (1, 3, 2))
+    ts.in_many("job", int, limit=2)
+    assert [pull(sink, "job", PATIENCE) for _ in range(2)] == [3, 1]
+
+
+@unix_only
+def test_flush_waits_for_the_server_and_an_assignment_does_not(way, serve, name):
+    class Buyer(Recorder):
+        @on(name, when=lambda self, price: price < self.limit)
+        def quote(self, price: float): ...
+
+    server = serve()
+    with way.connect(server.url) as client:
+        client.attach(buyer := Buyer(limit=1.0))
+        server.process.freeze()
+        background(setattr, buyer, "limit", 2.0).result(PATIENCE)
+        flushing = background(client.flush)
+        assert stays_waiting(flushing)
+        server.process.thaw()
+        flushing.result(PATIENCE)
+        assert [list(each["params"].values()) for each in client.space(name).subscriptions()] == [[2.0]]
