@@ -85,8 +85,9 @@ def test_past_the_limit_the_oldest_guests_make_way(serve):
     with ExitStack() as stack:
         guests = [stack.enter_context(socket.create_connection(("127.0.0.1", server.port))) for _ in range(5)]
         assert all(map(ends, guests[:3]))
-        guests[4].sendall(b"GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n")
-        assert guests[4].recv(4096).startswith(b"HTTP/1.1 200")
+        for guest in guests[3:]:
+            guest.sendall(b"GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n")
+            assert guest.recv(4096).startswith(b"HTTP/1.1 200")
 
 
 @pytest.mark.parametrize("way", WAYS, ids=str)

@@ -1,13 +1,16 @@
 """Each limit admits what is at it, refuses what is past it by name and value, and leaves the client working."""
 
+import json
 from contextlib import ExitStack, contextmanager
 from decimal import Decimal
 
+import cbor2
 import pytest
 
 from linda.limits import DEFAULT_LIMITS, Limits, option
-from linda_client import ANY, LimitExceeded, connect, template
-from tests.rig.http import CBOR, JSON, Routes
+from linda_client import ANY, LimitExceeded, Overflow, SpaceFull, connect, pattern, template
+from tests.rig.events import drain, take
+from tests.rig.http import CBOR, JSON, Routes, request
 from tests.rig.servers import Server
 from tests.rig.waiting import PATIENCE, blocked, until
 from tests.rig.ways import WAYS
@@ -23,6 +26,7 @@ TIGHT = Limits(
     transactions=3,
     transaction_tuples=5,
     once_keys=4,
+    remembered=4,
     indexes=2,
 )
 
@@ -247,3 +251,109 @@ def test_subscriptions_their_buffers_and_event_classes(serve):
                 ts.advertise("C(n:int)")
             ts.publish("C", "text")
             assert first.next(PATIENCE) == ("C", "text")
+
+
+def test_a_tuple_may_fill_its_limit_to_the_byte(tight, ts, name):
+    text = "x" * (TIGHT.tuple_bytes - 4)
+    assert len(cbor2.dumps([text])) == TIGHT.tuple_bytes
+    for write in (ts.out, ts.publish, lambda field: ts.out_many([(field,)])):
+        write(text)
+        with refused("tuple_bytes"):
+            write(text + "x")
+    assert [Routes(tight, name).post("out", tuple=[each]).status for each in (text, text + "x")] == [200, 413]
+
+
+@pytest.mark.parametrize("framed", [bytes, lambda body: iter([body])], ids=["whole", "chunked"])
+def test_a_request_may_fill_its_limit_to_the_byte(tight, name, framed):
+    routes, body = Routes(tight, name), b'{"tuple": ["a"]}'.ljust(TIGHT.request_bytes)
+    assert routes.send("out", framed(body)).status == 200
+    assert f"--max-request-bytes is {TIGHT.request_bytes:,}" in routes.send("out", framed(body + b" ")).body["detail"]
+
+
+def test_each_kind_of_text_may_fill_its_limit_to_the_byte(ts):
+    for text, use in [
+        ("(?", lambda text: ts.rdp(template(text))),
+        ("(True", lambda text: ts.rdp(ANY, where=text)),
+        ("a(?), b(?", lambda text: ts.rdp(pattern(text))),
+        ("A(n:int", ts.advertise),
+    ]:
+        use(text.ljust(TIGHT.text_bytes - 1) + ")")
+        with refused("text_bytes"):
+            use(text.ljust(TIGHT.text_bytes) + ")")
+
+
+def test_a_template_and_a_window_may_have_as_many_fields_as_a_tuple(ts):
+    ts.out(*range(TIGHT.fields))
+    assert ts.inp(*[ANY] * TIGHT.fields)
+    ts.out_many([("a",)] * TIGHT.fields)
+    with refused("fields"):
+        ts.inp(pattern(f"a[{TIGHT.fields + 1}]()"))
+    assert len(ts.inp(pattern(f"a[{TIGHT.fields}]()")).a) == TIGHT.fields
+
+
+def test_an_exponent_may_be_as_large_as_the_limit_on_digits(ts):
+    fields = Decimal(f"1e{TIGHT.digits}"), Decimal(f"1e-{TIGHT.digits}"), 1 - 10**TIGHT.digits
+    ts.out(fields)
+    assert ts.inp(...) == fields
+
+
+def test_durable_subscriptions_are_counted_over_the_server(serve):
+    few = Limits(subscriptions=2)
+    with connect(serve("--max-subscriptions", few.subscriptions).url) as client:
+        for space in "ab":
+            client.space(space).subscribe(..., durable="d").close()
+        with refused("subscriptions", few):
+            client.space("c").subscribe(..., durable="d")
+        client.space("a").unsubscribe("d")
+        client.space("c").subscribe(..., durable="d")
+
+
+def test_past_the_limit_on_unreceived_bytes_events_are_missed_unless_they_are_durable(serve):
+    server, events = serve("--max-buffer-bytes", 100_000), [(n, "x" * 30_000) for n in range(10)]
+    with connect(server.url) as client:
+        ts = client.space()
+        with ts.subscribe(...) as sub:
+            ts.publish_many(events)
+            assert take(sub, 4) == events[:4]  # the last of them is the one that crosses the limit
+            with pytest.raises(Overflow) as gap:
+                sub.next(PATIENCE)
+            assert gap.value.missed == 6
+        with ts.subscribe(..., durable="d") as sub:
+            ts.publish_many(events)
+            assert take(sub, 10) == events
+
+
+@pytest.mark.parametrize(("others", "found"), [(2, 1), (3, 0)])
+def test_past_the_limit_on_remembered_events_the_oldest_make_way(tight, name, others, found):
+    with connect(tight.url) as client:
+        ts = client.space(name)
+        paired = ts.subscribe(pattern("a(?x), b(?x)"))
+        repeated = ts.subscribe(template("c(?x)"), where="prev is not None", by="x")
+        ts.publish_many([*(("a", n) for n in range(1 + others)), ("b", 0)])
+        ts.publish_many([*(("c", n) for n in range(2 + others)), ("c", 0)])
+        assert [len(drain(sub)) for sub in (paired, repeated)] == [found, found]
+
+
+def test_a_body_that_stops_coming_is_refused(serve):
+    server = serve("--max-idle-seconds", 1)
+    response = Routes(server, "s").send("out", b"{", {"Content-Length": "9"})
+    assert "--max-idle-seconds is 1" in response.body["detail"]
+
+
+def test_prepared_indexes(tight, name):
+    def prepare(label):
+        body = json.dumps({"indexes": [{"space": name, "template": f'("{label}", p1)'}]})
+        return request(tight, "POST", "/v1/groups", body)
+
+    assert [prepare(label).status for label in "aba"] == [200] * 3
+    assert f"--max-indexes is {TIGHT.indexes}" in prepare("c").body["detail"]
+
+
+def test_a_transactions_writes_count_towards_the_limit_on_memory(serve):
+    with connect(serve("--max-memory", "1M").url) as client, connect(client.url) as other:
+        with client.transaction() as tx:
+            tx.space("a").out(bytes(600_000))
+            with pytest.raises(SpaceFull, match="--max-memory is 1,048,576"):
+                other.space("b").out(bytes(600_000))
+            tx.abort()
+        assert other.space("b").out(bytes(600_000))

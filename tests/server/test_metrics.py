@@ -78,3 +78,12 @@ def test_the_manual_lists_every_metric_and_the_cap(serve):
     listed = {name for row in table(page, "Monitoring") for name in re.findall(r"`(\w+)", row[0])}
     assert listed == {key[0] for key in scrape(server) if key[0].startswith("linda_")}
     assert f"the {NAMED_SPACES} oldest" in page
+
+
+def test_an_index_counts_as_memory(serve):
+    server = serve("--max-memory", "1G")
+    with connect(server.url) as client:
+        client.space().out_many(("n", n) for n in range(2000))
+        before = scrape(server)["linda_memory_bytes",]
+        assert client.space().count("n", 1999) == 1
+        assert scrape(server)["linda_memory_bytes",] - before >= 2000 * 8
