@@ -1,9 +1,11 @@
+import re
 import signal
 import socket
 
 import pytest
 
 from linda.limits import Limits, option
+from linda.server.command import main
 from linda_client import LindaError, connect
 from tests.rig.http import Routes, request
 from tests.rig.programs import Process, require, unix_only
@@ -76,3 +78,21 @@ def test_a_signal_stops_the_server_cleanly_whoever_is_connected(serve, number):
     assert "Traceback" not in server.stderr
     assert all(isinstance(wait.exception(PATIENCE), LindaError) for wait in waits)
     assert plain.result(PATIENCE).problem == (503, "unavailable")
+
+
+def test_the_default_address_and_store():
+    with linda("serve", "--help") as process:
+        text = " ".join(" ".join(process.output()).split())
+    assert re.findall(r"\[default: ([^];]+)", text)[:3] == ["127.0.0.1", "7411", "linda.db"]
+
+
+def test_by_default_tuples_are_kept_in_a_file_of_the_current_folder(tmp_path, monkeypatch, serve):
+    monkeypatch.chdir(tmp_path)
+    with linda("serve", "--port", 0) as process, connect(process.line().split()[-1]) as client:
+        client.space().out("kept")
+    assert Routes(serve(store=tmp_path / "linda.db"), "default").count('("kept")') == 1
+
+
+def test_every_option_has_its_variable():
+    variables = {each.opts[0]: each.envvar for each in main.commands["serve"].params}
+    assert variables == {flag: "LINDA_" + flag[2:].upper().replace("-", "_") for flag in variables}

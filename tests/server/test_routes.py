@@ -131,3 +131,16 @@ def test_an_idempotency_key_makes_a_retry_safe(either, name):
     takes = [either.post("inp", {"Idempotency-Key": f"{name}-take"}, template="(?)") for _ in range(2)]
     assert [take.body["tuple"] for take in takes] == [["first"]] * 2
     assert either.count() == 1
+
+
+def test_every_operation_and_error_is_answered_in_kind(either):
+    answers = [either.post(operation, tuple=["a"]) for operation in ("out", "publish", "eval")]
+    answers += [either.post(operation, template="(?)") for operation in ("count", "rd", "rdp", "in", "inp")]
+    assert {(answer.status, answer.media) for answer in answers} == {(200, either.media)}
+    assert either.post("inp", template="(").media.endswith(either.media.removeprefix("application/"))
+
+
+def test_a_spaces_name_may_have_200_characters_of_every_allowed_kind(server, name):
+    longest = Routes(server, f"_AZaz09.{name}".ljust(200, "-"))
+    longest.out("a")
+    assert longest.count() == 1

@@ -161,3 +161,8 @@ def test_the_example_server_answers_each_client_in_order():
     assert [[square for _, _, square in own] for own in answers] == [[1, 4, 9]] * 2
     assert [index for _, index, _ in requests] == [1, 2, 3, 4, 5, 6]
     assert sorted(answers[0] + answers[1]) == [["client", index, n * n] for _, index, n in requests]
+
+
+def test_without_a_space_the_shell_uses_the_clients_default():
+    with embedded() as client, Process(require("linda-shell"), "--url", client.url, "-c", 'out("a")') as shell:
+        assert (shell.output(), client.space().inp("a")) == ([], ("a",))

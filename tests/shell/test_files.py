@@ -1,6 +1,7 @@
 """`import` and `export`, in a shell within this process."""
 
 import csv
+import json
 import os
 from contextlib import closing
 from datetime import UTC, date, datetime, timedelta
@@ -216,3 +217,12 @@ def test_a_terminal_shows_progress(server, name, session, monkeypatch, capsys):
         shell.execute(Passage("import a.jsonl; export b.csv"))
     shown = capsys.readouterr().out
     assert all(text in shown for text in ("checking", "storing", "writing", "100%", "imported 1 tuple"))
+
+
+def test_a_jsonl_file_has_an_array_a_line_and_may_be_given_a_label(run, space):
+    space.out_many([("a", 1), (2.5,)])
+    assert run("export a.jsonl") == ""
+    assert [json.loads(line) for line in Path("a.jsonl").read_text("utf-8").splitlines()] == [["a", 1], [2.5]]
+    space.drop()
+    assert run('import a.jsonl as "row"') == ""
+    assert stored(space) == repr([("row", "a", 1), ("row", 2.5)])
