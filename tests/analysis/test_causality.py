@@ -114,3 +114,13 @@ def test_a_file_is_read_once_for_all_its_classes_and_again_when_it_is_edited(tmp
         for n in range(3):
             assert groups_of_sink(getattr(module, f"R{n}")) == [[f"in{n}", f"{out}{n}"]]
         assert len(settled) == edition
+
+
+def test_what_cannot_be_resolved_is_a_star_that_overlaps_any_label(tmp_path):
+    source = 'def f(): a.in_("x"); b.out(input())\ndef g(): b.in_("y"); c.out("z")'
+    assert report_of(tmp_path, source, PRELUDE).sets == [["a/x", "b/*", "b/y", "c/z"]]
+
+
+def test_independent_removes_one_edge_and_no_longer_path(tmp_path):
+    source = 'def f(): a.in_("x"); b.out("y"); c.out("z")\ndef g(): c.in_("z"); b.out("y")\nindependent("a/x", "b/y")'
+    assert report_of(tmp_path, source, PRELUDE).sets == [["a/x", "b/y", "c/z"]]

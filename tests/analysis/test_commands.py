@@ -69,3 +69,33 @@ def test_users_text_stays_text(tmp_path):
         '  c0["w.py"]',
         "  c0 -->|out| k0",
     ]
+
+
+MONITOR = """from linda_client import Sink, local, on
+class Monitor(Sink):
+    secret = local(0.0)
+    @on("traffic", when=lambda self, x: self.armed and self.x - self.reach <= x and x < self.secret)
+    def density(self, x: float): ...
+"""
+
+
+def test_the_json_has_templates_guards_sets_groups_and_findings(tmp_path):
+    (tmp_path / "m.py").write_text(MONITOR)
+    (tmp_path / "w.py").write_text(PRELUDE + WORKER + 'def tell(): client.space("traffic").publish("density", "high")')
+    status, out, _ = linda(tmp_path, "analyze", "w.py", "m.py", "--format", "json")
+    report = json.loads(out)
+    templates = {(each["file"], each["line"]): each for each in report["templates"]}
+    keys = "op", "space", "template", "fields", "sharing"
+    assert [[templates[place][key] for key in keys] for place in [("w.py", 4), ("w.py", 5), ("m.py", 4)]] == [
+        ["out", "jobs", '("job", n, [])', ["constant", "parametric", "constant"], None],
+        ["in_", "jobs", '("job", n, ?list)', ["constant", "parametric", "formal"], "copied"],
+        ["on", "traffic", '("density", ?x:float)', ["constant", "formal"], "immutable"],
+    ]
+    assert templates["w.py", 5]["reason"] == "line 6 calls append"
+    split = {"parameters": ["self.x - self.reach"], "switches": ["self.armed"], "local": ["x < self.secret"]}
+    assert report["guards"] == [{"file": "m.py", "line": 4, **split}]
+    assert report["sets"] == [["jobs/job", "results/done"], ["traffic/density"]]
+    assert report["groups"] == [["jobs", "results"], ["traffic"]]
+    (finding,) = report["findings"]
+    assert (status, finding["file"], finding["line"], finding["code"]) == (1, "m.py", 4, "wrong-type")
+    assert "w.py:9" in finding["message"]
