@@ -1,9 +1,11 @@
 """Groups on several nodes: routing, merging, joining and leaving."""
 
+from contextlib import suppress
+
 import pytest
 
 import linda_client
-from linda_client import InvalidRequest, Overflow, call, formal, pattern
+from linda_client import InvalidRequest, LeaseLost, Overflow, call, formal, pattern
 from tests.rig.events import opened
 from tests.rig.http import Routes
 from tests.rig.postgres import Cluster
@@ -111,3 +113,25 @@ def test_a_node_that_joins_is_given_groups_and_one_that_stops_hands_them_over(po
         for space, wait, seq in zip(spaces, waits, seqs, strict=True):
             space.out("after")
             assert wait.result(PATIENCE).meta.seq > seq == space.rd("before").meta.seq
+
+
+def test_a_claim_that_brings_two_nodes_groups_together_costs_no_attempt(pair, apart, client):
+    jobs, results = map(client.space, apart)
+    jobs.out("job")
+    attempts = []
+    for _ in range(2):
+        with suppress(LeaseLost), jobs.claim("job", attempts=1, timeout=0) as claim:
+            attempts.append(claim.attempt)
+            claim.space(results.name).out("done")
+        if results.count("done"):
+            break
+    assert (set(attempts), jobs.count(..., state="any"), results.count("done")) == ({1}, 0, 1)
+    assert len({pair.owners(pair.nodes[0])[space] for space in apart}) == 1
+
+
+def test_a_list_of_addresses_reaches_every_space_though_its_first_node_is_dead(pair, apart, serve):
+    dead = serve()
+    dead.kill()
+    for way in WAYS:
+        with way.connect(f"{dead.url},{pair.nodes[1].url}") as client:
+            assert all(client.space(space).out("x") for space in apart)

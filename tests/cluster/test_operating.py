@@ -140,3 +140,11 @@ def test_a_node_is_known_by_the_address_that_it_advertises(postgres):
         address = f"http://127.0.0.1:{front.getsockname()[1]}"
         node = cluster.add("--advertise", address + "/")
         assert [each["url"] for each in request(node, "GET", "/v1/cluster").body["nodes"]] == [address]
+
+
+def test_a_redirect_leads_to_the_address_that_the_owner_advertises(postgres):
+    with Cluster(postgres) as cluster, socket.create_server(("127.0.0.1", 0)) as front:
+        address = f"http://127.0.0.1:{front.getsockname()[1]}"
+        Routes(cluster.add("--advertise", address), "s").out("x")
+        response = Routes(cluster.add(), "s").post("count", template="(...)")
+        assert (response.status, response.headers["Location"]) == (307, f"{address}/v1/spaces/s/count")
