@@ -91,6 +91,7 @@ class Wait:
     topics: Sequence[Hashable] = ()
     error: LindaError | None = None  # for the timeout; without one, the answer then is None
     elsewhere: Sequence["Wait"] = ()  # the same call's interest in other spaces
+    cost: int = 0  # the bytes that are charged for it while it is parked
 
 
 class Call:

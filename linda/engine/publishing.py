@@ -25,7 +25,7 @@ def on_publish(state: State, call: Call, message: Publish) -> bool:
     if tx is None:
         publish(state, call.client, message)
     else:
-        transactions.require_room(state, tx, 1)
+        transactions.require_room(state, tx, len(message.tuples) or 1)
         tx.defer(space, message, (message.op, call.args))
     return True
 
@@ -68,7 +68,9 @@ def advertise(state: State, call: Call, message: Advertise) -> bool:
         raise SchemaError(f"{space.name!r} has {former.text} already; a class lasts until its space is dropped")
     if former is None and len(space.classes) >= state.limits.classes:
         raise state.limits.exceeded("classes", f"{space.name!r} has {len(space.classes):,} event classes")
-    space.advertise(declared)
+    if former is None:
+        state.commons.memory.require([], state.commons.memory.cost_of_text(declared.text))
+        space.advertise(declared)
     return True
 
 

@@ -27,6 +27,8 @@ JOBS = "/jobs"  # evals' active fields
 REPLIES = "/replies"  # the answers to requests
 POOLS = (JOBS, REPLIES)
 
+_SPACE_BYTES = 2500
+
 Handler = TypeVar("Handler", bound=Callable[..., Any])
 
 HANDLERS: dict[type[Message], Callable[["State", Call, Any], Any]] = {}
@@ -85,6 +87,7 @@ class State:
         if space is None:
             space = self.spaces[name] = (Pool if name in POOLS else Space)(name, self.commons)
             self._own_spaces += "/" in name
+            self.commons.memory.used += _SPACE_BYTES
             space.configure(None, urgent=False)
         return space
 
@@ -94,6 +97,7 @@ class State:
         if not space.shares:
             del self.spaces[space.name]
             self._own_spaces -= "/" in space.name
+            self.commons.memory.used -= _SPACE_BYTES
             self.commons.journal.delete(space.name, "space", 0)
 
     def classes_of(self, name: Any) -> Classes:

@@ -105,9 +105,9 @@ class Subscribers:
             self._journal.put(terms.space, "durable", str(terms.durable), [member.args, durable.backlog.revision])
 
     def leave(self, member: Member) -> None:
-        id, stream = member.feed.id, member.feed.stream
-        del self.members[member.client][id], stream.feeds[id]
-        stream.behind.pop(member.feed, None)
+        id = member.feed.id
+        del self.members[member.client][id]
+        member.feed.close()
         if member.durable is None:
             self.router.remove(member.subscription)
         else:

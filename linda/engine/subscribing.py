@@ -34,10 +34,11 @@ def subscribe(state: State, call: Call, message: Subscribe) -> list[str]:
     takeover = (message.space, message.durable) in subscribers.durables
     if message.durable and not takeover and len(subscribers.durables) >= limits.subscriptions:
         raise limits.exceeded("subscriptions", f"the server has {limits.subscriptions:,} durable subscriptions")
-    state.commons.memory.require([(message.space,)])
     right = Right.READ if message.durable is None and message.queue is None else Right.WRITE  # these consume events
     state.reach(call, right, message.space)
     interest = interest_in(message, limits, partial(state.reach, call, right))
+    if not takeover:  # its backlog may be what fills the memory
+        state.commons.memory.require([], subscribers.router.cost_of(message, interest.params))
     for space, _ in interest.sieves:
         state.space(space)
     existing = _existing(state, message, interest) if message.existing and not takeover else []
@@ -171,7 +172,7 @@ def _begin_with(state: State, member: Member, existing: list[Any]) -> None:
     if subscription.interest.stateful:
         existing = [notice for entry in existing if (notice := notice_of(*entry))]
     if member.durable is None:
-        member.feed.begin_with(existing, notice_of)
+        member.feed.begin_with(existing, notice_of, state.space_regardless(subscription.terms.space))
         return
     for item in existing:
         member.durable.backlog.offer(item if isinstance(item, Notice) else notice_of(item))

@@ -107,7 +107,7 @@ def _replace(tx: Transaction) -> None:
     """Remove what matches the transaction's `replace` templates by now, except what it has taken itself."""
     found = [
         (space, shelf, search.find(shelf, message.replace, search.ALL))
-        for space, message in tx.deferred.values()
+        for space, message, _ in tx.deferred.values()
         if isinstance(message, Out) and message.replace
         for shelf in space.shelves
     ]

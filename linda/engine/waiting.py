@@ -41,14 +41,19 @@ class Waiting:
 
     def park(self, call: Call, wait: Wait) -> None:
         call.wait, call.ticket = wait, next(self._tickets)
-        self._commons.memory.used += _WAITER_BYTES
+        memory = self._commons.memory
+        if memory.limit is not None:
+            queries = [query for each in (wait, *wait.elsewhere) for query in (*each.reads, *each.takes)]
+            wait.cost = _WAITER_BYTES + memory.cost_of_request(call.args)
+            wait.cost += sum(memory.cost_of_text(query.form.text, query.where) for query in queries)
+            memory.used += wait.cost
         for each in (wait, *wait.elsewhere):
             self._file(call, each)
 
     def unpark(self, call: Call) -> None:
         wait, call.wait = call.wait, None
         if wait is not None:
-            self._commons.memory.used -= _WAITER_BYTES
+            self._commons.memory.used -= wait.cost
             for each in (wait, *wait.elsewhere):
                 self._unfile(call, each)
 

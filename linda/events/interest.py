@@ -2,7 +2,7 @@
 
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from linda.errors import InvalidRequest
 from linda.events.notice import Notice, Packet
@@ -19,6 +19,8 @@ from linda.wire.rows import wire_row
 
 ClassesOf = Callable[[str], Classes]
 
+_REMEMBERED_BYTES = 500  # for each event, beside its values
+
 
 class Interest(Protocol):
     sieves: list[tuple[str, Query]]
@@ -32,7 +34,8 @@ class Interest(Protocol):
     """An event that passes its sieve is told as it is, with nothing more to consider."""
 
     @property
-    def remembered(self) -> int: ...
+    def weight(self) -> int:
+        """Roughly the bytes of the events that it remembers."""
 
     @property
     def overruns(self) -> int:
@@ -58,19 +61,28 @@ def interest_in(terms: Subscribe, limits: Limits, classes: ClassesOf) -> Interes
     return TemplateInterest(terms, limits, classes(terms.space))
 
 
+class _Track(NamedTuple):
+    """The history of one `by` value."""
+
+    prev: Row | None = None
+    last: Row | None = None
+    last_weight: int = 0
+    weight: int = 0
+
+
+_UNTRODDEN = _Track()
+
+
 class TemplateInterest:
     def __init__(self, terms: Subscribe, limits: Limits, classes: Classes) -> None:
         assert terms.query is not None
         self._terms, self._source, self._limits, self._classes = terms, terms.query, limits, classes
-        self._history: OrderedDict[Hashable, tuple[Row | None, Row | None]] = OrderedDict()
+        self._history: OrderedDict[Hashable, _Track] = OrderedDict()
+        self.weight = 0
         self.update(terms.query.params)
         self._by = None if terms.by is None else self._query.form.paths.get(terms.by)
         if terms.by is not None and self._by is None:
             raise InvalidRequest(f"by={terms.by!r} must name a formal of {self._query.template}")
-
-    @property
-    def remembered(self) -> int:
-        return len(self._history)
 
     @property
     def overruns(self) -> int:
@@ -103,12 +115,16 @@ class TemplateInterest:
     def _consider_after_history(self, event: Event, packet: Packet) -> Notice | None:
         row = event.row
         track = None if self._by is None else key(reach(row[1], self._by))
-        prev, last = self._history.pop(track, (None, None))
+        prev, last, last_weight, weight = self._history.pop(track, _UNTRODDEN)
         around = Circumstances(event.time, event.kind, prev, last)
         accepted = self._query.accepts(row, around)
-        self._history[track] = row, row if accepted else last
+        own = _REMEMBERED_BYTES + packet.cost
+        self._history[track] = (
+            _Track(row, row, own, own) if accepted else _Track(row, last, last_weight, own + last_weight)
+        )
+        self.weight += self._history[track].weight - weight
         if len(self._history) > self._limits.remembered:
-            self._history.popitem(last=False)
+            self.weight -= self._history.popitem(last=False)[1].weight
         if not accepted:
             return None
         extra: dict[str, Any] = {"prev": prev and wire_row(prev), "last": last and wire_row(last)}  # for a recheck
@@ -127,8 +143,8 @@ class PatternInterest:
         self.matcher = Matcher(self._pattern, terms.by, terms.strict, terms.within, keep, limits.remembered)
 
     @property
-    def remembered(self) -> int:
-        return self.matcher.remembered
+    def weight(self) -> int:
+        return self.matcher.remembered * _REMEMBERED_BYTES + self.matcher.weight
 
     @property
     def overruns(self) -> int:

@@ -19,7 +19,6 @@ from linda.space.commons import Commons, News
 from linda.wire.messages import Subscribe
 
 _SUBSCRIPTION_BYTES = 4000
-_REMEMBERED_BYTES = 500
 _AGE = attrgetter("age")
 
 
@@ -46,7 +45,7 @@ class Subscription:
     outlet: Outlet
     age: int = 0
     served: int = 0  # when its queue last chose it
-    charged: int = 0
+    cost: int = 0  # in bytes, beside what its interest remembers
     filed: list[tuple[str, Query]] = field(default_factory=list)
 
 
@@ -60,10 +59,16 @@ class Router:
     def on(self, space: str) -> list[Subscription]:
         return list(self._by_space.get(space, ()))
 
+    def cost_of(self, terms: Subscribe, params: dict[str, Any]) -> int:
+        memory, source = self._commons.memory, terms.query or terms.pattern
+        if memory.limit is None or source is None:
+            return _SUBSCRIPTION_BYTES
+        compiled = memory.cost_of_text(source.text, source.where, terms.priority)
+        return _SUBSCRIPTION_BYTES + compiled + memory.cost((params, terms.names))
+
     def add(self, subscription: Subscription) -> None:
         subscription.age = next(self._clock)
         self._by_space.setdefault(subscription.terms.space, {})[subscription] = None
-        self._commons.memory.used += _SUBSCRIPTION_BYTES
         self._file(subscription)
 
     def remove(self, subscription: Subscription) -> None:
@@ -72,7 +77,7 @@ class Router:
         del siblings[subscription]
         if not siblings:
             del self._by_space[subscription.terms.space]
-        self._commons.memory.used -= _SUBSCRIPTION_BYTES + subscription.charged
+        self._commons.memory.used -= subscription.interest.weight
 
     def update(self, subscription: Subscription, params: dict[str, Any]) -> None:
         subscription.interest.update(params)
@@ -100,15 +105,14 @@ class Router:
         interest = subscription.interest
         if not interest.stateful:
             return interest.consider(event, passed, packet)
+        before = interest.weight
         try:
             return interest.consider(event, passed, packet)
         except TooLong:
             subscription.outlet.miss()
             return None
         finally:
-            cost = interest.remembered * _REMEMBERED_BYTES
-            self._commons.memory.used += cost - subscription.charged
-            subscription.charged = cost
+            self._commons.memory.used += interest.weight - before
 
     def _deliver(self, event: Event, passed: dict[Subscription, list[int]]) -> None:
         plain = Notice(packet := Packet.of([event]))
@@ -127,6 +131,8 @@ class Router:
             chosen.outlet.offer(notice)
 
     def _file(self, subscription: Subscription) -> None:
+        subscription.cost = self.cost_of(subscription.terms, subscription.interest.params)
+        self._commons.memory.used += subscription.cost
         subscription.filed = [] if subscription.interest.off else subscription.interest.sieves
         for sieve, (space, query) in enumerate(subscription.filed):
             if space not in self._indexes:
@@ -135,6 +141,7 @@ class Router:
             self._indexes[space].add(query, (subscription, sieve))
 
     def _unfile(self, subscription: Subscription) -> None:
+        self._commons.memory.used -= subscription.cost
         for sieve, (space, query) in enumerate(subscription.filed):
             self._indexes[space].remove(query, (subscription, sieve))
             if not self._indexes[space]:

@@ -14,6 +14,7 @@ from linda.events.notice import Notice, Packet
 from linda.match.row import Row
 from linda.space.commons import BOOKKEEPING, Commons
 from linda.space.journal import SERVER
+from linda.space.space import Loan, Space
 from linda.wire import protocol
 
 
@@ -28,6 +29,7 @@ class Stream:
         self.connected = False
         self.inherited: list[Any] | None = None
         """After a restart, until the client is back: where its former stream stood."""
+        self.memory = commons.memory
         self._client, self._commons, self._stir = client, commons, stir
         self._kept: deque[tuple[list[Any], int]] = deque()
         self._unsent = 0
@@ -36,7 +38,7 @@ class Stream:
 
     @property
     def full(self) -> bool:
-        memory = self._commons.memory
+        memory = self.memory
         short_of_memory = memory.limit is not None and memory.used > memory.limit and self._kept
         return self._bytes >= self._commons.limits.buffer_bytes or bool(short_of_memory)
 
@@ -91,7 +93,7 @@ class Stream:
 
     def _charge(self, cost: int) -> None:
         self._bytes += cost
-        self._commons.memory.used += cost
+        self.memory.used += cost
 
 
 class Feed:
@@ -102,6 +104,8 @@ class Feed:
         self._accepted = self._existing = self._missed = 0
         self._backlog: deque[Notice | Row | list[Any]] = deque()  # a row is an existing tuple, a list a ready entry
         self._notice_of: Callable[[Row], Notice]
+        self._loan: Loan | None = None
+        self._bytes = 0  # of the notices in the backlog
 
     @property
     def ready(self) -> bool:
@@ -118,9 +122,12 @@ class Feed:
     def status(self) -> dict[str, Any]:
         return {"connected": self.stream.connected, "lag": self._accepted - self.consumed, "dropped": self.dropped}
 
-    def begin_with(self, existing: list[Any], notice_of: Callable[[Row], Notice]) -> None:
+    def begin_with(self, existing: list[Any], notice_of: Callable[[Row], Notice], space: Space) -> None:
         """Tuples that were there already. They are told as the subscriber makes room, and fill no buffer."""
-        self._notice_of = notice_of
+        if existing and type(existing[0]) is Notice:
+            self._charge(sum(notice.packet.cost for notice in existing))
+        elif existing:
+            self._notice_of, self._loan = notice_of, Loan(space, newest=existing[-1][0])
         self._accepted = self._existing = len(existing)
         self._backlog.extend(existing)
         self.catch_up()
@@ -131,6 +138,7 @@ class Feed:
         elif self._backlog or self.told - self.consumed >= self.buffer:
             self._accepted += 1
             self._backlog.append(notice)
+            self._charge(notice.packet.cost)
             self._fall_behind()
         else:
             self._accepted += 1
@@ -155,12 +163,28 @@ class Feed:
             if isinstance(item, list):
                 self.stream.add(item)
                 self.stream.mark(self)
+            elif isinstance(item, Notice):
+                self._charge(-item.packet.cost)
+                self._tell(item)
             else:
-                self._tell(item if isinstance(item, Notice) else self._notice_of(item))
+                self._tell(self._notice_of(item))
+        if self._loan is not None and self.told >= self._existing:
+            self._loan.end()
         if self._backlog or self._missed:
             self._fall_behind()
         elif self.stream.behind.pop(self, False) is None:
             self.stream.save()
+
+    def close(self) -> None:
+        del self.stream.feeds[self.id]
+        self.stream.behind.pop(self, None)
+        self._charge(-self._bytes)
+        if self._loan is not None:
+            self._loan.end()
+
+    def _charge(self, cost: int) -> None:
+        self._bytes += cost
+        self.stream.memory.used += cost
 
     def _fall_behind(self) -> None:
         if self not in self.stream.behind:

@@ -10,6 +10,7 @@ from linda.match.row import Fields, Row
 from linda.match.values import weigh
 from linda.space.journal import SERVER, Journal
 from linda.space.timers import Timers
+from linda.wire import cbor
 
 if TYPE_CHECKING:
     from linda.space.space import Space
@@ -20,6 +21,7 @@ STEP = 2000
 BOOKKEEPING = 200
 """Bytes charged for each thing kept (a row, a key, an outcome), beside its values."""
 
+_COMPILED = 100  # bytes that each character of a template or guard becomes
 _SEQ_BLOCK = 1_000_000
 
 
@@ -50,8 +52,15 @@ class Memory:
     def cost_of(self, rows: Sequence[Row]) -> int:
         return sum(self.cost(row[1]) for row in rows)
 
-    def require(self, tuples: list[Fields]) -> None:
-        if self.limit is not None and self.used + (more := sum(map(self.cost, tuples))) > self.limit:
+    def cost_of_request(self, args: dict[str, Any]) -> int:
+        """Its encoded size stands for what is inside tags, which cannot be weighed as it is."""
+        return BOOKKEEPING if self.limit is None else self.cost((args,)) + len(cbor.dumps(args))
+
+    def cost_of_text(self, *texts: object) -> int:
+        return _COMPILED * sum(len(str(text)) for text in texts if text)
+
+    def require(self, tuples: list[Fields], beside: int = 0) -> None:
+        if self.limit is not None and self.used + (more := beside + sum(map(self.cost, tuples))) > self.limit:
             raise SpaceFull(
                 f"the server keeps about {self.used:,} bytes and this needs {more:,} more, "
                 f"but the limit --max-memory is {self.limit:,}; take some tuples out, or raise it"

@@ -37,6 +37,7 @@ class Space:
         """The templates whose indexes are kept, used or not."""
         self.shares: dict[Share, None] = {}
         """What each open transaction has here."""
+        self.loans: dict[Loan, None] = {}
         self.drafted = 0
         """Uncommitted writes, for which room is kept."""
         self.appeared: list[Row] = []
@@ -63,11 +64,14 @@ class Space:
 
     def advertise(self, declared: EventClass) -> None:
         self.classes[declared.label] = declared
+        self.commons.memory.used += self.commons.memory.cost_of_text(declared.text)
         self.commons.journal.put(self.name, "class", declared.label, declared.text)
 
     def prepare(self, form: Form) -> None:
         search.prepare(self.visible, form)
-        self.prepared[form.text] = None
+        if form.text not in self.prepared:
+            self.prepared[form.text] = None
+            self.commons.memory.used += self.commons.memory.cost_of_text(form.text)
         self.commons.journal.put(self.name, "index", form.text, True)
 
     def check_classes(self, tuples: Sequence[Fields], unknown: Collection[int] = ()) -> None:
@@ -112,6 +116,8 @@ class Space:
             self._record(commons.journal.delete_rows, rows, urgent)
         if commons.memory.limit is not None:
             commons.memory.used -= commons.memory.cost_of(rows)
+            for loan in self.loans:
+                loan.outlast(rows)
         if self._noted:
             self._unschedule(rows)
             for row in rows:
@@ -149,6 +155,8 @@ class Space:
             if rows := list(shelf.rows):
                 self.remove(rows, shelf)
         self.keys.clear()
+        texts = [*self.prepared, *(declared.text for declared in self.classes.values())]
+        self.commons.memory.used -= self.commons.memory.cost_of_text(*texts)
         while self.prepared:
             self.commons.journal.delete(self.name, "index", self.prepared.popitem()[0])
         while self.classes:
@@ -236,6 +244,25 @@ class Space:
         del owned[seq]
         if not owned:
             del self.commons.owned[owner]
+
+
+class Loan:
+    """Somebody keeps a space's rows, up to the seq `newest`. Until it ends, those that leave still count as memory."""
+
+    def __init__(self, space: Space, newest: int) -> None:
+        self._space, self._memory, self._newest = space, space.commons.memory, newest
+        self._cost = 0
+        space.loans[self] = None
+
+    def outlast(self, removed: Sequence[Row]) -> None:
+        cost = self._memory.cost_of([row for row in removed if row[0] <= self._newest])
+        self._cost += cost
+        self._memory.used += cost
+
+    def end(self) -> None:
+        self._space.loans.pop(self, None)
+        self._memory.used -= self._cost
+        self._cost = 0
 
 
 class Pool(Space):

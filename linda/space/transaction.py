@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from linda.limits import DEFAULT_LIMITS
 from linda.match.row import Fields, Notes, Row
-from linda.space.commons import BOOKKEEPING, Commons
+from linda.space.commons import Commons
 from linda.space.journal import pack_row
 from linda.space.shelf import Shelf
 from linda.space.space import Space
@@ -24,6 +24,7 @@ class Deferred(NamedTuple):
 
     space: Space
     message: Any
+    cost: int
 
 
 class Share:
@@ -62,12 +63,13 @@ class Transaction:
         self.name = name
         self.shares: dict[Space, Share] = {}
         self.deferred: dict[int, Deferred] = {}
+        self._deferred_size = 0
         self._commons = commons
         self._journal = commons.journal
 
     @property
     def size(self) -> int:
-        return len(self.deferred) + sum(len(share.held) + share.drafted for share in self.shares.values())
+        return self._deferred_size + sum(len(share.held) + share.drafted for share in self.shares.values())
 
     def share(self, space: Space) -> Share:
         share = self.shares.get(space)
@@ -127,8 +129,9 @@ class Transaction:
         """`request` is the message as it came, from which a restart reads it again."""
         seq = seq or self._commons.seqs()
         self.share(space)
-        self.deferred[seq] = Deferred(space, message)
-        self._commons.memory.used += BOOKKEEPING
+        self.deferred[seq] = deferred = Deferred(space, message, self._commons.memory.cost_of_request(request[1]))
+        self._deferred_size += len(getattr(message, "tuples", ())) or 1
+        self._commons.memory.used += deferred.cost
         self._journal.put(space.name, "deferred", seq, (self.name, *request))
 
     def commit(self, perform: Callable[[Deferred], None]) -> None:
@@ -179,7 +182,7 @@ class Transaction:
                 share.visible = share.delayed = _NO_DRAFTS
             del space.shares[share]
         for seq, deferred in self.deferred.items():
-            self._commons.memory.used -= BOOKKEEPING
+            self._commons.memory.used -= deferred.cost
             self._journal.delete(deferred.space.name, "deferred", seq)
 
 

@@ -27,12 +27,13 @@ def _carried(value):
 
 
 class Bench:
-    def __init__(self, **limits):
+    def __init__(self, max_memory=None, **limits):
         self.now = 1000.0
+        self.max_memory = max_memory
         self.limits = Limits(**limits)
         self.store = {}
         self.callers = []
-        self.engine = Engine(self.now, "bench", [], self.limits)
+        self.engine = Engine(self.now, "bench", [], self.limits, max_memory)
 
     def caller(self):
         self.callers.append(Caller(self, f"caller{len(self.callers)}"))
@@ -66,7 +67,7 @@ class Bench:
             if value is not None:
                 runs[scope, kind][key] = _carried(value)
         records = [(scope, kind, list(run), list(run.values())) for (scope, kind), run in runs.items()]
-        self.engine = Engine(self.now, "bench", records, self.limits)
+        self.engine = Engine(self.now, "bench", records, self.limits, self.max_memory)
         for caller in self.callers:
             caller.connect()
 

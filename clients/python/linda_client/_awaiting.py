@@ -67,7 +67,7 @@ class AwaitingConnection(Keeping):
 
     def run(self, steps: Steps[Any], name: str = "") -> Coroutine[Any, Any, Any]:
         coroutine = self._run(steps)
-        coroutine.__qualname__ = name  # for the warning that it was never awaited
+        coroutine.__qualname__ = name  # type: ignore[attr-defined]  # for the warning that it was never awaited
         return coroutine
 
     def send(self, call: Call) -> Call:

@@ -23,13 +23,14 @@ from linda.match.join.plan import Member, Plan
 from linda.match.join.pool import Pool
 from linda.match.printing import glimpse
 from linda.match.row import Event
-from linda.match.values import key
+from linda.match.values import key, weigh
 
 
 class _Memory(NamedTuple):
     time: float
     places: dict[int, Hashable]  # the parts that still remember the event, each with its `by` value's key
     fitted: int  # how many there were at first
+    weight: int
 
 
 class Matcher:
@@ -51,6 +52,8 @@ class Matcher:
         self._clock = -math.inf  # the latest time seen, since a clock may step back
         self._edition = 0
         self.dropped = 0
+        self.weight = 0
+        """Of the tuples that it remembers."""
         self._adopt(pattern)
 
     @property
@@ -103,7 +106,8 @@ class Matcher:
         places = {part: key(value) for part, value in zip(parts, values, strict=True) if value is not MISSING}
         if not places:
             return places
-        self._memories[event.number] = _Memory(self._clock, places, len(places))
+        memory = self._memories[event.number] = _Memory(self._clock, places, len(places), weigh(event.row[1]))
+        self.weight += memory.weight
         for part, group in places.items():
             if group not in self._groups:
                 self._groups[group] = [Pool() for _ in self._pattern.parts]
@@ -137,7 +141,7 @@ class Matcher:
             if not any(self._groups[group]):
                 del self._groups[group]
         if not places:
-            del self._memories[number]
+            self.weight -= self._memories.pop(number).weight
 
 
 class _Remembered(NamedTuple):
