@@ -24,7 +24,8 @@ from linda.errors import InvalidRequest, LindaError, Unavailable
 from linda.limits import UNLIMITED
 from linda.match.printing import glimpse
 from linda.server.cluster import NODE
-from linda.server.http import GRANT, HUB, read_body, watch_host
+from linda.server.http import GRANT, HUB, read_body
+from linda.server.silence import watch_host
 from linda.server.visit import FIRST_FREE_ID, OUT_OF_SERVICE, Cut, Line, Visit
 from linda.wire import cbor, json, protocol
 from linda.wire.clipping import clip, clip_tuple

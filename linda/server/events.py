@@ -19,8 +19,9 @@ from linda.errors import InvalidRequest, Unavailable
 from linda.limits import KIB, UNLIMITED, Limits
 from linda.match.form import Form
 from linda.match.notation import parse_template
-from linda.server.http import HUB, watch_host
+from linda.server.http import HUB
 from linda.server.rest import Body, match_of, query_in, read_member
+from linda.server.silence import watch_host
 from linda.server.visit import FIRST_FREE_ID, OUT_OF_SERVICE, Cut, Line
 from linda.wire import json, protocol
 

@@ -1,8 +1,6 @@
 """What every route shares: the hub, bodies within the limit, and errors as RFC 9457 problems."""
 
 import asyncio
-import socket
-from contextlib import suppress
 from http import HTTPStatus
 
 from aiohttp import web
@@ -11,7 +9,7 @@ from aiohttp.typedefs import Handler
 from linda.engine.access import Grant
 from linda.errors import InvalidRequest, LindaError, http_status
 from linda.server.hub import Hub
-from linda.wire import cbor, json, protocol
+from linda.wire import cbor, json
 
 HUB = web.AppKey("hub", Hub)
 GRANT = web.RequestKey("grant", Grant)
@@ -72,22 +70,3 @@ async def read_body(request: web.Request) -> bytes:
     except web.RequestPayloadError as error:
         request.content.feed_eof()  # or aiohttp would read on after the answer, and log the same error as a crash
         raise InvalidRequest(f"the request's body is damaged: {error}") from None
-
-
-def watch_host(request: web.Request) -> None:
-    """Have the kernel notice a host that falls silent. A process that is merely busy still answers these probes."""
-    sock = request.get_extra_info("socket")
-    if sock is None:
-        return
-    silence = int(protocol.SILENCE)
-    options = {
-        "TCP_KEEPIDLE" if hasattr(socket, "TCP_KEEPIDLE") else "TCP_KEEPALIVE": silence // 2,
-        "TCP_KEEPINTVL": silence // 6,
-        "TCP_KEEPCNT": 3,
-        "TCP_USER_TIMEOUT": silence * 1000,
-    }
-    with suppress(OSError):
-        sock.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
-        for name, value in options.items():
-            if hasattr(socket, name):
-                sock.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), value)

@@ -14,7 +14,8 @@ from linda.errors import InvalidRequest
 from linda.limits import UNLIMITED, Limits
 from linda.match.form import Form
 from linda.match.notation import parse_template, parse_tuple
-from linda.server.http import CBOR, HUB, JSON, read_body, watch_host
+from linda.server.http import CBOR, HUB, JSON, read_body
+from linda.server.silence import watch_host
 from linda.server.visit import FIRST_FREE_ID, Identity, Visit
 from linda.wire import cbor, json
 

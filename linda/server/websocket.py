@@ -12,8 +12,9 @@ from aiohttp import web
 from linda.engine.access import Grant
 from linda.errors import InvalidRequest
 from linda.limits import MIB
-from linda.server.http import GRANT, HUB, watch_host
+from linda.server.http import GRANT, HUB
 from linda.server.hub import Hub
+from linda.server.silence import watch_host
 from linda.wire import cbor, framing, protocol
 
 _BACKLOG = 4 * MIB  # of unsent replies, past which a client's further requests are left unread

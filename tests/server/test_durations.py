@@ -7,7 +7,7 @@ import pytest
 from linda.engine import presence
 from linda.engine.handlers import HANDLERS
 from linda.server import websocket
-from linda.server.http import watch_host
+from linda.server.silence import watch_host
 from linda.server.thread import ServerThread
 from linda.wire.messages import Begin, Claim
 from linda_client import connect
@@ -50,17 +50,17 @@ def test_only_plain_http_always_has_a_lease(server, monkeypatch, transport, leas
     assert {(message.op, message.lease) for *_, message in calls} == {("begin", lease), ("claim", lease)}
 
 
-@pytest.mark.skipif(not hasattr(socket, "TCP_USER_TIMEOUT"), reason="these socket options are Linux's")
-def test_the_kernel_gives_up_on_a_host_that_is_silent_for_a_minute(server, monkeypatch):
+@pytest.mark.skipif(not hasattr(socket, "TCP_KEEPIDLE"), reason="this system lacks these socket options")
+def test_the_kernel_gives_up_on_an_idle_host_that_is_silent_for_a_minute(server, monkeypatch):
     found = []
 
     def watch(request):
         watch_host(request)
         read = request.get_extra_info("socket").getsockopt
-        options = socket.TCP_KEEPIDLE, socket.TCP_KEEPINTVL, socket.TCP_KEEPCNT, socket.TCP_USER_TIMEOUT
-        idle, interval, probes, unanswered = (read(socket.IPPROTO_TCP, option) for option in options)
-        found.append((read(socket.SOL_SOCKET, socket.SO_KEEPALIVE), idle + interval * probes, unanswered))
+        options = socket.TCP_KEEPIDLE, socket.TCP_KEEPINTVL, socket.TCP_KEEPCNT
+        idle, interval, probes = (read(socket.IPPROTO_TCP, option) for option in options)
+        found.append((read(socket.SOL_SOCKET, socket.SO_KEEPALIVE), idle + interval * probes))
 
     monkeypatch.setattr(websocket, "watch_host", watch)
     with connect(server.url):
-        assert found == [(1, 60, 60_000)]
+        assert found == [(1, 60)]
