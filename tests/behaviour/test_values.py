@@ -200,3 +200,19 @@ def test_a_long_batch_keeps_what_its_documents_held_when_they_were_read(ts):
     first, second = ts.rd_many("page", {"seen": [1]}, limit=2)
     first[1]["seen"].clear()
     assert second == ts.rd("page", dict) == ("page", {"seen": [1]})
+
+
+def test_a_formal_knows_a_record_class_by_its_name_alone(ts):
+    namesake = NamedTuple("Point", [("x", int), ("y", int)])  # noqa: UP014
+    ts.out("v", Point(1, 2))
+    _, point = ts.rd("v", namesake, timeout=0)
+    assert (type(point), point) == (namesake, (1, 2))
+
+
+def test_every_way_to_read_rebuilds_records_within_other_types(ts):
+    fields = "v", [Point(1, 2)], Size(3, 4)
+    wanted = "v", list[Point], Size | None
+    ts.out_many([fields] * 2)
+    with ts.claim(*wanted, timeout=0) as claim:
+        matches = [claim.match, ts.rd_any(("other",), wanted), *ts.rd_many(*wanted), *ts.in_many(*wanted)]
+    assert [repr(tuple(match)) for match in matches] == [repr(fields)] * 4

@@ -21,6 +21,12 @@ def normal(text):
     [
         ("( 'label',?i : int, ? f:float,\n 10, )", '("label", ?i:int, ?f:float, 10)'),
         ("(?int, ?, _, ?_, ?date, ?int:any)", "(?:int, ?, ?, ?, ?date, ?int:any)"),
+        ("(?float, ?str, ?bytes, ?bool)", "(?:float, ?:str, ?:bytes, ?:bool)"),
+        ("(?list, ?tuple, ?dict, ?set)", "(?:list, ?:tuple, ?:dict, ?:set)"),
+        (
+            "(?frozenset, ?datetime, ?timedelta, ?Decimal, ?UUID)",
+            "(?frozenset, ?datetime, ?timedelta, ?Decimal, ?UUID)",
+        ),
         ("(100)", "(100)"),
         ("((100), (100,))", "(100, (100,))"),
         ("((1, 2))", "((1, 2))"),
