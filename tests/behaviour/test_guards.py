@@ -2,7 +2,7 @@ from decimal import Decimal
 
 import pytest
 
-from linda_client import ANY, InvalidGuard, formal, template
+from linda_client import ANY, InvalidGuard, formal, selector, siena, template
 from tests.rig.waiting import PATIENCE, blocked
 
 V = ("v", formal("v"))
@@ -34,6 +34,28 @@ def test_a_guard_narrows_every_operation(ts, dest):
     assert ts.copy_collect(dest, *V, **above) == ts.collect(dest, *V, **above) == 2
     ts.wait_empty(*V, timeout=0, **above)
     assert values(ts.rd_many(*V)) == [0, 1, 2, 3]
+
+
+def test_a_guard_narrows_replace_unless_and_hold(ts):
+    ts.out_many(("v", n) for n in range(4))
+    assert ts.out("v", 4, replace=V, where="v < floor", params={"floor": 2})
+    assert ts.out("v", 5, unless=V, where=lambda v: v > 4)
+    assert not ts.out("v", 6, unless=V, where=lambda v: v > 4)
+    with ts.hold(*V, where="v < 5", order_by="-v", timeout=0):
+        assert values(ts.rd_many(*V)) == [2, 3, 5]
+
+
+@pytest.mark.parametrize(
+    "where",
+    [selector("v > 1 AND kind LIKE 'a%'"), siena("integer v > 1; string kind == a*")],
+    ids=["selector", "siena"],
+)
+def test_a_filter_narrows_takes_and_waits(ts, where):
+    ts.out_many([("v", 1, {"kind": "a"}), ("v", 2, {"kind": "b"}), ("v", 3, {"kind": "a"})])
+    assert values(ts.in_many(*V, dict, where=where)) == [3]
+    taking = blocked(ts, ts.in_, *V, dict, where=where)
+    ts.out_many([("v", 4, {}), ("v", 5, {"kind": "ab"})])
+    assert taking.result(PATIENCE).v == 5
 
 
 def test_waiters_that_differ_only_in_their_guards_get_their_own_tuples(ts):

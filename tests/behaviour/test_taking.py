@@ -88,6 +88,13 @@ def test_order_by_follows_later_writes_and_respects_a_guard(ts):
     assert [ts.in_(*JOB, order_by="-priority").id for _ in range(2)] == ["new", 199]
 
 
+def test_order_by_goes_with_in_many_and_spans_several_templates(ts):
+    ts.out_many([("job", 1, "a"), ("job", 3, "b"), ("chore", 4), ("job", 2, "c"), ("job", 3, "d")])
+    either = JOB, ("chore", formal("priority"))
+    assert ts.rd_any(*either, order_by="-priority") == ts.in_any(*either, order_by="-priority") == ("chore", 4)
+    assert [match.id for match in ts.in_many(*JOB, order_by="-priority", limit=3)] == ["b", "d", "c"]
+
+
 def test_any_gives_one_match_with_the_bindings_of_its_template(ts):
     either = [("a", formal("x")), template('("b", ?y)')]
     ts.out_many([("b", 1), ("a", 2)])
