@@ -155,6 +155,24 @@ def test_ttl_and_delay_count_from_the_commit(client, ts, name):
     assert watching.result(PATIENCE) == ("brief",)
 
 
+def test_once_for_counts_from_the_commit(client, other, name):
+    with client.transaction() as tx:
+        tx.space(name).out("a", once="key", once_for=0.05)
+        time.sleep(0.06)
+        assert not other.out("b", once="key")
+        committing = time.monotonic()
+    until(lambda: other.out("b", once="key"))
+    assert time.monotonic() - committing > 0.03
+
+
+def test_an_ephemeral_tuple_that_it_wrote_goes_with_the_client(client, other, name):
+    with client.transaction() as tx:
+        tx.space(name).out("service", ephemeral=True)
+    assert other.count("service") == 1
+    client.close()
+    assert other.count(..., state="any") == 0
+
+
 def test_a_tuple_that_expires_while_held_does_not_come_back(client, ts, other, name):
     with client.transaction() as tx:
         taking = blocked(other, tx.space(name).in_, "brief")
@@ -227,6 +245,14 @@ def test_an_out_that_bypasses_the_open_transaction_warns_once(client, ts, name):
         tx.abort()
     assert len(caught) == 1
     assert ts.count("bypass", int) == 3
+
+
+def test_a_batch_that_bypasses_a_claim_warns_but_a_write_under_a_hold_does_not(ts):
+    ts.out("job")
+    with warnings.catch_warnings(action="error", category=LindaWarning), ts.hold("job"):
+        ts.out("guarded")
+    with pytest.warns(LindaWarning, match=r"claim\.space"), ts.claim("job"):
+        ts.out_many([("bypass",)])
 
 
 def test_an_out_elsewhere_or_afterwards_does_not_warn(client, ts, name):
