@@ -1,6 +1,7 @@
 """What only the asyncio client can do, and the sync client under a running loop."""
 
 import asyncio
+import pickle
 import warnings
 from contextlib import closing, suppress
 
@@ -129,6 +130,13 @@ async def test_another_task_may_write_beside_an_open_transaction(client, ts, nam
             await tx.space(name).out("inside")
             opened.set()
             await writing
+
+
+async def test_a_pickled_client_is_a_new_client(client, ts, name):
+    async with pickle.loads(pickle.dumps(client)) as copy:
+        await copy.space(name).out("lasting")
+        await copy.space(name).out("service", ephemeral=True)
+    assert await ts.rd_many(...) == [("lasting",)]
 
 
 async def test_a_handle_is_awaited(ts):

@@ -4,6 +4,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from linda_client import LindaError, OutcomeUnknown, Timeout, Unavailable, connect
+from linda_client._settings import settle
+from tests.rig.proxy import Proxy
 from tests.rig.waiting import PATIENCE, background, blocked, until
 from tests.rig.ways import WAYS
 
@@ -29,6 +31,22 @@ def test_the_url_comes_from_the_environment(way, server, routes, name, monkeypat
     with way.connect() as client:
         client.space(name).out("a")
     assert routes.count() == 1
+
+
+def test_with_no_url_anywhere_it_is_port_7411_of_this_machine():
+    # Connecting could reach a server that holds real data.
+    assert settle(None, None, None, 30, 2, "websocket").url == "http://127.0.0.1:7411"
+
+
+def test_only_a_websocket_is_upgraded_and_plain_requests_carry_cbor(way, server, name):
+    with Proxy(server) as proxy, way.connect(proxy.url) as client:
+        proxy.drop_replies()
+        counting = background(client.space(name).count, ...)
+        until(lambda: proxy.swallowed)
+        assert (b"Content-Type: application/cbor" in proxy.swallowed) == (way.transport == "http")
+        proxy.cut()
+        proxy.mend()
+        assert counting.result(PATIENCE) == 0
 
 
 def test_loopback_does_not_go_through_a_proxy(way, server, name, plain_proxy_url, monkeypatch):

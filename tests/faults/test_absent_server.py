@@ -4,7 +4,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from linda_client import OutcomeUnknown, Unavailable
+from linda_client import OutcomeUnknown, Timeout, Unavailable
 from tests.rig.waiting import PATIENCE, background, blocked, until
 
 
@@ -43,6 +43,19 @@ def test_a_take_whose_caller_gave_up_is_undone_when_the_client_is_back(server, p
     assert errors(takes) == [OutcomeUnknown] * 4
     proxy.mend()
     until(lambda: all(ts.rd_many(...) == [("job", 1), ("job", 2)] for ts in watched))
+
+
+def test_with_no_end_to_reconnecting_only_a_timeout_ends_a_call(server, proxy_to, every_way):
+    proxy = proxy_to(server)
+    spaces = every_way(proxy.url, reconnect=None)
+    proxy.drop_replies()
+    proxy.cut()
+    writes = [background(ts.out, "patient") for ts in spaces]
+    assert errors([background(ts.in_, "never", timeout=0.2) for ts in spaces]) == [Timeout] * 4
+    assert not any(write.done() for write in writes)
+    proxy.mend()
+    assert [write.result(PATIENCE) for write in writes] == [True] * 4
+    assert [ts.rd_many(...) for ts in spaces] == [[("patient",)]] * 4
 
 
 def test_a_restarted_memory_store_is_reported_once(serve, every_way):
