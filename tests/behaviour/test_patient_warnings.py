@@ -11,13 +11,14 @@ from tests.rig.waiting import PATIENCE, background
 from tests.rig.ways import WAYS
 
 LONG = 11  # seconds; a wait is suspect after 10
+BRIEF = 9
 SLIPS = {"type": (int,), "length": (str, str), "notation": ("?x",)}
 
 
-def wait_beside_a_miss(space, label, rest):
+def wait_beside_a_miss(space, label, rest, timeout=LONG):
     space.out(label, "text")
     with pytest.raises(Timeout):
-        space.in_(label, *rest, timeout=LONG)
+        space.in_(label, *rest, timeout=timeout)
 
 
 def wait_with_a_misspelt_label(space, labels):
@@ -44,6 +45,9 @@ def warnings_about(server):
             for kind, rest in (SLIPS | {"value": ("other",)}).items():
                 label = f"{run}-{way}-{kind}"
                 waits.append(background(wait_beside_a_miss, client.space(label), label, rest))
+            for kind, timeout in [("brief", BRIEF), ("twice", LONG), ("twice", LONG)]:
+                label = f"{run}-{way}-{kind}"
+                waits.append(background(wait_beside_a_miss, client.space(label), label, (int,), timeout))
             for kind, labels in {"misspelt": ["other", "resize"], "unlike": ["other"]}.items():
                 waits.append(background(wait_with_a_misspelt_label, client.space(f"{run}-{way}-{kind}"), labels))
             waits.append(background(wait_for_unserved_evals, client.space(f"{run}-{way}-call")))
@@ -72,3 +76,11 @@ def test_a_long_wait_for_a_misspelt_label_shows_the_other_spelling(warnings_abou
         (message,) = warnings_about(way, "misspelt")
         assert message.endswith('field 0 is "resize", not "reszie"; is one of them misspelt?')
         assert warnings_about(way, "unlike") == []
+
+
+def test_a_shorter_wait_does_not_warn(warnings_about):
+    assert [warnings_about(way, "brief") for way in WAYS] == [[]] * len(WAYS)
+
+
+def test_a_second_wait_for_the_same_template_does_not_warn_again(warnings_about):
+    assert [len(warnings_about(way, "twice")) for way in WAYS] == [1] * len(WAYS)
