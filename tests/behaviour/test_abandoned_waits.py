@@ -93,6 +93,52 @@ def test_ctrl_c_ends_the_wait_and_the_client_still_works(server, name, transport
         assert waiter.output() == ["2"]
 
 
+@unix_only
+def test_frozen_waits_of_every_kind_hold_nothing_up_and_cost_no_attempt(server, name, script):
+    source = """
+        import sys, threading
+        from linda_client import connect
+
+        client = connect(sys.argv[1])
+        ts = client.space(sys.argv[2])
+        for wait in (
+            lambda: ts.in_many("job", timeout=None),
+            lambda: ts.in_any(("job",), ("other",)),
+            lambda: ts.claim("job", attempts=1),
+            lambda: ts.hold("job"),
+            lambda: client.transaction().space(ts.name).in_("job"),
+        ):
+            threading.Thread(target=wait).start()
+    """
+    with connect(server.url) as client:
+        ts, waiter = client.space(name), script(source, server.url, name)
+        until(lambda: ts.stats()["waiters"] == 5)
+        waiter.freeze()
+        time.sleep(2 * HAND_OVER)
+        ts.out("job")
+        with ts.claim("job", timeout=PROMISED) as claim:
+            assert claim.attempt == 1
+
+
+def test_a_process_that_is_killed_after_its_take_does_not_give_the_tuple_back(server, name, script):
+    source = """
+        import sys
+        from linda_client import connect
+
+        ts = connect(sys.argv[1], grace=0).space(sys.argv[2])
+        ts.out("alive", ephemeral=True)
+        print(*ts.in_("job"), flush=True)
+        input()
+    """
+    with connect(server.url) as client:
+        ts, taker = client.space(name), script(source, server.url, name)
+        ts.out("job")
+        assert taker.line() == "job"
+        taker.kill()
+        ts.wait_empty("alive", timeout=PATIENCE)
+        assert ts.count(..., state="any") == 0
+
+
 def test_the_holds_of_a_killed_process_return(server, name, script):
     source = """
         import sys
