@@ -1,5 +1,7 @@
 """`eval` with `expr`, handles, and evals that nobody can run."""
 
+import os
+
 import pytest
 
 from linda_client import EvalError, InvalidGuard, InvalidValue, Timeout, call, expr
@@ -58,6 +60,17 @@ def test_an_unfinished_eval_matches_nothing(ts):
     with pytest.raises(Timeout):
         handle.result(timeout=0.01)
     assert (handle.state, ts.rdp(...)) == ("pending", None)
+
+
+def test_the_server_neither_unpickles_nor_runs_a_function(ts, tmp_path):
+    class Telltale:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / "unpickled"),)
+
+    handles = [ts.eval(call(id, Telltale())), ts.eval(call("os:mkdir", str(tmp_path / "run")))]
+    ts.eval(expr("1")).result(timeout=PATIENCE)
+    assert [handle.state for handle in handles] == ["pending"] * 2
+    assert list(tmp_path.iterdir()) == []
 
 
 def test_cancel_ends_the_wait_for_a_result(ts, other):

@@ -67,6 +67,16 @@ def test_four_workers_take_one_long_job_each(worker, ts, board):
     assert [handle.result(timeout=PATIENCE) for handle in handles] == [(0,), (1,), (2,), (3,)]
 
 
+def test_it_runs_as_many_jobs_at_a_time_as_it_has_processes(worker, ts, board):
+    handles = [ts.eval(call("jobs:wait_for_go", board.name, n)) for n in range(4)]
+    worker(processes=3)
+    until(lambda: board.count("started", ...) == 3)
+    assert sorted(handle.state for handle in handles) == ["pending", "running", "running", "running"]
+    board.out("go")
+    assert [handle.result(timeout=PATIENCE) for handle in handles] == [(0,), (1,), (2,), (3,)]
+    assert len({pid for _, _, pid, _ in board.rd_many("started", ...)}) == 3
+
+
 def test_what_an_allowed_module_merely_imports_does_not_run(worker, ts, tmp_path):
     worker()
     trace = tmp_path / "trace"
