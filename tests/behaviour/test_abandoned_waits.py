@@ -99,25 +99,32 @@ def test_frozen_waits_of_every_kind_hold_nothing_up_and_cost_no_attempt(server, 
         import sys, threading
         from linda_client import connect
 
-        client = connect(sys.argv[1])
-        ts = client.space(sys.argv[2])
-        for wait in (
-            lambda: ts.in_many("job", timeout=None),
-            lambda: ts.in_any(("job",), ("other",)),
-            lambda: ts.claim("job", attempts=1),
-            lambda: ts.hold("job"),
-            lambda: client.transaction().space(ts.name).in_("job"),
-        ):
-            threading.Thread(target=wait).start()
+        url, *names = sys.argv[1:]
+        client = connect(url)
+        waits = [
+            lambda ts: ts.in_many("job", timeout=None),
+            lambda ts: ts.in_any(("job",), ("other",)),
+            lambda ts: ts.claim("job", attempts=1),
+            lambda ts: ts.hold("job"),
+            lambda ts: client.transaction().space(ts.name).in_("job"),
+        ]
+        for wait, name in zip(waits, names, strict=True):
+            threading.Thread(target=wait, args=[client.space(name)]).start()
     """
+
+    def attempt(space):
+        space.out("job")
+        with space.claim("job", timeout=PROMISED) as claim:
+            return claim.attempt
+
     with connect(server.url) as client:
-        ts, waiter = client.space(name), script(source, server.url, name)
-        until(lambda: ts.stats()["waiters"] == 5)
+        spaces = [client.space(f"{name}-{n}") for n in range(5)]
+        waiter = script(source, server.url, *(space.name for space in spaces))
+        until(lambda: all(space.stats()["waiters"] for space in spaces))
         waiter.freeze()
-        time.sleep(2 * HAND_OVER)
-        ts.out("job")
-        with ts.claim("job", timeout=PROMISED) as claim:
-            assert claim.attempt == 1
+        time.sleep(1.1 * HAND_OVER)
+        rivals = [background(attempt, space) for space in spaces]
+        assert [rival.result(PATIENCE) for rival in rivals] == [1] * len(spaces)
 
 
 def test_a_process_that_is_killed_after_its_take_does_not_give_the_tuple_back(server, name, script):
