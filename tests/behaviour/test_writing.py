@@ -51,6 +51,12 @@ def test_replace_removes_all_matches_first(ts):
     assert ts.count(...) == 3
 
 
+def test_replace_removes_delayed_matches_too(ts):
+    ts.out("reminder", 1, delay=HOUR)
+    ts.out("reminder", 2, delay=HOUR, replace=("reminder", int))
+    assert ts.rd_many(..., state="any") == [("reminder", 2)]
+
+
 def test_a_reader_never_sees_the_middle_of_a_replace(ts, other):
     ts.out("config", 0)
     replacing = background(lambda: [ts.out("config", n, replace=("config", int)) for n in range(40)])
