@@ -186,8 +186,11 @@ def _notes(state: State, call: Call, message: Out) -> Notes | None:
 
 
 def _afresh(state: State, row: Row, is_draft: bool) -> Notes | None:
-    """A collected tuple leaves its failures behind, but keeps the rest of its life and its owner."""
+    """A collected tuple leaves its failures behind, but keeps the rest of its life and its owner.
+
+    Its `replace` and `unless` were about the space that it leaves, so they do not apply when its owner comes back.
+    """
     if row[4] is None:
         return None
-    notes = Notes(expires=row[4].expires, owner=row[4].owner, terms=row[4].terms)
+    notes = Notes(expires=row[4].expires, owner=row[4].owner, terms={} if row[4].owner else None)
     return None if notes == NO_NOTES else notes if is_draft else shifted(notes, -state.commons.now)

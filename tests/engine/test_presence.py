@@ -1,6 +1,6 @@
 """Clients that come and go."""
 
-from tests.engine.bench import query
+from tests.engine.bench import SPACE, query
 
 
 def test_a_client_with_nothing_open_is_still_known_after_a_newer_connection_replaces_its_own(caller):
@@ -33,3 +33,15 @@ def test_ephemeral_tuples_written_together_come_back_together(bench, caller):
     assert bench.caller().contents() == []
     caller.connect()
     assert caller.contents() == [("port", 1), ("port", 2)]
+
+
+def test_a_collected_ephemeral_tuple_comes_back_without_replacing_anything_in_its_new_space(bench, caller):
+    ports, other = query("('port', ?)"), bench.caller()
+    other.out(("port", 99))
+    caller.ask("out", space="first", tuples=[("port", 1)], ephemeral=True, replace=ports)
+    other.ask("collect", space="first", dest=SPACE, query=ports)
+    caller.disconnect()
+    bench.sleep(5)
+    assert other.contents() == [("port", 99)]
+    caller.connect()
+    assert other.contents() == [("port", 99), ("port", 1)]
