@@ -70,7 +70,7 @@ def collect(state: State, call: Call, message: Collect) -> int:
         return 0
     tuples = list(map(_FIELDS, rows))
     dest.check_classes(tuples)
-    if dest.capacity is not None and dest.size + dest.drafted + len(rows) > dest.capacity:
+    if dest.capacity is not None and _wait_for_room(dest, tx, len(rows), []):
         raise _full(dest, len(rows))
     if tx is not None:
         transactions.require_room(state, tx, 2 * len(rows))

@@ -45,3 +45,16 @@ def test_the_jobs_of_evals_are_not_counted_as_a_space():
     caller = Bench(spaces=1).caller()
     assert caller.ask("work", owner="me", timeout=0) is None
     assert caller.out(("a",)) == [1, 1]
+
+
+def test_a_collect_uses_the_room_of_what_its_transaction_took(caller):
+    caller.ask("configure", space=SPACE, capacity=1)
+    caller.out(("old",))
+    caller.ask("out", space="source", tuples=[("new", 1), ("new", 2)])
+    tx = caller.begin()
+    caller.take(query("('old',)"), tx=tx)
+    assert caller.ask("collect", space="source", dest=SPACE, query=query("('new', 1)"), tx=tx) == 1
+    with pytest.raises(SpaceFull):
+        caller.ask("collect", space="source", dest=SPACE, query=query("('new', 2)"), tx=tx)
+    caller.ask("commit", tx=tx)
+    assert caller.contents() == [("new", 1)]
