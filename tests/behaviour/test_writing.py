@@ -160,3 +160,11 @@ def test_an_iterable_that_raises_stores_nothing(ts):
     with pytest.raises(ZeroDivisionError):
         ts.out_many(("n", 1 / n) for n in (2, 1, 0))
     assert ts.count(...) == 0
+
+
+def test_a_batch_in_pieces_replaces_with_the_first_piece_that_adds_something(ts):
+    ts.out_many([("k", 1), ("k", 2)], once=True)
+    ts.out("old", replace=(...,))
+    ts.configure(capacity=2)
+    assert ts.out_many([("k", 1), ("k", 2), ("k", 3)], once=True, replace=("old",)) == 1
+    assert ts.rd_many(...) == [("k", 3)]

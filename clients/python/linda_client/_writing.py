@@ -79,7 +79,8 @@ class Writing(Scope):
                 if result is None:
                     return 0
                 added, start, most = added + result[0], start + result[1], result[1]
-                terms = {name: value for name, value in terms.items() if name not in ("replace", "unless", "once")}
+                if added or not rows:  # a piece whose keys were all used before has done nothing
+                    terms = {name: value for name, value in terms.items() if name not in ("replace", "unless", "once")}
                 if "timeout" in terms:
                     terms["timeout"] = max(deadline - monotonic(), 0)
         return added
