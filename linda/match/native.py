@@ -181,10 +181,8 @@ def _leaf(value: Any, limits: Limits) -> Any:
         return _leaf(from_numpy(value), limits)
     if isinstance(value, Awaitable):
         raise InvalidValue(f"a value of type {type(value).__name__} cannot be stored; is an `await` missing?")
-    raise InvalidValue(
-        f"a value of type {type(value).__name__} cannot be stored; "
-        "convert it to a number, str, bytes, container or dataclass"
-    )
+    remedy = getattr(type(value), "_linda_remedy", "convert it to a number, str, bytes, container or dataclass")
+    raise InvalidValue(f"a value of type {type(value).__name__} cannot be stored; {remedy}")
 
 
 def _copy_bytes(value: bytes | bytearray | memoryview) -> bytes:

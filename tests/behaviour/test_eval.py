@@ -97,3 +97,11 @@ def test_an_eval_in_a_transaction_shares_its_fate(client, ts, name):
         assert ts.rdp(...) is None
     assert ts.in_(..., timeout=PATIENCE) == ("committed", 2)
     assert ts.count(..., state="any") == 0
+
+
+@pytest.mark.parametrize("active", [expr("1 + 1"), call("math:sqrt", 4)], ids=["expr", "call"])
+def test_an_active_field_that_nothing_would_compute_is_refused(ts, active):
+    for write, field in [(ts.out, active), (ts.publish, active), (ts.eval, [active])]:
+        with pytest.raises(InvalidValue, match=r"field 1.*whole fields of an `eval`"):
+            write("a", field)
+    assert ts.count(...) == 0

@@ -7,7 +7,7 @@ allows the module can run it. Anything else is pickled, which only this client's
 import re
 import sys
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 from linda.errors import InvalidValue
 from linda.limits import Limits
@@ -19,15 +19,20 @@ PICKLE = ""
 _TARGET = re.compile(r"\w+(\.\w+)*:\w+(\.\w+)*")
 
 
-class FunctionCall(NamedTuple):
-    function: Callable[..., Any] | str
-    args: tuple[Any, ...]
-    kwargs: dict[str, Any]
+class _Active:
+    """Neither a dataclass nor a NamedTuple, which would be stored as records if they were put in the wrong place."""
+
+    _linda_remedy = "call() and expr() are computed only as whole fields of an `eval`"
 
 
-class Expression(NamedTuple):
-    text: str
-    params: dict[str, Any]
+class FunctionCall(_Active):
+    def __init__(self, function: Callable[..., Any] | str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        self.function, self.args, self.kwargs = function, args, kwargs
+
+
+class Expression(_Active):
+    def __init__(self, text: str, params: dict[str, Any]) -> None:
+        self.text, self.params = text, params
 
 
 def call(function: Callable[..., Any] | str, /, *args: Any, **kwargs: Any) -> FunctionCall:
@@ -75,7 +80,7 @@ def _travelling(job: FunctionCall, limits: Limits) -> tuple[str, Any]:
     import cloudpickle
 
     try:
-        return PICKLE, cloudpickle.dumps(tuple(job))
+        return PICKLE, cloudpickle.dumps((job.function, job.args, job.kwargs))
     except Exception as error:
         raise InvalidValue(f"{_description(job)} cannot be sent to an evaluator: {error}") from None
 
