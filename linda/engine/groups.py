@@ -13,7 +13,9 @@ from linda.wire.names import principal
 class Groups:
     def __init__(self, journal: Journal, changed: Callable[[list[str]], None]) -> None:
         self._journal, self._changed = journal, changed
-        self._members: dict[str, list[str]] = {}  # for each space that is not alone, its group: one list, shared
+        self._members: dict[
+            str, list[str]
+        ] = {}  # for each space that is not alone, its group: one list, shared, least first
 
     def __len__(self) -> int:
         return len(self._members)
@@ -26,9 +28,14 @@ class Groups:
         return self._members.get(space) or [space]
 
     def merge(self, spaces: Iterable[str]) -> None:
+        """The group that keeps its name is not touched, so a space joins a large one as cheaply as a small one."""
         groups = {group[0]: group for group in map(self.members, spaces) if group[0]}
         if len(groups) > 1:
-            self._form(sorted(space for group in groups.values() for space in group))
+            host = groups.pop(min(groups))
+            newcomers = sorted(space for group in groups.values() for space in group)
+            self._enter(host, [*host, *newcomers] if len(host) == 1 else newcomers)
+            host += newcomers
+            self._changed(newcomers)
 
     def tie(self, one: str, other: str) -> None:
         """A merge of two, which mostly are together already."""
@@ -39,8 +46,8 @@ class Groups:
         """Set these spaces apart from the rest of their groups. Those that were together stay so."""
         leaving = set(map(principal, spaces))
         for group in {group[0]: group for group in map(self.members, sorted(leaving))}.values():
-            self._form([space for space in group if space in leaving])
-            self._form([space for space in group if space not in leaving])
+            self._form(sorted(leaving.intersection(group)))
+            self._form(sorted(set(group) - leaving))
 
     def restore(self, names: dict[str, str]) -> None:
         groups: dict[str, list[str]] = {}
@@ -57,12 +64,15 @@ class Groups:
 
     def _form(self, group: list[str]) -> None:
         moved = [space for space in group if self.name_of(space) != group[0]]
-        for space in group:
-            if len(group) == 1:
-                self._members.pop(space, None)
-                self._journal.delete(space, "group", 0)
-            else:
-                if space not in self._members or self._members[space][0] != group[0]:
-                    self._journal.put(space, "group", 0, group[0])
-                self._members[space] = group
+        if len(group) == 1:
+            self._members.pop(group[0], None)
+            self._journal.delete(group[0], "group", 0)
+        else:
+            self._enter(group, group)
         self._changed(moved)
+
+    def _enter(self, group: list[str], spaces: list[str]) -> None:
+        for space in spaces:
+            if space not in self._members or self._members[space][0] != group[0]:
+                self._journal.put(space, "group", 0, group[0])
+            self._members[space] = group
