@@ -1,13 +1,16 @@
 """From an event to the subscriptions that want it.
 
 Subscriptions are filed in the same kind of index as waiters, so an event meets only those whose actuals, equalities
-and ranges it satisfies. One whose guard is switched off is not filed at all.
+and ranges it satisfies. One whose guard is switched off is not filed at all. Nor does an event meet every member of
+a queue, or every subscriber when it is addressed to a few.
 """
 
+from collections import OrderedDict
+from collections.abc import Collection, Hashable
 from dataclasses import dataclass, field
-from itertools import count
+from itertools import chain, count
 from operator import attrgetter
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeAlias
 
 from linda.events.interest import Interest
 from linda.events.notice import Notice, Packet
@@ -19,6 +22,7 @@ from linda.space.commons import Commons, News
 from linda.wire.messages import Subscribe
 
 _SUBSCRIPTION_BYTES = 4000
+_FEW = 32  # subscriptions of one name; more are found sooner by the index
 _AGE = attrgetter("age")
 
 
@@ -47,13 +51,31 @@ class Subscription:
     served: int = 0  # when its queue last chose it
     cost: int = 0  # in bytes, beside what its interest remembers
     filed: list[tuple[str, Query]] = field(default_factory=list)
+    crew: "_Crew | None" = None
+
+
+class _Crew:
+    """Members of one queue that want just the same events. They are filed as one."""
+
+    def __init__(self, likeness: Hashable, terms: Subscribe) -> None:
+        self.likeness, self.terms = likeness, terms
+        self.members: OrderedDict[Subscription, None] = OrderedDict()  # the last to be served comes last
+
+    def next_in_turn(self) -> Subscription:
+        return next((member for member in self.members if member.outlet.ready), next(iter(self.members)))
+
+
+_Entry: TypeAlias = tuple[Subscription | _Crew, int]
+"""Who is filed, and under which of its sieves."""
 
 
 class Router:
     def __init__(self, commons: Commons) -> None:
         self._commons = commons
-        self._indexes: dict[str, QueryIndex[tuple[Subscription, int]]] = {}
+        self._indexes: dict[str, QueryIndex[_Entry]] = {}
         self._by_space: dict[str, dict[Subscription, None]] = {}
+        self._by_name: dict[str, dict[Subscription, None]] = {}
+        self._crews: dict[Hashable, _Crew] = {}
         self._clock = count(1)
 
     def on(self, space: str) -> list[Subscription]:
@@ -69,14 +91,15 @@ class Router:
     def add(self, subscription: Subscription) -> None:
         subscription.age = next(self._clock)
         self._by_space.setdefault(subscription.terms.space, {})[subscription] = None
+        for name in subscription.terms.names:
+            self._by_name.setdefault(name, {})[subscription] = None
         self._file(subscription)
 
     def remove(self, subscription: Subscription) -> None:
         self._unfile(subscription)
-        siblings = self._by_space[subscription.terms.space]
-        del siblings[subscription]
-        if not siblings:
-            del self._by_space[subscription.terms.space]
+        _unlist(self._by_space, subscription.terms.space, subscription)
+        for name in set(subscription.terms.names):
+            _unlist(self._by_name, name, subscription)
         self._commons.memory.used -= subscription.interest.weight
 
     def update(self, subscription: Subscription, params: dict[str, Any]) -> None:
@@ -90,13 +113,15 @@ class Router:
             return
         now = self._commons.now
         around = Circumstances(now, news.kind)
+        addressees = None if news.to is None else self._addressees(news.space, news.to)
         for row in news.rows:
             passed: dict[Subscription, list[int]] = {}
-            for query, members in index.candidates(row[1]):
+            for query, entries in index.candidates(row[1]) if addressees is None else addressees:
                 if query.accepts(row, around):
-                    for subscription, sieve in members:
-                        terms = subscription.terms
+                    for who, sieve in entries:
+                        terms = who.terms
                         if news.kind in terms.on and (news.to is None or not news.to.isdisjoint(terms.names)):
+                            subscription = who if isinstance(who, Subscription) else who.next_in_turn()
                             passed.setdefault(subscription, []).append(sieve)
             if passed:
                 self._deliver(Event(self._commons.seqs(), now, news.kind, news.space, row, news.reply), passed)
@@ -114,6 +139,18 @@ class Router:
         finally:
             self._commons.memory.used += interest.weight - before
 
+    def _addressees(self, space: str, names: frozenset[str]) -> list[tuple[Query, Collection[_Entry]]] | None:
+        """What to try in place of the index's candidates, if these names are those of only a few."""
+        named = [self._by_name.get(name, {}) for name in names]
+        if sum(map(len, named)) > _FEW * len(names):
+            return None
+        return [
+            (query, [(subscription, sieve)])
+            for subscription in dict.fromkeys(chain.from_iterable(named))
+            for sieve, (watched, query) in enumerate(subscription.filed)
+            if watched == space
+        ]
+
     def _deliver(self, event: Event, passed: dict[Subscription, list[int]]) -> None:
         plain = Notice(packet := Packet.of([event]))
         queues: dict[tuple[str, str], list[tuple[Subscription, Notice]]] = {}
@@ -128,22 +165,47 @@ class Router:
         for members in queues.values():
             chosen, notice = min(members, key=lambda member: (not member[0].outlet.ready, member[0].served))
             chosen.served = next(self._clock)
+            if chosen.crew is not None:
+                chosen.crew.members.move_to_end(chosen)
             chosen.outlet.offer(notice)
 
     def _file(self, subscription: Subscription) -> None:
         subscription.cost = self.cost_of(subscription.terms, subscription.interest.params)
         self._commons.memory.used += subscription.cost
         subscription.filed = [] if subscription.interest.off else subscription.interest.sieves
+        crew = subscription.crew = self._crew_for(subscription)
+        if crew is not None:
+            crew.members[subscription] = None
+            if len(crew.members) > 1:
+                return
         for sieve, (space, query) in enumerate(subscription.filed):
             if space not in self._indexes:
                 self._indexes[space] = QueryIndex()
                 self._commons.watched.add(space)
-            self._indexes[space].add(query, (subscription, sieve))
+            self._indexes[space].add(query, (crew or subscription, sieve))
 
     def _unfile(self, subscription: Subscription) -> None:
         self._commons.memory.used -= subscription.cost
+        if (crew := subscription.crew) is not None:
+            del crew.members[subscription]
+            if crew.members:
+                return
+            del self._crews[crew.likeness]
         for sieve, (space, query) in enumerate(subscription.filed):
-            self._indexes[space].remove(query, (subscription, sieve))
+            self._indexes[space].remove(query, (crew or subscription, sieve))
             if not self._indexes[space]:
                 del self._indexes[space]
                 self._commons.watched.remove(space)
+
+    def _crew_for(self, subscription: Subscription) -> _Crew | None:
+        terms = subscription.terms
+        if terms.queue is None or not (subscription.interest.plain and subscription.filed):
+            return None
+        likeness = terms.space, terms.queue, tuple(terms.on), tuple(terms.names), subscription.filed[0][1].identity
+        return self._crews.setdefault(likeness, _Crew(likeness, terms))
+
+
+def _unlist(lists: dict[str, dict[Subscription, None]], key: str, subscription: Subscription) -> None:
+    del lists[key][subscription]
+    if not lists[key]:
+        del lists[key]

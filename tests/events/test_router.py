@@ -2,6 +2,7 @@
 
 from decimal import Decimal
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -79,4 +80,84 @@ def test_the_index_equals_trying_every_subscription_while_parameters_change(subs
     assert [watcher.heard for watcher in watchers] == [watcher.expected for watcher in watchers]
     for watcher in active.values():
         router.remove(watcher.subscription)
+    assert (commons.watched, commons.memory.used) == (set(), 0)
+
+
+class Member:
+    """A subscription that counts how often the router looks at it."""
+
+    def __init__(self, router, least=0, **options):
+        self.heard, self.looks, self.is_ready = [], 0, True
+        self.least, self.options = least, options
+        asked = {"space": "s", "id": 1, "query": ["(?x)", {"least": least}, "x >= least"]} | options
+        self._terms = read_message(Subscribe.op, asked, DEFAULT_LIMITS)
+        self.subscription = Subscription(self, interest_in(self._terms, DEFAULT_LIMITS, lambda space: {}), self)
+        router.add(self.subscription)
+
+    def __getattr__(self, term):
+        self.looks += 1
+        return getattr(self._terms, term)
+
+    @property
+    def ready(self):
+        self.looks += 1
+        return self.is_ready
+
+    def offer(self, notice):
+        self.heard.append(notice.packet.rows[0][1][0])
+
+
+def announce(router, numbers, to=None):
+    router.announce(News("s", "out", [(n, (n,), 0.0, "test", None) for n in numbers], to and frozenset(to)))
+
+
+@pytest.fixture
+def router():
+    return Router(Commons(0.0, DEFAULT_LIMITS))
+
+
+@pytest.mark.parametrize("addressed", [False, True], ids=["queue", "names"])
+def test_an_event_for_one_of_many_meets_only_a_few(router, addressed):
+    members = [Member(router, names=[f"m{n}"]) if addressed else Member(router, queue="q") for n in range(200)]
+    before = sum(member.looks for member in members)
+    for n in range(200):
+        announce(router, [n], [f"m{n}"] if addressed else None)
+    assert [member.heard for member in members] == [[n] for n in range(200)]
+    assert sum(member.looks for member in members) - before < 200 * 10
+
+
+def test_like_members_of_a_queue_take_turns_as_they_come_go_change_and_fall_behind(router):
+    a, b, c = members = [Member(router, queue="q") for _ in range(3)]
+    announce(router, range(4))
+    b.is_ready = False
+    announce(router, [4, 5])
+    b.is_ready = True
+    router.remove(a.subscription)
+    announce(router, [6, 7])
+    router.update(b.subscription, {"least": 10})
+    announce(router, [8, 9, 10, 11])
+    assert [member.heard for member in members] == [[0, 3, 5], [1, 6, 10], [2, 4, 7, 8, 9, 11]]
+    router.remove(c.subscription)
+    b.is_ready = False
+    announce(router, [9, 12])
+    assert (b.heard[-1], c.heard[-1]) == (12, 11)
+
+
+@settings(max_examples=60, derandomize=True, deadline=None, database=None)
+@given(
+    st.lists(st.tuples(small, st.lists(st.sampled_from("abc"), max_size=3), st.sampled_from([None, "q"])), max_size=8),
+    st.lists(st.sampled_from("abcd"), min_size=1, max_size=2),
+    st.sampled_from([1, 40]),
+)
+def test_an_addressed_event_reaches_just_those_named_whether_they_are_few_or_many(kinds, to, copies):
+    commons = Commons(0.0, DEFAULT_LIMITS)
+    router = Router(commons)
+    members = [Member(router, least, names=names, queue=queue) for least, names, queue in kinds * copies]
+    announce(router, [2], to)
+    wanting = [member for member in members if member.least <= 2 and {*to} & {*member.options["names"]}]
+    queued = [member for member in wanting if member.options["queue"]]
+    heard = [member for member in members for _ in member.heard]
+    assert heard == [member for member in wanting if member not in queued[1:]]
+    for member in members:
+        router.remove(member.subscription)
     assert (commons.watched, commons.memory.used) == (set(), 0)
