@@ -241,6 +241,8 @@ class Engine:
                 check_sizes(args, limits)
         except LindaError as error:
             return self._fail(client, id, error, op)
+        for query in message.guarded:
+            query.on_overrun = partial(state.count_overruns, args["space"], 1)
         call = Call(client, id, message, args, self._commons.now)
         if place:
             call.place = place

@@ -61,6 +61,7 @@ def stats(state: State, call: Call, message: Stats) -> dict[str, Any]:
         "keys": len(space.keys),
         "written": space.written,
         "taken": space.taken,
+        "overruns": space.overruns,
         "indexes": [index.coverage.description for index in space.visible.indexes.values()],
         "kinds": [{"label": label, "fields": arity, "tuples": n} for (label, arity), n in kinds.most_common(50)],
     }
@@ -97,12 +98,14 @@ def near_misses(space: Space, query: Query, sample: int = _SAMPLE) -> list[NearM
     for shelf, condition in zip(space.shelves, ("", "held by a transaction or a claim", "delayed"), strict=True):
         budget = query.work + 20 * sample
         for row in search.neighbours(shelf, query, sample // 2):
+            overruns = query.overruns
             if miss := query.template.miss(row[1]):
                 misses.append(NearMiss(miss.distance, row, miss.field, miss.cause, miss.message, miss.equal))
             elif query.work > budget:
                 break
             elif not query.accepts(row):
-                misses.append(NearMiss(0, row, None, "guard", f"the guard {query.where} is not true of it"))
+                verdict = "is not true of it" if query.overruns == overruns else "goes over its budget on it"
+                misses.append(NearMiss(0, row, None, "guard", f"the guard {query.where} {verdict}"))
             elif condition:
                 misses.append(NearMiss(0, row, None, "state", f"it matches, but is {condition}"))
     return sorted(misses, key=lambda miss: (miss.distance, _CAUSES.index(miss.cause), not miss.equal))

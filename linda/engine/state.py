@@ -100,6 +100,10 @@ class State:
             self.commons.memory.used -= _SPACE_BYTES
             self.commons.journal.delete(space.name, "space", 0)
 
+    def count_overruns(self, name: str, overruns: int) -> None:
+        if space := self.spaces.get(name):
+            space.overruns += overruns
+
     def classes_of(self, name: Any) -> Classes:
         space = self.spaces.get(name) if type(name) is str else None
         return NO_CLASSES if space is None else space.classes

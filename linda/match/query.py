@@ -1,6 +1,6 @@
 """A query is a template, perhaps narrowed by a guard: what every read, take and count asks of a space."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -58,7 +58,7 @@ def check_filter(kind: str, text: str, limits: Limits = DEFAULT_LIMITS) -> None:
 
 
 class Query:
-    __slots__ = ("exact", "form", "overruns", "params", "template", "where", "work")
+    __slots__ = ("exact", "form", "on_overrun", "overruns", "params", "template", "where", "work")
 
     context: frozenset[str] = frozenset()  # which of "prev", "last", "now" and "kind" the guard reads
     off = False  # a conjunct that reads only parameters is not true, so nothing is accepted
@@ -71,6 +71,7 @@ class Query:
         self.exact = template.form.simple  # whether `form.fits` and equal keys are the whole of `accepts`
         self.work = 0  # roughly the microseconds that the guard has taken, so that a scan knows when to yield
         self.overruns = 0  # evaluations that went over their budget
+        self.on_overrun: Callable[[], object] | None = None
 
     def accepts(self, row: Row, around: Circumstances | None = None) -> bool:
         """Without `around`, whatever the guard reads of its context is unknown."""
@@ -118,6 +119,8 @@ class _GuardedQuery(Query):
             return self._program.run(frame, row, around) is True
         except OverBudget:
             self.overruns += 1
+            if self.on_overrun is not None:
+                self.on_overrun()
             return False
         finally:
             self.work += UNITS - frame.left

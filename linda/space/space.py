@@ -43,7 +43,7 @@ class Space:
         self.appeared: list[Row] = []
         """Rows that have become visible since the waiters were last told."""
         self.shrunk = False
-        self.written = self.taken = 0
+        self.written = self.taken = self.overruns = 0
         self.next_deadline = inf
         self._deadlines: SortedList[Any] = SortedList()  # (when, seq), for the rows that are not held
         self._alarm: Timer | None = None

@@ -9,6 +9,7 @@ from typing import Annotated, Any, ClassVar, dataclass_transform, get_args, get_
 from linda.errors import InvalidRequest, LindaError
 from linda.limits import Limits
 from linda.match.classes import Classes
+from linda.match.query import Query
 from linda.wire import arguments as arg
 from linda.wire import cbor, tables
 from linda.wire.protocol import LONGEST_SEALED
@@ -28,6 +29,8 @@ class Message:
     """Whether running it twice could differ from running it once, so that its outcome must be remembered."""
     right: ClassVar[Right]
     """What it needs on its `space`; or, if it has no such argument, on every space."""
+    guarded: tuple[Query, ...] = ()
+    """Those of its queries that have a guard."""
 
     def __init_subclass__(cls, right: Right, effect: bool = False) -> None:
         dataclass(cls, kw_only=True, eq=False)
@@ -61,7 +64,10 @@ def read_message(
         if plain is not None:
             try:
                 if (reader := readers[name]) in _NEED_CLASSES:
-                    values[name] = reader(plain, limits, classes_of(args.get("space")))
+                    values[name] = read = reader(plain, limits, classes_of(args.get("space")))
+                    for query in read if type(read) is list else [read]:
+                        if query.where is not None:
+                            message.guarded += (query,)
                 else:
                     values[name] = reader(plain, limits)
             except arg.Unexpected as expected:

@@ -1,4 +1,5 @@
-from linda_client import formal, template
+from linda_client import formal, pattern, template
+from tests.rig.waiting import PATIENCE, blocked
 
 
 def causes(explanation):
@@ -37,3 +38,16 @@ def test_the_nearest_miss_comes_first_with_the_field_at_fault(ts):
 def test_among_misses_by_type_the_one_with_the_wanted_value_is_nearest(ts):
     ts.out_many([("job", n, "text") for n in range(10)])
     assert ts.explain("job", 5.0, str)["misses"][0]["tuple"] == ("job", 5, "text")
+
+
+def test_a_guard_over_its_budget_is_counted_and_explained(ts):
+    costly = {"where": "10 ** v > 0"}
+    waiting = blocked(ts, ts.rd, template("v(?v)"), **costly)
+    ts.out_many([("v", 10**9), ("v", 2)])
+    assert (waiting.result(PATIENCE).v, ts.stats()["overruns"]) == (2, 1)
+    for wanted in (template("v(?v)"), pattern("v(?v) as one")):
+        before = ts.stats()["overruns"]
+        assert ts.rdp(wanted, **costly).v == 2
+        assert ts.stats()["overruns"] > before
+    (miss,) = ts.explain(template("v(?v)"), **costly)["misses"]
+    assert miss["message"] == "the guard 10 ** v > 0 goes over its budget on it"
