@@ -6,6 +6,7 @@ from linda.errors import InvalidRequest, Timeout
 from linda_client._asking import Params, Question, Template, Where, given, query_of, whole_query
 from linda_client._call import Sealed
 from linda_client._match import Match, native_fields
+from linda_client._patterns import Pattern
 from linda_client._scope import Scope
 from linda_client._settings import seconds
 from linda_client._steps import Steps, operation
@@ -200,4 +201,6 @@ def _search(queries: list[Question], order_by: str | None, timeout: float | None
 
 
 def no_match(space: str, queries: list[Question], timeout: float | None) -> Timeout:
-    return Timeout(f"no match for {' or '.join(map(str, queries))} in {space!r} within {timeout:g} s")
+    wanted = " or ".join(map(str, queries))
+    remedy = "" if any(isinstance(query.template, Pattern) for query in queries) else "; `explain` shows near misses"
+    return Timeout(f"no match for {wanted} in {space!r} within {timeout:g} s{remedy}")
