@@ -88,6 +88,12 @@ def installed_server(scripts, tmp_path, monkeypatch):
         assert "Traceback" not in process.stderr
 
 
+def test_the_distribution_has_its_name_and_oldest_python(built):
+    with zipfile.ZipFile(built.wheel) as wheel:
+        metadata = wheel.read(f"linda_space-{__version__}.dist-info/METADATA").decode().splitlines()
+    assert {"Name: linda-space", "Requires-Python: >=3.11"} <= set(metadata)
+
+
 def test_the_wheel_has_the_packages_and_nothing_else(built, files):
     with zipfile.ZipFile(built.wheel) as wheel:
         names = {name for name in wheel.namelist() if ".dist-info/" not in name}

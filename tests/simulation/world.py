@@ -9,6 +9,7 @@ from contextlib import suppress
 from itertools import count
 from random import Random
 
+from linda.engine.state import _SPACE_BYTES
 from linda.wire.rows import rows_in
 from linda_client import OutcomeUnknown
 from tests.simulation.audiences import AUDIENCES
@@ -117,7 +118,8 @@ class World:
         self.server.checkpoint()
         records = [address for address in self.server.store.records if address[1] not in _LASTING]
         assert not records, f"leaked in the store: {records}"
-        assert state.commons.memory.used == 0, f"leaked in memory: {state.commons.memory.used} bytes"
+        leaked = state.commons.memory.used - _SPACE_BYTES * len(state.spaces)
+        assert leaked == 0, f"leaked in memory: {leaked} bytes"
 
     def _hire(self):
         process = self._start(reconnect=self.random.choice([None, 30, 1]))
