@@ -1,6 +1,7 @@
 """Fixtures for every test. What they are built from, and `until` and `require`, are in `tests/rig`."""
 
 import os
+import signal
 import sys
 import textwrap
 import uuid
@@ -31,6 +32,8 @@ def pytest_configure():
     # A developer's own LINDA_URL must not lead a test to a server that holds real data.
     for variable in [variable for variable in os.environ if variable.startswith("LINDA_")]:
         del os.environ[variable]
+    # A shell's background job ignores Ctrl-C, and so would every process that a test starts.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")

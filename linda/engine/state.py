@@ -87,7 +87,7 @@ class State:
         if space is None:
             space = self.spaces[name] = (Pool if name in POOLS else Space)(name, self.commons)
             self._own_spaces += "/" in name
-            self.commons.memory.used += _SPACE_BYTES
+            self.commons.memory.used += 0 if name in POOLS else _SPACE_BYTES
             space.configure(None, urgent=False)
         return space
 

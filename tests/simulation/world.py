@@ -9,7 +9,7 @@ from contextlib import suppress
 from itertools import count
 from random import Random
 
-from linda.engine.state import _SPACE_BYTES
+from linda.engine.state import _SPACE_BYTES, POOLS
 from linda.wire.rows import rows_in
 from linda_client import OutcomeUnknown
 from tests.simulation.audiences import AUDIENCES
@@ -118,7 +118,7 @@ class World:
         self.server.checkpoint()
         records = [address for address in self.server.store.records if address[1] not in _LASTING]
         assert not records, f"leaked in the store: {records}"
-        leaked = state.commons.memory.used - _SPACE_BYTES * len(state.spaces)
+        leaked = state.commons.memory.used - _SPACE_BYTES * len(state.spaces.keys() - POOLS)
         assert leaked == 0, f"leaked in memory: {leaked} bytes"
 
     def _hire(self):
