@@ -13,9 +13,8 @@ from linda.wire.names import principal
 class Groups:
     def __init__(self, journal: Journal, changed: Callable[[list[str]], None]) -> None:
         self._journal, self._changed = journal, changed
-        self._members: dict[
-            str, list[str]
-        ] = {}  # for each space that is not alone, its group: one list, shared, least first
+        self._members: dict[str, list[str]] = {}
+        """For each space that is not alone, its group: one list, shared, with the least name first."""
 
     def __len__(self) -> int:
         return len(self._members)
@@ -28,7 +27,7 @@ class Groups:
         return self._members.get(space) or [space]
 
     def merge(self, spaces: Iterable[str]) -> None:
-        """The group that keeps its name is not touched, so a space joins a large one as cheaply as a small one."""
+        """It costs only as much as the groups that change their name."""
         groups = {group[0]: group for group in map(self.members, spaces) if group[0]}
         if len(groups) > 1:
             host = groups.pop(min(groups))

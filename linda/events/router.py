@@ -5,12 +5,13 @@ and ranges it satisfies. One whose guard is switched off is not filed at all. No
 a queue, or every subscriber when it is addressed to a few.
 """
 
-from collections import OrderedDict
 from collections.abc import Collection, Hashable
 from dataclasses import dataclass, field
 from itertools import chain, count
 from operator import attrgetter
 from typing import Any, Protocol, TypeAlias
+
+from sortedcontainers import SortedKeyList
 
 from linda.events.interest import Interest
 from linda.events.notice import Notice, Packet
@@ -22,8 +23,8 @@ from linda.space.commons import Commons, News
 from linda.wire.messages import Subscribe
 
 _SUBSCRIPTION_BYTES = 4000
-_FEW = 32  # subscriptions of one name; more are found sooner by the index
-_AGE = attrgetter("age")
+_FEW = 32  # addressees of an event; more are found sooner by the index
+_AGE, _TURN = attrgetter("age"), attrgetter("served", "age")
 
 
 class Outlet(Protocol):
@@ -59,10 +60,10 @@ class _Crew:
 
     def __init__(self, likeness: Hashable, terms: Subscribe) -> None:
         self.likeness, self.terms = likeness, terms
-        self.members: OrderedDict[Subscription, None] = OrderedDict()  # the last to be served comes last
+        self.members: SortedKeyList[Subscription, tuple[int, int]] = SortedKeyList(key=_TURN)
 
     def next_in_turn(self) -> Subscription:
-        return next((member for member in self.members if member.outlet.ready), next(iter(self.members)))
+        return next((member for member in self.members if member.outlet.ready), self.members[0])
 
 
 _Entry: TypeAlias = tuple[Subscription | _Crew, int]
@@ -142,7 +143,7 @@ class Router:
     def _addressees(self, space: str, names: frozenset[str]) -> list[tuple[Query, Collection[_Entry]]] | None:
         """What to try in place of the index's candidates, if these names are those of only a few."""
         named = [self._by_name.get(name, {}) for name in names]
-        if sum(map(len, named)) > _FEW * len(names):
+        if sum(map(len, named)) > _FEW:
             return None
         return [
             (query, [(subscription, sieve)])
@@ -164,9 +165,11 @@ class Router:
                     queues.setdefault((terms.space, terms.queue), []).append((subscription, notice))
         for members in queues.values():
             chosen, notice = min(members, key=lambda member: (not member[0].outlet.ready, member[0].served))
+            if chosen.crew is not None:
+                chosen.crew.members.remove(chosen)
             chosen.served = next(self._clock)
             if chosen.crew is not None:
-                chosen.crew.members.move_to_end(chosen)
+                chosen.crew.members.add(chosen)
             chosen.outlet.offer(notice)
 
     def _file(self, subscription: Subscription) -> None:
@@ -175,7 +178,7 @@ class Router:
         subscription.filed = [] if subscription.interest.off else subscription.interest.sieves
         crew = subscription.crew = self._crew_for(subscription)
         if crew is not None:
-            crew.members[subscription] = None
+            crew.members.add(subscription)
             if len(crew.members) > 1:
                 return
         for sieve, (space, query) in enumerate(subscription.filed):
@@ -187,7 +190,7 @@ class Router:
     def _unfile(self, subscription: Subscription) -> None:
         self._commons.memory.used -= subscription.cost
         if (crew := subscription.crew) is not None:
-            del crew.members[subscription]
+            crew.members.remove(subscription)
             if crew.members:
                 return
             del self._crews[crew.likeness]
@@ -202,7 +205,7 @@ class Router:
         if terms.queue is None or not (subscription.interest.plain and subscription.filed):
             return None
         likeness = terms.space, terms.queue, tuple(terms.on), tuple(terms.names), subscription.filed[0][1].identity
-        return self._crews.setdefault(likeness, _Crew(likeness, terms))
+        return self._crews.get(likeness) or self._crews.setdefault(likeness, _Crew(likeness, terms))
 
 
 def _unlist(lists: dict[str, dict[Subscription, None]], key: str, subscription: Subscription) -> None:

@@ -161,3 +161,23 @@ def test_an_addressed_event_reaches_just_those_named_whether_they_are_few_or_man
     for member in members:
         router.remove(member.subscription)
     assert (commons.watched, commons.memory.used) == (set(), 0)
+
+
+def test_an_update_neither_costs_a_member_its_turn_nor_gains_it_one(router):
+    members = [Member(router, queue="q") for _ in range(3)]
+    for n in range(6):
+        announce(router, [n])
+        for member in members[::-2]:
+            router.update(member.subscription, {"least": 0})
+    newcomer = Member(router, queue="q")
+    announce(router, [6])
+    assert [member.heard for member in (*members, newcomer)] == [[0, 3], [1, 4], [2, 5], [6]]
+
+
+def test_an_event_for_many_names_is_still_sieved_by_the_index(router, monkeypatch):
+    members, tried = [Member(router, 1000 + n, names=[f"m{n}"]) for n in range(200)], []
+    query = type(members[0].subscription.filed[0][1])
+    accepts = query.accepts
+    monkeypatch.setattr(query, "accepts", lambda *arguments: tried.append(1) or accepts(*arguments))
+    announce(router, [1000], [f"m{n}" for n in range(200)])
+    assert (members[0].heard, len(tried)) == ([1000], 1)
