@@ -14,6 +14,7 @@ from linda.events.router import Subscription
 from linda.match.query import make_query
 from linda.match.row import Circumstances, Event, Row
 from linda.space import search
+from linda.space.loan import Loan
 from linda.wire import cbor, protocol
 from linda.wire.messages import Consumed, Listen, Redeliver, Subscribe, Subscriptions, Unsubscribe, Update
 from linda.wire.rights import Right
@@ -37,8 +38,9 @@ def subscribe(state: State, call: Call, message: Subscribe) -> list[str]:
     right = Right.READ if message.durable is None and message.queue is None else Right.WRITE  # these consume events
     state.reach(call, right, message.space)
     interest = interest_in(message, limits, partial(state.reach, call, right))
-    if not takeover:  # its backlog may be what fills the memory
-        state.commons.memory.require([], subscribers.router.cost_of(message, interest.params))
+    paid = subscribers.durables[message.space, str(message.durable)].subscription.cost if takeover else 0
+    if (more := subscribers.router.cost_of(message, interest.params) - paid) > 0:
+        state.commons.memory.require([], more)  # a takeover needs none, as its backlog may be what fills the memory
     for space, _ in interest.sieves:
         state.space(space)
     existing = _existing(state, message, interest) if message.existing and not takeover else []
@@ -172,7 +174,10 @@ def _begin_with(state: State, member: Member, existing: list[Any]) -> None:
     if subscription.interest.stateful:
         existing = [notice for entry in existing if (notice := notice_of(*entry))]
     if member.durable is None:
-        member.feed.begin_with(existing, notice_of, state.space_regardless(subscription.terms.space))
+        are_rows = existing and not subscription.interest.stateful
+        member.feed.begin_with(
+            Loan(state.spaces[subscription.terms.space], existing) if are_rows else existing, notice_of
+        )
         return
     for item in existing:
         member.durable.backlog.offer(item if isinstance(item, Notice) else notice_of(item))

@@ -39,9 +39,10 @@ def out(state: State, call: Call, message: Out) -> list[int] | Wait | None:
     if offered and not keys and not tuples:
         return [0, len(offered)]  # every key was used before, so nothing is replaced either
     replaced = _replaced(space, tx, message.replace) if message.replace else []
+    if call.wait is None:  # the tuples of a writer that waits are counted already
+        state.commons.memory.require(tuples)
     if space.capacity is not None and (wait := _wait_for_room(space, tx, len(tuples), replaced)):
         return wait
-    state.commons.memory.require(tuples)
     if tx is not None:
         transactions.require_room(state, tx, len(tuples))
     if message.replace:

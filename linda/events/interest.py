@@ -67,7 +67,7 @@ class _Track(NamedTuple):
     prev: Row | None = None
     last: Row | None = None
     last_weight: int = 0
-    weight: int = 0
+    weight: int = 0  # of both, which may be one row
 
 
 _UNTRODDEN = _Track()

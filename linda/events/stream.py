@@ -14,7 +14,7 @@ from linda.events.notice import Notice, Packet
 from linda.match.row import Row
 from linda.space.commons import BOOKKEEPING, Commons
 from linda.space.journal import SERVER
-from linda.space.space import Loan, Space
+from linda.space.loan import Loan
 from linda.wire import protocol
 
 
@@ -102,9 +102,9 @@ class Feed:
         self.told = self.consumed = self.dropped = 0
         self.last_entry = 0
         self._accepted = self._existing = self._missed = 0
-        self._backlog: deque[Notice | Row | list[Any]] = deque()  # a row is an existing tuple, a list a ready entry
+        self._backlog: deque[Notice | list[Any]] = deque()  # a list is a ready entry
         self._notice_of: Callable[[Row], Notice]
-        self._loan: Loan | None = None
+        self._loan: Loan | None = None  # existing tuples, which come before the backlog
         self._bytes = 0  # of the notices in the backlog
 
     @property
@@ -122,20 +122,20 @@ class Feed:
     def status(self) -> dict[str, Any]:
         return {"connected": self.stream.connected, "lag": self._accepted - self.consumed, "dropped": self.dropped}
 
-    def begin_with(self, existing: list[Any], notice_of: Callable[[Row], Notice], space: Space) -> None:
+    def begin_with(self, existing: Loan | list[Notice], notice_of: Callable[[Row], Notice]) -> None:
         """Tuples that were there already. They are told as the subscriber makes room, and fill no buffer."""
-        if existing and type(existing[0]) is Notice:
-            self._charge(sum(notice.packet.cost for notice in existing))
-        elif existing:
-            self._notice_of, self._loan = notice_of, Loan(space, newest=existing[-1][0])
         self._accepted = self._existing = len(existing)
-        self._backlog.extend(existing)
+        if isinstance(existing, Loan):
+            self._loan, self._notice_of = existing, notice_of
+        else:
+            self._backlog.extend(existing)
+            self._charge(sum(notice.packet.cost for notice in existing))
         self.catch_up()
 
     def offer(self, notice: Notice) -> None:
         if not self.accepting:
             self.miss()
-        elif self._backlog or self.told - self.consumed >= self.buffer:
+        elif self._loan or self._backlog or self.told - self.consumed >= self.buffer:
             self._accepted += 1
             self._backlog.append(notice)
             self._charge(notice.packet.cost)
@@ -158,19 +158,17 @@ class Feed:
         if self._missed and self._has_room():
             self._backlog.append([protocol.GAP, self.id, self._missed])
             self._missed = 0
-        while self._backlog and (type(self._backlog[0]) is list or self.credit > 0):
+        while self._loan and self.credit > 0:
+            self._tell(self._notice_of(self._loan.pop()))
+        while not self._loan and self._backlog and (type(self._backlog[0]) is list or self.credit > 0):
             item = self._backlog.popleft()
             if isinstance(item, list):
                 self.stream.add(item)
                 self.stream.mark(self)
-            elif isinstance(item, Notice):
+            else:
                 self._charge(-item.packet.cost)
                 self._tell(item)
-            else:
-                self._tell(self._notice_of(item))
-        if self._loan is not None and self.told >= self._existing:
-            self._loan.end()
-        if self._backlog or self._missed:
+        if self._loan or self._backlog or self._missed:
             self._fall_behind()
         elif self.stream.behind.pop(self, False) is None:
             self.stream.save()

@@ -53,8 +53,8 @@ class Memory:
         return sum(self.cost(row[1]) for row in rows)
 
     def cost_of_request(self, args: dict[str, Any]) -> int:
-        """Its encoded size stands for what is inside tags, which cannot be weighed as it is."""
-        return BOOKKEEPING if self.limit is None else self.cost((args,)) + len(cbor.dumps(args))
+        """What is inside a tag cannot be weighed, but shows in the encoded size."""
+        return BOOKKEEPING if self.limit is None else max(self.cost((args,)), len(cbor.dumps(args)))
 
     def cost_of_text(self, *texts: object) -> int:
         return _COMPILED * sum(len(str(text)) for text in texts if text)

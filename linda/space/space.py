@@ -22,6 +22,7 @@ from linda.space.shelf import Shelf
 from linda.space.timers import Timer
 
 if TYPE_CHECKING:
+    from linda.space.loan import Loan
     from linda.space.transaction import Share
 
 
@@ -244,25 +245,6 @@ class Space:
         del owned[seq]
         if not owned:
             del self.commons.owned[owner]
-
-
-class Loan:
-    """Somebody keeps a space's rows, up to the seq `newest`. Until it ends, those that leave still count as memory."""
-
-    def __init__(self, space: Space, newest: int) -> None:
-        self._space, self._memory, self._newest = space, space.commons.memory, newest
-        self._cost = 0
-        space.loans[self] = None
-
-    def outlast(self, removed: Sequence[Row]) -> None:
-        cost = self._memory.cost_of([row for row in removed if row[0] <= self._newest])
-        self._cost += cost
-        self._memory.used += cost
-
-    def end(self) -> None:
-        self._space.loans.pop(self, None)
-        self._memory.used -= self._cost
-        self._cost = 0
 
 
 class Pool(Space):

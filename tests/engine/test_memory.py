@@ -168,6 +168,39 @@ def test_a_subscriber_can_come_back_for_a_backlog_that_fills_the_memory():
     assert second.ask("subscriptions", space=SPACE)[0]["connected"]
 
 
+def test_a_takeover_on_far_larger_terms_is_refused():
+    caller = Bench(max_memory=SIZE).caller()
+    subscribe(caller, query=query("(?x)", "x == p", p=1), durable="d")
+    with pytest.raises(SpaceFull):
+        subscribe(caller.bench.caller(), query=query("(?x)", "x == p", p=BIG), durable="d")
+
+
+def test_a_writer_that_has_waited_is_not_refused_for_its_own_tuple():
+    caller = Bench(max_memory=3 * SIZE // 2).caller()
+    caller.ask("configure", space=SPACE, capacity=1)
+    caller.out(["first"])
+    waiting = caller.send("out", space=SPACE, tuples=[[BIG]])
+    caller.take(query("('first')"))
+    assert caller.result(waiting) == [1, 1]
+
+
+def test_a_stalled_subscriber_keeps_only_the_existing_tuples_that_it_wants_and_each_once():
+    bench = Bench(max_memory=100 * SIZE)
+    caller = bench.caller()
+    caller.out(["unwanted", BIG], [1], [BIG])
+    subscribe(caller, query=query("(?x)"), existing=True, buffer=1)
+    caller.take(query("('unwanted', ?)"))
+    for _ in range(3):
+        caller.result(claim := caller.wait("claim", query("(?str)")))
+        caller.ask("abort", tx=claim, error="failed")
+    assert SIZE < used(bench) < 5 * SIZE // 2
+
+
+def test_a_pattern_over_other_spaces_makes_no_space_of_its_own():
+    subscribe(caller := Bench(spaces=1).caller(), pattern=query('a(?x) @ "other"'), existing=True)
+    assert caller.ask("spaces") == ["other"]
+
+
 def test_each_event_of_a_batch_counts_towards_a_transactions_limit():
     caller = Bench(transaction_tuples=5).caller()
     tx = caller.begin()
