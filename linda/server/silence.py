@@ -15,8 +15,9 @@ from aiohttp import web
 
 from linda.wire import protocol
 
-_TCP_INFO = 11  # the option, which only Linux has
+_TCP_INFO, _TCP_RTO_MAX_MS = 11, 44  # options that only Linux has; the second, from 6.15 on
 _INFO = Struct("=2xBB52xI")  # Linux's tcpi_retransmits, tcpi_probes and tcpi_last_ack_recv
+_TRIES = 3
 
 
 def watch_host(request: web.Request) -> None:
@@ -27,7 +28,7 @@ def watch_host(request: web.Request) -> None:
     options = {
         "TCP_KEEPIDLE" if hasattr(socket, "TCP_KEEPIDLE") else "TCP_KEEPALIVE": silence // 2,
         "TCP_KEEPINTVL": silence // 6,
-        "TCP_KEEPCNT": 3,
+        "TCP_KEEPCNT": _TRIES,
     }
     with suppress(OSError):
         sock.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
@@ -35,37 +36,29 @@ def watch_host(request: web.Request) -> None:
             if hasattr(socket, name):
                 sock.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), value)
     if sys.platform == "linux" and (handler := asyncio.current_task()):
-        handler.add_done_callback(_Watch(transport).end)
+        with suppress(OSError):
+            sock.setsockopt(socket.IPPROTO_TCP, _TCP_RTO_MAX_MS, 1000 * silence // 6)
+        handler.add_done_callback(_Watch(transport, sock).end)
 
 
 class _Watch:
-    def __init__(self, transport: asyncio.Transport) -> None:
-        self._transport = transport
-        self._look_in(protocol.SILENCE, doubted=False)
+    def __init__(self, transport: asyncio.Transport, sock: socket.socket) -> None:
+        self._transport, self._socket = transport, sock
+        self._look_in(protocol.SILENCE)
 
     def end(self, _: object) -> None:
         self._alarm.cancel()
 
-    def _look_in(self, seconds: float, doubted: bool) -> None:
-        self._alarm = asyncio.get_running_loop().call_later(seconds, self._look, doubted)
+    def _look_in(self, seconds: float) -> None:
+        self._alarm = asyncio.get_running_loop().call_later(seconds, self._look)
 
-    def _look(self, doubted: bool) -> None:
-        """Probes of a full buffer come up to two minutes apart, so quiet alone proves nothing; nor does one probe
-        whose answer is on its way."""
-        if self._transport.is_closing() or not (heard := self._heard()):
-            return
-        quiet, unanswered = heard
-        if quiet < protocol.SILENCE:
-            self._look_in(protocol.SILENCE - quiet, doubted=False)
-        elif unanswered and doubted:
+    def _look(self) -> None:
+        """An older kernel probes a full buffer only every two minutes, so quiet alone proves nothing."""
+        try:
+            *tries, milliseconds = _INFO.unpack(self._socket.getsockopt(socket.IPPROTO_TCP, _TCP_INFO, _INFO.size))
+        except OSError:
+            return  # it is closed
+        if (left := protocol.SILENCE - milliseconds / 1000) <= 0 and max(tries) >= _TRIES:
             self._transport.abort()
         else:
-            self._look_in(protocol.SILENCE / 60, doubted=unanswered)
-
-    def _heard(self) -> tuple[float, bool] | None:
-        """Seconds since the host last answered, and whether it has been asked since."""
-        with suppress(OSError):
-            info = self._transport.get_extra_info("socket").getsockopt(socket.IPPROTO_TCP, _TCP_INFO, _INFO.size)
-            retransmits, probes, milliseconds = _INFO.unpack(info)
-            return milliseconds / 1000, bool(retransmits or probes)
-        return None
+            self._look_in(max(left, protocol.SILENCE / 60))

@@ -26,14 +26,18 @@ HOLDER = """
 
     url, seconds, condition = sys.argv[1:]
     with connect(url, grace=0) as client:
-        ts = client.space()
+        ts, sock = client.space(), client._connection._channel._socket
         sub = ts.subscribe("news", bytes)
         with ts.claim("job") as claim:
             sys.setswitchinterval(1000)
             if condition == "silent":
-                drop_all_that_comes(client._connection._channel._socket)
+                drop_all_that_comes(sock)
             ctypes.PyDLL(None).write(1, b"holding\\n", 8)
             ctypes.PyDLL(None).sleep(int(seconds))
+            if condition == "patchy":
+                drop_all_that_comes(sock)
+                ctypes.PyDLL(None).sleep(3)
+                sock.setsockopt(socket.SOL_SOCKET, 27, 0)  # SO_DETACH_FILTER
             claim.space().out("done")
 """
 
@@ -55,6 +59,12 @@ def hold(request, monkeypatch, script):
 
 def test_a_busy_client_keeps_its_claim(hold):
     ts = hold(SILENCE + 3, "busy")
+    assert ts.in_any(("done",), ("job",), timeout=PATIENCE) == ("done",)
+
+
+@pytest.mark.parametrize("hold", [500], indirect=True)
+def test_a_busy_client_keeps_its_claim_though_some_probes_of_its_full_buffers_are_lost(hold):
+    ts = hold(SILENCE - 1, "patchy")
     assert ts.in_any(("done",), ("job",), timeout=PATIENCE) == ("done",)
 
 
