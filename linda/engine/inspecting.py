@@ -98,17 +98,23 @@ def near_misses(space: Space, query: Query, sample: int = _SAMPLE) -> list[NearM
     for shelf, condition in zip(space.shelves, ("", "held by a transaction or a claim", "delayed"), strict=True):
         budget = query.work + 20 * sample
         for row in search.neighbours(shelf, query, sample // 2):
-            overruns = query.overruns
             if miss := query.template.miss(row[1]):
                 misses.append(NearMiss(miss.distance, row, miss.field, miss.cause, miss.message, miss.equal))
             elif query.work > budget:
                 break
-            elif not query.accepts(row):
-                verdict = "is not true of it" if query.overruns == overruns else "goes over its budget on it"
+            elif verdict := _against(query, row):
                 misses.append(NearMiss(0, row, None, "guard", f"the guard {query.where} {verdict}"))
             elif condition:
                 misses.append(NearMiss(0, row, None, "state", f"it matches, but is {condition}"))
     return sorted(misses, key=lambda miss: (miss.distance, _CAUSES.index(miss.cause), not miss.equal))
+
+
+def _against(query: Query, row: Row) -> str | None:
+    """Why the guard refuses a row, if it does. Merely looking counts as no overrun of the space's."""
+    counting, query.on_overrun, before = query.on_overrun, None, query.overruns
+    accepted = query.accepts(row)
+    query.on_overrun = counting
+    return None if accepted else "is not true of it" if query.overruns == before else "goes over its budget on it"
 
 
 def suspicion(space: Space, query: Query) -> str | None:

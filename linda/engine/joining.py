@@ -37,7 +37,8 @@ def find(state: State, call: Call, tx: Transaction | None, message: Take | Read 
         raise LimitExceeded(
             f"the search for {pattern} went past its budget; join its parts by an equality, or narrow them"
         ) from None
-    state.count_overruns(message.space, pattern.overruns)
+    finally:
+        state.count_overruns(message.space, pattern.overruns)
     if events is None:
         return _wait_for(pattern, message.space, taking)
     forms = [part.query.form.text for part in pattern.parts]

@@ -104,4 +104,6 @@ def test_an_active_field_that_nothing_would_compute_is_refused(ts, active):
     for write, field in [(ts.out, active), (ts.publish, active), (ts.eval, [active])]:
         with pytest.raises(InvalidValue, match=r"field 1.*whole fields of an `eval`"):
             write("a", field)
+    with pytest.raises(InvalidValue, match=r"\) cannot be an argument"):
+        call(str, active)
     assert ts.count(...) == 0

@@ -43,7 +43,9 @@ def test_among_misses_by_type_the_one_with_the_wanted_value_is_nearest(ts):
 def test_a_guard_over_its_budget_is_counted_and_explained(ts):
     costly = {"where": "10 ** v > 0"}
     waiting = blocked(ts, ts.rd, template("v(?v)"), **costly)
-    ts.out_many([("v", 10**9), ("v", 2)])
+    ts.out("v", 10**9)
+    assert "budget" in ts.waiters()[0]["miss"]["message"]
+    ts.out("v", 2)
     assert (waiting.result(PATIENCE).v, ts.stats()["overruns"]) == (2, 1)
     for wanted in (template("v(?v)"), pattern("v(?v) as one")):
         before = ts.stats()["overruns"]

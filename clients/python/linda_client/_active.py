@@ -29,16 +29,25 @@ class FunctionCall(_Active):
     def __init__(self, function: Callable[..., Any] | str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         self.function, self.args, self.kwargs = function, args, kwargs
 
+    def __repr__(self) -> str:
+        return _description(self)
+
 
 class Expression(_Active):
     def __init__(self, text: str, params: dict[str, Any]) -> None:
         self.text, self.params = text, params
+
+    def __repr__(self) -> str:
+        return f"expr({self.text!r})"
 
 
 def call(function: Callable[..., Any] | str, /, *args: Any, **kwargs: Any) -> FunctionCall:
     """A field of an eval, computed by calling a function, or one named as "module:name"."""
     if not (_TARGET.fullmatch(function) if isinstance(function, str) else callable(function)):
         raise InvalidValue(f'call() takes a function or "module:name", not {function!r:.80}')
+    for argument in (*args, *kwargs.values()):
+        if isinstance(argument, _Active):
+            raise InvalidValue(f"{argument!r:.80} cannot be an argument; {_Active._linda_remedy}")
     return FunctionCall(function, args, kwargs)
 
 
@@ -55,7 +64,7 @@ def split(fields: tuple[Any, ...], limits: Limits) -> tuple[list[Any], list[Any]
     active: list[tuple[int, str | None, Any]] = []
     for position, field in enumerate(fields):
         if isinstance(field, Expression):
-            passive[position] = f"expr({field.text!r})"
+            passive[position] = repr(field)
             active.append((position, None, cbor.pack(canonical([field.text, field.params], _roomy(limits)))))
         elif isinstance(field, FunctionCall) or (callable(field) and not isinstance(field, type)):
             job = field if isinstance(field, FunctionCall) else FunctionCall(field, (), {})
