@@ -38,6 +38,7 @@ HOLDER = """
                 drop_all_that_comes(sock)
                 ctypes.PyDLL(None).sleep(3)
                 sock.setsockopt(socket.SOL_SOCKET, 27, 0)  # SO_DETACH_FILTER
+                ctypes.PyDLL(None).sleep(3)
             claim.space().out("done")
 """
 
