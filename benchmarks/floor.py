@@ -1,6 +1,6 @@
 """What the libraries leave: an event loop, cbor2, SQLite and a deque, with no matching, no checks and no retries.
 
-It frames requests as Linda does, and shares one synced row among all that arrive together. So the distance from
+It batches requests as Linda does, and shares one synced row among all that arrive together. So the distance from
 Linda to this is the cost of Linda's own code.
 """
 

@@ -64,13 +64,14 @@ def answer(state: State, call: Call, message: Answer) -> Found | Wait:
 def advertise(state: State, call: Call, message: Advertise) -> bool:
     space, declared = state.space(message.space), parse_class(message.text, state.limits)
     former: EventClass | None = space.classes.get(declared.label)
-    if former is not None and former.text != declared.text:
-        raise SchemaError(f"{space.name!r} has {former.text} already; a class lasts until its space is dropped")
-    if former is None and len(space.classes) >= state.limits.classes:
+    if former is not None:
+        if former.text != declared.text:
+            raise SchemaError(f"{space.name!r} has {former.text} already; a class lasts until its space is dropped")
+        return True
+    if len(space.classes) >= state.limits.classes:
         raise state.limits.exceeded("classes", f"{space.name!r} has {len(space.classes):,} event classes")
-    if former is None:
-        state.commons.memory.require([], state.commons.memory.cost_of_text(declared.text))
-        space.advertise(declared)
+    state.commons.memory.require_bytes(state.commons.memory.cost_of_text(declared.text))
+    space.advertise(declared)
     return True
 
 

@@ -40,7 +40,7 @@ def subscribe(state: State, call: Call, message: Subscribe) -> list[str]:
     interest = interest_in(message, limits, partial(state.reach, call, right))
     paid = subscribers.durables[message.space, str(message.durable)].subscription.cost if takeover else 0
     if (more := subscribers.router.cost_of(message, interest.params) - paid) > 0:
-        state.commons.memory.require([], more)  # a takeover needs none, as its backlog may be what fills the memory
+        state.commons.memory.require_bytes(more)  # none for a like takeover, whose backlog may fill the memory
     for space, _ in interest.sieves:
         state.space(space)
     existing = _existing(state, message, interest) if message.existing and not takeover else []
@@ -173,14 +173,13 @@ def _begin_with(state: State, member: Member, existing: list[Any]) -> None:
     notice_of = partial(_notice_of, state, subscription)
     if subscription.interest.stateful:
         existing = [notice for entry in existing if (notice := notice_of(*entry))]
-    if member.durable is None:
-        are_rows = existing and not subscription.interest.stateful
-        member.feed.begin_with(
-            Loan(state.spaces[subscription.terms.space], existing) if are_rows else existing, notice_of
-        )
-        return
-    for item in existing:
-        member.durable.backlog.offer(item if isinstance(item, Notice) else notice_of(item))
+    if member.durable is not None:
+        for item in existing:
+            member.durable.backlog.offer(item if isinstance(item, Notice) else notice_of(item))
+    elif existing and not isinstance(existing[0], Notice):
+        member.feed.begin_with(Loan(state.spaces[subscription.terms.space], existing), notice_of)
+    else:
+        member.feed.begin_with(existing, notice_of)
 
 
 def _notice_of(state: State, subscription: Subscription, row: Row, space: str = "", passed: Any = (0,)) -> Any:

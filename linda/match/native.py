@@ -180,8 +180,9 @@ def _leaf(value: Any, limits: Limits) -> Any:
     if numpy is not None and isinstance(value, (numpy.ndarray, numpy.generic)):
         return _leaf(from_numpy(value), limits)
     if isinstance(value, Awaitable):
-        raise InvalidValue(f"a value of type {type(value).__name__} cannot be stored; is an `await` missing?")
-    remedy = getattr(type(value), "_linda_remedy", "convert it to a number, str, bytes, container or dataclass")
+        remedy = "is an `await` missing?"
+    else:
+        remedy = getattr(type(value), "_linda_remedy", "convert it to a number, str, bytes, container or dataclass")
     raise InvalidValue(f"a value of type {type(value).__name__} cannot be stored; {remedy}")
 
 

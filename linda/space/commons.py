@@ -59,8 +59,12 @@ class Memory:
     def cost_of_text(self, *texts: object) -> int:
         return _COMPILED * sum(len(str(text)) for text in texts if text)
 
-    def require(self, tuples: list[Fields], beside: int = 0) -> None:
-        if self.limit is not None and self.used + (more := beside + sum(map(self.cost, tuples))) > self.limit:
+    def require(self, tuples: list[Fields]) -> None:
+        if self.limit is not None:
+            self.require_bytes(sum(map(self.cost, tuples)))
+
+    def require_bytes(self, more: int) -> None:
+        if self.limit is not None and self.used + more > self.limit:
             raise SpaceFull(
                 f"the server keeps about {self.used:,} bytes and this needs {more:,} more, "
                 f"but the limit --max-memory is {self.limit:,}; take some tuples out, or raise it"

@@ -30,7 +30,12 @@ class FunctionCall(_Active):
         self.function, self.args, self.kwargs = function, args, kwargs
 
     def __repr__(self) -> str:
-        return _description(self)
+        import reprlib
+
+        name = self.function if isinstance(self.function, str) else getattr(self.function, "__name__", "function")
+        keywords = (f"{key}={reprlib.repr(value)}" for key, value in self.kwargs.items())
+        text = f"call({', '.join([name, *map(reprlib.repr, self.args), *keywords])})"
+        return text[:500].encode(errors="backslashreplace").decode()
 
 
 class Expression(_Active):
@@ -68,7 +73,7 @@ def split(fields: tuple[Any, ...], limits: Limits) -> tuple[list[Any], list[Any]
             active.append((position, None, cbor.pack(canonical([field.text, field.params], _roomy(limits)))))
         elif isinstance(field, FunctionCall) or (callable(field) and not isinstance(field, type)):
             job = field if isinstance(field, FunctionCall) else FunctionCall(field, (), {})
-            passive[position] = _description(job)
+            passive[position] = repr(job)
             active.append((position, *_travelling(job, limits)))
     return passive, active
 
@@ -91,7 +96,7 @@ def _travelling(job: FunctionCall, limits: Limits) -> tuple[str, Any]:
     try:
         return PICKLE, cloudpickle.dumps((job.function, job.args, job.kwargs))
     except Exception as error:
-        raise InvalidValue(f"{_description(job)} cannot be sent to an evaluator: {error}") from None
+        raise InvalidValue(f"{job!r} cannot be sent to an evaluator: {error}") from None
 
 
 def _importable_name(function: Callable[..., Any] | str) -> str | None:
@@ -121,11 +126,3 @@ def _arrives_unchanged(value: Any, module: str) -> bool:
 
 def _roomy(limits: Limits) -> Limits:
     return limits._replace(nesting=limits.nesting + 2)
-
-
-def _description(job: FunctionCall) -> str:
-    import reprlib
-
-    name = job.function if isinstance(job.function, str) else getattr(job.function, "__name__", "function")
-    arguments = [*map(reprlib.repr, job.args), *(f"{key}={reprlib.repr(value)}" for key, value in job.kwargs.items())]
-    return f"call({', '.join([name, *arguments])})"[:500].encode(errors="backslashreplace").decode()
