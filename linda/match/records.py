@@ -4,6 +4,7 @@ An instance is rebuilt as pickle would do it, without `__init__` or `__post_init
 writer, and a second run could change the fields or want arguments that were never stored.
 """
 
+import sys
 from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any, get_args, get_origin, get_type_hints
@@ -68,8 +69,8 @@ def _annotated_classes(cls: type) -> dict[str, type]:
     """The record classes in a class's annotations: whoever asks for a Line wants its Points back too."""
     try:
         hints = list(get_type_hints(cls).values())
-    except (NameError, TypeError, AttributeError, SyntaxError):  # an annotation in quotes that does not evaluate here
-        hints = [hint for base in cls.__mro__ for hint in getattr(base, "__annotations__", {}).values()]
+    except (NameError, TypeError, AttributeError, SyntaxError):  # an annotation that does not evaluate here
+        hints = [hint for base in cls.__mro__ for hint in _own_annotations(base).values()]
     found = {}
     while hints:
         hint = hints.pop()
@@ -78,3 +79,11 @@ def _annotated_classes(cls: type) -> dict[str, type]:
         if isinstance(named, type) and field_names(named) is not None:
             found[named.__name__] = named
     return found
+
+
+def _own_annotations(cls: type) -> Mapping[str, Any]:
+    if sys.version_info >= (3, 14):  # reading `__annotations__` evaluates them, which raises for an unknown name
+        from annotationlib import Format, get_annotations
+
+        return get_annotations(cls, format=Format.FORWARDREF)
+    return getattr(cls, "__annotations__", {})

@@ -91,10 +91,10 @@ def _travelling(job: FunctionCall, limits: Limits) -> tuple[str, Any]:
         else:
             if isinstance(job.function, str) or _arrives_unchanged((job.args, job.kwargs), module):
                 return module, cbor.pack(payload)
-    import cloudpickle
+    from linda_client._pickling import dumps
 
     try:
-        return PICKLE, cloudpickle.dumps((job.function, job.args, job.kwargs))
+        return PICKLE, dumps((job.function, job.args, job.kwargs))
     except Exception as error:
         raise InvalidValue(f"{job!r} cannot be sent to an evaluator: {error}") from None
 

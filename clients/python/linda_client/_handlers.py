@@ -2,11 +2,12 @@
 
 import ast
 import inspect
+import sys
 from collections.abc import Callable
 from datetime import UTC, datetime
 from functools import lru_cache
 from types import FunctionType
-from typing import Any, NamedTuple
+from typing import Any, ForwardRef, NamedTuple
 
 from linda.analysis.declaration import Declaration, handlers_of
 from linda.analysis.guards.live import evaluate, split_live
@@ -66,7 +67,7 @@ def blueprint(cls: type) -> Blueprint:
 
 
 def _handler(cls: type, name: str, function: Callable[..., Any], declaration: Declaration) -> Handler:
-    arguments = list(inspect.signature(function).parameters.values())[1:]
+    arguments = list(_signature(function).parameters.values())[1:]
     pattern, when = declaration.pattern, declaration.when
     if pattern is None:
         template = (name, *(_formal(function, each, each is arguments[-1]) for each in arguments))
@@ -83,12 +84,22 @@ def _handler(cls: type, name: str, function: Callable[..., Any], declaration: De
     return Handler(name, declaration, template, _options(cls, declaration), by_keyword, guard, rest)
 
 
+def _signature(function: Callable[..., Any]) -> inspect.Signature:
+    if sys.version_info >= (3, 14):  # an annotation may name, without quotes, what only a type checker imports
+        from annotationlib import Format
+
+        return inspect.signature(function, annotation_format=Format.FORWARDREF)
+    return inspect.signature(function)
+
+
 def _formal(function: Callable[..., Any], argument: inspect.Parameter, last: bool) -> Any:
     if argument.kind is argument.VAR_POSITIONAL and last:
         return ...
     if argument.kind in (argument.VAR_POSITIONAL, argument.VAR_KEYWORD):
         raise InvalidTemplate(f"`{argument}` stands for no field: name each one, and put any *rest last")
     hint = ANY if argument.annotation is argument.empty else argument.annotation
+    if isinstance(hint, ForwardRef):
+        hint = hint.__forward_arg__
     try:
         while isinstance(hint, str):
             hint = eval(hint, inspect.unwrap(function).__globals__)  # a postponed annotation, as `typing` reads them

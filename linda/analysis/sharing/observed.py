@@ -11,7 +11,8 @@ from linda.match.values import SCALARS, Array, Record
 _MIXED = Shape("unknown")
 _VECTOR = Shape("array", (IMMUTABLE,))
 _KINDS: dict[type, Kind] = {list: "list", set: "list", tuple: "tuple", frozenset: "tuple"}
-_BUILDING = {"__init__", "__post_init__", "__new__", "__annotate__", "__annotate_func__"}  # no reading runs these
+# Reading a field runs none of these. From Python 3.15 on, a dataclass's `__doc__` is a descriptor.
+_BUILDING = {"__init__", "__post_init__", "__new__", "__annotate__", "__annotate_func__", "__doc__"}
 _GENERATORS = ("dataclasses", "collections", "typing", "reprlib")
 
 
