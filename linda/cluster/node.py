@@ -103,12 +103,8 @@ class Node:
                 async with self._store.database.connection() as connection:
                     lost = asyncio.Event()
                     connection.add_termination_listener(lambda _, lost=lost: lost.set())
-                    await connection.add_listener("linda", ring := lambda *_: self._host.stirred.set())
-                    try:
-                        await lost.wait()
-                    except asyncio.CancelledError:
-                        await connection.remove_listener("linda", ring)
-                        raise
+                    await connection.add_listener("linda", lambda *_: self._host.stirred.set())
+                    await lost.wait()
             await asyncio.sleep(_ROUND)
 
     async def leave(self) -> None:

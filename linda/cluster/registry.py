@@ -11,7 +11,7 @@ from collections.abc import Collection, Iterable
 from typing import Any, NamedTuple
 
 from linda.store.postgres import records
-from linda.store.postgres.database import LEASE, Connection
+from linda.store.postgres.database import BULK_PATIENCE, LEASE, Connection, confirm
 from linda.store.postgres.store import PostgresStore, bury
 
 RENEWAL = LEASE / 5
@@ -73,7 +73,9 @@ class Registry:
                 WHERE (node IS NULL OR heir IS NOT NULL OR NOT loaded) AND coalesce(node, $1) = $1""",
                 self._store.fence,
             )
-        duties = [Duty(*tuple(row)[:3]) for row in rows if row["node"] is not None]
+            duties = [Duty(*tuple(row)[:3]) for row in rows if row["node"] is not None]
+            if duties:  # a failover must not undo a move after this node has begun to serve the space
+                await confirm(connection)
         return time, members, duties, len(duties) < len(rows)
 
     async def owners(self, spaces: Collection[str] | None = None) -> dict[str, int | None]:
@@ -120,11 +122,11 @@ class Registry:
         """Their records, and a number that no node has had before."""
         async with self._database.connection("read") as connection:
             rows = await records.read(connection, spaces)
-            return rows, await connection.fetchval("SELECT nextval('linda.numbers')") if rows else 0
+            return rows, await _number(connection) if rows else 0
 
     async def number(self) -> int:
         async with self._database.connection() as connection:
-            return int(await connection.fetchval("SELECT nextval('linda.numbers')"))
+            return await _number(connection)
 
     async def mark_loaded(self, spaces: Collection[str]) -> None:
         async with self._database.alone() as connection:
@@ -135,7 +137,9 @@ class Registry:
 
     async def directory(self) -> tuple[list[str], dict[str, str]]:
         async with self._database.connection("read") as connection:
-            return await records.listed(connection)
+            listed = await records.listed(connection)
+            await confirm(connection)
+        return listed
 
     async def take_over(self, may_bury: bool) -> None:
         """Bury the nodes whose lease has run out, and share out the spaces that have no owner."""
@@ -145,7 +149,7 @@ class Registry:
                 for (fence,) in await connection.fetch(overdue, self._store.fence):
                     await bury(connection, fence)
             empty = "NOT EXISTS (SELECT FROM linda.records WHERE home = space)"
-            await connection.execute(f"DELETE FROM linda.owners WHERE node IS NULL AND {empty}")
+            await connection.execute(f"DELETE FROM linda.owners WHERE node IS NULL AND {empty}", timeout=BULK_PATIENCE)
             _, names = await records.listed(connection)
             groups: dict[str, list[str]] = {}
             for (space,) in await connection.fetch("SELECT space FROM linda.owners WHERE node IS NULL ORDER BY space"):
@@ -164,9 +168,17 @@ class Registry:
             """INSERT INTO linda.owners (space, node) SELECT * FROM unnest($1::text[], $2::bigint[])
             ON CONFLICT (space) DO UPDATE SET node = excluded.node, heir = NULL, loaded = false""",
             *(list(chosen), list(chosen.values())),
+            timeout=BULK_PATIENCE,
         )
         if chosen:
             await connection.execute("NOTIFY linda")
+
+
+async def _number(connection: Connection) -> int:
+    """A sequence logs only some of its steps, so without `confirm` a promoted standby could repeat this number."""
+    number: int = await connection.fetchval("SELECT nextval('linda.numbers')")
+    await confirm(connection)
+    return number
 
 
 async def _members(connection: Connection) -> list[Member]:

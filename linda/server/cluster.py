@@ -1,21 +1,27 @@
 """A server as a node of a cluster."""
 
 import asyncio
+import gc
 import ipaddress
 import socket
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, TypeVar, cast
 from urllib.parse import urlsplit
 
 from aiohttp import web
 
 from linda.errors import InvalidRequest
 from linda.server.http import GRANT, HUB
+from linda.server.logs import log
 
 if TYPE_CHECKING:
     from linda.cluster.node import Node
     from linda.store.postgres.store import PostgresStore
+
+T = TypeVar("T")
+
+_RETRY = 0.5  # seconds between tries to start
 
 NODE: "web.AppKey[list[Node]]" = web.AppKey("node", list)
 """Empty, or this server's node once it has joined."""
@@ -35,13 +41,33 @@ def advertised(given: str | None, host: str, listening: str) -> str:
     raise InvalidRequest("--advertise takes the address at which clients reach this node, such as http://node-a:7411")
 
 
+async def once_reachable(start: Callable[[], Awaitable[T]]) -> T:
+    """Try to start a node until its database answers. A refusal, such as of a password, is raised."""
+    from linda.store.postgres.errors import Away
+
+    logged = None
+    while True:
+        try:
+            return await start()
+        except Away as away:
+            if str(away) != logged:
+                log.warning("waiting for the database: %s", logged := str(away))
+        gc.collect()  # the collector is off while a server starts
+        await asyncio.sleep(_RETRY)
+
+
 @asynccontextmanager
 async def clustered(app: web.Application, url: str) -> AsyncIterator[None]:
     from linda.cluster.node import Node
 
     hub = app[HUB]
-    node = Node(hub, cast("PostgresStore", hub.store), url)
-    await node.join()
+    store = cast("PostgresStore", hub.store)
+    node = Node(hub, store, url)
+    try:
+        await node.join()
+    except BaseException:
+        store.persistent = False
+        raise
     app[NODE].append(node)
     work = {"linda-node": node.run(), "linda-lease": node.keep_lease(), "linda-listener": node.listen()}
     tasks = [hub.supervise(name, each) for name, each in work.items()]

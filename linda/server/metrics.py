@@ -81,7 +81,7 @@ class Scrape(NamedTuple):
 
         state = self.hub.engine.state
         yield Info("linda", "The server's version.", {"version": __version__})
-        yield Gauge("linda_serving", "0 while the server is stopping or cannot use its store.", self.hub.serving)
+        yield Gauge("linda_serving", "0 while the server is stopping or cannot use its store.", self.hub.is_answering)
         yield Gauge("linda_clients", "Clients known, connected or not.", len(state.clients))
         refusals = Counter("linda_refusals", "Requests refused.", labels=["code"])
         for code in _CODES:  # from zero, or `rate` would miss the first of each

@@ -4,9 +4,12 @@ import asyncio
 import gc
 import signal
 import sys
-from contextlib import suppress
+from contextlib import AsyncExitStack, suppress
+from typing import Any
 
-from linda.server.server import Options, serving
+from linda.server.cluster import once_reachable
+from linda.server.server import Options, Running, serving
+from linda.store import is_shared
 from linda.wire.vigil import Vigil
 
 # Requests make few cycles. A middle collection visits what the last few young ones left, so those must be few for it
@@ -29,10 +32,10 @@ def run(options: Options) -> None:
 async def _serve(options: Options) -> None:
     loop = asyncio.get_running_loop()
     gc.disable()  # loading a store makes millions of objects, and no garbage
-    async with serving(options) as server:
-        stopped = loop.create_future()
-        for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, lambda *_: loop.call_soon_threadsafe(stopped.cancel))
+    async with AsyncExitStack() as stack:
+        if (server := await _start(options, stack)) is None:
+            return
+        _cancel_on_signal(stopped := loop.create_future())
         server.hub.on_replied = _Wakefulness(loop).prolong
         gc.freeze()
         gc.set_threshold(*_COLLECTIONS)
@@ -41,6 +44,21 @@ async def _serve(options: Options) -> None:
         await asyncio.wait([stopped, server.hub.crashed], return_when=asyncio.FIRST_COMPLETED)
         if server.hub.crashed.done():
             server.hub.crashed.result()
+
+
+async def _start(options: Options, stack: AsyncExitStack) -> Running | None:
+    """The running server, or None if a signal came while a node waited for its database."""
+    if not is_shared(options.store):
+        return await stack.enter_async_context(serving(options))
+    starting = asyncio.create_task(once_reachable(lambda: stack.enter_async_context(serving(options))))
+    _cancel_on_signal(starting)
+    await asyncio.wait([starting])
+    return None if starting.cancelled() else starting.result()
+
+
+def _cancel_on_signal(future: asyncio.Future[Any]) -> None:
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: future.get_loop().call_soon_threadsafe(future.cancel))
 
 
 class _Wakefulness:

@@ -52,7 +52,8 @@ def create(name: str, store: str, **globs: tuple[str, ...]) -> None:
     _with_keyring(store, add, create=True)
     click.echo(secret)
     if sys.stderr.isatty():  # in the wrong folder this makes a new store, and the server stays open
-        click.echo(f"It is not shown again. It is for the server of {Path(store).expanduser().resolve()}", err=True)
+        place = "that database" if "://" in store else Path(store).expanduser().resolve()  # a URL may hold a password
+        click.echo(f"It is not shown again. It is for the server of {place}", err=True)
 
 
 @token.command("list")

@@ -59,6 +59,10 @@ class Proxy:
         for line in self._begin("504"):
             line.answer_for_server()
 
+    def lead_to(self, server):
+        """Forward new connections to another server, as a name does that has moved."""
+        self._server = server
+
     def mend(self):
         with self._lock:
             self._fault = None

@@ -1,16 +1,30 @@
-"""Reaching PostgreSQL: connections, the schema, and what its errors mean. No message here quotes a password."""
+"""Reaching PostgreSQL's primary: connections, transactions and the schema. No message here quotes a password.
+
+Nothing may be acknowledged, or acted on, before the synchronous standby has it. PostgreSQL does not ensure that alone:
+
+- A commit waits for the standby only if its transaction wrote something. A repeated write that finds its work done
+  waits for nobody, so it must `confirm`.
+- A commit whose wait is cancelled succeeds, with a warning. `Database.connection` turns that warning into `Away`.
+- Such a commit is visible to others, as is one whose wait a restart ended. So a reader must `confirm` what it will act
+  on, over the connection on which it read.
+
+A connection on which anything failed is closed at once. asyncpg's pool would first wait for it to answer, which a
+silent one never does, so it is not used. A timeout or a demotion closes all the other connections too.
+"""
 
 import asyncio
-import re
 import secrets
+from collections import deque
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from typing import Any, Self, TypeAlias
-from urllib.parse import unquote
+from weakref import WeakSet
 
 import asyncpg
 
 from linda.errors import StoreError
+from linda.store.postgres.address import Address
+from linda.store.postgres.errors import KNOWN, Away, cause_of, is_passing, is_refusal
 from linda.store.store import FORMAT, check_format
 
 Connection: TypeAlias = Any
@@ -18,21 +32,27 @@ Connection: TypeAlias = Any
 LEASE = 5.0
 """Seconds. The time that a dead node's spaces go unserved, against the longest pause that a live one survives."""
 
-PATIENCE = 60.0  # for a statement; after this the connection is taken for dead
+PATIENCE = 2 * LEASE  # for a statement; after this its connection is taken for dead
+BULK_PATIENCE = 60.0  # for one that handles many rows
+_CONNECTIONS = 6  # for commits, folds, the lease, the registry, tokens and notifications
 _LOCK = 0x4C4E4441  # "LNDA": the advisory lock under which the schema and the registry change
-_PASSING = (
-    OSError,
-    asyncpg.InterfaceError,
-    asyncpg.InternalClientError,
-    asyncpg.PostgresConnectionError,
-    asyncpg.OperatorInterventionError,
-    asyncpg.InvalidTransactionStateError,  # a standby that is not promoted yet, or a transaction that idled too long
-    asyncpg.TransactionRollbackError,
-    asyncpg.TooManyConnectionsError,
-)
+
+# These override the role's and the server's settings. They are set after connecting, as PgBouncer requires.
+_SETTINGS = {
+    "default_transaction_isolation": "read committed",
+    "client_min_messages": "warning",
+    "idle_in_transaction_session_timeout": f"{LEASE:.0f}s",  # frees the locks of a node that froze or was cut off
+    "lock_timeout": f"{LEASE + 1:.0f}s",  # ends abandoned retries, which would pile up behind a waiting commit
+    "idle_session_timeout": "0",
+    "transaction_timeout": "0",
+}
+_CONFIGURE = """
+    SELECT set_config(name, wanted, false)
+    FROM unnest($1::text[], $2::text[]) AS settings(name, wanted) WHERE current_setting(name, true) IS NOT NULL
+"""
+_STATE = "SELECT current_setting('transaction_read_only')::boolean, current_setting('synchronous_commit')"
 
 _SCHEMA = """
-    CREATE SCHEMA IF NOT EXISTS linda;
     CREATE TABLE linda.meta (id text NOT NULL, format integer NOT NULL);
     CREATE SEQUENCE linda.numbers;
     CREATE TABLE linda.nodes (
@@ -60,19 +80,18 @@ _SCHEMA = """
 """
 
 
-class Away(StoreError):
-    """The database did not answer. What was asked may have happened."""
-
-
 class Database:
     id: str
 
     def __init__(self, url: str) -> None:
-        self._url = url
-        self._pool: Any = None
-        found = re.findall(r"://[^:/]*:(.*)@|[?&]password=([^&]*)", url)
-        self._passwords = {form for pair in found for each in pair if each for form in (each, unquote(each))}
-        self.name = url.rpartition("@")[2].partition("?")[0].removeprefix("postgresql://")
+        self._address = Address(url, LEASE)
+        self.name = self._address.name
+        self._hosts = deque(self._address.hosts)  # the likeliest primary first
+        self._slots = asyncio.Semaphore(_CONNECTIONS)
+        self._open: set[Connection] = set()
+        self._idle: deque[Connection] = deque()  # used in turn, so that none idles until a firewall forgets it
+        self._unconfirmed: WeakSet[Connection] = WeakSet()
+        self._closed = False
 
     @classmethod
     async def open(cls, url: str, may_create: bool = True) -> Self:
@@ -80,77 +99,131 @@ class Database:
         try:
             await database._prepare(may_create)
         except BaseException:
-            await database.close()
+            database.close()
             raise
         return database
 
-    async def close(self) -> None:
-        if self._pool is not None:
-            with suppress(Exception):
-                await asyncio.wait_for(self._pool.close(), 1)
-            self._pool.terminate()
+    def close(self) -> None:
+        self._closed = True
+        self._discard(*self._open)
 
     @asynccontextmanager
     async def connection(self, verb: str = "use") -> AsyncIterator[Connection]:
-        try:
-            async with self._pool.acquire() as connection:
+        """A connection to the primary. Its commits count only once the block has ended without an error."""
+        async with self._slots:
+            connection = self._take_idle() or await self._connect(verb)
+            try:
                 yield connection
-        except (*_PASSING, asyncpg.PostgresError) as error:
-            raise self._explained(verb, error) from None
+                if connection in self._unconfirmed:
+                    raise self._error(Away, verb, "a commit was cancelled while it waited for the synchronous standby")
+            except BaseException as error:
+                lost = connection.is_closed()  # asyncpg may raise anything if that happened in the middle of a call
+                self._discard(connection)
+                if isinstance(error, TimeoutError | asyncpg.ReadOnlySQLTransactionError):
+                    self._discard(*self._open)
+                    self._hosts.rotate(-1)  # a former primary may still take itself for one
+                if isinstance(error, KNOWN):
+                    raise self._error(
+                        Away if lost or is_passing(error) else StoreError, verb, cause_of(error)
+                    ) from None
+                if lost and isinstance(error, Exception) and not isinstance(error, StoreError):
+                    raise self._error(Away, verb, "the connection was closed") from None
+                raise
+            self._idle.append(connection)
 
     @asynccontextmanager
-    async def limited(self, connection: Connection) -> AsyncIterator[None]:
-        """A transaction that the database ends within a lease if this process freezes, so that its locks go."""
-        async with connection.transaction():
-            await connection.execute(f"SET LOCAL idle_in_transaction_session_timeout = {int(LEASE * 1000)}")
-            yield
+    async def transaction(self, verb: str = "use", patience: float = PATIENCE) -> AsyncIterator[Connection]:
+        """`patience` is for the commit. After an error the connection is closed, which rolls the transaction back."""
+        async with self.connection(verb) as connection:
+            await connection.execute("BEGIN")
+            yield connection
+            await connection.execute("COMMIT", timeout=patience)
 
     @asynccontextmanager
-    async def alone(self) -> AsyncIterator[Connection]:
-        """A transaction beside which no other node changes the registry."""
-        async with self.connection() as connection, self.limited(connection):
+    async def alone(self, verb: str = "use", patience: float = PATIENCE) -> AsyncIterator[Connection]:
+        """A transaction beside which no other node changes the registry. What it reads is confirmed too."""
+        async with self.transaction(verb, patience) as connection:
             await connection.execute(f"SELECT pg_advisory_xact_lock({_LOCK})")
             yield connection
+            await confirm(connection)
 
     async def _prepare(self, may_create: bool) -> None:
-        settings = {"application_name": "linda", "default_transaction_isolation": "read committed"}
-        try:
-            self._pool = await asyncpg.create_pool(
-                self._url,
-                min_size=0,
-                max_size=6,  # for commits, folds, the lease, the registry, tokens and notifications
-                timeout=LEASE,
-                command_timeout=PATIENCE,
-                server_settings=settings,
-                init=_insist_on_durability,
-                reset=_leave_as_it_is,
-            )
-            await self._pool.execute("SELECT")
-        except (ValueError, asyncpg.ClientConfigurationError):  # its text could quote any part of the password
-            example = "postgresql://user:password@host:5432/database, with special characters percent-encoded"
-            raise StoreError(f"the store's address is malformed; it looks like {example}") from None
-        except (*_PASSING, asyncpg.PostgresError) as error:
-            raise self._explained("open", error) from None
-        async with self.alone() as connection:
+        async with self.alone("open") if may_create else self.connection("open") as connection:
             if await connection.fetchval("SELECT to_regclass('linda.meta')") is None:
                 if not may_create:
                     raise StoreError(f"there is no store at {self.name}; name it with --store")
+                # IF NOT EXISTS would need the right to create schemas, even when this one exists.
+                if await connection.fetchval("SELECT to_regnamespace('linda')") is None:
+                    await connection.execute("CREATE SCHEMA linda")
                 await connection.execute(_SCHEMA)
                 await connection.execute("INSERT INTO linda.meta VALUES ($1, $2)", secrets.token_hex(16), FORMAT)
             self.id, format = await connection.fetchrow("SELECT id, format FROM linda.meta")
-        check_format(format, self.name)
+            check_format(format, self.name)
 
-    def _explained(self, verb: str, error: Exception) -> StoreError:
-        text = f"cannot {verb} the store at {self.name}: {' '.join(str(error).split()) or type(error).__name__}"
-        for password in self._passwords:
-            text = text.replace(password, "***")
-        return (Away if isinstance(error, _PASSING) else StoreError)(text)
+    def _take_idle(self) -> Connection | None:
+        while self._idle:
+            if not (connection := self._idle.popleft()).is_closed():
+                return connection
+            self._discard(connection)
+        return None
+
+    async def _connect(self, verb: str) -> Connection:
+        causes, kind = {}, StoreError
+        for host in list(self._hosts):
+            try:
+                connection = await self._connect_to(host)
+            except (*KNOWN, ValueError) as error:
+                causes[host], kind = cause_of(error), kind if is_refusal(error) else Away
+                continue
+            if connection is None:
+                causes[host], kind = "it is read-only, as a standby is", Away
+                continue
+            self._hosts.rotate(-self._hosts.index(host))
+            self._open.add(connection)
+            if self._closed:
+                self._discard(connection)
+            return connection
+        if len(causes) > 1:  # a host that is not in the name is a piece of a password that was not percent-encoded
+            causes = {host: f"{host}: {cause}" if host in self.name else cause for host, cause in causes.items()}
+        raise self._error(kind, verb, "; ".join(causes.values()))
+
+    async def _connect_to(self, host: str) -> Connection | None:
+        """A connection that is ready for use, or None if the host takes no writes."""
+        settings = {"application_name": "linda"}
+        connection = await self._address.connect(host, command_timeout=PATIENCE, server_settings=settings)
+        try:
+            async with asyncio.timeout(LEASE):
+                await connection.execute("SET statement_timeout = 0")
+                read_only, durability = await connection.fetchrow(_STATE)
+                # Set even if it is right already, so that a change to the server's configuration cannot weaken it.
+                settings = _SETTINGS | {"synchronous_commit": durability if durability == "remote_apply" else "on"}
+                await connection.execute(_CONFIGURE, list(settings), list(settings.values()))
+        except BaseException:
+            connection.terminate()
+            raise
+        if read_only:
+            connection.terminate()
+            return None
+        connection.add_log_listener(self._note_warning)
+        return connection
+
+    def _note_warning(self, connection: Connection, message: Any) -> None:
+        """The text depends on the server's language, and the code is that of any warning. The source is neither."""
+        if message.server_source_function == "SyncRepWaitForLSN":
+            self._unconfirmed.add(connection)
+
+    def _discard(self, *connections: Connection) -> None:
+        for connection in connections:
+            self._open.discard(connection)
+            connection.terminate()
+
+    def _error(self, kind: type[StoreError], verb: str, cause: str) -> StoreError:
+        return kind(self._address.without_passwords(f"cannot {verb} the store at {self.name}: {cause}"))
 
 
-async def _insist_on_durability(connection: Connection) -> None:
-    if await connection.fetchval("SHOW synchronous_commit") == "off":
-        await connection.execute("SET synchronous_commit = on")
+async def confirm(connection: Connection) -> None:
+    """Make this transaction's commit wait until the standby has everything that is visible now.
 
-
-async def _leave_as_it_is(connection: Connection) -> None:
-    """The pool would otherwise spend a round trip on resetting a connection after every commit."""
+    Locking a row writes to the write-ahead log, which the standby receives in order, and it changes no data.
+    """
+    await connection.execute("SELECT FROM linda.meta FOR NO KEY UPDATE")

@@ -14,7 +14,7 @@ from linda.errors import StoreError
 from linda.limits import UNLIMITED
 from linda.space.journal import Changes, Key
 from linda.store import encoding
-from linda.store.postgres.database import Connection
+from linda.store.postgres.database import BULK_PATIENCE, Connection
 from linda.wire import cbor
 from linda.wire.names import principal
 
@@ -37,10 +37,10 @@ _WRITE = """
 _READ = "SELECT scope, kind, key, value, checksum FROM linda.records WHERE {} ORDER BY home, scope, kind"
 
 
-async def apply(connection: Connection, changes: Changes) -> None:
+async def apply(connection: Connection, changes: Changes, patience: float = BULK_PATIENCE) -> None:
     for statement, rows in ((_DELETE, iter(await _deletions(connection, changes))), (_WRITE, _writes(changes))):
         while piece := list(islice(rows, _PIECE)):
-            await connection.execute(statement, *zip(*piece, strict=True))
+            await connection.execute(statement, *zip(*piece, strict=True), timeout=patience)
 
 
 async def fold(connection: Connection, node: int, changes: Changes | None = None, upto: int = 0) -> None:
@@ -49,7 +49,9 @@ async def fold(connection: Connection, node: int, changes: Changes | None = None
         changes = await logged(connection, node)
         upto = await connection.fetchval("SELECT coalesce(max(number), 0) FROM linda.log WHERE node = $1", node)
     await apply(connection, changes)
-    await connection.execute("DELETE FROM linda.log WHERE node = $1 AND number <= $2", node, upto)
+    await connection.execute(
+        "DELETE FROM linda.log WHERE node = $1 AND number <= $2", node, upto, timeout=BULK_PATIENCE
+    )
 
 
 async def logged(connection: Connection, node: int | None = None) -> Changes:
@@ -57,6 +59,7 @@ async def logged(connection: Connection, node: int | None = None) -> Changes:
         """SELECT changes, checksum FROM linda.log JOIN linda.nodes ON node = fence
         WHERE number > folded AND node = coalesce($1, node) ORDER BY number""",
         node,
+        timeout=BULK_PATIENCE,
     )
     changes = Changes()
     for row in rows:
@@ -72,7 +75,7 @@ async def read(connection: Connection, homes: Iterable[str] | None = None) -> li
 
 async def listed(connection: Connection) -> tuple[list[str], dict[str, str]]:
     """Every space, and the group of each that is not alone."""
-    found = list(runs(await connection.fetch(_READ.format("kind IN ('space', 'group')"))))
+    found = list(runs(await connection.fetch(_READ.format("kind IN ('space', 'group')"), timeout=BULK_PATIENCE)))
     groups = {scope: values[0] for scope, kind, _, values in found if kind == "group"}
     return [scope for scope, kind, _, _ in found if kind == "space"], groups
 

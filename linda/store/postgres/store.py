@@ -3,7 +3,7 @@
 A server writes under a *fence*: the number of its row in `nodes`, which is new each time that it joins. Every row of
 its log refers to that row, so once others have deleted it, the database itself refuses the server's commits.
 
-Commits are numbered, so one whose outcome is unknown is simply made again until the database answers.
+Commits are numbered, so one whose outcome is unknown is simply made again until the database confirms it.
 """
 
 import asyncio
@@ -19,12 +19,14 @@ from linda.limits import MIB
 from linda.space.journal import Changes
 from linda.store import encoding
 from linda.store.postgres import records
-from linda.store.postgres.database import LEASE, Away, Connection, Database
+from linda.store.postgres.database import BULK_PATIENCE, LEASE, PATIENCE, Connection, Database, confirm
+from linda.store.postgres.errors import Away
 from linda.store.store import Deposed
 from linda.store.tokens import Token
 
 _FOLD_CHANGES, _FOLD_COMMITS, _FOLD_BYTES = 10_000, 5000, 8 * MIB  # what others must fold before they can take over
 _RETRY = 0.1
+_LISTED_A_SECOND = 400  # records, on a very slow database
 _APPEND = """
     INSERT INTO linda.log SELECT $1, $2, $3, $4
     WHERE NOT EXISTS (SELECT FROM linda.nodes WHERE fence = $1 AND folded >= $2)
@@ -41,6 +43,7 @@ class PostgresStore:
         """Whether to wait for a database that is away. A server that is stopping does not."""
         self._commits = self._folded = self._bytes = 0
         self._unfolded = Changes()
+        self._confirmed_tokens: list[Token] | None = None
         self._folding = asyncio.Lock()
         self._housework: asyncio.Task[None] | None = None
 
@@ -60,27 +63,33 @@ class PostgresStore:
 
     async def load(self) -> Records:
         """All of it, as of one moment. A node loads only its own groups instead."""
-        async with self.database.connection("read") as connection, connection.transaction(isolation="repeatable_read"):
+        async with self.database.transaction("read") as connection:
+            await connection.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+            await connection.execute("SET LOCAL idle_in_transaction_session_timeout = 0")
             rows, logged = await records.read(connection), await records.logged(connection)
         return chain(records.runs(rows, logged), encoding.surviving(logged))
 
     async def commit(self, changes: Changes) -> None:
         if not self.fence:
             async with self.database.connection() as connection:
-                self.begin(await self.join(connection, None))
+                fence = await self.join(connection, None)
+            self.begin(fence)
         listed = Changes({run: changes[run] for run in changes if run[1] in records.LISTED})
         rest = Changes({run: changes[run] for run in changes if run not in listed}) if listed else changes
         sealed = encoding.seal_commit(rest) if rest.size < _FOLD_CHANGES else None
         data, checksum = sealed or await asyncio.to_thread(encoding.seal_commit, rest)
-        entry, timeout = (self.fence, self._commits + 1, data, checksum), 2 * LEASE + len(data) / MIB
+        entry, timeout = (self.fence, self._commits + 1, data, checksum), PATIENCE + len(data) / MIB
 
-        async def append(connection: Connection) -> None:
-            if not listed:
-                await connection.execute(_APPEND, *entry, timeout=timeout)
-                return
-            async with self.database.limited(connection):
-                if await connection.fetchval(_APPEND, *entry, timeout=timeout):
-                    await records.apply(connection, listed)
+        async def append() -> None:
+            async with (self.database.transaction if listed else self.database.connection)("write to") as connection:
+                try:
+                    is_new = await connection.fetchval(_APPEND, *entry, timeout=timeout)
+                except asyncpg.ForeignKeyViolationError:
+                    raise Deposed(DEPOSED) from None
+                if not is_new:
+                    await confirm(connection)
+                elif listed:
+                    await records.apply(connection, listed, PATIENCE + listed.size / _LISTED_A_SECOND)
 
         await self._insist(append)
         self._commits += 1
@@ -97,7 +106,7 @@ class PostgresStore:
             fence, changes, upto = self.fence, self._unfolded, self._commits
             self._unfolded, self._bytes = Changes(), 0
             try:
-                async with self.database.connection("tidy") as connection, self.database.limited(connection):
+                async with self.database.transaction("tidy") as connection:
                     await self._fold(connection, fence, changes, upto)
             except BaseException:
                 if fence == self.fence:
@@ -114,7 +123,11 @@ class PostgresStore:
 
     async def tokens(self) -> list[Token]:
         async with self.database.connection("read") as connection:
-            return list(map(Token.of, await connection.fetch("SELECT * FROM linda.tokens", timeout=LEASE)))
+            tokens = await read_tokens(connection)
+            if tokens != self._confirmed_tokens:
+                await confirm(connection)
+        self._confirmed_tokens = tokens
+        return tokens
 
     async def put(self, token: Token) -> None:
         async with self.database.connection("write to") as connection:
@@ -126,6 +139,7 @@ class PostgresStore:
     async def clear(self) -> None:
         async with self.database.connection("write to") as connection:
             await connection.execute("DELETE FROM linda.tokens")
+            await confirm(connection)
 
     async def close(self) -> None:
         if self._housework is not None:
@@ -135,7 +149,7 @@ class PostgresStore:
             with suppress(StoreError, TimeoutError):  # others do it, when the lease has run out
                 async with asyncio.timeout(LEASE), self.database.alone() as connection:
                     await bury(connection, self.fence)
-        await self.database.close()
+        self.database.close()
 
     @property
     def _wants_folding(self) -> bool:
@@ -149,24 +163,30 @@ class PostgresStore:
         await records.fold(connection, fence, changes, upto)
         await connection.execute("UPDATE linda.nodes SET folded = $2 WHERE fence = $1", fence, upto)
 
-    async def _insist(self, append: Callable[[Connection], Awaitable[None]]) -> None:
+    async def _insist(self, append: Callable[[], Awaitable[None]]) -> None:
+        in_doubt = False
         while True:
             try:
-                async with self.database.connection("write to") as connection:
-                    try:
-                        return await append(connection)
-                    except asyncpg.ForeignKeyViolationError:
-                        raise Deposed(DEPOSED) from None
+                return await append()
             except Away as away:
                 if not self.persistent:
                     raise Deposed(str(away)) from None
+                in_doubt = True
                 await asyncio.sleep(_RETRY)
+            except StoreError as error:
+                if in_doubt:  # an earlier try may have committed, so the requests must not be told that they failed
+                    raise Deposed(str(error)) from None
+                raise
+
+
+async def read_tokens(connection: Connection) -> list[Token]:
+    return list(map(Token.of, await connection.fetch("SELECT * FROM linda.tokens ORDER BY digest", timeout=LEASE)))
 
 
 async def bury(connection: Connection, fence: int) -> None:
     """Inside `alone`: end a node's right to write, and make what it wrote ready for others to load."""
     if await connection.fetchval("SELECT true FROM linda.nodes WHERE fence = $1 FOR UPDATE", fence):
         await records.fold(connection, fence)
-        await connection.execute("UPDATE linda.owners SET loaded = false WHERE node = $1", fence)
-        await connection.execute("DELETE FROM linda.nodes WHERE fence = $1", fence)
+        await connection.execute("UPDATE linda.owners SET loaded = false WHERE node = $1", fence, timeout=BULK_PATIENCE)
+        await connection.execute("DELETE FROM linda.nodes WHERE fence = $1", fence, timeout=BULK_PATIENCE)
         await connection.execute("NOTIFY linda")

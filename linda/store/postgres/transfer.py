@@ -17,8 +17,8 @@ from linda.space.journal import SERVER, Changes
 from linda.store.file import StoreFile
 from linda.store.format import appearing, create, explained, inspect, require_free
 from linda.store.postgres import records
-from linda.store.postgres.database import Database
-from linda.store.postgres.store import PostgresStore
+from linda.store.postgres.database import BULK_PATIENCE, Database
+from linda.store.postgres.store import PostgresStore, read_tokens
 from linda.store.sqlite_keyring import SqliteKeyring
 from linda.store.store import SEQ_BITS
 from linda.wire.names import principal
@@ -31,9 +31,10 @@ async def back_up(url: str, copy: Path) -> None:
     async with AsyncExitStack() as stack:
         store = PostgresStore(await Database.open(url, may_create=False))
         stack.push_async_callback(store.close)
-        runs, tokens = await store.load(), await store.tokens()
-        async with store.database.connection() as connection:
-            number = await connection.fetchval("SELECT nextval('linda.numbers')")
+        runs = await store.load()
+        async with store.database.connection("read") as connection:  # no write, so it needs no standby
+            tokens = await read_tokens(connection)
+            number = await connection.fetchval("SELECT last_value + 1 FROM linda.numbers")
     with explained("write", copy), appearing(copy) as partial:
         create(partial)
         with closing(StoreFile(partial)) as file:
@@ -57,8 +58,8 @@ async def restore(copy: Path, url: str) -> None:
         runs, keyring = list(stack.enter_context(closing(StoreFile(copy))).read()), SqliteKeyring(copy, "ro")
         stack.push_async_callback(keyring.close)
         database = await Database.open(url)
-        stack.push_async_callback(database.close)
-        async with database.alone() as connection:
+        stack.callback(database.close)
+        async with database.alone("restore", BULK_PATIENCE) as connection:
             await connection.execute("SET LOCAL idle_in_transaction_session_timeout = 0")
             used = " OR ".join(f"EXISTS (SELECT FROM linda.{table})" for table in ("records", "nodes", "tokens"))
             if await connection.fetchval(f"SELECT {used}"):
@@ -68,7 +69,8 @@ async def restore(copy: Path, url: str) -> None:
             highest = max((values[0] for _, kind, _, values in runs if kind == "counter"), default=0)
             await connection.execute("SELECT setval('linda.numbers', $1)", (highest >> SEQ_BITS) + 1)
             await connection.execute(
-                "INSERT INTO linda.owners SELECT DISTINCT home FROM linda.records ON CONFLICT DO NOTHING"
+                "INSERT INTO linda.owners SELECT DISTINCT home FROM linda.records ON CONFLICT DO NOTHING",
+                timeout=BULK_PATIENCE,
             )
             rows = [token.row() for token in await keyring.tokens()]
             await connection.executemany("INSERT INTO linda.tokens VALUES ($1, $2, $3, $4, $5)", rows)
