@@ -36,7 +36,7 @@ def unseal_commit(data: Any, checksum: Any) -> Changes:
             if type(values) is dict and values["width"] > len(values["fields"]):  # a width is allocated before use
                 raise ValueError
             changes[scope, kind] = dict.fromkeys(deleted) | dict(zip(keys, rows_in(values), strict=True))
-    except (TypeError, ValueError, LookupError, ArithmeticError, RuntimeError):  # the last, from hashing a CBOR tag
+    except (TypeError, ValueError, LookupError, ArithmeticError, LindaError, RuntimeError):  # the last: a tag as a key
         raise Damaged("a commit in its log has the wrong shape") from None
     return changes
 

@@ -5,7 +5,7 @@ from itertools import repeat
 from typing import Any
 
 from linda.match.row import Row
-from linda.wire import cbor, tables
+from linda.wire import cbor, tables, tags
 
 
 def wire_row(row: Row) -> list[Any]:
@@ -28,9 +28,11 @@ def table_of_rows(rows: Sequence[Row]) -> dict[str, Any] | None:
 
 
 def rows_in(plain: Any) -> list[Any]:
-    """The rows of a list, or of a table."""
+    """The rows of a list, or of a table. A table's rows hold scalars, and need no unpacking."""
     if type(plain) is list:
         return plain
+    if not cbor.is_flat([plain["fields"]]):  # an int past 64 bits is a scalar, but arrives as a tag
+        plain = plain | {"fields": [*map(tags.restore_int, plain["fields"])]}
     times, sources = (each if type(each) is list else repeat(each) for each in (plain["times"], plain["sources"]))
     return list(zip(plain["seqs"], tables.lines(plain), times, sources, repeat(None)))
 

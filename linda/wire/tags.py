@@ -8,7 +8,7 @@ from uuid import UUID
 from cbor2 import CBORTag
 
 from linda.errors import InvalidValue
-from linda.limits import Limits
+from linda.limits import UNLIMITED, Limits
 from linda.match.checks import check_int
 from linda.match.values import Array, item_size
 from linda.wire import named
@@ -70,10 +70,19 @@ def read(tag: CBORTag, unpack: named.Unpack, limits: Limits, depth: int) -> Any:
     return named.build(f"CBOR tag {number}", lambda content: _time(number, content), content)
 
 
+def restore_int(plain: Any) -> Any:
+    """The int that a bignum's tag spells. Any other plain data is returned as it is."""
+    return _integer(plain, UNLIMITED) if _is_bignum(plain) else plain
+
+
+def _is_bignum(plain: Any) -> bool:
+    return type(plain) is CBORTag and plain.tag in (_BIGNUM, _NEGATIVE_BIGNUM) and type(plain.value) is bytes
+
+
 def _integer(plain: Any, limits: Limits) -> int:
     if type(plain) is int:
         return check_int(plain, limits)
-    if type(plain) is CBORTag and plain.tag in (_BIGNUM, _NEGATIVE_BIGNUM) and type(plain.value) is bytes:
+    if _is_bignum(plain):
         magnitude = int.from_bytes(plain.value)
         return check_int(magnitude if plain.tag == _BIGNUM else -1 - magnitude, limits)
     raise InvalidValue(f"CBOR tag {_DECIMAL} takes two integers")

@@ -8,7 +8,7 @@ import pytest
 from tests.rig.programs import ROOT, Process, require
 
 PRELUDE = f"""
-import {{ ANY, connect, formal }} from {json.dumps((ROOT / "clients/js/src/index.js").as_uri())};
+import {{ ANY, REST, connect, formal }} from {json.dumps((ROOT / "clients/js/src/index.js").as_uri())};
 import {{ fourOnes, outcome, same, withSpace }} from {json.dumps((ROOT / "tests/js/cases.mjs").as_uri())};
 const told = () => new Promise((resolve) => {{ process.stdin.ref(); process.stdin.once("data", resolve); }})
     .then(() => process.stdin.unref());

@@ -9,8 +9,8 @@ const DAY = 86_400;
 /** @type {Record<string, (content: any) => unknown>} */
 const NAMED = {
   $tuple: (items) => values.Tuple.from(items),
-  $frozenset: (items) => new values.FrozenSet(items),
-  $set: (items) => new Set(items),
+  $frozenset: (items) => new values.FrozenSet(items.map(key)),
+  $set: (items) => new Set(items.map(key)),
   $dict: dict,
   $decimal: (text) => new values.Decimal(text),
   $uuid: (text) => new values.UUID(text),
@@ -64,7 +64,13 @@ export function chunks(items, width) {
 
 /** @param {any[]} pairs */
 function dict(pairs) {
-  return pairs.every(([key]) => typeof key === "string") ? Object.fromEntries(pairs) : new Map(pairs);
+  if (pairs.every(([name]) => typeof name === "string")) return Object.fromEntries(pairs);
+  return new Map(pairs.map(([name, item]) => [key(name), item]));
+}
+
+/** A Set or a Map turns a bare -0 into 0, which is an int. @param {unknown} value */
+function key(value) {
+  return Object.is(value, -0) ? new values.Float(-0) : value;
 }
 
 /** @param {number} exponent @param {bigint} signed */
