@@ -3,6 +3,7 @@
 import csv
 import json
 import os
+import re
 from contextlib import closing
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
@@ -99,7 +100,52 @@ def test_csv_reads_the_same_however_it_was_saved(run, space, content):
 )
 def test_columns_get_their_types(run, space, content, clauses, tuples):
     save("a.csv", content)
-    assert run(f"import a.csv {clauses}") == ""
+    assert re.fullmatch(r"(warning: line 1, .* is taken as (the header|data); .*\n)?", run(f"import a.csv {clauses}"))
+    assert stored(space) == repr(tuples)
+
+
+@pytest.mark.parametrize(
+    ("content", "clauses", "told", "count"),
+    [
+        (
+            "Alice,n/a\nBob,12\n",
+            "",
+            ['"n/a"], is taken as the header; if it is not, add `header false`'],
+            1,
+        ),
+        ("town,2023\nOslo,1\n", "", ['line 1, ["town", "2023"], is taken as data; if it is not, add `header true`'], 2),
+        ("kind,x\nkind,y\n", "", ["is taken as data"], 2),
+        ("Al,,\nBo,n/a,-\nCy,1,2\n", "", ["line 2, ", "the text above line 2 is skipped as a title"], 1),
+        ("Sales\nn,m\n1,2\n", "header true", ["the text above line 2 is skipped as a title"], 1),
+        ("Sales\nn,m\n1,2\n", "header true skip 1", [], 1),
+        ("Alice,1\nBob,12\n", "header false", [], 2),
+        ("name,n\nBob,12\n", "as (?name, ?n)", [], 1),
+    ],
+)
+def test_a_guess_about_the_first_rows_is_told(run, space, content, clauses, told, count):
+    save("a.csv", content)
+    warnings = run(f"import a.csv {clauses}").splitlines()
+    assert all(part in warning for part, warning in zip(told, warnings, strict=True))
+    assert space.count(...) == count
+
+
+@pytest.mark.parametrize(
+    ("template", "complaint", "tuples"),
+    [
+        ("sale(?quantity:int, ?price:int)", 'error: a.csv: column "Price" would fill ?quantity, not ?price;', []),
+        ("(?int, ?price)", 'error: a.csv: column "Price" would fill another formal, not ?price;', []),
+        ("(?qty, ?price, ...)", 'error: a.csv: column "qty" would fill ?price, not ?qty;', []),
+        ("(?price, ?quantity)", "warning: the header does not have ?quantity at its position", [(20, 3)]),
+        ("(?qty, ...)", "warning: the header does not have ?qty at its position", [(20, 3)]),
+        ("(?qty, ?price)", "", [(3, 20)]),
+        ("(?price, ?int)", "", [(20, 3)]),
+        ("(?a, ?b)", "", [(20, 3)]),
+    ],
+)
+def test_a_header_that_names_only_some_formals_is_not_ignored(run, space, template, complaint, tuples):
+    save("a.csv", "Price,qty\n20,3\n")
+    said = run(f"import a.csv as {template} header true")
+    assert said.startswith(complaint) and bool(said) == bool(complaint)
     assert stored(space) == repr(tuples)
 
 

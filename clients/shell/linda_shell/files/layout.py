@@ -27,6 +27,7 @@ class Layout(NamedTuple):
     start: int  # the first line that may hold data
     header: list[str] | None
     exported: bool  # the header is one that `export` writes, so rows may differ in length and type
+    guesses: Sequence[str] = ()  # what was assumed about the first rows, for the user to hear
 
 
 def rows(lines: Iterable[str], separator: str, spaced: bool = False, start: int = 1) -> Iterator[Row]:
@@ -69,16 +70,23 @@ def survey(sample: list[str], options: Mapping[str, Any], formals: Collection[st
     exported = header is not False and _is_exported(found[0].cells)
     titles = 0 if exported or "skip" in options else _titles(found)
     first, *body = found[titles:]
-    if header is None:
-        header = exported or _is_header(first, body, formals)
+    guesses = []
+    if header is None and (exported or _names_all(first, formals)):
+        header = True
+    elif header is None:
+        header = _is_header(first, body)
+        taken, remedy = ("the header", "header false") if header else ("data", "header true")
+        guesses.append(f"line {first.line}, {glimpse(first.cells)}, is taken as {taken}; if it is not, add `{remedy}`")
     if titles and not header:
         if options.get("header") is None or len(found[0].cells) < len(first.cells):
             raise _title_or_data(found[0], first, separator)
         first = found[0]
     if not header:
-        return Layout(separator, spaced, first.line, None, False)
+        return Layout(separator, spaced, first.line, None, False, guesses)
+    if titles:
+        guesses.append(f"the text above line {first.line} is skipped as a title; `skip N` says where the table begins")
     after = first.line + len(re.findall(r"\r\n?|\n", separator.join(first.cells))) + 1
-    return Layout(separator, spaced, after, [cell.strip() for cell in first.cells], exported)
+    return Layout(separator, spaced, after, [cell.strip() for cell in first.cells], exported, guesses)
 
 
 def _title_or_data(doubtful: Row, first: Row, separator: str) -> BadLine:
@@ -126,10 +134,12 @@ def _is_figure(cell: str) -> bool:
     return bool(_FIGURE.fullmatch(cell.strip())) or not is_text(cell)
 
 
-def _is_header(first: Row, body: list[Row], formals: Collection[str]) -> bool:
+def _names_all(row: Row, formals: Collection[str]) -> bool:
+    return bool(formals) and {name.casefold() for name in formals} <= {plain_name(cell) for cell in row.cells}
+
+
+def _is_header(first: Row, body: list[Row]) -> bool:
     """A header has words above figures. Data has figures itself, or a word that comes again below."""
-    if formals and {name.casefold() for name in formals} <= {plain_name(cell) for cell in first.cells}:
-        return True
     heads = figures = repeats = False
     for at, cell in enumerate(first.cells):
         below = [row.cells[at] for row in body if at < len(row.cells) and row.cells[at].strip()]

@@ -15,7 +15,8 @@ class Mould:
         self._actuals = list(zip(form.positions, template.actuals, strict=True))
         self._slots = [at for at in range(form.arity) if at not in form.positions]
         names = {path[0]: name for name, path in form.paths.items() if len(path) == 1}
-        self.names = [names[at] for at in self._slots if at in names]
+        self.formals = [names.get(at) for at in self._slots]  # None for one that has no name
+        self.names = [name for name in self.formals if name]
         self.all_named = len(self.names) == len(self._slots) > 0 and not form.open
         kinds = {path[0]: kind for path, kind in form.checks if len(path) == 1}
         self._kinds = [kinds.get(at) for at in self._slots]

@@ -25,8 +25,12 @@ class Sheet:
         csv.field_size_limit(LONGEST_LINE)
         self._file, self._mould, self._options, self._output = file, mould, options, output
         self._layout = survey(_sample(file), options, mould.names)
+        for guess in self._layout.guesses:
+            output.complain("warning", guess)
         self._header = _trimmed(self._layout.header or [])
         self._picked = self._pick()
+        if not self._picked:
+            self._check_order()
         self._columns: list[Column] = []
 
     def records(self) -> Iterator[tuple[int, int, list[Any]]]:
@@ -47,6 +51,20 @@ class Sheet:
         headings, names = [*map(plain_name, self._header)], [name.casefold() for name in self._mould.names]
         by_name = self._mould.all_named and all(headings.count(name) == 1 for name in names)
         return [*map(headings.index, names)] if by_name else None
+
+    def _check_order(self) -> None:
+        """Columns are about to fill the formals in order. Refuse or warn if the header's names speak against that."""
+        headings, formals = [*map(plain_name, self._header)], self._mould.formals
+        astray = [name for at, name in enumerate(formals) if name and headings[at : at + 1] != [name.casefold()]]
+        remedy = "to pick columns by name, name every formal after one column and leave out `...`"
+        for name in astray:
+            if name.casefold() in headings[: len(formals)]:
+                at = headings.index(name.casefold())
+                other = f"?{formals[at]}" if formals[at] else "another formal"
+                raise InvalidStatement(f"column {glimpse(self._header[at])} would fill {other}, not ?{name}; {remedy}")
+        if astray and any(name.casefold() in headings for name in self._mould.names):
+            doubt = f"the header does not have ?{astray[0]} at its position, so the columns are taken in order"
+            self._output.complain("warning", f"{doubt}; {remedy}")
 
     def _rows(self) -> Iterator[Row]:
         layout = self._layout
