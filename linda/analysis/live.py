@@ -31,6 +31,11 @@ def groups_of_sink(cls: type) -> list[list[str]]:
         return _groups(cls)
 
 
+def spaces_of_sink(cls: type) -> list[str]:
+    """All the spaces that the handlers listen to."""
+    return sorted({kind.space for name, (_, on) in handlers_of(cls).items() for kind in _kinds(name, on)})
+
+
 def _groups(cls: type) -> list[list[str]]:
     handlers = {name: (inspect.unwrap(function), on) for name, (function, on) in handlers_of(cls).items()}
     functions = [function for function, _ in handlers.values()]
@@ -42,7 +47,7 @@ def _groups(cls: type) -> list[list[str]]:
     assumed: dict[tuple[Scope, str], Values] = {}
     for name, body in bodies.items():
         if body is None:
-            return [sorted({kind.space for name, (_, on) in handlers.items() for kind in _kinds(name, on)})]
+            return [spaces_of_sink(cls)]
         assumed.update(_variables(handlers[name][0], body))
     flow = _flow_for(cls, reading, assumed)
     reached = _reached(flow, filter(None, bodies.values()), cls)

@@ -1,7 +1,10 @@
 """All the analyses, run over some scripts."""
 
+import sys
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,7 +13,7 @@ from linda.analysis.checks import Checks, refusal
 from linda.analysis.fields import Field
 from linda.analysis.findings import Finding, mismatches
 from linda.analysis.reading import library
-from linda.analysis.reading.files import Unreadable
+from linda.analysis.reading.files import Script, Unreadable
 from linda.analysis.reading.flow import Flow
 from linda.analysis.reading.program import Program
 from linda.analysis.reading.values import ANYWHERE
@@ -59,7 +62,51 @@ class Report(NamedTuple):
 
 
 def analyze(paths: Iterable[Path]) -> Report:
-    program = Program(paths)
+    """A file on which an analysis fails is reported as an error, and the others are analysed without it."""
+    attempt = _Attempt(list(paths))
+    errors: list[Unreadable] = []
+    given = 0
+    while isinstance(outcome := attempt.run(), Exception):
+        script, cause = attempt.exclude_culprit(outcome)
+        message = f"cannot be analysed, through a fault in Linda: {type(cause).__name__}: {cause!s:.200}"
+        errors.append(Unreadable(script.name, 1, message))
+        given += script.given
+    return outcome._replace(files=outcome.files + given, errors=outcome.errors + errors)
+
+
+class _Attempt:
+    """Runs the analyses on some of the scripts. They follow values across files, so a failure names no file itself."""
+
+    def __init__(self, paths: list[Path]) -> None:
+        self._paths = paths
+        self._excluded: set[Path] = set()
+        self._read: list[Script] = []
+
+    def run(self, most: int = sys.maxsize) -> Report | Exception:
+        """Analyse the first `most` scripts that are not excluded."""
+        self._read = []
+        try:
+            return _report(Program(self._paths, admits=partial(self._admits, most)))
+        except Exception as error:
+            return error
+
+    def exclude_culprit(self, failure: Exception) -> tuple[Script, Exception]:
+        """Find by bisection the first script with which the last run fails, and leave it out of later runs."""
+        scripts = self._read
+        needed = bisect_left(range(len(scripts)), True, key=lambda most: isinstance(self.run(most), Exception))
+        if not needed:
+            raise failure  # no script is the cause
+        cause = self.run(needed)
+        self._excluded.add(scripts[needed - 1].path)
+        return scripts[needed - 1], cause if isinstance(cause, Exception) else failure
+
+    def _admits(self, most: int, script: Script) -> bool:
+        admitted = len(self._read) < most and script.path not in self._excluded
+        self._read += [script] * admitted
+        return admitted
+
+
+def _report(program: Program) -> Report:
     flow = Flow(program).settle()
     reader, receivers = Uses(flow), Receivers(flow)
     uses = reader.all()

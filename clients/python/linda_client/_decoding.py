@@ -10,6 +10,7 @@ from linda.match.query import make_query
 from linda.match.row import Circumstances, Event, Notes, Row
 from linda.wire import cbor
 from linda_client._inbox import Delivery
+from linda_client._keeping import log
 from linda_client._match import Match, matches_of
 from linda_client._patterns import Pattern
 
@@ -72,16 +73,21 @@ class Decoder:
         packet = delivery.packet
         if self._joined:
             return self._decode(packet.rows)
-        known = packet.decoded.get(self._sharing)
+        known: Any = packet.decoded.get(self._sharing)
         if packet.flat:
             match: Match = known or packet.decoded.setdefault(self._sharing, self._decode(packet.rows))
             return match
-        if self._receiver is None:
+        if (receiver := self._receiver) is None:
             return self._decode(packet.rows)
-        own = None
-        if known is None:
-            known = packet.decoded[self._sharing] = _Decoded(own := self._decode(packet.rows))
-        if known.shape is None or not self._receiver.may_share(known.shape):
+        own = self._decode(packet.rows) if known is None else None
+        try:
+            if own is not None:
+                known = packet.decoded[self._sharing] = _Decoded(own)
+            harmless = known.shape is not None and receiver.may_share(known.shape)
+        except Exception:
+            log.warning("the analysis of a receiver of %s failed, so it gets copies of events", self, exc_info=True)
+            harmless, self._receiver = False, None
+        if not harmless:
             return own or self._decode(packet.rows)
         match = known.match = known.match or own or self._decode(packet.rows)
         return match

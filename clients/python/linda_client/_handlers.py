@@ -12,11 +12,12 @@ from typing import Any, ForwardRef, NamedTuple
 from linda.analysis.declaration import Declaration, handlers_of
 from linda.analysis.guards.live import evaluate, split_live
 from linda.analysis.guards.split import Guard, Split, check_placement
-from linda.analysis.live import groups_of_sink
-from linda.errors import InvalidGuard, InvalidRequest, InvalidTemplate
+from linda.analysis.live import groups_of_sink, spaces_of_sink
+from linda.errors import InvalidGuard, InvalidRequest, InvalidTemplate, LindaError
 from linda.match.formals import ANY, formal
 from linda.match.guard import variables
 from linda_client._events import address_of, subscription_options
+from linda_client._keeping import log
 from linda_client._match import Match
 from linda_client._sinks import Local, Sink
 
@@ -63,7 +64,26 @@ def blueprint(cls: type) -> Blueprint:
             raise type(error)(f"{cls.__name__}.{name}: {error}") from None
     if not handlers:
         raise InvalidRequest(f"{cls.__name__} has no handlers: mark its methods with @on")
-    return Blueprint(handlers, [group for group in groups_of_sink(cls) if len(group) > 1])
+    return Blueprint(handlers, [group for group in _groups(cls) if len(group) > 1])
+
+
+def _groups(cls: type) -> list[list[str]]:
+    try:
+        return groups_of_sink(cls)
+    except Exception:
+        log.warning("the analysis of %s failed, so all its spaces form one causal group", cls.__name__, exc_info=True)
+        return [spaces_of_sink(cls)]
+
+
+def _split(cls: type, name: str, when: Any, formals: list[str]) -> Split:
+    local = {field for owner in cls.__mro__ for field, value in vars(owner).items() if isinstance(value, Local)}
+    try:
+        return split_live(cls, when, formals, local)
+    except LindaError:
+        raise
+    except Exception:
+        log.warning("the analysis of %s.%s failed, so its guard runs in the client", cls.__name__, name, exc_info=True)
+        return split_live(cls, when, formals, local, translate=False)
 
 
 def _handler(cls: type, name: str, function: Callable[..., Any], declaration: Declaration) -> Handler:
@@ -77,8 +97,7 @@ def _handler(cls: type, name: str, function: Callable[..., Any], declaration: De
         template, formals, by_keyword = (pattern,), pattern.names, tuple(each.name for each in arguments)
         if unknown := [each for each in by_keyword if each not in formals]:
             raise InvalidTemplate(f"it takes {unknown[0]}, and its pattern has {', '.join(formals)}")
-    local = {field for owner in cls.__mro__ for field, value in vars(owner).items() if isinstance(value, Local)}
-    guard = _UNGUARDED if when is None else split_live(cls, when, formals, local)
+    guard = _UNGUARDED if when is None else _split(cls, name, when, formals)
     check_placement(guard, declaration.options.get("queue") is not None, pattern is not None)
     rest = _compiled_rest(guard, formals) if guard.rest else None
     return Handler(name, declaration, template, _options(cls, declaration), by_keyword, guard, rest)

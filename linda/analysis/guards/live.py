@@ -16,10 +16,10 @@ from linda.match.guard.program import GuardProgram
 from linda.match.guard.variables import is_inlinable
 
 
-def split_live(cls: type, when: Any, formals: Collection[str], local: Collection[str]) -> Split:
+def split_live(cls: type, when: Any, formals: Collection[str], local: Collection[str], translate: bool = True) -> Split:
     if not is_inlinable(when):
         raise InvalidGuard(f"when= takes a lambda or a function of one `return`, not {type(when).__name__}")
-    return split(_Class(cls, local), when, formals)
+    return split(_Class(cls, local), when, formals, translate)
 
 
 def compute(parameter: Parameter, inputs: Mapping[str, Any]) -> Any:

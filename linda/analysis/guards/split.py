@@ -55,9 +55,10 @@ class Split(NamedTuple):
     """The functions in which free variables are to be read."""
 
 
-def split(world: SinkWorld[F], when: F, formals: Collection[str]) -> Split:
-    inliner = SinkInliner(world, when, formals)
-    translated, rest = _translate(inliner, world.body(when))
+def split(world: SinkWorld[F], when: F, formals: Collection[str], translate: bool = True) -> Split:
+    """Without `translate`, the whole guard is the rest."""
+    inliner, body = SinkInliner(world, when, formals), world.body(when)
+    translated, rest = _translate(inliner, body) if translate else ([], [body])
     references = {name: reference for reference, name in inliner.parameters.items()}
 
     def fields_in(part: ast.expr) -> set[str]:

@@ -13,13 +13,21 @@ _OURS = frozenset({"linda", "linda_client", "linda_shell"})
 
 
 class Program:
-    def __init__(self, paths: Iterable[Path], imported: Callable[[str], Path | None] | None = None) -> None:
-        """`imported` says where a module is. Without it, modules are looked for where Python would find them."""
+    def __init__(
+        self,
+        paths: Iterable[Path],
+        imported: Callable[[str], Path | None] | None = None,
+        admits: Callable[[Script], bool] = lambda _: True,
+    ) -> None:
+        """`imported` says where a module is. Without it, modules are looked for where Python would find them.
+
+        A script that `admits` turns down is left out, and its imports are not followed.
+        """
         self.modules: dict[Path, Scope] = {}
         self.scopes: dict[ast.AST, Scope] = {}
         self.steps: list[Step] = []
         self.errors: list[Unreadable] = []
-        self._imported = imported
+        self._imported, self._admits = imported, admits
         self._located: dict[tuple[Path, str, int], Path | None] = {}
         self._tried: set[Path] = set()
         paths = list(paths)
@@ -73,6 +81,8 @@ class Program:
         script = parse(path, str(path.relative_to(Path.cwd()) if near else file), given)
         if isinstance(script, Unreadable):
             self.errors += [script] * given
+            return
+        if not self._admits(script):
             return
         try:
             outline = Outline(script)

@@ -152,12 +152,17 @@ class Outline:
         if not isinstance(node, ast.ClassDef):
             self.steps.append(step := Step(node.args, scope, block, len(self.steps)))
             scope.bindings.update({each.arg: [step] for each in parameters(node)})
-        self._block([ast.Return(node.body)] if isinstance(node, ast.Lambda) else node.body, scope, block)
+        self._block([_returning(node.body, node)] if isinstance(node, ast.Lambda) else node.body, scope, block)
 
     def _comprehend(self, node: Any, parent: Scope, block: Block) -> None:
         made = ast.Tuple([node.key, node.value], ast.Load()) if isinstance(node, ast.DictComp) else node.elt
         scope = self._enter(node, parent)
-        self._block([*node.generators, ast.Return(made)], scope, Block(None, block.loop or node))
+        self._block([*node.generators, _returning(made, node)], scope, Block(None, block.loop or node))
+
+
+def _returning(value: ast.expr, place: ast.expr) -> ast.Return:
+    """The statement that a lambda or a comprehension implies. It needs a position, by which its effects are ordered."""
+    return ast.copy_location(ast.Return(value), place)
 
 
 def head_of(node: ast.AST) -> Iterator[ast.AST]:
