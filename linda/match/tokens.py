@@ -11,17 +11,18 @@ from linda.limits import Limits
 from linda.match.caret import excerpt
 
 NAME = r"[^\W\d]\w*"
-_STRING = "|".join(
-    [rf"{quote * 3}(?:[^{quote}\\]|\\.|{quote}(?!{quote * 2}))*+{quote * 3}" for quote in "\"'"]
-    + [rf"{quote}(?:[^{quote}\\\n]++|\\.)*+{quote}" for quote in "\"'"]
+_QUOTED = "|".join(
+    rf"{quote * 3}(?:[^{quote}\\]++|\\[\s\S]|{quote}(?!{quote * 2}))*+{quote * 3}"
+    rf"|(?!{quote * 3}){quote}(?:[^{quote}\\\n]++|\\[\s\S])*+{quote}"
+    for quote in "\"'"
 )
+STRING = rf"[bBrRuU]{{0,2}}(?:{_QUOTED})"  # Python's string or bytes literal; it means the same under any flags
 _TOKEN = re.compile(
-    rf"(?P<string>[bBrRuU]{{0,2}}(?:{_STRING}))"
+    rf"(?P<string>{STRING})"
     r"|(?P<number>0[xX]\w*|\.?\d(?:[eE][-+]|[\w.])*+)"
     rf"|(?P<name>{NAME})"
     r"|(?P<mark>\.\.\.|[-+*/%<>=!&|^~.,:?()\[\]{}])"
-    r"|(?P<stray>\S)",
-    re.DOTALL,
+    r"|(?P<stray>\S)"
 )
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 _CONTEXT = 60  # characters shown on each side of a caret

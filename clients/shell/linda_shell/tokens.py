@@ -9,24 +9,23 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from linda.match.tokens import STRING
+
 CLOSER_OF = {"(": ")", "[": "]", "{": "}"}
 OPERATOR_WORDS = frozenset({"and", "or", "not", "in", "is", "if", "else", "for"})
 LITERAL_WORDS = frozenset({"True", "False", "None", "true", "false", "null", "nan", "inf"})
 
 _TOKEN = re.compile(
-    r"""
+    rf"""
       (?P<space>         [ \t\f]+ | \\\n )
     | (?P<comment>       \#.* )
-    | (?P<string>        [bBrRuU]{0,2} (?: "{3} [^"\\]* (?: (?: \\[\s\S] | "(?!"") ) [^"\\]* )* "{3}
-                                         | '{3} [^'\\]* (?: (?: \\[\s\S] | '(?!'') ) [^'\\]* )* '{3}
-                                         | "(?!"") [^"\\\n]* (?: \\. [^"\\\n]* )* "
-                                         | '(?!'') [^'\\\n]* (?: \\. [^'\\\n]* )* ' ) )
-    | (?P<unclosed_long> (?: "{3} | '{3} ) [\s\S]* )
+    | (?P<string>        {STRING} )
+    | (?P<unclosed_long> (?: "{{3}} | '{{3}} ) [\s\S]* )
     | (?P<unclosed>      ["'].* )
     | (?P<number>        \d[\w.]* )
     | (?P<name>          \w+ )
-    | (?P<opener>        [(\[{] )
-    | (?P<closer>        [)\]}] )
+    | (?P<opener>        [(\[{{] )
+    | (?P<closer>        [)\]}}] )
     | (?P<separator>     [;\n] )
     | (?P<symbol>        [=!<>]= | . )
     """,
