@@ -1,23 +1,29 @@
 """The `linda` command."""
 
+import sys
 from pathlib import Path
 from typing import Any
 
 import click
 
 from linda import __version__
+from linda.commands import Command, UserPath
 from linda.errors import InvalidRequest, LindaError
 from linda.limits import Limits
 from linda.server.cluster_command import cluster
 from linda.server.operating import analyze, groups
-from linda.server.settings import DEFAULT_STORE, Amount, limit_settings, setting, store_setting
+from linda.server.settings import DEFAULT_STORE, Amount, PortOption, limit_settings, setting, store_setting
 from linda.server.token_command import token
 from linda.wire.protocol import DEFAULT_PORT
 
-_FILE = click.Path(exists=True, dir_okay=False)
+_FILE = UserPath(exists=True, dir_okay=False)
 
 
-class Commands(click.Group):
+class Commands(Command, click.Group):
+    def main(self, *args: Any, **options: Any) -> Any:
+        """Only `analyze` takes a list of files, and so has a use for expanded globs."""
+        return super().main(*args, windows_expand_args=sys.argv[1:2] == ["analyze"], **options)
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
@@ -40,7 +46,7 @@ main.add_command(token)
 
 @main.command()
 @setting("--host", default="127.0.0.1", help="The address to listen on.")
-@setting("--port", type=click.IntRange(0, 65535), default=DEFAULT_PORT, help="0 picks a free one.")
+@setting("--port", cls=PortOption, type=click.IntRange(0, 65535), default=DEFAULT_PORT, help="0 picks a free one.")
 @setting("--store", default=DEFAULT_STORE, help="A SQLite file; memory, to keep nothing; or postgresql://…")
 @setting("--max-memory", type=Amount(), help="Refuse writes while the server keeps about this many bytes.")
 @setting("--advertise", help="In a cluster: the address at which clients reach this node.")
@@ -66,7 +72,7 @@ def serve(log_format: str, log_level: str, token: str | None, **given: Any) -> N
 
 
 @main.command()
-@click.argument("copy", type=click.Path(path_type=Path))
+@click.argument("copy", type=UserPath(path_type=Path))
 @store_setting
 def backup(copy: Path, store: str) -> None:
     """Copy the store, even while it is served, to the new SQLite file COPY."""
@@ -79,7 +85,7 @@ def backup(copy: Path, store: str) -> None:
 
 
 @main.command()
-@click.argument("copy", type=click.Path(path_type=Path))
+@click.argument("copy", type=UserPath(path_type=Path))
 @store_setting
 def restore(copy: Path, store: str) -> None:
     """Make a new store, in a file or in PostgreSQL, from the backup COPY."""

@@ -29,6 +29,14 @@ class Amount(click.ParamType[int]):
         return amount
 
 
+class PortOption(click.Option):
+    """Beside a service called `linda`, Kubernetes sets LINDA_PORT to its address, as `tcp://…`. That is ignored."""
+
+    def resolve_envvar_value(self, ctx: click.Context) -> str | None:
+        value = super().resolve_envvar_value(ctx)
+        return None if value and value.startswith(("tcp://", "udp://", "sctp://")) else value
+
+
 def setting(flag: str, *names: str, **details: Any) -> Callable[[Any], Any]:
     """An option that may also come from the environment: --max-memory from LINDA_MAX_MEMORY."""
     variable = "LINDA_" + flag.removeprefix("--").upper().replace("-", "_")

@@ -96,3 +96,11 @@ def test_by_default_tuples_are_kept_in_a_file_of_the_current_folder(tmp_path, mo
 def test_every_option_has_its_variable():
     variables = {each.opts[0]: each.envvar for each in main.commands["serve"].params}
     assert variables == {flag: "LINDA_" + flag[2:].upper().replace("-", "_") for flag in variables}
+
+
+def test_the_variables_that_kubernetes_sets_for_a_service_called_linda_are_ignored(monkeypatch):
+    monkeypatch.setenv("LINDA_PORT", "tcp://10.0.0.11:80")
+    assert main.commands["serve"].make_context("serve", []).params["port"] == 7411
+    assert "--port" in complaint("serve", "--store", "memory", "--port", "tcp://10.0.0.11:80")
+    monkeypatch.setenv("LINDA_PORT", "eighty")
+    assert "--port" in complaint("serve", "--store", "memory")

@@ -16,6 +16,7 @@ from time import sleep
 import click
 
 from linda import __version__
+from linda.commands import Command
 from linda.errors import InvalidRequest, LindaError
 from linda.wire.names import check_space_name
 from linda_client._active import PICKLE
@@ -39,7 +40,7 @@ os._exit(0)
 """
 
 
-@click.command(context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
+@click.command(cls=Command, context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
 @click.option("--allow", "modules", metavar="MODULE", multiple=True, help="Run this module's functions. Repeatable.")
 @click.option("--allow-pickle", is_flag=True, help="Run pickles too: any code from anyone who can reach the server.")
 @click.option("--space", "spaces", metavar="NAME", multiple=True, default=["default"], help="Serve it. Repeatable.")

@@ -11,6 +11,7 @@ from typing import cast
 import click
 
 from linda import __version__
+from linda.commands import Command, UserFile
 from linda_client import LindaError, LindaWarning
 from linda_shell.grammar import InvalidStatement
 from linda_shell.output import JsonOutput, Output
@@ -21,13 +22,13 @@ from linda_shell.source import decoded, passages
 _INTERRUPTED, _READER_GONE = 130, 141
 
 
-@click.command(context_settings={"help_option_names": ["-h", "--help"]})
+@click.command(cls=Command, context_settings={"help_option_names": ["-h", "--help"]})
 @click.option("--url", metavar="URL", help="The server. By default LINDA_URL, else http://127.0.0.1:7411.")
 @click.option("--token", metavar="TOKEN", help="By default LINDA_TOKEN, which other users cannot see.")
 @click.option("--space", metavar="NAME", default="default", show_default=True, help="The space to start in.")
 @click.option("--json", "as_json", is_flag=True, help="Print each tuple as a JSON array.")
 @click.option("-c", "text", metavar="TEXT", help="Run these statements.")
-@click.argument("file", type=click.File("rb"), required=False)
+@click.argument("file", type=UserFile("rb"), required=False)
 @click.version_option(__version__)
 def main(
     url: str | None, token: str | None, space: str, as_json: bool, text: str | None, file: io.BufferedReader | None
