@@ -7,6 +7,9 @@ by module and name, must be there in the other version too.
 import asyncio
 import sys
 from dataclasses import dataclass
+from unittest.mock import patch
+
+import numpy
 
 import linda_client
 from linda_client import ANY, Record, Sink, aio, call, connect, expr, formal, local, on, pattern, template
@@ -52,6 +55,10 @@ def jobs(client, data, public):
     yield "a pattern's match", lambda: (joined.l.a, joined.b), (2, 2)
     yield "a meta", call(lambda meta: meta.time, match.meta), match.meta.time
     yield "a record", call(lambda record: record.x, data.rd("point", ANY)[1]), 3
+    data.out("array", numpy.arange(3))
+    with patch.dict(sys.modules, numpy=None):
+        array = data.rd("array", ANY)[1]
+    yield "an array, read without NumPy", lambda: (type(array).__name__, array.shape), ("Array", (3,))
     yield "a new record", lambda: Record("Point", {"x": 4}).x, 4
     yield "formals", call(lambda *fields: data.rd("n", *fields).n, formal("n", int), ...), 1
     yield "ANY", call(lambda field: field is linda_client.ANY, ANY), True
