@@ -13,6 +13,8 @@ from linda.wire import cbor, json
 
 HUB = web.AppKey("hub", Hub)
 GRANT = web.RequestKey("grant", Grant)
+BODY = web.RequestKey("body", bytes)
+"""The body, once `read_body` has read it."""
 CBOR = "application/cbor"
 JSON = "application/json"
 
@@ -62,7 +64,8 @@ async def read_body(request: web.Request) -> bytes:
                 if len(body) >= due:
                     due = len(body) + _STRIDE
                     patience.reschedule(asyncio.get_running_loop().time() + limits.idle_seconds)
-        return bytes(body)
+        request[BODY] = whole = bytes(body)
+        return whole
     except TimeoutError:
         request.protocol.close()
         request.content.feed_eof()  # or aiohttp would wait for the rest before it closes

@@ -15,6 +15,7 @@ from linda.limits import DEFAULT_LIMITS, Limits
 from linda.server import dashboard, groups
 from linda.server.cluster import NODE, advertised, clustered, serve_cluster
 from linda.server.events import serve_events
+from linda.server.forwarding import forward_browsers
 from linda.server.gate import Gate
 from linda.server.guests import Guests
 from linda.server.http import HUB, problems
@@ -87,7 +88,7 @@ async def serving(options: Options) -> AsyncIterator[Running]:
 
 
 def _application(hub: Hub, gate: Gate, guests: Guests) -> web.Application:
-    app = web.Application(middlewares=[problems, gate.admit, guests.note])
+    app = web.Application(middlewares=[problems, gate.admit, guests.note, forward_browsers])
     app.on_response_prepare.append(gate.share)
     app[HUB], app[TUNNELS], app[NODE] = hub, {}, []
     app.router.add_get("/v1/cluster", serve_cluster)

@@ -24,6 +24,15 @@ def watch_host(request: web.Request) -> None:
     """It is watched for as long as the request's handler runs."""
     if (transport := request.transport) is None or (sock := transport.get_extra_info("socket")) is None:
         return
+    keep_alive(sock)
+    if sys.platform == "linux" and (handler := asyncio.current_task()):
+        with suppress(OSError):
+            sock.setsockopt(socket.IPPROTO_TCP, _TCP_RTO_MAX_MS, 1000 * int(protocol.SILENCE) // 6)
+        handler.add_done_callback(_Watch(transport, sock).end)
+
+
+def keep_alive(sock: socket.socket) -> None:
+    """Have the kernel probe the connection while it is idle."""
     silence = int(protocol.SILENCE)
     options = {
         "TCP_KEEPIDLE" if hasattr(socket, "TCP_KEEPIDLE") else "TCP_KEEPALIVE": silence // 2,
@@ -35,10 +44,6 @@ def watch_host(request: web.Request) -> None:
         for name, value in options.items():
             if hasattr(socket, name):
                 sock.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), value)
-    if sys.platform == "linux" and (handler := asyncio.current_task()):
-        with suppress(OSError):
-            sock.setsockopt(socket.IPPROTO_TCP, _TCP_RTO_MAX_MS, 1000 * silence // 6)
-        handler.add_done_callback(_Watch(transport, sock).end)
 
 
 class _Watch:
