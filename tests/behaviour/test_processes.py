@@ -119,3 +119,91 @@ def test_a_script_that_never_closes_its_client_ends_quietly_and_loads_nothing_he
     forgetful = script(source, server.url, name, transport)
     assert forgetful.output() == ["True", ""]
     assert forgetful.stderr == ""
+
+
+@unix_only
+@pytest.mark.parametrize("first", ["call", "transaction", "claims", "connect", "close", "exit"])
+def test_a_fork_that_skips_the_hooks_is_noticed(server, name, script, first):
+    source = """
+        import os, sys, threading
+        os.register_at_fork = lambda **hooks: None
+        from linda_client import connect
+
+        url, name, first = sys.argv[1:]
+        client = connect(url)
+        ts = client.space(name)
+        ts.out("parent", ephemeral=True)
+        ts.out("job")
+        if not (child := os.fork()):
+            if first == "call":
+                ts.out("child")
+            elif first == "transaction":
+                with client.transaction() as tx:
+                    tx.space(name).out("child")
+            elif first == "claims":
+                with next(loop := ts.claims("job")) as claim:
+                    claim.space(name).out("child")
+            elif first == "connect":
+                own = connect(url)
+                connection = own._current
+                own.space(name).out("child")
+                assert own._current is connection
+            elif first == "close":
+                client.close()
+            sys.exit()
+        assert os.waitpid(child, 0)[1] == 0
+        print(ts.count("parent"), [match.meta.source.endswith(f":{child}") for match in ts.rd_many("child")])
+    """
+    assert script(source, server.url, name, first).output() == ["1 []" if first in ("close", "exit") else "1 [True]"]
+
+
+@unix_only
+def test_a_forked_child_leaves_its_parents_evaluators_running(server, name, script):
+    source = """
+        import os, sys
+        from linda_client import call, connect
+
+        ts = connect(sys.argv[1]).space(sys.argv[2])
+        with ts.evaluators(1):
+            before = ts.eval(call(os.getpid)).result()
+            if not (child := os.fork()):
+                sys.exit()
+            os.waitpid(child, 0)
+            print(ts.eval(call(os.getpid)).result() == before)
+    """
+    assert script(source, server.url, name).output() == ["True"]
+
+
+def test_a_script_ends_quietly_while_its_daemon_threads_use_the_client(server, name, transport, script):
+    source = """
+        import atexit, sys, threading
+
+        threads = []
+        atexit.register(lambda: [thread.join() for thread in threads])  # it runs after the client's own
+        from linda_client import connect
+
+        url, name, transport = sys.argv[1:]
+        client = connect(url, transport=transport)
+        ts = client.space(name)
+
+        def work():
+            for claim in ts.claims("job"):
+                with claim:
+                    ts.in_("never")
+
+        def spin():
+            while True:
+                with client.transaction():
+                    ts.count("never")
+
+        ts.out("job")
+        ts.subscribe("event", callback=lambda event: ts.in_("never"))
+        ts.publish("event")
+        for target in (lambda: ts.in_("never"), work, spin):
+            threads.append(threading.Thread(target=target, daemon=True))
+            threads[-1].start()
+        while ts.stats()["waiters"] < 3:
+            pass
+    """
+    program = script(source, server.url, name, transport)
+    assert (program.output(), program.stderr) == ([], "")

@@ -39,6 +39,11 @@ class Proxy:
         self._listener.close()
         self.cut()
 
+    @property
+    def open_connections(self):
+        with self._lock:
+            return sum(line.is_open for line in self._lines)
+
     def cut(self):
         """Close the connections that there are now."""
         with self._lock:
@@ -92,6 +97,10 @@ class _Line:
         self._proxy, self._client, self._server = proxy, client, socket.socket()
         for end in (self._client, self._server):
             end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+
+    @property
+    def is_open(self):
+        return self._client.fileno() >= 0
 
     def carry(self, port):
         with suppress(OSError):

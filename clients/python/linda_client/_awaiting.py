@@ -10,6 +10,7 @@ from typing import Any, Self
 from linda.errors import InvalidRequest, LindaError, Unavailable
 from linda_client._call import Call
 from linda_client._callbacks import Callbacks, TaskCallbacks, current_turn
+from linda_client._forks import notice_fork
 from linda_client._keeping import FAREWELL, QUICK, TICK, Keeping
 from linda_client._lanes import Turn
 from linda_client._protocol import Protocol
@@ -23,6 +24,14 @@ _FRAME_REQUESTS = 16
 def _resolve(answered: asyncio.Future[None], call: Call) -> None:
     if not answered.done():
         answered.set_result(None)
+
+
+def _background(coroutine: Coroutine[Any, Any, None], name: str) -> asyncio.Task[None]:
+    """A task of the client's own. A program may close its loop under it, and asyncio should not log that."""
+    task = asyncio.create_task(coroutine, name=name)
+    with suppress(AttributeError):
+        task._log_destroy_pending = False  # type: ignore[attr-defined]
+    return task
 
 
 async def _aside(call: Call, answered: asyncio.Future[None], callbacks: Callbacks, turn: Turn) -> None:
@@ -50,20 +59,25 @@ class AwaitingConnection(Keeping):
         self._cause: Exception | None = None
         self._changed = asyncio.Event()
         self._keeper: asyncio.Task[None] | None = None
+        self._opening = asyncio.Lock()
         self._queued = 0
 
     async def open(self) -> None:
-        """Connect now, or raise."""
-        self.require_open()
-        if self._loop is None:
-            self._loop = asyncio.get_running_loop()
-            for _ in self.settings.addresses:
-                if await self._connect():
-                    break
-            else:
-                self._loop = None
+        """Connect now, or raise. If one task is cancelled here, the next makes its own attempt."""
+        async with self._opening:
+            self.require_open()
+            if self._loop is not None:
+                return
+            try:
+                for _ in self.settings.addresses:
+                    if await self._connect():
+                        return
                 raise self._explain(self._cause)
-            self._keeper = self._loop.create_task(self._keep(), name="linda-keeper")
+            finally:
+                if self.closed:
+                    self._drop()
+                elif self.protocol.ready:
+                    self._start_keeper()
 
     def run(self, steps: Steps[Any], name: str = "") -> Coroutine[Any, Any, Any]:
         coroutine = self._run(steps)
@@ -76,14 +90,14 @@ class AwaitingConnection(Keeping):
         return call
 
     def dial(self, node: str) -> Protocol:
-        assert self._loop is not None
         line = AwaitingConnection(self.settings, self, node)
-        line.warner, line.closed, line._loop = self.warner, self.closed, self._loop
+        line.warner, line.closed = self.warner, self.closed
         if not self.closed:
-            line._keeper = self._loop.create_task(line._keep(), name="linda-keeper")
+            line._start_keeper()
         return line.protocol
 
     def hasten(self) -> None:
+        notice_fork()
         if self._loop is not None and not self._loop.is_closed():
             self._loop.call_soon_threadsafe(self._flush_all)
 
@@ -95,10 +109,10 @@ class AwaitingConnection(Keeping):
     async def close(self) -> None:
         if self.closed:
             return
-        lines = self._lines
-        for line in lines:
-            line.closed = True
-            line.protocol.fail_all(Unavailable("the client was closed"), monotonic())
+        if self._loop is not None and self._loop is not asyncio.get_running_loop():
+            await self._close_on(self._loop)
+            return
+        lines = self._refuse_calls()
         try:
             for line in lines:
                 await line._say_goodbye()
@@ -117,6 +131,28 @@ class AwaitingConnection(Keeping):
             if line._stream is not None:
                 line._stream.forsake()
 
+    async def _close_on(self, loop: asyncio.AbstractEventLoop) -> None:
+        """Close from another loop. If its own is not running, no goodbye can be sent, and the grace runs out."""
+        if loop.is_running():
+            await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(self.close(), loop))
+            return
+        for line in self._lines if loop.is_closed() else self._refuse_calls():
+            line.closed = True
+            line._drop()
+            if line._keeper is not None and not loop.is_closed():
+                line._keeper.cancel()
+
+    def _refuse_calls(self) -> list[Self]:
+        lines = self._lines
+        for line in lines:
+            line.closed = True
+            line.protocol.fail_all(Unavailable("the client was closed"), monotonic())
+        return lines
+
+    def _start_keeper(self) -> None:
+        self._loop = asyncio.get_running_loop()
+        self._keeper = _background(self._keep(), "linda-keeper")
+
     async def _say_goodbye(self) -> None:
         if self.protocol.ready:
             bye = self.protocol.post(Call("bye", {}), monotonic(), self.protocol)
@@ -124,6 +160,7 @@ class AwaitingConnection(Keeping):
             await self._until(lambda: bye.done or self._stream is None, FAREWELL)
 
     async def _run(self, steps: Steps[Any]) -> Any:
+        notice_fork()
         loop = asyncio.get_running_loop()
         if loop is not self._loop:
             await self._adopt()
@@ -154,6 +191,7 @@ class AwaitingConnection(Keeping):
             raise
 
     async def _adopt(self) -> None:
+        self.require_open()
         if self._loop is not None:
             raise InvalidRequest("an asyncio client works on one event loop; make another for this one")
         await self.open()
@@ -172,7 +210,7 @@ class AwaitingConnection(Keeping):
 
     def _flush(self) -> None:
         self._queued = 0
-        while self._stream is not None and (frame := self.protocol.outgoing(monotonic())):
+        while self._stream is not None and self._stream.has_room() and (frame := self.protocol.outgoing(monotonic())):
             self._stream.send(frame)
 
     def _arrived(self, stream: Stream, frames: list[bytes] | Exception) -> None:
@@ -200,7 +238,8 @@ class AwaitingConnection(Keeping):
         if stream is not None:
             self.protocol.lost(monotonic())
             stream.close()
-        self._changed.set()
+        if self._loop is None or not self._loop.is_closed():
+            self._changed.set()
 
     async def _until(self, done: Callable[[], object], timeout: float) -> None:
         with suppress(TimeoutError):
@@ -213,7 +252,7 @@ class AwaitingConnection(Keeping):
         self._failures += 1
         try:
             async with asyncio.timeout(CONNECT_TIMEOUT):
-                self._stream, self._cause = await open_stream(self._target(), self._arrived), None
+                self._stream, self._cause = await open_stream(self._target(), self._arrived, self._flush), None
         except (OSError, LindaError) as cause:
             self._cause = cause
             return False
@@ -236,7 +275,7 @@ class AwaitingConnection(Keeping):
         try:
             while self._is_needed and not self.unwanted:
                 if self._stream is None and (reconnecting is None or reconnecting.done()):
-                    reconnecting = asyncio.create_task(self._reconnect(), name="linda-reconnect")
+                    reconnecting = _background(self._reconnect(), "linda-reconnect")
                 if self._stream is not None and self._stream.is_backed_up():
                     self.protocol.pulse.hear(monotonic())
                 if not self.protocol.tick(monotonic()):
@@ -249,7 +288,7 @@ class AwaitingConnection(Keeping):
             if self.unwanted:
                 await self.close()
         finally:
-            if reconnecting is not None:
+            if reconnecting is not None and not reconnecting.get_loop().is_closed():
                 reconnecting.cancel()
             self._drop()
 

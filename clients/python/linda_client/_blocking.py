@@ -6,18 +6,24 @@ that role when no caller wants it; it also reconnects, and keeps the protocol's 
 
 Ctrl-C can strike a caller anywhere. If bytes may have been lost to it, the connection is dropped, and the protocol's
 retries make that invisible.
+
+A signal handler or a finalizer can also make a call in the middle of another, on the same thread. If that thread was
+only waiting, the new call takes over its role of reader. If it was holding a lock, the call raises at once.
 """
 
 import threading
+import time
 from collections.abc import Callable
-from time import monotonic, sleep
+from time import monotonic
 from typing import Any, Protocol, Self
 
-from linda.errors import LindaError, Unavailable
+from linda.errors import InvalidRequest, LindaError, Unavailable
 from linda.wire.vigil import Vigil
 from linda_client import _protocol
+from linda_client._bell import Bell
 from linda_client._call import Call
 from linda_client._callbacks import Callbacks, ThreadCallbacks, current_turn
+from linda_client._forks import notice_fork
 from linda_client._keeping import FAREWELL, QUICK, TICK, Keeping
 from linda_client._lanes import Turn
 from linda_client._settings import CONNECT_TIMEOUT, Settings
@@ -25,9 +31,15 @@ from linda_client._steps import Steps
 
 _GLANCE = 0.1  # the longest that a caller sleeps unwakeably; on Windows, also how soon it notices Ctrl-C
 _VIGIL = 500e-6  # seconds; time enough for a server on this machine to answer, with a commit to a quick disk
+_STALLED = 10  # rounds of the keeper, after which a reader that is still in the same wait loses its role
+_REENTERED = (
+    "this call interrupted the client on its own thread, as a signal handler or a finalizer can, and cannot be made "
+    "now; make it later, or give such code a client of its own"
+)
 
 
 class Channel(Protocol):
+    def has_room(self) -> bool: ...
     def send(self, frame: bytes) -> None: ...
 
     @property
@@ -45,21 +57,33 @@ class BlockingConnection(Keeping):
         super().__init__(settings, first.protocol.sibling(node, monotonic()) if first else None)
         self.callbacks: Callbacks = first.callbacks if first else ThreadCallbacks(self.protocol.inbox)
         # Over the protocols, and who reads. It is never held while waiting for the network.
-        self._lock: threading.Lock = first._lock if first else threading.Lock()
+        self._lock: threading.RLock = first._lock if first else threading.RLock()
         self._changed = threading.Condition(self._lock)
         self._sending = threading.Lock()  # frames leave in the order of their numbers
+        self._reading = threading.Lock()  # and are handled in the order in which they came
+        self._busy: set[int] = first._busy if first else set()  # the threads that are sending or reading
+        self._exiting: int | None = None  # the thread that closed it because the program is ending
+        self._keeper: int | None = None
         self._channel: Channel | None = None
         self._cause: Exception | None = None  # of the last loss
-        self._reader: object = None
-        self._hurry, self._sender_wanted = threading.Event(), threading.Lock()
+        self._reader: tuple[int] | None = None  # its thread, in a new tuple for each wait
+        self._hurry, self._sender_wanted = Bell(), threading.Lock()
         self._followers = 0
         self._vigil = Vigil(0)
         self._last_call = 0.0
-        if at_once and not any(self._connect() for _ in settings.addresses):
-            raise self._explain(self._cause)
-        threading.Thread(target=self._keep, name="linda-keeper", daemon=True).start()
+        try:
+            if at_once and not any(self._connect() for _ in settings.addresses):
+                raise self._explain(self._cause)
+            threading.Thread(target=self._keep, name="linda-keeper", daemon=True).start()
+        except BaseException:
+            self.closed = True
+            self._drop(self._channel)
+            raise
 
     def run(self, steps: Steps[Any], name: str = "") -> Any:
+        notice_fork()
+        if self._is_reentered() and not self.closed:
+            raise InvalidRequest(_REENTERED)
         protocol, calls = self.protocol, []
         try:
             try:
@@ -81,15 +105,40 @@ class BlockingConnection(Keeping):
             except StopIteration as end:
                 protocol.settle(calls)
                 return end.value
-        except BaseException:
+        except BaseException as error:
             with self._lock:
                 undoing = protocol.abandon(calls, monotonic())
             if undoing and not (calls[-1].error or self.closed):
                 self._see_through(undoing[-1])
             steps.close()
+            if isinstance(error, LindaError):
+                self._end_thread_at_exit()
             raise
 
+    def require_open(self) -> None:
+        if self.closed:
+            self._end_thread_at_exit()
+        super().require_open()
+
+    def close_at_exit(self) -> None:
+        self._exiting = threading.get_ident()
+        self.close()
+
+    def _end_thread_at_exit(self) -> None:
+        """Only daemon threads are left when a program ends. `SystemExit` ends one without a traceback."""
+        if self._exiting not in (None, threading.get_ident()):
+            raise SystemExit from None
+
+    def _is_reentered(self) -> bool:
+        """Whether this thread holds, further up its stack, something that a call needs."""
+        lock: Any = self._lock
+        inbox_lock: Any = self.protocol.inbox.lock
+        return bool(lock._is_owned() or inbox_lock._is_owned() or (self._busy and threading.get_ident() in self._busy))
+
     def close(self) -> None:
+        if self._is_reentered():
+            self.unwanted = True  # the keeper closes it in a moment
+            return
         with self._lock:
             if self.closed:
                 return
@@ -109,7 +158,7 @@ class BlockingConnection(Keeping):
     def forsake(self) -> None:
         for line in self._lines:
             line.closed = True
-            line._lock = threading.Lock()  # its holder may not have come along
+            line._lock = threading.RLock()  # its holder may not have come along
             line.protocol.inbox.lock = threading.RLock()
             if line._channel is not None:
                 line._channel.forsake()
@@ -120,19 +169,19 @@ class BlockingConnection(Keeping):
         return line.protocol
 
     def hasten(self) -> None:
+        notice_fork()
         for line in self._lines:
             if line.protocol.has_unsent:
                 line._hurry_up()
 
     def _hurry_up(self) -> None:
-        self._hurry.set()
+        self._hurry.ring()
         if self._sender_wanted.acquire(blocking=False):
             threading.Thread(target=self._send_when_hurried, name="linda-sender", daemon=True).start()
 
     def _send_when_hurried(self) -> None:
         while not self.closed:
             if self._hurry.wait(FAREWELL):
-                self._hurry.clear()
                 self._flush()
 
     def nudge(self) -> None:
@@ -143,7 +192,9 @@ class BlockingConnection(Keeping):
         while not call.done:
             via = call.via
             via.shell._attend(call)
-            if not via.ready:
+            if not (via.ready or call.done):
+                if via.shell._keeper == threading.get_ident():  # a finalizer, on the thread that would reconnect
+                    raise InvalidRequest(_REENTERED)
                 via.shell._tick()  # the keeper may be stuck in an attempt to connect
 
     def _await_aside(self, call: Call, callbacks: Callbacks, turn: Turn) -> None:
@@ -174,13 +225,13 @@ class BlockingConnection(Keeping):
 
     def _attend(self, call: Call | None, glance: float = _GLANCE) -> None:
         """Read once, or if someone else is reading, wait until they have."""
-        turn = call or object()
+        turn = (threading.get_ident(),)
         try:
             with self._lock:
                 if call is not None and call.done:
                     return
                 channel = self._channel
-                if self._reader is not None or channel is None:
+                if (self._reader is not None and self._reader != turn) or channel is None:
                     self._follow(glance)
                     return
                 self._reader = turn
@@ -214,18 +265,23 @@ class BlockingConnection(Keeping):
             self._followers -= 1
 
     def _read(self, channel: Channel) -> None:
+        thread = threading.get_ident()
         try:
-            frames = channel.receive()
-            with self._lock:
-                if channel is not self._channel:
-                    return
-                now = monotonic()
-                for frame in frames:
-                    self.protocol.received(frame, now)
-                if not frames:
-                    self.protocol.pulse.hear(now)
+            self._busy.add(thread)
+            with self._reading:
+                frames = channel.receive()
+                with self._lock:
+                    if channel is not self._channel:
+                        return
+                    now = monotonic()
+                    for frame in frames:
+                        self.protocol.received(frame, now)
+                    if not frames:
+                        self.protocol.pulse.hear(now)
         except BaseException as cause:
             self._break(channel, cause)
+        finally:
+            self._busy.discard(thread)
         if self.protocol.has_unsent:
             self._flush(blocking=False)
 
@@ -233,10 +289,18 @@ class BlockingConnection(Keeping):
         """The reader must not wait for a writer: the server may read no more until its replies are read."""
         if not blocking and self._sending.locked():
             return
+        thread = threading.get_ident()
+        try:
+            self._busy.add(thread)
+            self._send_unsent()
+        finally:
+            self._busy.discard(thread)
+
+    def _send_unsent(self) -> None:
         with self._sending:
             channel = self._channel
             try:
-                while channel is not None:
+                while channel is not None and channel.has_room():
                     with self._lock:
                         frame = self.protocol.outgoing(monotonic()) if channel is self._channel else None
                     if frame is None:
@@ -264,7 +328,7 @@ class BlockingConnection(Keeping):
 
     def _connect(self) -> bool:
         try:
-            channel = _open(target := self._target())
+            channel = self._open(target := self._target())
         except (OSError, LindaError) as cause:
             self._cause = cause
             return False
@@ -283,7 +347,8 @@ class BlockingConnection(Keeping):
         return self.protocol.ready
 
     def _keep(self) -> None:
-        retry_at = 0.0
+        self._keeper = threading.get_ident()
+        retry_at, reader, rounds = 0.0, None, 0
         while not self.closed:
             if not self._is_needed:
                 self.closed = True
@@ -297,14 +362,17 @@ class BlockingConnection(Keeping):
                     with self._lock:
                         retry_at = monotonic() + self._pause_after(self._cause)
             self._tick()
+            reader, rounds = self._reader, rounds + 1 if self._reader is reader else 0
+            if reader is not None and rounds >= _STALLED:
+                self._reader = None  # a signal handler has its thread, and may be waiting for another caller
             if self._channel is None:
-                sleep(min(max(retry_at - monotonic(), 0), TICK))
+                time.sleep(min(max(retry_at - monotonic(), 0), TICK))
             elif self.callbacks.subscriptions:  # their events are wanted at once, and no caller is asking for them
                 self._attend_until(lambda: self.closed or self._channel is None, TICK)
             elif self._reader is None and monotonic() - self._last_call > TICK:
                 self._attend(None, self.protocol.glance)
             else:
-                sleep(TICK)
+                time.sleep(TICK)  # by its module, which gevent and eventlet may patch after this one is imported
         return None
 
     def _tick(self) -> None:
@@ -320,12 +388,11 @@ class BlockingConnection(Keeping):
         else:
             self._drop(channel)
 
+    def _open(self, settings: Settings) -> Channel:
+        if settings.transport == "http":
+            from linda_client._tunnel import TunnelChannel
 
-def _open(settings: Settings) -> Channel:
-    if settings.transport == "http":
-        from linda_client._tunnel import TunnelChannel
+            return TunnelChannel(settings, self._send_unsent, busy=self._busy)
+        from linda_client._socket import SocketChannel
 
-        return TunnelChannel(settings)
-    from linda_client._socket import SocketChannel
-
-    return SocketChannel(settings)
+        return SocketChannel(settings)

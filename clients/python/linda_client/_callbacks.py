@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextvars import Context, ContextVar
 from typing import TYPE_CHECKING, Any
 
+from linda_client._failures import as_exception, is_failure
 from linda_client._inbox import Feed, Inbox
 from linda_client._lanes import Lanes, Turn
 
@@ -98,8 +99,9 @@ class ThreadCallbacks(Callbacks):
                 try:
                     answer = callback(event)
                     subscription._end_callback(delivery, None if answer is None else _finished(answer), None)
-                except BaseException as error:
-                    subscription._end_callback(delivery, None, error)
+                except BaseException as error:  # no signal comes to this thread, so the callback itself has failed
+                    if not (isinstance(error, SystemExit) and subscription._connection.closed):
+                        subscription._end_callback(delivery, None, as_exception(error))
 
     def _rest(self) -> bool:
         """Starting a thread costs far more than waking one, so it stays a while. Returns whether it was wanted."""
@@ -145,9 +147,11 @@ class TaskCallbacks(Callbacks):
                 try:
                     answer = callback(event)
                     subscription._end_callback(delivery, await answer if hasattr(answer, "__await__") else answer, None)
-                except (Exception, asyncio.CancelledError) as error:
-                    if (task := asyncio.current_task()) and task.cancelling():
+                except BaseException as error:
+                    if not is_failure(error) or ((task := asyncio.current_task()) and task.cancelling()):
                         raise
-                    subscription._end_callback(delivery, None, error)
+                    subscription._end_callback(delivery, None, as_exception(error))
+                    if isinstance(error, SystemExit):
+                        raise
             if (streak := streak + 1) % 100 == 0:
                 await asyncio.sleep(0)  # callbacks that never wait must not starve the loop

@@ -5,6 +5,7 @@ from typing import Any, Generic, TypeVar
 from linda.errors import InvalidRequest
 from linda_client._asking import Params, Question, Template, Where, given, query_of, whole_query
 from linda_client._call import Call, Sealed
+from linda_client._forks import notice_fork
 from linda_client._reading import no_match
 from linda_client._scope import Scope
 from linda_client._settings import most_attempts, seconds
@@ -125,6 +126,7 @@ class ClaimLoop(Generic[ClaimT]):
         self._last: ClaimT | None = None
 
     def next(self) -> Any:
+        notice_fork()
         return self._space._connection.run(self._next())
 
     def close(self) -> None:

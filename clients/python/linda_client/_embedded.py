@@ -12,7 +12,7 @@ from linda_client._evaluators import Evaluators
 class Embedding:
     def __init__(self, store: str | os.PathLike[str]) -> None:
         self._server = ServerThread(os.fspath(store))
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()  # a signal handler may make an eval too
         self._pid = os.getpid()
         self.url = self._server.url
         self.evaluators: list[Evaluators] = []

@@ -55,7 +55,8 @@ class Evaluators:
         self._refusal: Unauthorized | None = None
         self._n = n or os.cpu_count() or 1
         self._registry = embedding.evaluators if embedding else []
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()  # a signal handler may stop the pool too
+        self._pid = os.getpid()
         self._stopping = threading.Event()
         self._processes: dict[int, subprocess.Popen[str]] = {}
         self._supervisors: list[threading.Thread] = []
@@ -76,6 +77,7 @@ class Evaluators:
         await asyncio.to_thread(self.stop)
 
     def start(self) -> None:
+        self._pid = os.getpid()
         self._stopping.clear()
         self._registry.append(self)
         for slot in range(self._n):
@@ -96,6 +98,8 @@ class Evaluators:
         return alive
 
     def stop(self) -> None:
+        if self._pid != os.getpid():
+            return  # a forked child is leaving the `with` block, and the pool is its parent's
         self._tell("stop\n")
         deadline = monotonic() + _TO_END
         for process in self._processes.values():

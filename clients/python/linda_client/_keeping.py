@@ -8,6 +8,7 @@ from typing import Any, Self
 
 from linda.errors import LindaError, Unauthorized, Unavailable
 from linda_client._call import Call
+from linda_client._forks import notice_fork
 from linda_client._protocol import Protocol
 from linda_client._settings import Settings
 from linda_client._warnings import LindaWarning, Warner
@@ -24,6 +25,7 @@ class Keeping:
     """The connection to one server. The one that a client holds also leads, in a cluster, to those of other nodes."""
 
     def __init__(self, settings: Settings, protocol: Protocol | None = None) -> None:
+        notice_fork()  # later, this connection would be taken for the parent's
         self.settings = settings
         self.protocol = protocol or Protocol(os.urandom(16).hex(), settings.client_name, *settings[3:5], monotonic())
         self.protocol.shell = self

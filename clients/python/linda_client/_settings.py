@@ -1,6 +1,7 @@
 """How to reach a server, and on what terms."""
 
 import os
+import re
 import sys
 from typing import NamedTuple
 from urllib.parse import urlsplit
@@ -10,6 +11,7 @@ from linda.wire.protocol import DEFAULT_PORT
 
 DEFAULT_URL = f"http://127.0.0.1:{DEFAULT_PORT}"
 CONNECT_TIMEOUT = 5.0
+_CREDENTIALS = r"(://)[^/]*@"  # a server takes only a token, and messages quote its address
 
 
 class Endpoint(NamedTuple):
@@ -77,7 +79,8 @@ def settle(
     url: str | None, token: str | None, name: str | None, reconnect: float | None, grace: float, transport: str
 ) -> Settings:
     """Check `connect`'s arguments, and fill the gaps from the environment."""
-    given = [each.strip().rstrip("/") for each in (url or os.environ.get("LINDA_URL") or DEFAULT_URL).split(",")]
+    url = re.sub(_CREDENTIALS, r"\1", url or os.environ.get("LINDA_URL") or DEFAULT_URL)
+    given = [each.strip().rstrip("/") for each in url.split(",")]
     addresses = [each if "://" in each else f"http://{each}" for each in given]
     for address in addresses:
         Endpoint.of(address)

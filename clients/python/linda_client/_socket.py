@@ -8,6 +8,7 @@ from contextlib import suppress
 
 from linda.wire.framing import READ_SIZE
 from linda_client._settings import CONNECT_TIMEOUT, Settings
+from linda_client._tcp import dial, shut_down
 from linda_client._websocket import Framing, tls_context
 
 _STUCK = 60.0  # seconds without room for one more byte, after which the other end is taken for dead
@@ -19,9 +20,8 @@ class SocketChannel:
         endpoint = settings.endpoint
         self._framing = Framing(settings)
         self._lock = threading.Lock()  # neither the framing nor TLS may be used by two threads at once
-        self._socket = socket.create_connection((endpoint.host, endpoint.port), CONNECT_TIMEOUT)
+        self._socket = dial(endpoint.host, endpoint.port, CONNECT_TIMEOUT)
         try:
-            self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             if endpoint.secure:
                 self._socket = tls_context().wrap_socket(self._socket, server_hostname=endpoint.host)
             self._socket.sendall(self._framing.handshake())
@@ -32,6 +32,9 @@ class SocketChannel:
             raise
         self._socket.setblocking(False)
         self.wait = _Poll(self._socket, writing=False).wait
+
+    def has_room(self) -> bool:
+        return True
 
     def send(self, frame: bytes) -> None:
         with self._lock:
@@ -51,8 +54,7 @@ class SocketChannel:
                 return []
 
     def close(self) -> None:
-        with suppress(OSError):
-            socket.socket.shutdown(self._socket, socket.SHUT_RDWR)  # wakes a thread that is waiting on it
+        shut_down(self._socket)
         self._socket.close()
 
     def forsake(self) -> None:
@@ -69,6 +71,7 @@ class _Poll:
     """`select` fails on descriptors past 1023, and Windows has nothing else."""
 
     def __init__(self, sock: socket.socket, writing: bool) -> None:
+        self._socket, self._writing = sock, writing
         self._sets = ([], [sock], [sock]) if writing else ([sock], [], [])
         self._poll = select.poll() if hasattr(select, "poll") else None
         if sock.fileno() < 0:
@@ -78,7 +81,15 @@ class _Poll:
 
     def wait(self, timeout: float) -> bool:
         if self._poll is not None:
-            return bool(self._poll.poll(timeout * 1000))
+            try:
+                return bool(self._poll.poll(timeout * 1000))
+            except RuntimeError as error:
+                if str(error) != "concurrent poll() invocation":
+                    raise
+            # A signal handler has interrupted another wait on this object.
+            with suppress(ConnectionError):
+                return _Poll(self._socket, self._writing).wait(timeout)
+            return True
         try:
             return any(select.select(*self._sets, timeout))
         except ValueError:

@@ -22,6 +22,7 @@ from typing import (
 
 from linda_client._call import Call
 from linda_client._callbacks import Callbacks
+from linda_client._forks import notice_fork
 from linda_client._warnings import Warner
 
 if TYPE_CHECKING:
@@ -139,6 +140,7 @@ class Operation(Generic[P, R]):
 def operation(steps: Callable[Concatenate[Any, P], Steps[R]]) -> Operation[P, R]:
     @wraps(steps)
     def method(self: Any, /, *args: P.args, **kwargs: P.kwargs) -> Any:
+        notice_fork()
         return self._connection.run(steps(self, *args, **kwargs), steps.__name__)
 
     return cast(Operation[P, R], method)
@@ -158,6 +160,7 @@ class OpeningOperation(Generic[P, R]):
 def opening(steps: Callable[Concatenate[Any, P], Steps[R]]) -> OpeningOperation[P, R]:
     @wraps(steps)
     def method(self: Any, /, *args: P.args, **kwargs: P.kwargs) -> Any:
+        notice_fork()
         return self._opened(self._connection.run(steps(self, *args, **kwargs), steps.__name__))
 
     return cast(OpeningOperation[P, R], method)

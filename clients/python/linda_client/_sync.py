@@ -10,6 +10,8 @@ from linda_client._claiming import Claiming, ClaimLoop
 from linda_client._client import BaseClient, live_connections
 from linda_client._evaluating import BaseHandle, Evaluating
 from linda_client._events import Events
+from linda_client._failures import unless_interruption
+from linda_client._forks import notice_fork
 from linda_client._match import Match
 from linda_client._reading import Reading
 from linda_client._settings import settle
@@ -62,7 +64,7 @@ class Subscription(Blocking, BaseSubscription):
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        self._connection.run(self._close(error))
+        self._connection.run(self._close(unless_interruption(error)))
 
 
 class Space(Blocking, Events[Subscription], Reading, Claiming[Claim, Hold, Iterator[Claim]], Evaluating[Handle]):
@@ -85,10 +87,12 @@ class Client(Blocking, BaseClient[Space]):
 
     def transaction(self, *, lease: float | None = None) -> Transaction:
         """Begin a transaction. With a `lease`, it lasts until this client has been silent for that many seconds."""
+        notice_fork()
         return Transaction(self, self._begin(lease))
 
     def close(self) -> None:
         """Abort open transactions, remove ephemeral tuples, and end the waits of other threads."""
+        notice_fork()
         try:
             if isinstance(self._current, BlockingConnection):
                 self._current.close()
@@ -140,6 +144,7 @@ def embedded(store: str | os.PathLike[str] = "memory") -> Client:
 
 @atexit.register
 def _say_goodbye() -> None:
+    notice_fork()
     for connection in live_connections():
         if isinstance(connection, BlockingConnection):
-            connection.close()
+            connection.close_at_exit()

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 from linda.errors import InvalidRequest, LeaseLost
 from linda_client._asking import given
 from linda_client._call import Call
+from linda_client._failures import is_failure
 from linda_client._keeping import log
 from linda_client._match import Match
 from linda_client._settings import seconds
@@ -162,11 +163,11 @@ class BaseClaim(BaseTransaction[SpaceT]):
         return super()._enter()
 
     def _end(self, error: BaseException | None) -> Steps[bool]:
-        if isinstance(error, Exception):
+        if error is not None and is_failure(error):
             yield from self._abort_anyway(error=cause_of(error))
-            if self._forgiving:
+            if forgiven := self._forgiving and isinstance(error, Exception):
                 log.error("attempt %d at %.200r failed", self.attempt, self.match, exc_info=error)
-            return self._forgiving
+            return forgiven
         try:
             return (yield from super()._end(error))
         except LeaseLost as lost:

@@ -3,30 +3,49 @@
 The server holds a request open until it has replies, or until the next request comes. So two threads are enough: one
 waits, and the other carries the next frame. They take turns, since a server drops a connection that has never
 spoken. Responses are handed on in the order of their requests.
+
+Each frame costs a round trip, so only one may queue here. Later calls wait in the protocol, where they share the next
+frame, and where one that is cancelled is never sent.
 """
 
 import os
-import socket
 import threading
-from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from http.client import HTTPConnection, HTTPException, HTTPSConnection
-from urllib.request import getproxies, proxy_bypass
 
-from linda.errors import LindaError
+from linda.errors import LindaError, Unavailable
 from linda.wire import protocol
-from linda_client._settings import CONNECT_TIMEOUT, Endpoint, Settings
+from linda_client._bell import Bell
+from linda_client._proxy import proxy_for
+from linda_client._settings import CONNECT_TIMEOUT, Settings
+from linda_client._tcp import dial, shut_down
 from linda_client._websocket import refusal, tls_context
 
 _LINGER = 0.005  # seconds to wait for a frame before sending an empty request, only to listen
 
 
 class TunnelChannel:
-    def __init__(self, settings: Settings, arrived: Callable[[], object] = lambda: None) -> None:
-        self._settings, self._arrived = settings, arrived
+    def __init__(
+        self,
+        settings: Settings,
+        drained: Callable[[], object],
+        arrived: Callable[[], object] | None = None,
+        cancelled: threading.Event | None = None,
+        busy: set[int] | None = None,
+    ) -> None:
+        """Its threads call `drained` when there is room again, and `arrived` when there is something to receive.
+
+        They are in `busy` for as long as they live, since a finalizer that runs on one cannot wait for a reply.
+        """
+        self._bell = Bell()
+        self._settings, self._drained, self._arrived = settings, drained, arrived or self._bell.ring
+        self._proxy = proxy_for(settings.endpoint)
+        self._cancelled = cancelled
         self._changed = threading.Condition()
-        self._outbox: deque[bytes] = deque()
+        self._outbox = b""
+        self._room_wanted = False
+        self._busy = set() if busy is None else busy
         self._inbox: list[bytes] = []
         self._sent = self._answered = 0
         self._failure: Exception | None = None
@@ -36,19 +55,26 @@ class TunnelChannel:
             self._dial()
             self._dial()
         except BaseException:
-            self.close()
+            for line in self._lines:
+                line.close()
             raise
         for line in self._lines:
             threading.Thread(target=self._carry, args=[line], name="linda-tunnel", daemon=True).start()
 
+    def has_room(self) -> bool:
+        with self._changed:
+            self._room_wanted = bool(self._outbox)
+            return not self._outbox
+
     def send(self, frame: bytes) -> None:
         with self._changed:
-            self._outbox.append(frame)
+            self._outbox = frame
             self._changed.notify_all()
 
     def wait(self, timeout: float) -> bool:
-        with self._changed:
-            return bool(self._changed.wait_for(lambda: self._inbox or self._failure, timeout))
+        if not (self._inbox or self._failure):
+            self._bell.wait(timeout)
+        return bool(self._inbox or self._failure)
 
     def receive(self) -> list[bytes]:
         with self._changed:
@@ -60,8 +86,7 @@ class TunnelChannel:
     def close(self) -> None:
         self._fail(ConnectionError("the connection was closed"))
         for line in self._lines:
-            with suppress(OSError, TypeError):
-                socket.socket.shutdown(line.sock, socket.SHUT_RDWR)
+            shut_down(line.sock)
 
     def forsake(self) -> None:
         for line in self._lines:
@@ -69,30 +94,44 @@ class TunnelChannel:
                 os.close(line.sock.detach())
 
     def _dial(self) -> None:
-        endpoint = self._settings.endpoint
-        proxy = _proxy_for(endpoint)
-        host, port = (proxy or endpoint)[1:3]
+        endpoint, proxy = self._settings.endpoint, self._proxy
+        secure, host, port, _ = proxy.endpoint if proxy else endpoint
         line: HTTPConnection
-        if endpoint.secure:
+        if secure or endpoint.secure:
             line = HTTPSConnection(host, port, timeout=CONNECT_TIMEOUT, context=tls_context())
-            if proxy:
-                line.set_tunnel(endpoint.host, endpoint.port)
         else:
             line = HTTPConnection(host, port, timeout=CONNECT_TIMEOUT)
-        self._origin = self._settings.url.removesuffix(endpoint.prefix) if proxy and not endpoint.secure else ""
+        self._origin, self._headers = "", self._settings.headers | {"Content-Type": "application/cbor"}
+        if proxy and endpoint.secure:
+            line.set_tunnel(endpoint.host, endpoint.port, proxy.headers)
+        elif proxy:
+            self._origin = self._settings.url.removesuffix(endpoint.prefix)
+            self._headers |= proxy.headers
+        vars(line)["_create_connection"] = lambda *_: dial(host, port, CONNECT_TIMEOUT, self._cancelled)
         self._lines.append(line)
-        line.connect()
+        try:
+            line.connect()
+        except (OSError, HTTPException) as error:
+            if proxy is None or hasattr(error, "verify_message"):
+                raise
+            if "failed: 407" in str(error):  # `http.client` has no other way to tell of the answer to CONNECT
+                raise proxy.refusal() from None
+            raise Unavailable(f"{self._settings.url} cannot be reached through {proxy} ({error})") from None
         line.timeout = protocol.SILENCE
         line.sock.settimeout(line.timeout)
 
     def _carry(self, line: HTTPConnection) -> None:
+        self._busy.add(threading.get_ident())
         try:
             while request := self._next(self._lines.index(line)):
+                if self._room_wanted:
+                    self._drained()
                 self._hand_on(request[0], self._post(line, *request))
         except (OSError, HTTPException, LindaError) as error:
             self._fail(ConnectionError(repr(error)) if isinstance(error, HTTPException) else error)
         finally:
             line.close()
+            self._busy.discard(threading.get_ident())
 
     def _next(self, parity: int) -> tuple[int, bytes] | None:
         with self._changed:
@@ -105,13 +144,15 @@ class TunnelChannel:
                 return None
             self._sent += 1
             self._changed.notify_all()
-            return self._sent, self._outbox.popleft() if self._outbox else b""
+            frame, self._outbox = self._outbox, b""
+            return self._sent, frame
 
     def _post(self, line: HTTPConnection, number: int, frame: bytes) -> bytes:
-        headers = self._settings.headers | {"Content-Type": "application/cbor"}
-        line.request("POST", f"{self._origin}{self._path}/{number}", frame, headers)
+        line.request("POST", f"{self._origin}{self._path}/{number}", frame, self._headers)
         response = line.getresponse()
         body = response.read()
+        if response.status == 407 and self._proxy:
+            raise self._proxy.refusal()
         if response.status != 200 or response.getheader("Content-Type") != "application/cbor":
             raise refusal(self._settings, response.status, "a request", "is that a Linda server?")
         return body
@@ -130,10 +171,3 @@ class TunnelChannel:
             self._failure = self._failure or error
             self._changed.notify_all()
         self._arrived()
-
-
-def _proxy_for(endpoint: Endpoint) -> Endpoint | None:
-    if endpoint.is_loopback:
-        return None
-    url = getproxies().get("https" if endpoint.secure else "http")
-    return Endpoint.of(url if "://" in url else f"http://{url}") if url and not proxy_bypass(endpoint.host) else None

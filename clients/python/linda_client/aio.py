@@ -11,11 +11,14 @@ from linda_client._claiming import Claiming, ClaimLoop
 from linda_client._client import BaseClient
 from linda_client._evaluating import BaseHandle, Evaluating
 from linda_client._events import Events
+from linda_client._failures import unless_interruption
+from linda_client._forks import notice_fork
 from linda_client._match import Match
 from linda_client._reading import Reading
 from linda_client._settings import settle
 from linda_client._shared import *  # noqa: F403
 from linda_client._steps import Awaiting, Opening
+from linda_client._streams import open_in_thread
 from linda_client._subscription import BaseSubscription
 from linda_client._transaction import BaseClaim, BaseHold, BaseTransaction
 
@@ -67,7 +70,7 @@ class Subscription(Awaiting, BaseSubscription):
         return self
 
     async def __aexit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        await self._connection.run(self._close(error))
+        await self._connection.run(self._close(unless_interruption(error)))
 
 
 class Space(Awaiting, Events[Subscription], Reading, Claiming[Claim, Hold, AsyncIterator[Claim]], Evaluating[Handle]):
@@ -90,10 +93,12 @@ class Client(Awaiting, BaseClient[Space]):
 
     def transaction(self, *, lease: float | None = None) -> Transaction:
         """Begin a transaction. With a `lease`, it lasts until this client has been silent for that many seconds."""
+        notice_fork()
         return Transaction(self, self._begin(lease))
 
     async def close(self) -> None:
         """Abort open transactions, remove ephemeral tuples, and end the waits of other tasks."""
+        notice_fork()
         try:
             if isinstance(self._current, AwaitingConnection):
                 await self._current.close()
@@ -125,7 +130,11 @@ def connect(
 
     async def connect() -> Client:
         connection = AwaitingConnection(settings)
-        await connection.open()
+        try:
+            await connection.open()
+        except asyncio.CancelledError:
+            await connection.close()
+            raise
         return Client(settings, connection)
 
     return Opening(connect())
@@ -137,7 +146,7 @@ def embedded(store: str | os.PathLike[str] = "memory") -> Opening[Client]:
     async def embedded() -> Client:
         from linda_client._embedded import Embedding
 
-        embedding = await asyncio.to_thread(Embedding, store)
+        embedding = await open_in_thread(lambda _: Embedding(store))
         try:
             client = await connect(embedding.url)
         except BaseException:

@@ -1,0 +1,21 @@
+"""Waking one thread, from anywhere."""
+
+import threading
+from contextlib import suppress
+
+
+class Bell:
+    """`threading.Event` would do, but it has a lock inside, on which a signal handler that sets it can deadlock."""
+
+    def __init__(self) -> None:
+        self._silent = threading.Lock()
+        self._silent.acquire()
+
+    def ring(self) -> None:
+        if self._silent.locked():
+            with suppress(RuntimeError):  # another thread was quicker
+                self._silent.release()
+
+    def wait(self, timeout: float) -> bool:
+        """Whether it has rung since the last wait that heard it."""
+        return self._silent.acquire(timeout=timeout)
