@@ -10,7 +10,7 @@ PYTHON ?= $(shell for python in python3 python3.14 python3.13 python3.12 python3
 # Without npm, the JavaScript client's tests are skipped.
 JS_PACKAGES := $(if $(shell command -v npm),clients/js/node_modules/.package-lock.json)
 
-.PHONY: run demo cluster test slow packaging soak fuzz lint bench
+.PHONY: run demo cluster test slow oldest newest packaging soak fuzz lint bench
 
 run: $(VENV)/.has-server
 	@echo "Ctrl-C stops the server. To open the shell, run this in another terminal: $(abspath $(BIN))/linda-shell"
@@ -28,6 +28,20 @@ test: $(VENV)/.has-test $(JS_PACKAGES)
 # The tests that start many processes. tests/conftest.py lists them.
 slow: $(VENV)/.has-test $(VENV)/.has-bench $(JS_PACKAGES)
 	$(BIN)/python -m pytest -n auto --maxprocesses 4 --dist loadfile -m slow $(ARGS)
+
+# The tests that lean most on libraries and on Python's own workings.
+QUICK := tests/test_public.py tests/plugin tests/wire tests/analysis/guards tests/analysis/sharing \
+	$(patsubst %,tests/analysis/test_%.py,findings reading) \
+	$(patsubst %,tests/behaviour/test_%.py,annotations asyncio connections eval evaluators guards sinks values) \
+	$(patsubst %,tests/match/%.py,test_formals guard/test_budget guard/test_lambdas guard/test_selector) \
+	$(patsubst %,tests/server/test_%.py,command events metrics routes windows_arguments) \
+	$(patsubst %,tests/shell/test_%.py,prompt reports transcripts) \
+	tests/store/test_format_1.py tests/store/test_interface.py
+
+# Those tests with the lowest versions that pyproject.toml allows, and on the newest Python that conda-forge has.
+oldest newest: %: $(VENV)/%/.is-ready
+	$(VENV)/$@/bin/python -VV
+	$(VENV)/$@/bin/python -m pytest -n auto --maxprocesses 4 -k "not http-memory" $(QUICK) $(ARGS)
 
 # Apart from `test`, since it fills new environments from the package index.
 packaging: $(VENV)/.has-test $(VENV)/.has-packaging
@@ -61,6 +75,20 @@ $(VENV)/.has-server: pyproject.toml | $(BIN)/pip
 
 $(VENV)/.has-%: pyproject.toml | $(BIN)/pip
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[$*]'
+	@touch $@
+
+# Only Linda's own dependencies are held down. The tools that test it are as new as ever.
+$(VENV)/oldest/.is-ready: pyproject.toml | $(VENV)/.has-packaging
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(@D)
+	$(BIN)/uv pip compile --quiet --python $(@D) --resolution lowest-direct --no-deps --extra postgres $< > $(@D)/lowest.txt
+	$(BIN)/uv pip install --quiet --python $(@D) --constraints $(@D)/lowest.txt --editable '.[test]'
+	@touch $@
+
+$(VENV)/newest/.is-ready: pyproject.toml | $(VENV)/.has-packaging
+	@command -v micromamba > /dev/null || { echo "make newest gets its Python with micromamba, which is missing." >&2; exit 1; }
+	rm -rf $(@D)
+	micromamba create --quiet --yes --prefix $(abspath $(@D)) --override-channels --channel conda-forge python
+	$(BIN)/uv pip install --quiet --python $(@D)/bin/python --editable '.[test]'
 	@touch $@
 
 clients/js/node_modules/.package-lock.json: clients/js/package-lock.json
