@@ -1,6 +1,7 @@
 """PostgreSQL as a store: its schema, its refusals, tokens, and backups to and from SQLite."""
 
 import asyncio
+import os
 import subprocess
 import sys
 
@@ -14,7 +15,7 @@ from linda.store.postgres.store import bury
 from linda.store.store import Deposed
 from linda_client import Unauthorized, call
 from tests.rig.postgres import Cluster
-from tests.rig.programs import require
+from tests.rig.programs import require, unix_only
 from tests.rig.tokens import linda_token
 from tests.rig.waiting import PATIENCE, blocked
 
@@ -73,6 +74,16 @@ def test_without_asyncpg_the_extra_is_named():
     words = ["serve", "--port", "0", "--store", "postgresql://127.0.0.1/x"]
     ended = subprocess.run([sys.executable, "-c", program, *words], capture_output=True, text=True, timeout=PATIENCE)
     assert ended.returncode == 2 and "[postgres]" in ended.stderr
+
+
+@unix_only
+def test_making_a_token_at_a_terminal_shows_no_password(postgres):
+    screen, terminal = os.openpty()
+    with open(screen, "rb", buffering=0) as shown, open(terminal, "wb") as stderr:
+        words = [require("linda"), "token", "create", "team", "--read", "*", "--store", postgres.new_database()]
+        subprocess.run(words, stdout=subprocess.DEVNULL, stderr=stderr, check=True, timeout=PATIENCE)
+        said = shown.readline().decode()
+    assert "not shown again" in said and postgres.password not in said
 
 
 def test_tokens_are_shared(postgres):
