@@ -92,5 +92,5 @@ class _Poll:
             return True
         try:
             return any(select.select(*self._sets, timeout))
-        except ValueError:
+        except (ValueError, OSError):
             return True  # closed meanwhile, which the next use reports
