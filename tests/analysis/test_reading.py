@@ -1,5 +1,7 @@
 """Scripts as people write them."""
 
+import sys
+
 import pytest
 
 from linda.analysis.report import analyze
@@ -87,3 +89,15 @@ def test_a_file_reads_the_same_however_it_was_saved(tmp_path, saved):
     file.write_bytes(saved(text))
     assert analyze([file]) == clean
     assert [each.line for each in clean.findings] == [3]
+
+
+@pytest.mark.skipif(sys.version_info < (3, 15), reason="needs Python 3.15's syntax")
+def test_newer_syntax_is_read(tmp_path):
+    source = """
+    lazy import json
+    merged, flat = {**x for x in [{"a": 1}]}, [*x for x in [[1]]]
+    ts.out("job", merged["a"], flat[0], t"{flat}".strings)
+    ts.in_("job", int, int, tuple)
+    """
+    report = report_of(tmp_path, source)
+    assert (report.errors, report.findings) == ([], [])

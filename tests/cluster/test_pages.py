@@ -63,10 +63,8 @@ def ts(nodes, token, name):
 @pytest.fixture
 def elsewhere(nodes, ts, token):
     """The node that does not own `ts`, and so redirects a caller that is no browser."""
-    (node,) = [
-        node for node in nodes if Routes(node, ts.name).post("count", bearer(token), template="(...)").status == 307
-    ]
-    return node
+    answers = {Routes(node, ts.name).post("count", bearer(token), template="(...)").status: node for node in nodes}
+    return answers[307]
 
 
 @pytest.fixture

@@ -155,9 +155,17 @@ class Outline:
         self._block([_returning(node.body, node)] if isinstance(node, ast.Lambda) else node.body, scope, block)
 
     def _comprehend(self, node: Any, parent: Scope, block: Block) -> None:
-        made = ast.Tuple([node.key, node.value], ast.Load()) if isinstance(node, ast.DictComp) else node.elt
+        made = _entry(node) if isinstance(node, ast.DictComp) else node.elt
         scope = self._enter(node, parent)
         self._block([*node.generators, _returning(made, node)], scope, Block(None, block.loop or node))
+
+
+def _entry(node: ast.DictComp) -> ast.expr:
+    """Its key and value. `{**x for x in xs}`, from Python 3.15 on, is read as `{None: x[None] for x in xs}`."""
+    if node.value is not None:
+        return ast.Tuple([node.key, node.value], ast.Load())
+    key = ast.copy_location(ast.Constant(None), node)
+    return ast.Tuple([key, ast.copy_location(ast.Subscript(node.key, key, ast.Load()), node)], ast.Load())
 
 
 def _returning(value: ast.expr, place: ast.expr) -> ast.Return:

@@ -139,6 +139,8 @@ class Expressions(ABC):
                 self.bind(loop.target, members(source), frame)
             self._any_of(loop.ifs, frame)
         made = [node.key, node.value] if isinstance(node, ast.DictComp) else [node.elt]
+        if None in made:  # `{**x for x in xs}`, from Python 3.15 on
+            raise Unproven(node, "unpacks in a dict comprehension")
         result = self.heap.box(node, self._any_of(made, frame))
         if frame.eager:
             return result

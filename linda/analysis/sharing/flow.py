@@ -83,6 +83,9 @@ class Flow(Expressions):
 
     def define(self, node: Function, frame: Frame) -> Value:
         """A closure is a box of what it captures, so it leaks that if it gets away."""
+        hints = [getattr(each, "annotation", None) for each in ast.walk(node.args)] + [getattr(node, "returns", None)]
+        if any(isinstance(part, ast.Call) for hint in hints if hint for part in ast.walk(hint)):
+            raise Unproven(node, "calls a function in an annotation")
         defaults = union([self.value(each, frame) for each in (*node.args.defaults, *node.args.kw_defaults)])
         closure = self.heap.box(node, defaults | self._captured(node, frame), role="closure")
         (box,) = closure

@@ -1,5 +1,6 @@
 """Soundness and precision, by running what is judged."""
 
+import sys
 from random import Random
 
 import pytest
@@ -13,6 +14,8 @@ def handlers(text):
 
 HARMFUL = handlers("""
 q.price += 1
+def f(x: rows.pop()): pass // f.__annotations__
+def f(x: rows): pass // f.__annotations__["x"].pop()
 row = rows[0]; row.append(1)
 first, *rest = rows; rest[0].clear()
 for i, row in enumerate(rows): row[0] = i
@@ -186,3 +189,16 @@ def test_no_generated_handler_that_shares_misbehaves(seed):
         assert not (shares and misbehaves), body
         shared, caught = shared + shares, caught + misbehaves
     assert shared > 40 and caught > 40
+
+
+@pytest.mark.skipif(sys.version_info < (3, 15), reason="needs Python 3.15's syntax")
+@pytest.mark.parametrize(
+    "body",
+    [
+        't"{rows}".values[0].pop()',
+        "[*x for x in [[rows]]][0].clear()",
+        '{**x for x in [{"k": rows}]}["k"].clear()',
+    ],
+)
+def test_newer_syntax_hides_no_change(body):
+    test_a_handler_that_changes_or_leaks_gets_a_copy(body)
