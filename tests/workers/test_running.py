@@ -20,7 +20,7 @@ def result(ts, *active):
 @pytest.mark.parametrize("transport", ["websocket", "http"])
 def test_it_runs_plain_and_async_functions_of_each_allowed_module(worker, ts, transport):
     worker("--transport", transport, allow=["jobs", "math"])
-    active = call("jobs:square", 7), call("jobs:square_later", n=8), call("jobs:area", Box(2, 3)), call("math:isqrt", 9)
+    active = call("jobs:square", 7), call("jobs:square_later", n=8), call("jobs:area", Box(2, 3)), call("math:sqrt", 9)
     assert result(ts, *active) == (49, 64, 6, 3)
 
 
