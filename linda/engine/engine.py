@@ -24,7 +24,8 @@ from linda.space.commons import Commons, Unready
 from linda.space.journal import SERVER, Changes
 from linda.wire import protocol
 from linda.wire.message import check_sizes, read_message, unsealer
-from linda.wire.messages import Abort, Cancel, Hello
+from linda.wire.messages import Cancel, Hello
+from linda.wire.operations import OPERATIONS
 from linda.wire.protocol import DONE
 from linda.wire.rows import wire_rows
 
@@ -233,8 +234,8 @@ class Engine:
                 return None
             if message is None or state.classes_of(args.get("space")):
                 message = read_message(op, args, limits, state.classes_of)
-            if message.right and not client.grant.is_total:
-                client.grant.require(message.right, getattr(message, "space", EVERY_SPACE))
+            if not client.grant.is_total and (right := message.facts.right):
+                client.grant.require(right, getattr(message, "space", EVERY_SPACE))
             if (open_calls := len(client.calls) + len(client.outcomes)) >= limits.calls and "space" in args:
                 raise limits.exceeded("calls", f"this client has {open_calls:,} requests open")
             if weighty:
@@ -250,7 +251,7 @@ class Engine:
 
     def _refuse(self, client: Client, id: int, op: Any) -> None:
         """A request that gives tuples back is put off instead: if it failed, nobody would ever ask again."""
-        if op not in (Abort.op, Cancel.op):
+        if type(op) is not str or op not in OPERATIONS or not OPERATIONS[op].gives_back:
             raise self.refusals.pop((client.id, id))
         self._commons.timers.at(self._commons.now + _UNDO_RETRY, partial(self._readmit, client, id))
 
@@ -277,7 +278,7 @@ class Engine:
             elif (id := call.id) not in client.offers:
                 if id in client.calls:
                     state.end(call)
-                if message.has_effect and result is not None and id > 0:
+                if message.facts.remembered and result is not None and id > 0:
                     outcomes.remember(state, client, id, result, call.place)
                 if self._commons.journal.urgent and (id in client.outcomes or type(message) is Cancel):
                     self._effects.append((client.id, id))

@@ -12,11 +12,11 @@ from linda.match.classes import Classes
 from linda.match.query import Query
 from linda.wire import arguments as arg
 from linda.wire import cbor, tables
+from linda.wire.operations import OPERATIONS, Operation
 from linda.wire.protocol import LONGEST_SEALED
-from linda.wire.rights import Right
 
 NO_CLASSES: Classes = {}
-OPERATIONS: dict[str, type["Message"]] = {}
+MESSAGES: dict[str, type["Message"]] = {}
 _NEED_CLASSES = arg.NEED_CLASSES
 
 
@@ -25,22 +25,19 @@ class Message:
     op: ClassVar[str]
     readers: ClassVar[dict[str, arg.Reader]]
     required: ClassVar[frozenset[str]]
-    has_effect: ClassVar[bool]
-    """Whether running it twice could differ from running it once, so that its outcome must be remembered."""
-    right: ClassVar[Right]
-    """What it needs on its `space`; or, if it has no such argument, on every space."""
+    facts: ClassVar[Operation]
     guarded: tuple[Query, ...] = ()
     """Those of its queries that have a guard."""
 
-    def __init_subclass__(cls, right: Right, effect: bool = False) -> None:
+    def __init_subclass__(cls) -> None:
         dataclass(cls, kw_only=True, eq=False)
         cls.op = re.sub(r"(?<=.)(?=[A-Z])", "_", cls.__name__).lower()
-        cls.right, cls.has_effect = right, effect
+        cls.facts = OPERATIONS[cls.op]
         arguments = fields(cls)  # type: ignore[arg-type]
         cls.readers = {argument.name: _reader(argument.type) for argument in arguments}
         cls.readers["at"] = _reader(arg.SpaceName)  # its place in a cluster, if that is not its space
         cls.required = frozenset(argument.name for argument in arguments if argument.default is MISSING)
-        OPERATIONS[cls.op] = cls
+        MESSAGES[cls.op] = cls
 
 
 def _reader(annotation: Any) -> arg.Reader:
@@ -53,7 +50,7 @@ def read_message(
     op: Any, args: Any, limits: Limits, classes_of: Callable[[Any], Classes] = lambda space: {}
 ) -> Message:
     """`classes_of` gives the event classes that are advertised in a space."""
-    kind = OPERATIONS.get(op) if type(op) is str else None
+    kind = MESSAGES.get(op) if type(op) is str else None
     if kind is None or type(args) is not dict:
         raise InvalidRequest(f"{op!r:.50} is not an operation" if kind is None else f"{op} takes a map of arguments")
     message = object.__new__(kind)  # the class holds the defaults, and most requests leave most of them be
@@ -86,7 +83,7 @@ def unsealer(limits: Limits) -> Callable[[str, bytes], tuple[Message | None, Any
 
     @lru_cache(1024)
     def unseal(op: str, sealed: bytes) -> tuple[Message | None, Any]:
-        if len(sealed) > LONGEST_SEALED or op not in ("take", "read", "claim", "count", "work"):
+        if len(sealed) > LONGEST_SEALED or op not in OPERATIONS or not OPERATIONS[op].sealable:
             raise InvalidRequest(f"only a search of up to {LONGEST_SEALED} bytes can have its arguments sealed")
         args = cbor.loads(sealed, limits)
         try:

@@ -2,18 +2,16 @@
 
 An argument that is null or absent takes its default. A `timeout` of None waits for ever, and `tx` is the id of the
 request that began the transaction. Where a request names further spaces, its handler checks the rights on those.
+`operations.py` has the other facts about each.
 """
 
 from linda.wire import arguments as arg
 from linda.wire.message import Message
-from linda.wire.rights import Right
-
-NONE, READ, WRITE, ADMIN = Right
 
 # The connection
 
 
-class Hello(Message, right=NONE):
+class Hello(Message):
     """The first request on a connection. It names the client, which outlives the connection."""
 
     client: arg.Word
@@ -26,24 +24,24 @@ class Hello(Message, right=NONE):
     position: arg.Pair | None = None
 
 
-class Ping(Message, right=NONE):
+class Ping(Message):
     """Shows that both ends are there, which renews the client's leases."""
 
 
-class Cancel(Message, right=NONE):
+class Cancel(Message):
     """The caller of a request has left: end its wait, or give back what it took."""
 
     call: arg.Positive
 
 
-class Bye(Message, right=NONE):
+class Bye(Message):
     """The client is leaving for good. Its transactions abort, at no cost of an attempt."""
 
 
 # Tuples
 
 
-class Out(Message, right=WRITE, effect=True):
+class Out(Message):
     """Add tuples, all or none; past the space's capacity, that many of them."""
 
     space: arg.SpaceName
@@ -60,7 +58,7 @@ class Out(Message, right=WRITE, effect=True):
     tx: arg.Positive | None = None
 
 
-class Take(Message, right=WRITE, effect=True):
+class Take(Message):
     """Remove and return matches of any one of the queries."""
 
     space: arg.SpaceName
@@ -72,7 +70,7 @@ class Take(Message, right=WRITE, effect=True):
     tx: arg.Positive | None = None
 
 
-class Read(Message, right=READ):
+class Read(Message):
     """Return matches of any one of the queries, newer than the seq `after`."""
 
     space: arg.SpaceName
@@ -86,14 +84,14 @@ class Read(Message, right=READ):
     tx: arg.Positive | None = None
 
 
-class Count(Message, right=READ):
+class Count(Message):
     space: arg.SpaceName
     query: arg.OneQuery
     state: arg.State = "visible"
     tx: arg.Positive | None = None
 
 
-class Collect(Message, right=READ, effect=True):
+class Collect(Message):
     """Move or copy all matches to another space."""
 
     space: arg.SpaceName
@@ -103,7 +101,7 @@ class Collect(Message, right=READ, effect=True):
     tx: arg.Positive | None = None
 
 
-class WaitEmpty(Message, right=READ):
+class WaitEmpty(Message):
     """Wait until no match is left in any state, save those held by the transactions `aside`."""
 
     space: arg.SpaceName
@@ -112,7 +110,7 @@ class WaitEmpty(Message, right=READ):
     timeout: arg.Seconds | None = None
 
 
-class Forget(Message, right=WRITE, effect=True):
+class Forget(Message):
     """Release a `once` key."""
 
     space: arg.SpaceName
@@ -122,54 +120,54 @@ class Forget(Message, right=WRITE, effect=True):
 # Spaces
 
 
-class Explain(Message, right=READ):
+class Explain(Message):
     space: arg.SpaceName
     query: arg.OneQuery
 
 
-class Configure(Message, right=ADMIN, effect=True):
+class Configure(Message):
     space: arg.SpaceName
     capacity: arg.Positive | None = None
 
 
-class Stats(Message, right=READ):
+class Stats(Message):
     space: arg.SpaceName
 
 
-class Drop(Message, right=ADMIN, effect=True):
+class Drop(Message):
     space: arg.SpaceName
 
 
-class Spaces(Message, right=NONE):
+class Spaces(Message):
     """List the spaces' names."""
 
 
-class Waiters(Message, right=READ):
+class Waiters(Message):
     space: arg.SpaceName
 
 
-class Holders(Message, right=READ):
+class Holders(Message):
     space: arg.SpaceName
 
 
-class Release(Message, right=ADMIN, effect=True):
+class Release(Message):
     """Abort the transaction that `holders` lists with this id, at no cost of an attempt."""
 
     space: arg.SpaceName
     holder: arg.Word
 
 
-class Survey(Message, right=READ):
+class Survey(Message):
     """A space's counts, at less cost than `stats`."""
 
     space: arg.SpaceName
 
 
-class Kinds(Message, right=READ):
+class Kinds(Message):
     space: arg.SpaceName
 
 
-class Browse(Message, right=READ):
+class Browse(Message):
     """A page of matches newer than the seq `after`, as clipped notation."""
 
     space: arg.SpaceName
@@ -178,11 +176,11 @@ class Browse(Message, right=READ):
     after: arg.Natural = 0
 
 
-class Evaluators(Message, right=READ):
+class Evaluators(Message):
     space: arg.SpaceName
 
 
-class Revive(Message, right=WRITE, effect=True):
+class Revive(Message):
     """Move one tuple back from this space's dead space."""
 
     space: arg.SpaceName
@@ -192,11 +190,11 @@ class Revive(Message, right=WRITE, effect=True):
 # Transactions
 
 
-class Begin(Message, right=NONE, effect=True):
+class Begin(Message):
     lease: arg.Seconds | None = None
 
 
-class Claim(Message, right=WRITE, effect=True):
+class Claim(Message):
     """Begin a transaction with a take. `attempts` of 0 sets no end; a `hold` counts no attempts at all."""
 
     space: arg.SpaceName
@@ -213,17 +211,17 @@ class Claim(Message, right=WRITE, effect=True):
     aside: arg.Ids = ()
 
 
-class Check(Message, right=NONE):
+class Check(Message):
     """Fail with `lease_lost` unless the transaction is open."""
 
     tx: arg.Positive
 
 
-class Commit(Message, right=NONE, effect=True):
+class Commit(Message):
     tx: arg.Positive
 
 
-class Abort(Message, right=NONE, effect=True):
+class Abort(Message):
     """With an `error`, a claim's attempt has failed, and if that is `fatal`, its last."""
 
     tx: arg.Positive
@@ -235,7 +233,7 @@ class Abort(Message, right=NONE, effect=True):
 # Evals
 
 
-class Eval(Message, right=WRITE, effect=True):
+class Eval(Message):
     """Add `tuple` once its `active` fields are computed: by the server if the module is null, else by evaluators."""
 
     space: arg.SpaceName
@@ -247,23 +245,23 @@ class Eval(Message, right=WRITE, effect=True):
     tx: arg.Positive | None = None
 
 
-class EvalState(Message, right=READ):
+class EvalState(Message):
     space: arg.SpaceName
     id: arg.Word
 
 
-class EvalResult(Message, right=READ):
+class EvalResult(Message):
     space: arg.SpaceName
     id: arg.Word
     timeout: arg.Seconds | None = None
 
 
-class EvalCancel(Message, right=WRITE, effect=True):
+class EvalCancel(Message):
     space: arg.SpaceName
     id: arg.Word
 
 
-class Work(Message, right=NONE, effect=True):
+class Work(Message):
     """Claim an active field: any of this `owner`, or one of these modules from the first space that has one."""
 
     owner: arg.Word | None = None
@@ -273,7 +271,7 @@ class Work(Message, right=NONE, effect=True):
     lease: arg.Seconds | None = None
 
 
-class Finish(Message, right=NONE, effect=True):
+class Finish(Message):
     """Commit the claim of an active field with its value, or with the traceback of what the function raised."""
 
     tx: arg.Positive
@@ -284,7 +282,7 @@ class Finish(Message, right=NONE, effect=True):
 # Events
 
 
-class Publish(Message, right=WRITE, effect=True):
+class Publish(Message):
     """Notify subscriptions, or only those with a name in `to`. An answer goes to the address `reply`."""
 
     space: arg.SpaceName
@@ -294,13 +292,13 @@ class Publish(Message, right=WRITE, effect=True):
     tx: arg.Positive | None = None
 
 
-class Reply(Message, right=WRITE, effect=True):
+class Reply(Message):
     space: arg.SpaceName
     to: arg.Word
     value: arg.Value = None
 
 
-class Answer(Message, right=WRITE, effect=True):
+class Answer(Message):
     """Wait for the first reply to an address."""
 
     space: arg.SpaceName
@@ -308,16 +306,16 @@ class Answer(Message, right=WRITE, effect=True):
     timeout: arg.Seconds | None = None
 
 
-class Advertise(Message, right=WRITE, effect=True):
+class Advertise(Message):
     space: arg.SpaceName
     text: arg.Text
 
 
-class Advertised(Message, right=READ):
+class Advertised(Message):
     space: arg.SpaceName
 
 
-class Subscribe(Message, right=READ):
+class Subscribe(Message):
     """Make the client's subscription number `id`, to either a query or a pattern."""
 
     space: arg.SpaceName
@@ -337,7 +335,7 @@ class Subscribe(Message, right=READ):
     keep: arg.Positive | None = None
 
 
-class Update(Message, right=NONE):
+class Update(Message):
     """Change some of a subscription's parameters. The stream marks the place with `version`."""
 
     id: arg.Positive
@@ -345,7 +343,7 @@ class Update(Message, right=NONE):
     version: arg.Natural = 0
 
 
-class Listen(Message, right=NONE):
+class Listen(Message):
     """Wait until the stream has an entry for this subscription past the one numbered `received`."""
 
     id: arg.Positive
@@ -354,7 +352,7 @@ class Listen(Message, right=NONE):
     timeout: arg.Seconds | None = None
 
 
-class Consumed(Message, right=NONE):
+class Consumed(Message):
     """Report the entries received, each subscription's total of events consumed, and the durable events handled."""
 
     epoch: arg.Natural
@@ -363,7 +361,7 @@ class Consumed(Message, right=NONE):
     handled: arg.Pairs = ()
 
 
-class Redeliver(Message, right=NONE, effect=True):
+class Redeliver(Message):
     """An attempt to handle a durable event has failed."""
 
     id: arg.Positive
@@ -371,7 +369,7 @@ class Redeliver(Message, right=NONE, effect=True):
     error: arg.Text = ""
 
 
-class Unsubscribe(Message, right=NONE, effect=True):
+class Unsubscribe(Message):
     """End the client's subscription `id`; or a space's `durable` one, for good."""
 
     id: arg.Positive | None = None
@@ -379,30 +377,30 @@ class Unsubscribe(Message, right=NONE, effect=True):
     durable: arg.Word | None = None
 
 
-class Subscriptions(Message, right=READ):
+class Subscriptions(Message):
     space: arg.SpaceName
 
 
 # Causal groups
 
 
-class ListGroups(Message, right=NONE):
+class ListGroups(Message):
     """List the causal groups, each as its spaces' names, sorted."""
 
 
-class Merge(Message, right=NONE):
+class Merge(Message):
     """Make each list of spaces part of one causal group."""
 
     groups: arg.SpaceGroups
 
 
-class Split(Message, right=NONE, effect=True):
+class Split(Message):
     """Set these spaces apart from the rest of their groups."""
 
     spaces: arg.SpaceGroup
 
 
-class Prepare(Message, right=ADMIN):
+class Prepare(Message):
     """Build and keep the index that would serve a template, whatever its parameters."""
 
     space: arg.SpaceName

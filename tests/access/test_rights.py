@@ -13,7 +13,7 @@ from websockets.sync.client import connect as open_socket
 import linda_client
 from linda.server.rest import ACTIONS
 from linda.wire import messages  # noqa: F401  (declares the operations)
-from linda.wire.message import OPERATIONS
+from linda.wire.operations import OPERATIONS
 from linda_client import LeaseLost, Unauthorized, call
 from tests.rig.http import Routes, request
 from tests.rig.servers import Server

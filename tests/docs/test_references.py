@@ -12,7 +12,8 @@ from linda.server.command import serve
 from linda.server.rest import ACTIONS
 from linda.server.settings import Amount
 from linda.wire import messages  # noqa: F401  (declares the operations)
-from linda.wire.message import OPERATIONS
+from linda.wire.message import MESSAGES
+from linda.wire.operations import OPERATIONS
 from tests.docs.pages import PAGES, read, table
 
 
@@ -35,7 +36,9 @@ def test_the_protocol_lists_every_operation_with_its_arguments_and_defaults():
     listed = {
         code_in(row[0])[0]: (code_in(row[1]), "†" in row[0]) for row in table(read("docs/protocol.md"), "Operations")
     }
-    assert listed == {op: (list(map(spelled, fields(kind))), kind.has_effect) for op, kind in OPERATIONS.items()}
+    assert listed == {
+        op: (list(map(spelled, fields(MESSAGES[op]))), facts.remembered) for op, facts in OPERATIONS.items()
+    }
 
 
 def test_the_http_page_lists_every_action_with_its_members():

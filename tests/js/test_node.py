@@ -3,6 +3,7 @@ import sys
 
 import pytest
 
+from linda.wire.operations import OPERATIONS
 from linda_client import connect
 from tests.docs.pages import blocks, read
 from tests.js.crossing import crossing
@@ -20,6 +21,18 @@ def test_the_cases_pass(node, serve):
         assert "# pass 0" not in report
         process.output()
     assert "Traceback" not in server.stderr
+
+
+def test_the_facts_about_operations_are_the_servers(node):
+    source = f"""
+        import * as facts from {json.dumps((ROOT / "clients/js/src/facts.js").as_uri())};
+        console.log(JSON.stringify(facts, (_, value) => (value instanceof Set ? [...value].sort() : value)));
+    """
+    with Process(node, "--input-type=module", "--eval", source) as process:
+        assert json.loads(process.line()) == {
+            fact: sorted(op for op, facts in OPERATIONS.items() if getattr(facts, fact))
+            for fact in ("local", "remembered", "waits")
+        }
 
 
 @pytest.mark.parametrize("crowd", [0, 2000])

@@ -11,6 +11,7 @@
 import { decode } from "./decoding.js";
 import { encode } from "./encoding.js";
 import { LindaError } from "./errors.js";
+import { local, remembered, waits } from "./facts.js";
 import { Call } from "./session.js";
 import { Stream } from "./stream.js";
 
@@ -18,13 +19,6 @@ import { Stream } from "./stream.js";
 /** @import { Args, Caller, Session } from "./session.js" */
 
 const [DONE, FAILED, AGAIN, NOTE, EVENTS, MOVED, ROSTER] = [0, 1, 2, 3, 4, 5, 6];
-/** These can be repeated freely, so the server remembers no outcome. */
-const HARMLESS = new Set(
-  "read count wait_empty explain stats spaces check ping cancel subscribe update consumed".split(" "),
-);
-const WAITS = new Set(["take", "read", "claim", "wait_empty"]);
-/** With no place, these mean nothing to another node. */
-const LOCAL = new Set(["ping", "consumed", "cancel", "bye"]);
 const [OPEN_ARRAY, CLOSE_ARRAY] = [Uint8Array.of(0x9f), Uint8Array.of(0xff)];
 const ACKS = 400; // to a frame, so that they fit the envelope
 const ENVELOPE = 4096; // bytes of a frame that are kept for its number and acknowledgements
@@ -100,7 +94,7 @@ export class Link {
   retire(now) {
     const earlier = this.#session.callsOn(this);
     const calls = [...this.#post(this.stream.loseAll(), now), ...earlier];
-    for (const call of calls) if (!call.place && LOCAL.has(call.op)) this.#answer(call, DONE, null, now);
+    for (const call of calls) if (!call.place && local.has(call.op)) this.#answer(call, DONE, null, now);
     this.#unsent.clear();
     this.unwanted = true;
     return calls.filter((call) => this.#session.calls.has(call.id));
@@ -220,7 +214,7 @@ export class Link {
       return call.caller ? call.caller.reject(error) : call.feed && this.stream.end(call.feed, error);
     }
     if (call.feed) call.feed.confirmed = true;
-    if (body !== null && !HARMLESS.has(call.op)) this.#acks.push(call.id);
+    if (body !== null && remembered.has(call.op)) this.#acks.push(call.id);
     if (call.caller) this.#unanswered = UNANSWERED;
     call.caller?.resolve(body);
   }
@@ -231,7 +225,7 @@ export class Link {
     const silent = !this.ready || (this.#pinged !== null && now - this.#pinged > OVERDUE / 2);
     if (silent && call.started < call.deadline && call.deadline < now - OVERDUE) {
       // A wait times out like any other, since whatever it took is given back.
-      this.#withdraw(call, WAITS.has(call.op) ? null : doubt(call, "did not answer in time"), now);
+      this.#withdraw(call, waits.has(call.op) ? null : doubt(call, "did not answer in time"), now);
     } else if (!this.ready && Math.max(call.started, this.#awaySince) + patience <= now) {
       this.#withdraw(call, doubt(call, `stayed away for ${patience} s`), now);
     }
@@ -260,7 +254,7 @@ export class Link {
       if (this.#awaited().length) this.failAll(error, now);
       else this.#upset = error;
     } else if (!known && now - this.#heard > this.#session.keep) {
-      const doubtful = this.#awaited().filter((call) => call.sent && !HARMLESS.has(call.op));
+      const doubtful = this.#awaited().filter((call) => call.sent && remembered.has(call.op));
       for (const call of doubtful) this.#withdraw(call, doubt(call, "forgot this client"), now);
     }
     this.#store = store;
@@ -275,7 +269,7 @@ export class Link {
 
 /** @param {Call} call @param {string} what */
 function doubt(call, what) {
-  return call.sent && !HARMLESS.has(call.op)
+  return call.sent && remembered.has(call.op)
     ? new LindaError("outcome_unknown", `the server ${what} after ${call.op} was sent, so it may have happened`)
     : new LindaError("unavailable", `the server ${what}; nothing was changed`);
 }

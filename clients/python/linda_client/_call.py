@@ -6,16 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 from linda.errors import LimitExceeded, LindaError, StoreError
 from linda.wire import cbor, protocol
+from linda.wire.operations import OPERATIONS
 
 if TYPE_CHECKING:
     from linda_client._protocol import Protocol
-
-_REVOCABLE = frozenset({"take", "claim", "work"})  # their results can be given back
-HARMLESS = frozenset(
-    {"read", "count", "wait_empty", "explain", "stats", "spaces", "check", "eval_state", "eval_result"}
-    | {"ping", "subscribe", "subscriptions", "advertised", "update", "listen", "consumed", "list_groups", "merge"}
-)
-_WAITING = frozenset({"take", "read", "claim", "wait_empty", "eval_result", "answer", "listen"})
 
 
 class Sealed(dict[str, Any]):
@@ -35,7 +29,7 @@ class Call:
     follows: "Call | None" = None  # the `begin` of its transaction
 
     def __init__(self, op: str, args: dict[str, Any]) -> None:
-        self.op, self.args = op, args
+        self.op, self.args, self.facts = op, args, OPERATIONS[op]
         self.id = 0
         self.deadline = inf
         self.sent_on = 0  # the number of the last connection that carried it
@@ -52,7 +46,7 @@ class Call:
 
     @property
     def may_wait(self) -> bool:
-        return self.op in _WAITING and self.args.get("timeout") != 0
+        return self.facts.waits and self.args.get("timeout") != 0
 
     @property
     def place(self) -> str:
@@ -71,7 +65,7 @@ class Call:
 
     @property
     def is_revocable(self) -> bool:
-        return self.op in _REVOCABLE and bool(self.result)
+        return self.facts.revocable and bool(self.result)
 
     @property
     def needs_undoing(self) -> bool:

@@ -23,7 +23,7 @@ from linda.errors import LindaError, OutcomeUnknown, Unavailable, error_from
 from linda.limits import DEFAULT_LIMITS, Limits
 from linda.wire import cbor, protocol
 from linda.wire.protocol import DONE
-from linda_client._call import HARMLESS, Call, Sealed
+from linda_client._call import Call, Sealed
 from linda_client._cluster import Cluster
 from linda_client._inbox import Inbox
 from linda_client._pulse import OVERDUE, Pulse
@@ -145,7 +145,7 @@ class Protocol:
         self.retired = True
         renewals = [self.post(Call("subscribe", args), now, self) for args in self.inbox.lose_all()]
         for call in list(self._calls.values()):
-            if not call.place and call.op in ("ping", "consumed", "bye", "cancel"):  # they were about this node
+            if not call.place and call.facts.local:
                 call.end(True)
         self._unsent.clear()
         return [call for call in dict.fromkeys([*renewals, *self._calls.values()]) if not call.done]
@@ -154,7 +154,7 @@ class Protocol:
         """Their operation has ended, and its caller has the result."""
         for call in calls:
             via = call.via
-            if via._calls.pop(call.id, None) is not None and call.result is not None and call.op not in HARMLESS:
+            if via._calls.pop(call.id, None) is not None and call.result is not None and call.facts.remembered:
                 via._acks.append(call.id)
 
     def go_on(self, calls: list[Call]) -> None:
@@ -280,9 +280,9 @@ class Protocol:
 
     def _give_up(self, call: Call, now: float, why: str) -> None:
         error: LindaError | None
-        if call.deadline < now and call.started < call.deadline and call.op != "out":
+        if call.deadline < now and call.started < call.deadline and call.facts.waits:
             error = None  # a timeout like any other, since whatever it took is given back
-        elif call.sent_on and call.op not in HARMLESS:
+        elif call.sent_on and call.facts.remembered:
             error = OutcomeUnknown(f"the server {why} after {call.op} was sent, so it may have happened")
         else:
             error = Unavailable(f"the server {why}; nothing was changed")
@@ -309,7 +309,7 @@ class Protocol:
             self._mourn(calls, now)
         elif not welcome["known"] and now - self.pulse.heard > self._keep:
             for call in calls:
-                if call.sent_on and call.op not in HARMLESS:
+                if call.sent_on and call.facts.remembered:
                     self._give_up(call, now, "forgot this client, which was away for too long,")
         for call in calls:
             if len(call.encoded) > self.room:

@@ -1,0 +1,89 @@
+"""The facts about each operation of the protocol, for the server and the Python client alike.
+
+`messages.py` has their arguments. It is a module apart because it is slow to import, and a client does not need it.
+"""
+
+from typing import NamedTuple
+
+from linda.wire.rights import Right
+
+NONE, READ, WRITE, ADMIN = Right
+
+
+class Operation(NamedTuple):
+    right: Right
+    """What a token needs on the request's `space`; or, if it has no such argument, on every space."""
+    remembered: bool = False
+    """Running it twice could differ from running it once, so the server keeps its outcome until it is acknowledged."""
+    waits: bool = False
+    """It waits for something to happen, and its result is null at the timeout."""
+    revocable: bool = False
+    """It takes tuples, which a `cancel` gives back."""
+    gives_back: bool = False
+    """It returns tuples, and nobody would ask again if it failed. So a store that fails only delays it."""
+    sealable: bool = False
+    """Its arguments may come as one byte string, which the server then parses only once."""
+    local: bool = False
+    """Unless it names a space, it concerns one connection, and means nothing to another node."""
+
+
+OPERATIONS = {
+    # The connection
+    "hello": Operation(NONE),
+    "ping": Operation(NONE, local=True),
+    "cancel": Operation(NONE, local=True, gives_back=True),
+    "bye": Operation(NONE, local=True),
+    # Tuples
+    "out": Operation(WRITE, remembered=True),
+    "take": Operation(WRITE, remembered=True, waits=True, revocable=True, sealable=True),
+    "read": Operation(READ, waits=True, sealable=True),
+    "count": Operation(READ, sealable=True),
+    "collect": Operation(READ, remembered=True),
+    "wait_empty": Operation(READ, waits=True),
+    "forget": Operation(WRITE, remembered=True),
+    # Spaces
+    "explain": Operation(READ),
+    "configure": Operation(ADMIN, remembered=True),
+    "stats": Operation(READ),
+    "drop": Operation(ADMIN, remembered=True),
+    "spaces": Operation(NONE),
+    "waiters": Operation(READ),
+    "holders": Operation(READ),
+    "release": Operation(ADMIN, remembered=True),
+    "survey": Operation(READ),
+    "kinds": Operation(READ),
+    "browse": Operation(READ),
+    "evaluators": Operation(READ),
+    "revive": Operation(WRITE, remembered=True),
+    # Transactions
+    "begin": Operation(NONE, remembered=True),
+    "claim": Operation(WRITE, remembered=True, waits=True, revocable=True, sealable=True),
+    "check": Operation(NONE),
+    "commit": Operation(NONE, remembered=True),
+    "abort": Operation(NONE, remembered=True, gives_back=True),
+    # Evals
+    "eval": Operation(WRITE, remembered=True),
+    "eval_state": Operation(READ),
+    "eval_result": Operation(READ, waits=True),
+    "eval_cancel": Operation(WRITE, remembered=True),
+    "work": Operation(NONE, remembered=True, waits=True, revocable=True, sealable=True),
+    "finish": Operation(NONE, remembered=True),
+    # Events
+    "publish": Operation(WRITE, remembered=True),
+    "reply": Operation(WRITE, remembered=True),
+    "answer": Operation(WRITE, remembered=True, waits=True),
+    "advertise": Operation(WRITE, remembered=True),
+    "advertised": Operation(READ),
+    "subscribe": Operation(READ),
+    "update": Operation(NONE),
+    "listen": Operation(NONE, waits=True),
+    "consumed": Operation(NONE, local=True),
+    "redeliver": Operation(NONE, remembered=True),
+    "unsubscribe": Operation(NONE, remembered=True),
+    "subscriptions": Operation(READ),
+    # Causal groups
+    "list_groups": Operation(NONE),
+    "merge": Operation(NONE),
+    "split": Operation(NONE, remembered=True),
+    "prepare": Operation(ADMIN),
+}
