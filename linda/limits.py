@@ -43,7 +43,7 @@ MEANINGS = {
     "digits": "Digits of a number, and size of its exponent.",
     "text_bytes": "Size of a template's or guard's text.",
     "spaces": "Spaces on the server.",
-    "clients": "Clients that the server knows at once.",
+    "clients": "Clients that are connected at once.",
     "guests": "Connections that have not yet made an authorised request; the oldest are dropped.",
     "idle_seconds": "Time for such a request or a hello to arrive, and for each 64 KiB of a body.",
     "calls": "Requests of one client that wait, or whose outcome it has not acknowledged.",

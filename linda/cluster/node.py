@@ -28,6 +28,7 @@ from linda.wire.names import principal
 log = logging.getLogger("linda.cluster")
 
 _ROUND = 0.5  # seconds between rounds, when nothing calls for one
+_NOBODY = 0  # in place of an heir's fence
 _SAFELY = 0.9  # of a lease: two clocks may run at slightly different rates
 _LOADED_A_SECOND = 20_000  # records, on a slow machine
 
@@ -58,6 +59,7 @@ class Node:
         self.members: list[Member] = []
         self._mover: Mover | None = None
         self._outbound: dict[int, set[str]] = {}  # evicted, by heir, and not yet given
+        self._vacant: set[str] = set()
         self._patient_until = self._balanced = self._tidied = -inf
         self._leaving = self._troubled = False
         self._turn = asyncio.Lock()
@@ -187,7 +189,8 @@ class Node:
             await self._host.checkpoint()
         for heir, spaces in list(self._outbound.items()):
             await self.registry.give(spaces, heir)
-            log.info("gave %s to another node", ", ".join(sorted(spaces))[:200])
+            if heir != _NOBODY:
+                log.info("gave %s to another node", ", ".join(sorted(spaces))[:200])
             del self._outbound[heir]
 
     async def _serve_strays(self, mover: Mover) -> None:
@@ -219,6 +222,16 @@ class Node:
         if self._host.now() - self._tidied > LEASE:
             self._tidied = self._host.now()
             await self._store.tidy()
+            await self._disown(mover)
+
+    async def _disown(self, mover: Mover) -> None:
+        """Give to nobody the spaces that were vacant last time too. The registry then forgets them."""
+        vacant = mover.vacant()
+        spaces, self._vacant = vacant & self._vacant, vacant - self._vacant
+        if spaces and mover is self._current:
+            self._outbound[_NOBODY] = spaces
+            self._host.act(lambda: mover.evict(spaces))
+            await self._give()
 
     async def describe(self) -> list[dict[str, Any]]:
         """The nodes, each with its load and its groups."""

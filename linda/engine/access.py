@@ -45,6 +45,14 @@ class Grant:
                 f"`linda token create NAME --{right} GLOB` makes one that has"
             )
 
+    def has_all(self, right: Right, spaces: Iterable[str]) -> bool:
+        return self.is_total or all(self.on(space) >= right for space in spaces)
+
+    def require_all(self, right: Right, spaces: Iterable[str], user: str) -> None:
+        """For the spaces that somebody else's `user` uses. The caller did not name them, so neither does the error."""
+        if not self.has_all(right, spaces):
+            raise Unauthorized(f"{user} also uses a space on which the token {self.name!r} has no {right} right")
+
     def readable(self, spaces: Iterable[str]) -> list[str]:
         return [space for space in spaces if self.is_total or self.on(space) >= Right.READ]
 

@@ -36,9 +36,9 @@ def survey(state: State, call: Call, message: Survey) -> dict[str, Any]:
     space, dead = state.spaces.get(name), state.spaces.get(f"{name}.dead")
     tuples, held, delayed = [shelf.rows.size for shelf in space.shelves] if space else (0, 0, 0)
     return {
-        "now": state.commons.now,
+        "now": state.commons.wall,
         "right": str(call.client.grant.on(name)),
-        "exists": space is not None,
+        "exists": state.is_in_use(name),
         "tuples": tuples,
         "held": held,
         "delayed": delayed,
@@ -63,7 +63,7 @@ def kinds(state: State, call: Call, message: Kinds) -> dict[str, Any]:
 
 @handler
 def browse(state: State, call: Call, message: Browse) -> dict[str, Any]:
-    among = shelves(state.space(message.space), None, message.state) if message.space in state.spaces else ()
+    among = shelves(state.view(message.space), None, message.state)
     rows = matches(among, message.query, _PAGE + 1, after=message.after)
     return {"rows": [*map(_shown, rows[:_PAGE])], "more": len(rows) > _PAGE}
 
@@ -75,7 +75,7 @@ def evaluators(state: State, call: Call, message: Evaluators) -> dict[str, Any]:
     found = [
         {"client": client.name, "connected": bool(client.link), "modules": [*work.modules], "running": running}
         for client, work in state.evals.evaluators.items()
-        if (running := _running(client, jobs, name)) or name in work.spaces
+        if (running := _running(client, jobs, name, state.commons.skew)) or name in work.spaces
     ]
     return {"pending": pending, "evaluators": found[:LISTED]}
 
@@ -83,8 +83,8 @@ def evaluators(state: State, call: Call, message: Evaluators) -> dict[str, Any]:
 @handler
 def revive(state: State, call: Call, message: Revive) -> bool | None:
     """A right on a space is one on its dead tuples, but not the other way round. So `space` is the living one."""
-    dead = state.space(name) if (name := f"{message.space}.dead") in state.spaces else None
-    if dead is None or (row := dead.visible.rows.get(message.seq)) is None:
+    dead = state.view(f"{message.space}.dead")
+    if (row := dead.visible.rows.get(message.seq)) is None:
         return None
     if (row[4] or NO_NOTES).unfinished:
         raise InvalidRequest("this tuple describes a failed eval, and is not its result: repeat the eval instead")
@@ -133,9 +133,9 @@ def _shown(row: Row) -> dict[str, Any]:
     }
 
 
-def _running(client: Client, jobs: Space | None, space: str) -> list[dict[str, Any]]:
+def _running(client: Client, jobs: Space | None, space: str, skew: float) -> list[dict[str, Any]]:
     return [
-        {"function": _function(module, payload), "since": tenure.began}
+        {"function": _function(module, payload), "since": tenure.began + skew}
         for tenure in client.tenures.values()
         if jobs in tenure.tx.shares
         for _, (home, _, module, _, _, payload), *_ in tenure.tx.shares[jobs].held.values()

@@ -25,7 +25,9 @@ class Link:
         self.open = True
         self.backlog: deque[Any] = deque()  # requests not yet looked at
         self.weighty = False  # one of them came in a frame that could hold too large a tuple
-        self.strays = 0  # its requests that wait to learn where their place is
+        self.strays = 0  # its requests that wait to learn where their place is, or are put off
+        self.put_off: dict[str, list[Any]] = {}  # by place: the requests that wait for a space from another node
+        self.redirected: dict[str, set[int]] = {}  # by place: the requests that were sent to another node
         self.paused = False  # its replies are not being read, so no more are made
 
 
@@ -71,14 +73,17 @@ class Client:
     connection: int = 0
     link: Link | None = None
     stored: set[str] = field(default_factory=set)  # the scopes that have a record of it
+    may_undo: bool = True
     gone: bool = False
+    leeway: float = 0  # added to its grace and leases until it has found this server, which loaded it from the store
     timer: Timer | None = None  # while it is away: what happens to it next
     calls: dict[int, "Call"] = field(default_factory=dict)
     offers: dict[int, Offer] = field(default_factory=dict)
     outcomes: dict[int, Any] = field(default_factory=dict)
     filed: dict[int, str] = field(default_factory=dict)  # the scopes of its outcomes' records, unless `SERVER`
+    void: dict[int, set[int]] = field(default_factory=dict)  # by take: the seqs that undoing it must not bring back
     tenures: dict[int, Tenure] = field(default_factory=dict)
-    dormant: list[tuple[str, Row]] = field(default_factory=list)  # the ephemeral tuples that it had when it went
+    dormant: dict[int, tuple[str, Row]] = field(default_factory=dict)  # by seq: the ephemeral tuples that went with it
 
 
 @dataclass(eq=False, slots=True)
@@ -96,6 +101,9 @@ class Wait:
 
 class Call:
     """One request. The class holds what is true of one that has not had to wait, as most never do."""
+
+    REWRITE = 0
+    """The id of the server's own request that writes a returning client's ephemeral tuples."""
 
     place = SERVER  # in a cluster, the space with which it and its outcome go
     wait: Wait | None = None

@@ -11,22 +11,26 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
-from linda.engine import evals, inspecting, offers, outcomes, presence, recovery, straying
+from linda.engine import ephemeral, evals, inspecting, offers, outcomes, presence, recovery
 from linda.engine.access import EVERY_SPACE
 from linda.engine.calls import Call, Client, Found, Link, Wait
 from linda.engine.handlers import HANDLERS
-from linda.engine.placement import Foreign, Placement, Stray
+from linda.engine.placement import Foreign, Placement, Stray, place_of
 from linda.engine.state import State
 from linda.engine.subscribers import Subscribers
 from linda.errors import InvalidRequest, LindaError
-from linda.limits import DEFAULT_LIMITS, Limits
+from linda.limits import DEFAULT_LIMITS, UNLIMITED, Limits
 from linda.space.commons import Commons, Unready
 from linda.space.journal import SERVER, Changes
+from linda.space.space import Space
+from linda.space.timers import Timers
 from linda.wire import protocol
 from linda.wire.message import check_sizes, read_message, unsealer
-from linda.wire.messages import Cancel, Hello
+from linda.wire.messages import Cancel, Hello, Out
+from linda.wire.names import check_space_name, principal
 from linda.wire.operations import OPERATIONS
 from linda.wire.protocol import DONE
+from linda.wire.rights import Right
 from linda.wire.rows import wire_rows
 
 _SUSPICIOUS_AFTER = 10.0
@@ -34,6 +38,8 @@ _OVERSLEPT = 1.0
 _SLICE = 5000  # the effort spent on one link before others have a turn, counted in rows answered
 _REQUEST_EFFORT = 10
 _UNDO_RETRY = 1.0
+_ROUNDING = 1e-5  # seconds; more than a time loses on its way from one clock to the other
+_FETCH = 0.05  # seconds; about what it takes a small group to come from another node, or an index to be built
 
 
 class Batch(NamedTuple):
@@ -52,8 +58,12 @@ class Engine:
         limits: Limits = DEFAULT_LIMITS,
         max_memory: int | None = None,
         placement: Placement | None = None,
+        wall: float | None = None,
     ) -> None:
-        """`records` are what a durable store holds, or None if nothing is to be journalled."""
+        """`records` are what a durable store holds, or None if nothing is to be journalled.
+
+        `now` is always by a steady clock. `wall` is the same moment by the system's, if that differs.
+        """
         self._store_id = store_id
         self._commons = Commons(now, limits, max_memory, durable=records is not None)
         self.state = State(self._commons, self._run)
@@ -66,13 +76,18 @@ class Engine:
         self.refusals: dict[tuple[str, int], LindaError] = {}
         """Requests whose commit failed. When retried they get that error, unless the store has their outcome."""
         self.on_refusal: Callable[[Link, str | None, LindaError], None] = lambda link, op, error: None
+        if wall is not None:
+            self.set_clock(now, wall)
         if records is not None:
             recovery.recover(self.state, records)
 
     @property
     def deadline(self) -> float:
         """When `advance` should next be called."""
-        return self._commons.now if self._commons.chores else self._commons.timers.next
+        commons = self._commons
+        if commons.chores:
+            return commons.now
+        return min(commons.timers.next, commons.calendar.next - commons.skew + (commons.skew and _ROUNDING))
 
     @property
     def needs_commit(self) -> bool:
@@ -97,6 +112,15 @@ class Engine:
         if len(requests) == 1 and not (link.backlog or link.paused):
             return self._take_up(link, requests[0])
         return self._queue(link, requests)
+
+    def set_clock(self, now: float, wall: float) -> None:
+        """The system's clock has been set, or the machine has slept: at `now` that clock shows `wall`."""
+        self._set_time(now)
+        commons = self._commons
+        if wall < commons.wall:
+            self.state.subscribers.router.set_back(commons.wall - wall)
+        commons.skew, commons.wall = wall - commons.now, wall
+        self._set_time(now)
 
     def pace(self, link: Link, paused: bool) -> None:
         """While a client does not read its replies, its requests wait, so that replies cannot pile up."""
@@ -144,8 +168,20 @@ class Engine:
             self._settle()
 
     def revive(self, client: Client) -> None:
-        for op, args in presence.revive(self.state, client):
-            self._request(client, -self._commons.seqs(), op, args)  # no request of the client's has such an id
+        """Write a returning client's dormant tuples again. Each stays dormant until that has really been done."""
+        if client.link is None:
+            return
+        state = self.state
+        for rows, args in ephemeral.rewrites(state, client):
+            try:
+                message = read_message(Out.op, args, UNLIMITED, state.classes_of)
+                HANDLERS[Out](state, Call(client, Call.REWRITE, message, args, self._commons.now), message)
+            except Unready:
+                self._commons.timers.at(self._commons.now + _FETCH, partial(self.revive, client))
+                return
+            except LindaError:
+                pass  # it no longer fits its space, which has been given an event class meanwhile
+            ephemeral.drop_dormant(state, client, rows)
 
     def drain(self, everything: bool = False) -> Batch:
         """With `everything`, changes that could wait for a later commit come too."""
@@ -165,13 +201,18 @@ class Engine:
     def _set_time(self, now: float) -> None:
         commons = self._commons
         if now > commons.now:
-            commons.now = now
+            commons.now, commons.wall = now, now + commons.skew
+        if commons.calendar.next <= commons.wall:
+            self._ring(commons.calendar, commons.wall)
         if commons.timers.next <= commons.now:
             if commons.now - commons.timers.next > _OVERSLEPT:
                 self.state.awake_since = max(self.state.awake_since, commons.now)
-            while action := commons.timers.pop_due(commons.now):
-                action()
-                self.state.waiting.settle()
+            self._ring(commons.timers, commons.now)
+
+    def _ring(self, timers: Timers, time: float) -> None:
+        while action := timers.pop_due(time):
+            action()
+            self.state.waiting.settle()
 
     def _queue(self, link: Link, requests: list[Any]) -> None:
         behind = bool(link.backlog)
@@ -224,14 +265,14 @@ class Engine:
         if client.offers:
             offers.withdraw(state, client, id)
         try:
-            if self.refusals and (client.id, id) in self.refusals:
-                return self._refuse(client, id, op)
             message = None
             if type(args) is bytes and type(op) is str:
                 message, args = self._unseal(op, args)
-            place = SERVER if state.placement is None else straying.place_of(args)
-            if place and straying.is_set_aside(state, client, place, id, op, args, weighty):
+            place = SERVER if state.placement is None else place_of(args)
+            if place and not self._is_here(client, place, id, op, args, weighty):
                 return None
+            if self.refusals and (client.id, id) in self.refusals:
+                return self._refuse(client, id, op)
             if message is None or state.classes_of(args.get("space")):
                 message = read_message(op, args, limits, state.classes_of)
             if not client.grant.is_total and (right := message.facts.right):
@@ -249,10 +290,44 @@ class Engine:
             call.place = place
         return self._run(call)
 
+    def _is_here(self, client: Client, place: str, id: int, op: Any, args: Any, weighty: bool) -> bool:
+        """In a cluster: whether this node can act on a request now. If it cannot, the request is seen to."""
+        link, placement, space = client.link, self.state.placement, args.get("space") or place
+        assert link is not None and placement is not None
+        client.grant.require(Right.READ, place)
+        client.grant.require(Right.READ, space if space == place else check_space_name(space))
+        if placement.owns(place) and place not in link.put_off:
+            if link.redirected and not placement.is_in_turn(link, place, id):
+                self.state.send(client, id, protocol.MOVED, placement.roster["node"])
+                return False
+            if space == place or placement.owns(space):
+                return True
+            placement.gather(place, {principal(space)})  # a request cannot even be read without its event classes
+        if link.strays >= self._limits.calls:
+            raise self._limits.exceeded("calls", f"this client has {link.strays:,} requests open")
+        keep = self._put_off if place in link.put_off or placement.owns(place) else placement.lay_aside
+        keep(place, Stray(link, id, op, args, weighty))
+        return False
+
+    def _put_off(self, place: str, stray: Stray) -> None:
+        """A request waits for a space from another node. Its link's later ones for the same place queue behind it."""
+        link = stray.link
+        if place not in link.put_off:
+            self._commons.timers.at(self._commons.now + _FETCH, partial(self._resume, link, place))
+        link.put_off.setdefault(place, []).append(stray)
+        link.strays += 1
+
+    def _resume(self, link: Link, place: str) -> None:
+        strays = link.put_off.pop(place)
+        link.strays -= len(strays)
+        for stray in strays:
+            self.resubmit(stray)
+
     def _refuse(self, client: Client, id: int, op: Any) -> None:
         """A request that gives tuples back is put off instead: if it failed, nobody would ever ask again."""
         if type(op) is not str or op not in OPERATIONS or not OPERATIONS[op].gives_back:
-            raise self.refusals.pop((client.id, id))
+            error = self.refusals.pop((client.id, id))
+            raise type(error)(f"{error} ({protocol.NO_ATTEMPT})")
         self._commons.timers.at(self._commons.now + _UNDO_RETRY, partial(self._readmit, client, id))
 
     def _readmit(self, client: Client, id: int) -> None:
@@ -264,9 +339,11 @@ class Engine:
         try:
             result = HANDLERS[type(message)](state, call, message)
         except Unready as need:
+            state.end(call)
             if isinstance(need, Foreign) and state.placement is not None:
                 state.placement.gather(call.place, need.spaces)
-            state.end(call)
+                if call.place and client.link is not None:
+                    return self._put_off(call.place, Stray(client.link, call.id, message.op, call.args, False))
             client.calls[call.id] = call
             state.stalled[call] = None
         except LindaError as error:
@@ -278,7 +355,7 @@ class Engine:
             elif (id := call.id) not in client.offers:
                 if id in client.calls:
                     state.end(call)
-                if message.facts.remembered and result is not None and id > 0:
+                if message.facts.remembered and result is not None:
                     outcomes.remember(state, client, id, result, call.place)
                 if self._commons.journal.urgent and (id in client.outcomes or type(message) is Cancel):
                     self._effects.append((client.id, id))
@@ -311,10 +388,10 @@ class Engine:
 
     def _suspect(self, call: Call, wait: Wait) -> None:
         self._set_timeout(call, wait)
-        if space := self.state.spaces.get(wait.space):
-            for query in getattr(call.message, "queries", ()):
-                if note := inspecting.suspicion(space, query):
-                    self.state.send(call.client, call.id, protocol.NOTE, note)
+        space = self.state.spaces.get(wait.space) or Space(wait.space, self._commons)
+        for query in getattr(call.message, "queries", ()):
+            if note := inspecting.suspicion(space, query):
+                self.state.send(call.client, call.id, protocol.NOTE, note)
 
     def _answer(self, client: Client, id: int, result: Any) -> None:
         self._effort += _REQUEST_EFFORT

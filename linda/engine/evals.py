@@ -60,6 +60,9 @@ class Evals:
             raise EvalError(f"{space!r} has no eval {id!r}: it is uncommitted, or ended over a day ago, or never was")
         return self._all[space, id]
 
+    def spaces(self) -> set[str]:
+        return {space for space, _ in self._all}
+
     def pending(self, space: str) -> list[Computation]:
         jobs = self._state.spaces.get(JOBS)
         if jobs is None:
@@ -96,7 +99,7 @@ class Evals:
                 self._state.space_regardless(run.space).check_classes([tuple(run.fields)])
             except SchemaError as misfit:
                 state, error = "failed", str(misfit)
-        run.jobs, run.state, run.error, run.ended = [], state, error and transactions.clipped(error), self._commons.now
+        run.jobs, run.state, run.error, run.ended = [], state, error and transactions.clipped(error), self._commons.wall
         if state == "done":
             self._state.space_regardless(run.space).add([tuple(run.fields)], run.source)
             run.seq = self._commons.last_seq
@@ -119,7 +122,7 @@ class Evals:
             stored = run.source, run.attempts, jobs, run.state, run.error, run.ended, run.seq
             commons.journal.put(run.space, "eval", run.id, (*stored, cbor.pack_fields(tuple(run.fields))))
         if run.ended is not None:
-            commons.timers.at(run.ended + _KEPT, partial(self._forget, run))
+            commons.calendar.at(run.ended + _KEPT, partial(self._forget, run))
 
     def restore(self, space: str, id: str, stored: list[Any]) -> None:
         run = self._all[space, id] = Computation(space, id, *stored)
@@ -172,7 +175,7 @@ def on_eval(state: State, call: Call, message: Eval) -> str:
     for _, module, payload in message.active:
         if module is None:
             _check_expression(state, payload)
-    state.commons.memory.require([message.tuple, *message.active])
+    transactions.require_memory(state, tx, [message.tuple, *message.active])
     if tx is None:
         start(state, call.client, message)
     else:

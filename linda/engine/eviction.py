@@ -6,7 +6,7 @@ not durable is asked for again: waiting requests are told to repeat, and subscri
 
 from collections.abc import Callable
 
-from linda.engine import offers, outcomes, presence, transactions
+from linda.engine import ephemeral, offers, outcomes, transactions
 from linda.engine.calls import Client
 from linda.engine.state import POOLS, State
 from linda.wire import protocol
@@ -27,6 +27,8 @@ def evict(state: State, group: set[str]) -> None:
             state.ask_again(call)
     for client in state.clients.values():
         _part_with(state, client, inside)
+    for name in list(filter(inside, state.sleepers)):
+        ephemeral.drop_dormant_in(state, name)
     state.evals.evict(inside)
     for pool in filter(None, map(state.spaces.get, POOLS)):
         for shelf in pool.shelves:
@@ -61,5 +63,4 @@ def _part_with(state: State, client: Client, inside: Inside) -> None:
         if inside(tenure.scope):
             transactions.abort(state, client, tenure)
     outcomes.forget(state, client, [id for id, scope in client.filed.items() if inside(scope)])
-    presence.drop_dormant(state, client, inside)
     client.stored = {scope for scope in client.stored if not inside(scope)}

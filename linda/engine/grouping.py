@@ -14,11 +14,11 @@ from linda.wire.rights import Right
 
 @handler
 def list_groups(state: State, call: Call, message: ListGroups) -> list[list[str]]:
-    _, spaces, names = (
-        (0, state.spaces, state.groups.names()) if state.placement is None else state.placement.consult(call)
-    )
+    _, spaces, names = (0, (), state.groups.names()) if state.placement is None else state.placement.consult(call)
     groups: dict[str, list[str]] = {}
-    for space in call.client.grant.readable(sorted({*map(principal, spaces), *names} - {""})):
+    for space in call.client.grant.readable(
+        sorted({*map(principal, chain(state.names_in_use(), spaces)), *names} - {""})
+    ):
         groups.setdefault(names.get(space, space), []).append(space)
     return sorted(groups.values())
 

@@ -2,10 +2,10 @@
 
 from linda.engine import (  # noqa: F401
     browsing,
+    cancelling,
     evals,
     grouping,
     inspecting,
-    outcomes,
     presence,
     publishing,
     subscribing,

@@ -5,6 +5,7 @@ from collections import Counter
 from itertools import islice
 from typing import Any, NamedTuple
 
+from linda.engine import ephemeral, outcomes
 from linda.engine.calls import Call
 from linda.engine.state import State, handler
 from linda.match.printing import show, show_tuple
@@ -34,7 +35,7 @@ class NearMiss(NamedTuple):
 
 @handler
 def explain(state: State, call: Call, message: Explain) -> dict[str, Any]:
-    space, query = state.space(message.space), message.query
+    space, query = state.view(message.space), message.query
     return {
         "template": str(query),
         "matches": bool(search.find(space.visible, query)),
@@ -48,7 +49,7 @@ def explain(state: State, call: Call, message: Explain) -> dict[str, Any]:
 
 @handler
 def stats(state: State, call: Call, message: Stats) -> dict[str, Any]:
-    space = state.space(message.space)
+    space = state.view(message.space)
     sample = [row[1] for row in islice(space.visible.rows, _SAMPLE)]
     kinds = Counter((fields[0] if type(fields[0]) is str else None, len(fields)) for fields in sample)
     return {
@@ -76,20 +77,23 @@ def configure(state: State, call: Call, message: Configure) -> bool:
 @handler
 def drop(state: State, call: Call, message: Drop) -> bool:
     """Waiters and transient subscriptions go on, with whatever is written there later."""
-    space = state.space(message.space)
+    space = state.view(message.space)
     for run in state.evals.pending(space.name):
         state.evals.end(run, "cancelled")
     for subscription in state.subscribers.router.on(space.name):
         if subscription.terms.durable is not None:
             state.subscribers.discard(space.name, subscription.terms.durable)
-    state.remove_space(space)
+    outcomes.supersede(state, space.name, lambda row: True)
+    ephemeral.drop_dormant_in(state, space.name)
+    if space.name in state.spaces:
+        state.remove_space(space)
     return True
 
 
 @handler
 def spaces(state: State, call: Call, message: Spaces) -> list[str]:
-    names = state.spaces if state.placement is None else state.placement.consult(call).spaces
-    return sorted(call.client.grant.readable(name for name in names if "/" not in name))
+    elsewhere = () if state.placement is None else state.placement.consult(call).spaces
+    return sorted(call.client.grant.readable({*state.names_in_use(), *(name for name in elsewhere if "/" not in name)}))
 
 
 def near_misses(space: Space, query: Query, sample: int = _SAMPLE) -> list[NearMiss]:

@@ -22,10 +22,11 @@ def find(state: State, call: Call, tx: Transaction | None, message: Take | Read 
     text, params, where = message.pattern
     right = Right.WRITE if taking else Right.READ
     pattern = make_pattern(text, where, params, state.limits, lambda at: state.reach(call, right, at or message.space))
-    state.groups.merge([message.space, *(part.space for part in pattern.parts if part.space)])
+    spanned = [message.space, *(part.space for part in pattern.parts if part.space)]
+    state.tie(spanned)
 
     def fetch(part: Part, query: Query) -> Iterator[Event]:
-        space = state.space(part.space or message.space)
+        space = state.view(part.space or message.space)
         after, page = 0, 4
         while rows := matches(shelves(space, tx), query, page, after=after):
             yield from (Event(row[0], row[2], "out", space.name, row) for row in rows)
@@ -41,6 +42,7 @@ def find(state: State, call: Call, tx: Transaction | None, message: Take | Read 
         state.count_overruns(message.space, pattern.overruns)
     if events is None:
         return _wait_for(pattern, message.space, taking)
+    state.groups.merge(spanned)
     forms = [part.query.form.text for part in pattern.parts]
     return Found(
         message.space, 0, [event.row for event in events], spaces=[event.space for event in events], forms=forms

@@ -23,9 +23,14 @@ class Mover:
         self.placement.owned.update(spaces)
         self.number_from(seq)
         recovery.recover(self._state, records)
+        arrived = set(spaces)
         for client in self._state.clients.values():
-            if client.dormant and client.link is not None and not client.gone:  # it came back before its group did
-                self.engine.revive(client)
+            if client.link is not None and not client.gone:
+                self.engine.revive(client)  # it may have come back before its group did
+                if outcomes := [id for id, scope in client.filed.items() if principal(scope) in arrived]:
+                    # Their acknowledgements may have gone to the former owner, too late.
+                    roster = self.placement.roster | {"outcomes": outcomes}
+                    self._state.send(client, protocol.NO_CALL, protocol.ROSTER, roster)
         self._state.waiting.settle()
         for space in spaces:
             for stray in self.placement.pick_up(space):
@@ -40,7 +45,7 @@ class Mover:
         self._state.waiting.settle()
 
     def redirect(self, space: str, url: str) -> None:
-        for stray in self.placement.pick_up(space):
+        for stray in self.placement.redirect(space):
             self._state.replies.setdefault(stray.link, []).append([stray.id, protocol.MOVED, url])
 
     def retry_stalled(self) -> None:
@@ -52,6 +57,18 @@ class Mover:
         if nodes != former["nodes"]:
             for client in self._state.clients.values():
                 self._state.send(client, protocol.NO_CALL, protocol.ROSTER, self.placement.roster)
+
+    def vacant(self) -> set[str]:
+        """The owned spaces in which there is nothing and nobody: they were only read, or have been dropped."""
+        state = self._state
+        used = {*state.spaces, *state.commons.awaited, *state.commons.watched, *state.sleepers}
+        used.update(state.groups.names(), state.evals.spaces())
+        for client in state.clients.values():
+            used.update(client.stored, (call.place for call in client.calls.values()))
+        for members in state.subscribers.members.values():
+            for member in members.values():
+                used.update([member.subscription.terms.space, *member.subscription.spaces])
+        return self.placement.owned - set(map(principal, used))
 
     def lightest_first(self) -> list[str]:
         """The groups' names. Those with subscribers come last."""

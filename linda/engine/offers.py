@@ -7,6 +7,7 @@ is simply back.
 
 from functools import partial
 
+from linda.engine import ephemeral
 from linda.engine.calls import Call, Client, Offer
 from linda.engine.state import State
 from linda.match.row import Row
@@ -35,6 +36,7 @@ def withdraw(state: State, client: Client, id: int) -> Offer | None:
         state.commons.timers.cancel(offer.timer)
         for space, rows in offer.places:
             space.release(rows)
+            ephemeral.withdraw_orphans(state, ephemeral.owners_of(rows))
     return offer
 
 

@@ -1,16 +1,18 @@
-"""What makes a retry safe: a request's outcome is kept, in the same commit as its effect, until the client has it."""
+"""What makes a retry safe: a request's outcome is kept, in the same commit as its effect, until the client has it.
 
-from collections.abc import Iterable
+Until then a take can also be undone, if its caller has left. Its tuples go back as if they had been held meanwhile: so
+not if a `replace` or a `drop` has come between.
+"""
+
+from collections.abc import Callable, Iterable
 from typing import Any
 
-from linda.engine import offers, transactions
-from linda.engine.calls import Call, Client, Found
-from linda.engine.state import State, handler
+from linda.engine.calls import Client, Found
+from linda.engine.state import State
 from linda.match.row import Row
 from linda.space.commons import BOOKKEEPING, Commons
 from linda.space.journal import SERVER
-from linda.space.space import Space
-from linda.wire.messages import Cancel
+from linda.space.transaction import Transaction
 
 
 def remember(state: State, client: Client, id: int, result: Any, scope: str) -> None:
@@ -20,6 +22,9 @@ def remember(state: State, client: Client, id: int, result: Any, scope: str) -> 
         commons.memory.used += _cost(commons, result)
     if scope:
         client.filed[id] = scope
+    if type(result) is Found and result.tx != id and client.may_undo:
+        for space in result.spaces or (result.space,):
+            state.undoable.setdefault(space, {})[client, id] = commons.last_seq
     if commons.journal.enabled:
         if scope not in client.stored:
             state.store_client(client, scope)
@@ -35,37 +40,36 @@ def forget(state: State, client: Client, ids: Iterable[Any], urgent: bool = Fals
             result = outcomes.pop(id)
             if commons.memory.limit is not None:
                 commons.memory.used -= _cost(commons, result)
+            if type(result) is Found and result.tx != id and client.may_undo:
+                client.void.pop(id, None)
+                for space in set(result.spaces) or (result.space,):
+                    del (takes := state.undoable[space])[client, id]
+                    if not takes:
+                        del state.undoable[space]
             if commons.journal.enabled or client.filed:
                 commons.journal.delete(client.filed.pop(id, SERVER), client.outcome_kind, id, urgent)
 
 
+def supersede(state: State, space: str, accepts: Callable[[Row], bool], tx: Transaction | None = None) -> None:
+    """A `replace` or a `drop` has removed these rows, so no undone take may bring one back.
+
+    A transaction's takes hold their rows, where those find them. But its own drafts are gone once it has taken them.
+    """
+    for client, id in state.undoable.get(space, ()):
+        found = client.outcomes[id]
+        if (found.tx is None) if tx is None else (found.tx in client.tenures and client.tenures[found.tx].tx is tx):
+            rows = [row for name, rows in found.places() if name == space for row in rows]
+            if seqs := [row[0] for row in rows if accepts(row)]:
+                void(state, client, id, seqs)
+
+
+def void(state: State, client: Client, id: int, seqs: Iterable[int]) -> None:
+    void = client.void.setdefault(id, set())
+    if not void.issuperset(seqs):
+        void.update(seqs)
+        stored = {"found": client.outcomes[id].packed(), "void": sorted(void)}
+        state.commons.journal.put(client.filed.get(id, SERVER), client.outcome_kind, id, stored)
+
+
 def _cost(commons: Commons, result: Any) -> int:
     return commons.memory.cost_of(result.rows) if type(result) is Found else BOOKKEEPING
-
-
-@handler
-def cancel(state: State, call: Call, message: Cancel) -> bool:
-    """A request can be waiting, on offer, or done. In each case it ends up having taken nothing."""
-    client, id = call.client, message.call
-    if waiting := client.calls.get(id):
-        state.end(waiting)
-    offers.withdraw(state, client, id)
-    result = client.outcomes.get(id)
-    forget(state, client, [id], urgent=True)
-    if tenure := client.tenures.get(id):
-        transactions.abort(state, client, tenure)
-    elif type(result) is Found and result.tx != id:
-        for space, rows in result.places():
-            _give_back(state, client, result.tx, state.space_regardless(space), rows)
-    return True
-
-
-def _give_back(state: State, client: Client, tx: int | None, space: Space, rows: list[Row]) -> None:
-    if tx is None:
-        space.taken -= len(rows)
-        space.insert(sorted(row for row in rows if not state.is_orphan(row[4])))
-    elif tenure := client.tenures.get(tx):
-        held = tenure.tx.share(space).held
-        tenure.tx.draft(space, [row for row in rows if row[0] not in held])
-        space.release(tenure.tx.let_go(space, [row[0] for row in rows]))
-        state.waiting.announce(tenure.tx)

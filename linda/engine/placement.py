@@ -1,8 +1,11 @@
 """In a cluster: the spaces that this engine owns, and what it needs to be told about the others.
 
 Every request has a *place*: its `at`, or else its `space`. One whose place is not owned is a *stray*, and lies unread
-until the space is adopted or its owner is known. One that is in its place but reaches for a foreign space is stalled
+until the space is adopted or its owner is known. One that is in its place but reaches for a foreign space is put off
 until the two are on one node. The engine only says so here; its node does the asking.
+
+A link's requests for one place keep their order. So once one has been redirected, those behind it are too, even if the
+place has come here meanwhile, until the client sends one of them back.
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -12,7 +15,10 @@ from typing import Any, NamedTuple
 
 from linda.engine.calls import Call, Link
 from linda.space.commons import Unready
-from linda.wire.names import principal
+from linda.space.journal import SERVER
+from linda.wire.names import check_space_name, principal
+
+_MOST_REDIRECTED = 10_000  # places remembered for one link; a request that is out of turn comes within moments
 
 
 class Foreign(Unready):
@@ -77,6 +83,24 @@ class Placement:
             stray.link.strays -= 1
         return [stray for stray in strays if stray.link.open]
 
+    def redirect(self, space: str) -> list[Stray]:
+        """Pick up the strays that are about to be sent to another node."""
+        strays = self.pick_up(space)
+        for link, id, _, args, _ in strays:
+            if len(link.redirected) >= _MOST_REDIRECTED:
+                del link.redirected[next(iter(link.redirected))]
+            link.redirected.setdefault(place_of(args), set()).add(id)
+        return strays
+
+    def is_in_turn(self, link: Link, place: str, id: int) -> bool:
+        """Whether a request for a place that is here cannot overtake one that was redirected."""
+        redirected = link.redirected.get(place)
+        if redirected is not None and id not in redirected:
+            redirected.add(id)
+            return False
+        link.redirected.pop(place, None)
+        return True
+
     def gather(self, place: str, spaces: set[str]) -> None:
         self.gatherings.setdefault(principal(place), set()).update(spaces)
         self._wake()
@@ -87,3 +111,10 @@ class Placement:
             self._wake()
             raise Unready
         return self.directory
+
+
+def place_of(args: Any) -> str:
+    if type(args) is not dict:
+        return SERVER
+    place = (args.get("at") if args.get("tx") or not args.get("space") else None) or args.get("space")
+    return SERVER if place is None else check_space_name(place)

@@ -8,18 +8,14 @@ forgotten   it has been away for as long as it asked to be kept. Its outcomes go
 """
 
 from collections.abc import Callable
-from itertools import groupby
 from typing import Any
 
 from linda import __version__
-from linda.engine import offers, outcomes, transactions
+from linda.engine import ephemeral, offers, outcomes, transactions
 from linda.engine.calls import Call, Client, Link
 from linda.engine.state import State, handler
 from linda.errors import InvalidRequest
-from linda.limits import UNLIMITED
-from linda.match.row import Notes, Row
-from linda.space.journal import pack_row
-from linda.wire import cbor, protocol
+from linda.wire import protocol
 from linda.wire.messages import Bye, Hello, Ping
 
 _LONGEST_KEEP = 86_400.0
@@ -34,15 +30,16 @@ def greet(state: State, link: Link, hello: Hello) -> dict[str, Any]:
     client = state.clients.get(id)
     known = client is not None
     if client is None:
-        if len(state.clients) >= state.limits.clients:
-            raise state.limits.exceeded("clients", f"the server knows {len(state.clients):,} clients")
+        if state.connected >= state.limits.clients:
+            raise state.limits.exceeded("clients", f"{state.connected:,} clients are connected")
         client = enrol(state, id, hello.name, hello.grace, min(hello.keep, _LONGEST_KEEP))
     elif hello.connection < client.connection:
         raise InvalidRequest("this client has opened a newer connection")
     if client.link is not None:
         _sever(state, client.link)
     state.commons.timers.cancel(client.timer)
-    client.gone, client.grant = False, link.grant
+    client.gone, client.leeway, client.grant = False, 0, link.grant
+    state.connected += 1
     link.client, client.link, client.connection, client.heard = client, link, hello.connection, state.commons.now
     if hello.unsettled is not None:
         outcomes.forget(state, client, sorted(client.outcomes.keys() - hello.unsettled))
@@ -50,6 +47,7 @@ def greet(state: State, link: Link, hello: Hello) -> dict[str, Any]:
     stream = state.subscribers.welcome(client, hello.position)
     return {
         "version": __version__,
+        "revision": protocol.REVISION,
         "limits": limits,
         "known": known,
         "outcomes": list(client.outcomes),
@@ -60,6 +58,7 @@ def greet(state: State, link: Link, hello: Hello) -> dict[str, Any]:
 
 def enrol(state: State, id: str, name: str, grace: float, keep: float) -> Client:
     client = state.clients[id] = Client(id, name, grace, keep, state.commons.now, f"outcome/{id}")
+    client.may_undo = not id[:-64].endswith(protocol.KEYED)
     state.commons.memory.used += _CLIENT_BYTES
     return client
 
@@ -76,6 +75,7 @@ def _sever(state: State, link: Link) -> None:
     state.cut.append(link)
     if (client := link.client) is not None:
         client.link = None
+        state.connected -= 1
         state.subscribers.disconnect(client)
         for call in list(client.calls.values()):
             state.end(call)
@@ -86,36 +86,18 @@ def _sever(state: State, link: Link) -> None:
 def await_return(state: State, client: Client) -> None:
     """A client that has left nothing behind is forgotten at once."""
     if client.outcomes or client.tenures or client.dormant or client.stored or client.id in state.commons.owned:
-        _after(state, client, client.grace, _go)
+        _after(state, client, client.grace + client.leeway, _go)
     else:
         _forget(state, client)
 
 
-def revive(state: State, client: Client) -> list[tuple[str, Any]]:
-    """The requests that write a returning client's ephemeral tuples again, on the terms that it first gave."""
-    now, requests = state.commons.now, []
-    for (space, _, notes), run in groupby(sorted(client.dormant), _write_of):
-        assert notes is not None
-        if notes.expires is None or notes.expires > now:
-            times = {"ttl": notes.expires and notes.expires - now, "delay": notes.due and max(notes.due - now, 0)}
-            args = {"space": space, "tuples": [list(cbor.pack_fields(row[1])) for _, row in run], "ephemeral": True}
-            requests.append(("out", cbor.loads(cbor.dumps(args | times | notes.terms), UNLIMITED)))
-    drop_dormant(state, client)
-    return requests
-
-
-def lay_dormant(state: State, client: Client, space: str, row: Row) -> None:
-    client.dormant.append((space, row))
-    state.commons.memory.used += state.commons.memory.cost(row[1])
-    state.commons.journal.put(space, "dormant", row[0], pack_row(row))
-
-
-def drop_dormant(state: State, client: Client, among: Callable[[str], bool] = bool) -> None:
-    for space, row in client.dormant:
-        if among(space):
-            state.commons.memory.used -= state.commons.memory.cost(row[1])
-            state.commons.journal.delete(space, "dormant", row[0])
-    client.dormant = [(space, row) for space, row in client.dormant if not among(space)]
+def catch_up(state: State, client: Client) -> None:
+    """Records of a client have been loaded. If it is away, its time runs on: groups may arrive at any rate."""
+    if client.gone and client.link is None:
+        state.commons.timers.cancel(client.timer)
+        _after(state, client, 0, _go)
+    elif client.link is None and client.timer is None:
+        await_return(state, client)
 
 
 @handler
@@ -136,7 +118,6 @@ def bye(state: State, call: Call, message: Bye) -> bool:
         state.end(waiting)
     for tenure in list(client.tenures.values()):
         transactions.abort(state, client, tenure)
-    _remove_ephemeral(state, client)
     state.subscribers.dismiss(client)
     state.evals.dismiss(client)
     _clear(state, client)
@@ -159,31 +140,15 @@ def _go(state: State, client: Client) -> None:
     for tenure in list(client.tenures.values()):
         if tenure.lease is None:
             transactions.abort(state, client, tenure, f"its holder {client.name!r} died or lost its connection")
-    for space, row in _remove_ephemeral(state, client):
-        lay_dormant(state, client, space, row)
+    ephemeral.withdraw_orphans(state, [client.id])
+    keep = _DORMANCY if client.dormant or client.id in state.commons.owned else client.keep
     leases = [tenure.lease or 0 for tenure in client.tenures.values()]
-    _after(state, client, max(_DORMANCY if client.dormant else client.keep, *leases, 0), _forget)
-
-
-def _remove_ephemeral(state: State, client: Client) -> list[tuple[str, Row]]:
-    removed = []
-    for seq, space in list(state.commons.owned.get(client.id, {}).items()):
-        found = space.locate(seq)
-        assert found is not None
-        space.remove([found[0]], found[1])
-        removed.append((space.name, found[0]))
-    return removed
-
-
-def _write_of(dormant: tuple[str, Row]) -> tuple[str, float, Notes | None]:
-    """Tuples that were written together return together, or their `replace` or `unless` would meet each other."""
-    space, row = dormant
-    return space, row[2], row[4]
+    _after(state, client, max([keep, *leases]), _forget)
 
 
 def _clear(state: State, client: Client) -> None:
     outcomes.forget(state, client, list(client.outcomes))
-    drop_dormant(state, client)
+    ephemeral.remove_all(state, client)
     for scope in sorted(client.stored):
         state.commons.journal.delete(scope, "client", client.id, urgent=False)
     client.stored.clear()

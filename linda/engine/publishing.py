@@ -21,7 +21,7 @@ _ANSWER_LIFE = 60.0  # seconds for which an answer waits for a requester that ha
 def on_publish(state: State, call: Call, message: Publish) -> bool:
     space, tx = state.space(message.space), state.transaction(call)
     space.check_classes(message.tuples)
-    state.commons.memory.require(message.tuples)
+    transactions.require_memory(state, tx, message.tuples)
     if tx is None:
         publish(state, call.client, message)
     else:
@@ -35,7 +35,7 @@ def publish(state: State, client: Client, message: Publish) -> None:
     commons = state.commons
     if message.space in commons.watched and message.tuples:
         seqs = count(commons.seqs(len(message.tuples)))
-        rows = list(zip(seqs, message.tuples, repeat(commons.now), repeat(client.name), repeat(None)))
+        rows = list(zip(seqs, message.tuples, repeat(commons.wall), repeat(client.name), repeat(None)))
         to = None if message.to is None else frozenset(message.to)
         commons.news.append(News(message.space, "out", rows, to, message.reply))
 
@@ -77,7 +77,7 @@ def advertise(state: State, call: Call, message: Advertise) -> bool:
 
 @handler
 def advertised(state: State, call: Call, message: Advertised) -> list[str]:
-    return sorted(declared.text for declared in state.space(message.space).classes.values())
+    return sorted(declared.text for declared in state.view(message.space).classes.values())
 
 
 def _addressed(message: Reply | Answer) -> Query:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
-from linda.engine import outcomes, presence, transactions
+from linda.engine import ephemeral, outcomes, presence, transactions
 from linda.engine.calls import Client, Found, Policy
 from linda.engine.state import POOLS, State
 from linda.events.interest import interest_in
@@ -36,22 +36,16 @@ def recover(state: State, records: Records) -> None:
             others["outcome"] += [(scope, (kind[8:], id), value) for id, value in zip(keys, values, strict=True)]
         else:
             others[kind] += [(scope, key, value) for key, value in zip(keys, values, strict=True)]
-    strangers = [id for id in state.commons.owned if id not in state.clients or state.clients[id].gone]
-    awaited = {*strangers, *(id for _, id, _ in others["client"])}
-    if awaited or state.placement is None:
-        state.awake_since = max(state.awake_since, state.commons.now + _REGROUP)
     state.groups.restore({space: name for space, _, name in others["group"]})
     for kind, restore in _RESTORERS.items():
         for scope, key, value in sorted(others[kind], key=lambda record: record[:2]):
             restore(state, scope, key, value)
-    awaited.update(id for id, client in state.clients.items() if client.dormant and client.timer is None)
-    for client in [_client_of(state, id) for id in sorted(awaited)]:
+    named = {*state.commons.owned, *(id for _, id, _ in others["client"])}
+    named.update(state.sleepers[scope][seq].id for scope, seq, _ in others["dormant"])
+    for client in [_client_of(state, id) for id in sorted(named)]:
         for tenure in client.tenures.values():
             tenure.home = tenure.home or next((space.name for space in tenure.tx.shares), "")
-        if client.link is None:
-            state.commons.timers.cancel(client.timer)
-            client.gone = False
-            presence.await_return(state, client)
+        presence.catch_up(state, client)
     state.commons.reserved = 0  # any block that was reserved meanwhile is not in the journal
     journal.enabled = enabled
     if state.subscribers.streams:
@@ -63,9 +57,11 @@ def _space_at(state: State, scope: str) -> Space:
     return state.space_regardless(pool if pool in POOLS else scope)
 
 
-def _client_of(state: State, id: str) -> Client:
+def _client_of(state: State, id: str, name: str = "", grace: float = Hello.grace, keep: float = Hello.keep) -> Client:
     """The owner of an ephemeral tuple may have its record in a space that has since been split from this one."""
-    return state.clients.get(id) or presence.enrol(state, id, "", Hello.grace, Hello.keep)
+    if id not in state.clients:
+        presence.enrol(state, id, name, grace, keep).leeway = _REGROUP
+    return state.clients[id]
 
 
 def _call(state: State, name: str) -> tuple[Client, int]:
@@ -87,12 +83,14 @@ def _space(state: State, scope: str, key: int, settings: dict[str, Any]) -> None
 
 
 def _client(state: State, scope: str, id: str, stored: list[Any]) -> None:
-    (state.clients.get(id) or presence.enrol(state, id, *stored)).stored.add(scope)
+    _client_of(state, id, *stored).stored.add(scope)
 
 
 def _outcome(state: State, scope: str, call: tuple[str, int], stored: Any) -> None:
     result = Found.unpacked(stored["found"]) if type(stored) is dict else stored
     outcomes.remember(state, state.clients[call[0]], call[1], result, scope)
+    if type(stored) is dict and "void" in stored:
+        outcomes.void(state, state.clients[call[0]], call[1], stored["void"])
 
 
 def _transaction(state: State, scope: str, name: str, stored: list[Any]) -> None:
@@ -129,7 +127,7 @@ def _key(state: State, scope: str, seq: int, stored: list[Any]) -> None:
 def _dormant(state: State, scope: str, seq: int, stored: list[Any]) -> None:
     (row,) = unpack_rows([stored])
     assert row[4] is not None and row[4].owner is not None
-    presence.lay_dormant(state, _client_of(state, row[4].owner), scope, row)
+    ephemeral.lay_dormant(state, _client_of(state, row[4].owner), scope, row)
 
 
 def _eval(state: State, scope: str, id: str, stored: list[Any]) -> None:
@@ -151,7 +149,7 @@ def _terms(state: State, args: dict[str, Any]) -> tuple[Subscribe, dict[str, Any
 
 
 def _durable(state: State, scope: str, name: str, stored: list[Any]) -> None:
-    state.subscribers.keep(*_terms(state, stored[0]), revision=stored[1])
+    state.subscribers.keep(*_terms(state, stored[0]), *stored[1:])
 
 
 def _subscription(state: State, scope: str, name: str, args: dict[str, Any]) -> None:

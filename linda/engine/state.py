@@ -1,6 +1,7 @@
 """Everything that the engine knows, and the table of the functions that act on it."""
 
 from collections.abc import Callable, Iterable
+from itertools import chain
 from typing import TYPE_CHECKING, Any, TypeVar, get_type_hints
 
 from linda.engine.calls import Call, Client, Link, Tenure
@@ -9,7 +10,6 @@ from linda.engine.placement import Placement
 from linda.engine.waiting import Waiting
 from linda.errors import LeaseLost
 from linda.match.classes import Classes
-from linda.match.row import Notes
 from linda.space.commons import Commons, Unready
 from linda.space.journal import SERVER
 from linda.space.space import Pool, Space
@@ -59,27 +59,48 @@ class State:
         self.spaces: dict[str, Space] = {}
         self._own_spaces = 0
         self.clients: dict[str, Client] = {}
+        self.connected = 0
+        """How many of the clients have a link."""
+        self.undoable: dict[str, dict[tuple[Client, int], int]] = {}
+        """By space: the takes that a `cancel` could still undo, each with the latest seq of its time."""
         self.waiting = Waiting(commons, retry, lambda news: self.subscribers.router.announce(news))
         self.groups = Groups(commons.journal, lambda moved: self.subscribers.regroup(moved))
         self.stalled: dict[Call, None] = {}
         """Requests that wait for a chore."""
         self.replies: dict[Link, list[Any]] = {}
         self.cut: list[Link] = []
+        self.sleepers: dict[str, dict[int, Client]] = {}
+        """By space and seq: whose each dormant tuple is."""
         self.awake_since = commons.now
         """Clients are not blamed for their silence before this: the server was not listening."""
 
     def space(self, name: str) -> Space:
-        """The space of that name, with no deadline overdue."""
+        """The space of that name, with no deadline overdue. It is made if need be, so this is for writes."""
         space = self.spaces.get(name)
         if space is None:
             self.require_here([name])
             if "/" not in name and (named := len(self.spaces) - self._own_spaces) >= self.limits.spaces:
                 raise self.limits.exceeded("spaces", f"{name!r} would be space number {named + 1:,}")
             return self.space_regardless(name)
-        if space.next_deadline <= self.commons.now and not space.sweep():
+        if space.next_deadline <= self.commons.wall and not space.sweep():
             self.commons.chores[space.sweep] = None
             raise Unready
         return space
+
+    def view(self, name: str) -> Space:
+        """Like `space`, for a request that adds nothing. A space that does not exist is empty, and is not made."""
+        if (space := self.spaces.get(name)) is not None:
+            return space if space.next_deadline > self.commons.wall else self.space(name)
+        self.require_here([name])
+        return Space(name, self.commons)
+
+    def is_in_use(self, name: str) -> bool:
+        return name in self.spaces or name in self.commons.awaited or name in self.commons.watched
+
+    def names_in_use(self) -> list[str]:
+        """The spaces that exist, and then those that somebody only waits on or subscribes to."""
+        names = dict.fromkeys(chain(self.spaces, self.commons.awaited, self.commons.watched))
+        return [name for name in names if name and "/" not in name]
 
     def space_regardless(self, name: str) -> Space:
         """For writes that cannot be refused or put off, such as a claimed tuple's move to the dead."""
@@ -136,19 +157,19 @@ class State:
         self.involve(tenure, call.message.space)
         return tenure.tx
 
+    def tie(self, spaces: Iterable[str]) -> None:
+        """Make one group of the spaces that a search spans. If at most one of them exists, it leaves no trace."""
+        names = set(spaces)
+        if len(names & self.spaces.keys()) > 1:
+            self.groups.merge(names)
+
     def involve(self, tenure: Tenure, space: str) -> None:
         """A transaction ties together all the spaces that it uses."""
         if not tenure.home:
             tenure.home = space
-        elif space != tenure.home and space != tenure.last:
+        elif space != tenure.home and space != tenure.last and space in self.spaces:
             self.groups.tie(tenure.home, space)
             tenure.last = space
-
-    def is_orphan(self, notes: Notes | None) -> bool:
-        """Whether a tuple with these notes is ephemeral, and its client gone."""
-        if notes is None or notes.owner is None:
-            return False
-        return notes.owner not in self.clients or self.clients[notes.owner].gone
 
     def send(self, client: Client, id: int, status: int, body: Any) -> None:
         if client.link is not None:

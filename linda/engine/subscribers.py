@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from linda.engine.access import Grant
 from linda.engine.calls import Client
 from linda.engine.state import State
 from linda.events.durable import Backlog
@@ -18,6 +19,7 @@ from linda.space.journal import SERVER
 from linda.wire import cbor, protocol
 from linda.wire.messages import Subscribe
 from linda.wire.names import principal
+from linda.wire.rights import Right
 
 
 @dataclass(eq=False)
@@ -25,6 +27,7 @@ class Durable:
     subscription: Subscription
     backlog: Backlog
     args: dict[str, Any]
+    subscriber: str | None = None  # the name of its latest, which is None in a record from before they were stored
     holder: "Member | None" = None
 
 
@@ -62,7 +65,7 @@ class Subscribers:
     def join(self, client: Client, terms: Subscribe, args: dict[str, Any], interest: Interest) -> Member:
         stream = self.stream(client)
         feed = stream.feeds[terms.id] = Feed(terms.id, stream, terms.buffer)
-        args = {name: value for name, value in args.items() if name != "existing"}
+        args = {name: value for name, value in args.items() if name not in ("existing", "resume")}
         if (group := self._state.groups.name_of(terms.space)) != terms.space:
             stream.add([protocol.GROUP, terms.id, group])
         if terms.durable is None:
@@ -71,13 +74,21 @@ class Subscribers:
         else:
             durable = self.keep(terms, args, interest)
             member = durable.holder = Member(client, feed, durable.subscription, args, durable)
+            durable.subscriber = subscriber_name(client, terms.id)
             durable.backlog.attach(feed)
         self.members[client][terms.id] = member
         self._state.store_client(client)
         self.save(member)
         return member
 
-    def keep(self, terms: Subscribe, args: dict[str, Any], interest: Interest, revision: int = 0) -> Durable:
+    def keep(
+        self,
+        terms: Subscribe,
+        args: dict[str, Any],
+        interest: Interest,
+        revision: int = 0,
+        subscriber: str | None = None,
+    ) -> Durable:
         """Make a durable subscription, or take one over on these terms."""
         assert terms.durable is not None
         durable = self.durables.get((terms.space, terms.durable))
@@ -85,24 +96,28 @@ class Subscribers:
             backlog = Backlog(self._state.space_regardless(f"{terms.space}/durable/{terms.durable}"))
             backlog.revision = revision
             durable = self.durables[terms.space, terms.durable] = Durable(
-                Subscription(terms, interest, backlog), backlog, args
+                Subscription(terms, interest, backlog), backlog, args, subscriber
             )
             self.router.add(durable.subscription)
             return durable
         if durable.holder is not None:
             self.expel(durable.holder, f"another subscriber has taken over {terms.durable!r}")
         if _essence(args) != _essence(durable.args):
-            self.router.remove(durable.subscription)
+            former, spaces = durable.subscription, durable.subscription.spaces
+            self.router.remove(former)
             durable.subscription, durable.args = Subscription(terms, interest, durable.backlog), args
+            if spaces != durable.subscription.spaces and len({*spaces, *durable.subscription.spaces}) > 1:
+                durable.backlog.space.clear()  # its events are of other spaces, which the next subscriber may not read
             durable.backlog.revision += 1
             self.router.add(durable.subscription)
         return durable
 
     def save(self, member: Member) -> None:
-        self._journal.put(SERVER, "subscription", f"{member.client.id}/{member.feed.id}", member.args)
+        self._journal.put(SERVER, "subscription", subscriber_name(member.client, member.feed.id), member.args)
         if durable := member.durable:
             terms, durable.args = durable.subscription.terms, member.args
-            self._journal.put(terms.space, "durable", str(terms.durable), [member.args, durable.backlog.revision])
+            stored = [member.args, durable.backlog.revision, durable.subscriber]
+            self._journal.put(terms.space, "durable", str(terms.durable), stored)
 
     def leave(self, member: Member) -> None:
         id = member.feed.id
@@ -113,7 +128,7 @@ class Subscribers:
         else:
             member.durable.holder = None
             member.durable.backlog.attach(None)
-        self._journal.delete(SERVER, "subscription", f"{member.client.id}/{id}")
+        self._journal.delete(SERVER, "subscription", subscriber_name(member.client, id))
         self._state.waiting.announce(member.feed)
 
     def expel(self, member: Member, reason: str) -> None:
@@ -175,12 +190,26 @@ class Subscribers:
 
     def flush(self, client: Client) -> None:
         self.stirred.pop(client, None)
-        if client.link is not None and client in self.streams and (entries := self.streams[client].unsent()):
-            self._state.send(client, protocol.NO_CALL, protocol.EVENTS, [self.streams[client].epoch, *entries])
+        if client.link is not None and (stream := self.streams.get(client)) and (unsent := stream.unsent()):
+            first, entries = unsent
+            if not client.grant.is_total:
+                entries = [_disguised(entry, stream, client.grant) for entry in entries]
+            self._state.send(client, protocol.NO_CALL, protocol.EVENTS, [stream.epoch, first, entries])
 
     def _stir(self, client: Client, feed: Feed | None) -> None:
         self.stirred[client] = None
         self._state.waiting.announce(feed)
+
+
+def subscriber_name(client: Client, id: int) -> str:
+    return f"{client.id}/{id}"
+
+
+def _disguised(entry: list[Any], stream: Stream, grant: Grant) -> list[Any]:
+    """A group is named after one of its spaces. A subscriber that may not read that one gets an alias."""
+    if entry[0] != protocol.GROUP or grant.on(entry[2]) >= Right.READ:
+        return entry
+    return [*entry[:2], stream.aliases.setdefault(entry[2], f"#{stream.epoch}.{len(stream.aliases)}")]
 
 
 def _essence(args: dict[str, Any]) -> bytes:

@@ -1,13 +1,14 @@
 """The requests that make, change, follow and end subscriptions."""
 
 from functools import partial
+from itertools import chain, repeat
 from typing import Any
 
 from linda.engine import transactions
 from linda.engine.calls import Call, Wait
 from linda.engine.state import State, handler
-from linda.engine.subscribers import Member
-from linda.errors import InvalidGuard, InvalidRequest, LimitExceeded
+from linda.engine.subscribers import Durable, Member, subscriber_name
+from linda.errors import InvalidGuard, InvalidRequest, LimitExceeded, Unavailable
 from linda.events.interest import Interest, PatternInterest, interest_in
 from linda.events.notice import Notice, Packet
 from linda.events.router import Subscription
@@ -32,18 +33,22 @@ def subscribe(state: State, call: Call, message: Subscribe) -> list[str]:
         raise limits.exceeded("subscriptions", f"this client has {limits.subscriptions:,} subscriptions")
     if message.buffer > limits.buffer:
         raise limits.exceeded("buffer", f"buffer is {message.buffer:,}")
-    takeover = (message.space, message.durable) in subscribers.durables
-    if message.durable and not takeover and len(subscribers.durables) >= limits.subscriptions:
+    former = subscribers.durables.get((message.space, message.durable or ""))
+    if message.durable and not former and len(subscribers.durables) >= limits.subscriptions:
         raise limits.exceeded("subscriptions", f"the server has {limits.subscriptions:,} durable subscriptions")
     right = Right.READ if message.durable is None and message.queue is None else Right.WRITE  # these consume events
     state.reach(call, right, message.space)
+    if message.durable and message.resume:
+        _require_last(former, subscriber_name(client, message.id), message.durable)
+    if former:
+        client.grant.require_all(right, former.subscription.spaces, f"the durable subscription {message.durable!r}")
     interest = interest_in(message, limits, partial(state.reach, call, right))
-    paid = subscribers.durables[message.space, str(message.durable)].subscription.cost if takeover else 0
-    if (more := subscribers.router.cost_of(message, interest.params) - paid) > 0:
-        state.commons.memory.require_bytes(more)  # none for a like takeover, whose backlog may fill the memory
+    paid = former.subscription.cost if former else 0
+    if not message.resume:  # a takeover pays only the difference, since its backlog may be what fills the memory
+        state.commons.memory.require_bytes(subscribers.router.cost_of(message, interest.params), freed=paid)
     for space, _ in interest.sieves:
-        state.space(space)
-    existing = _existing(state, message, interest) if message.existing and not takeover else []
+        state.space(space) if message.durable else state.view(space)
+    existing = _existing(state, message, interest) if message.existing and not former else []
     state.groups.merge([message.space, *(space for space, _ in interest.sieves)])
     member = subscribers.join(client, message, call.args, interest)
     _begin_with(state, member, existing)
@@ -111,8 +116,12 @@ def redeliver(state: State, call: Call, message: Redeliver) -> bool | None:
     member = state.subscribers.member(call.client, message.id)
     if member is None or member.durable is None:
         return None
-    for fields in member.durable.backlog.failed(message.token):
-        transactions.bury(state, member.subscription.terms.space, (0, fields, 0, call.client.name, None), message.error)
+    if protocol.NO_ATTEMPT in message.error:
+        member.durable.backlog.postpone(message.token)
+        return True
+    spaces = chain(member.subscription.spaces, repeat(member.subscription.spaces[0]))
+    for fields, space in zip(member.durable.backlog.failed(message.token), spaces, strict=False):
+        transactions.bury(state, space, (0, fields, 0, call.client.name, None), message.error)
     return True
 
 
@@ -130,7 +139,11 @@ def unsubscribe(state: State, call: Call, message: Unsubscribe) -> bool:
 
 @handler
 def subscriptions(state: State, call: Call, message: Subscriptions) -> list[dict[str, Any]]:
-    return [describe(subscription) for subscription in state.subscribers.router.on(message.space)]
+    """A pattern that spans a space which the caller may not read is left out."""
+    grant = call.client.grant
+    return [
+        describe(each) for each in state.subscribers.router.on(message.space) if grant.has_all(Right.READ, each.spaces)
+    ]
 
 
 def describe(subscription: Subscription) -> dict[str, Any]:
@@ -151,17 +164,24 @@ def describe(subscription: Subscription) -> dict[str, Any]:
     }
 
 
+def _require_last(durable: Durable | None, subscriber: str, name: str) -> None:
+    if durable is None:
+        raise Unavailable(f"the durable subscription {name!r} was ended")
+    if durable.subscriber not in (None, subscriber):
+        raise Unavailable(f"another subscriber has taken over {name!r}")
+
+
 def _existing(state: State, terms: Subscribe, interest: Interest) -> list[Any]:
     """Rows; or, for an interest that must see them one by one, (row, space, sieves passed)."""
     if not interest.stateful:
         ((space, query),) = interest.sieves
         if not query.context:
-            return search.find(state.space(space).visible, query, search.ALL)
-        bare, around = make_query(query.form.text, None, query.params), Circumstances(state.commons.now, "out")
-        return [row for row in search.find(state.space(space).visible, bare, search.ALL) if query.accepts(row, around)]
+            return search.find(state.view(space).visible, query, search.ALL)
+        bare, around = make_query(query.form.text, None, query.params), Circumstances(state.commons.wall, "out")
+        return [row for row in search.find(state.view(space).visible, bare, search.ALL) if query.accepts(row, around)]
     found: dict[int, tuple[Row, str, list[int]]] = {}
     for sieve, (space, query) in enumerate(interest.sieves):
-        for row in search.find(state.space(space).visible, query, _MOST_REPLAYED + 1):
+        for row in search.find(state.view(space).visible, query, _MOST_REPLAYED + 1):
             found.setdefault(row[0], (row, space, []))[2].append(sieve)
     if len(found) > _MOST_REPLAYED:
         raise LimitExceeded(f"with a pattern, prev or last, existing=True takes up to {_MOST_REPLAYED:,} tuples")

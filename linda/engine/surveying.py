@@ -35,7 +35,8 @@ def waiters(state: State, call: Call, message: Waiters) -> list[dict[str, Any]]:
     space = state.spaces.get(message.space)
     misses = {} if space is None else _nearest_misses(space, chain.from_iterable(awaited))
     return [
-        _waiter(waiter, queries) | {"miss": next(filter(None, (misses.get(each.identity) for each in queries)), None)}
+        _waiter(waiter, queries, state.commons.skew)
+        | {"miss": next(filter(None, (misses.get(each.identity) for each in queries)), None)}
         for waiter, queries in zip(oldest, awaited, strict=True)
     ]
 
@@ -54,8 +55,8 @@ def release(state: State, call: Call, message: Release) -> bool | None:
     space = state.spaces.get(message.space)
     for client, tenure in _holding(state, space) if space else ():
         if _public_id(tenure) == message.holder:
-            for used in tenure.tx.shares:
-                state.reach(call, Right.ADMIN, principal(used.name))
+            used = [principal(each.name) for each in tenure.tx.shares]
+            call.client.grant.require_all(Right.ADMIN, used, "this transaction")
             transactions.abort(state, client, tenure)
             return True
     return None
@@ -67,7 +68,7 @@ def _awaited(waiter: Call, space: str) -> list[Query]:
     return [query for wait in waits if wait.space == space for query in (*wait.takes, *wait.reads)]
 
 
-def _waiter(waiter: Call, queries: list[Query]) -> dict[str, Any]:
+def _waiter(waiter: Call, queries: list[Query], skew: float) -> dict[str, Any]:
     message = waiter.message
     if message.op == "wait_empty":
         queries = [message.query]
@@ -77,7 +78,7 @@ def _waiter(waiter: Call, queries: list[Query]) -> dict[str, Any]:
         "op": message.op,
         "template": clip(" or ".join(str(query.template) for query in queries)) or None,
         "where": clip(" or ".join(dict.fromkeys(guarded))) or None,
-        "since": waiter.asked,
+        "since": waiter.asked + skew,
         "timeout": message.timeout,
     }
 
@@ -115,7 +116,7 @@ def _holder(space: Space, client: Client, tenure: Tenure) -> dict[str, Any]:
         "connected": client.link is not None,
         "held": len(held),
         "tuples": [clip_tuple(row[1]) for row in rows],
-        "since": tenure.began,
+        "since": tenure.began + space.commons.skew,
         "attempt": (rows[0][4] or NO_NOTES).attempts + 1 if tenure.policy else None,
         "lease": tenure.lease,
     }

@@ -15,7 +15,7 @@ from linda.wire.messages import Claim, Count, Read, Take, WaitEmpty
 
 @handler
 def read(state: State, call: Call, message: Read) -> Found | Wait:
-    space, tx = state.space(message.space), state.transaction(call)
+    space, tx = state.view(message.space), state.transaction(call)
     if message.pattern is not None:
         found = joining.find(state, call, tx, message, taking=False)
     else:
@@ -26,7 +26,7 @@ def read(state: State, call: Call, message: Read) -> Found | Wait:
 
 @handler
 def take(state: State, call: Call, message: Take) -> Found | Wait | None:
-    space = state.space(message.space)
+    space = state.view(message.space)
     plain = len(call.args) == 2 and len(message.queries) == 1 and call.wait is None and not space.classes
     if plain and call.asked == state.commons.now and (rows := search.find(space.visible, message.queries[0])):
         space.take(rows, space.visible)  # most takes have no options and need not wait, and nothing below applies
@@ -51,7 +51,7 @@ def take(state: State, call: Call, message: Take) -> Found | Wait | None:
 @handler
 def claim(state: State, call: Call, message: Claim) -> Found | Wait | bool | None:
     """Answers False when a loop of claims has come to its end."""
-    space = state.space(message.space)
+    space = state.view(message.space)
     if message.until is not None:
         call.hint = None  # it may be the signal to stop, and no job
     if message.pattern is not None:
@@ -75,13 +75,13 @@ def claim(state: State, call: Call, message: Claim) -> Found | Wait | bool | Non
 
 @handler
 def count(state: State, call: Call, message: Count) -> int:
-    among = shelves(state.space(message.space), state.transaction(call), message.state)
+    among = shelves(state.view(message.space), state.transaction(call), message.state)
     return sum(search.count(shelf, message.query) for shelf in among)
 
 
 @handler
 def wait_empty(state: State, call: Call, message: WaitEmpty) -> bool | Wait:
-    space = state.space(message.space)
+    space = state.view(message.space)
     return is_empty(call, space, message.query) or Wait(space.name, topics=[(LESS, space.name)])
 
 

@@ -1,17 +1,21 @@
 """Beginning and ending transactions, their leases, and what a failed claim does to its tuple."""
 
+from collections.abc import Sequence
 from functools import partial
 
+from linda.engine import ephemeral, outcomes
 from linda.engine.calls import Call, Client, Policy, Tenure
 from linda.engine.state import DEFERRED, JOBS, State, handler
 from linda.errors import InvalidRequest
-from linda.match.row import NO_NOTES, Notes, Row
+from linda.match.row import NO_NOTES, Fields, Notes, Row
 from linda.space import search
 from linda.space.space import Space
 from linda.space.transaction import Transaction
 from linda.wire.messages import Abort, Begin, Check, Commit, Out
+from linda.wire.protocol import FULL_PAUSE, NO_ATTEMPT
 
 _LONGEST_BACKOFF = 3600.0
+_FIRST_LOOK = 1.0
 _LONGEST_ERROR = 16_000
 _TRANSACTION_BYTES = 2000
 
@@ -62,6 +66,12 @@ def reopen(state: State, client: Client, id: int, lease: float | None, policy: P
     return tenure
 
 
+def require_memory(state: State, tx: Transaction | None, tuples: Sequence[Fields], freed: int = 0) -> None:
+    """What a transaction has taken makes room for what it writes, so that workers can drain a full server."""
+    taken, written = (tx.bytes_taken, tx.bytes_written) if tx else (0, 0)
+    state.commons.memory.require(tuples, freed + max(taken - written, 0), draining=taken > 0)
+
+
 def require_room(state: State, tx: Transaction, more: int) -> None:
     if (size := tx.size + more) > state.limits.transaction_tuples:
         raise state.limits.exceeded("transaction_tuples", f"this transaction would hold and write {size:,} tuples")
@@ -69,12 +79,11 @@ def require_room(state: State, tx: Transaction, more: int) -> None:
 
 def commit(state: State, client: Client, tenure: Tenure) -> None:
     if tenure.tx.deferred:
-        _replace(tenure.tx)
+        _replace(state, tenure.tx)
     _close(state, client, tenure)
-    for space, share in tenure.tx.shares.items():
-        if share.visible.rows.size and (orphans := [r for r in share.visible.rows if r[4] and state.is_orphan(r[4])]):
-            tenure.tx.undraft(space, orphans)
+    owners = ephemeral.owners_of(row for share in tenure.tx.shares.values() for row in share.visible.rows)
     tenure.tx.commit(lambda deferred: DEFERRED[type(deferred.message)](state, client, deferred.message))
+    ephemeral.withdraw_orphans(state, owners)
 
 
 def abort(
@@ -82,6 +91,9 @@ def abort(
 ) -> None:
     """With an `error`, a claim's attempt has failed."""
     _close(state, client, tenure)
+    owners = ephemeral.owners_of(row for share in tenure.tx.shares.values() for row in share.held.values())
+    if error is not None and not fatal and NO_ATTEMPT in error:
+        error, delay = None, FULL_PAUSE
     if (policy := tenure.policy) and (error is not None or delay):
         places = [(state.space_regardless(name), seq) for name, seq in policy.taken]
         claimed = [(space, row) for space, seq in places for row in tenure.tx.let_go(space, [seq])]
@@ -92,6 +104,7 @@ def abort(
             else:
                 _fail(state, space, row, policy, error, fatal)
     tenure.tx.abort()
+    ephemeral.withdraw_orphans(state, owners)
 
 
 def bury(state: State, space: str, row: Row, error: str) -> None:
@@ -103,14 +116,18 @@ def clipped(error: str) -> str:
     return error if len(error) <= _LONGEST_ERROR else "…" + error[-_LONGEST_ERROR:]
 
 
-def _replace(tx: Transaction) -> None:
+def _replace(state: State, tx: Transaction) -> None:
     """Remove what matches the transaction's `replace` templates by now, except what it has taken itself."""
+    queries = [(space, message.replace) for space, message, _ in tx.deferred.values() if isinstance(message, Out)]
     found = [
-        (space, shelf, search.find(shelf, message.replace, search.ALL))
-        for space, message, _ in tx.deferred.values()
-        if isinstance(message, Out) and message.replace
+        (space, shelf, search.find(shelf, query, search.ALL))
+        for space, query in queries
+        if query
         for shelf in space.shelves
     ]
+    for space, query in queries:
+        if query:
+            outcomes.supersede(state, space.name, query.accepts)
     for space, shelf, rows in found:
         if rows := [row for row in rows if row[0] not in tx.shares[space].held and shelf.has(row)]:
             space.remove(rows, shelf)
@@ -128,7 +145,7 @@ def _fail(state: State, space: Space, row: Row, policy: Policy, error: str, fata
 
 def _put_off(space: Space, row: Row, failures: int, delay: float) -> None:
     notes = row[4] or NO_NOTES
-    due = space.commons.now + delay if delay else None
+    due = space.commons.wall + delay if delay else None
     space.insert([(*row[:4], notes._replace(attempts=notes.attempts + failures, due=due, announced=True))])
 
 
@@ -143,7 +160,9 @@ def _close(state: State, client: Client, tenure: Tenure) -> None:
 def _watch_lease(state: State, client: Client, tenure: Tenure) -> None:
     """Any frame renews a client's leases, at no cost: the timer only finds out when it rings."""
     assert tenure.lease is not None
-    end = max(client.heard, state.awake_since) + tenure.lease
+    end = max(client.heard, state.awake_since) + tenure.lease + client.leeway
+    if tenure.timer is None:  # it may have come from another node, before the client has quickened its heartbeat here
+        end = max(end, state.commons.now + min(tenure.lease, _FIRST_LOOK))
     if tenure.timer is not None and end <= state.commons.now:
         abort(state, client, tenure, f"its holder {client.name!r} was silent for its lease of {tenure.lease:g} s")
     else:

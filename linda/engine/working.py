@@ -16,6 +16,7 @@ from linda.match.row import NO_NOTES, Row
 from linda.space import search
 from linda.wire import cbor
 from linda.wire.messages import Finish, Work
+from linda.wire.protocol import NO_ATTEMPT
 from linda.wire.rights import Right
 
 _DEATHS = 5  # of its evaluators, before an eval fails
@@ -77,6 +78,9 @@ def on_finish(state: State, call: Call, message: Finish) -> bool:
         run.fields = fields
         run.jobs.remove(job)
         state.evals.save(run) if run.jobs else state.evals.end(run, "done")
+        return True
+    if NO_ATTEMPT in message.error:
+        transactions.abort(state, call.client, tenure, message.error)
         return True
     job[2] += 1
     if 0 < run.attempts <= job[2] or (row[4] or NO_NOTES).attempts + 1 == tenure.policy.attempts:

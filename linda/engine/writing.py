@@ -4,7 +4,7 @@ from itertools import groupby
 from operator import itemgetter
 from typing import Any
 
-from linda.engine import transactions
+from linda.engine import outcomes, transactions
 from linda.engine.calls import Call, Client, Wait
 from linda.engine.finding import matches, shelves, within
 from linda.engine.state import State, at_commit, handler
@@ -34,19 +34,24 @@ def out(state: State, call: Call, message: Out) -> list[int] | Wait | None:
         return [len(message.tuples)] * 2
     if _declined(space, message):
         return None
-    offered = message.tuples if space.capacity is None or tx else message.tuples[: space.capacity]
+    capacity = None if call.id == Call.REWRITE else space.capacity  # nobody could wait for room, or take a refusal
+    offered = message.tuples if capacity is None or tx else message.tuples[:capacity]
     tuples, keys = _unseen(state, space, message, offered)
     if offered and not keys and not tuples:
         return [0, len(offered)]  # every key was used before, so nothing is replaced either
     replaced = _replaced(space, tx, message.replace) if message.replace else []
-    if call.wait is None:  # the tuples of a writer that waits are counted already
-        state.commons.memory.require(tuples)
-    if space.capacity is not None and (wait := _wait_for_room(space, tx, len(tuples), replaced)):
+    if call.wait is None and call.id != Call.REWRITE:  # the tuples of these two are counted already
+        memory = state.commons.memory
+        transactions.require_memory(state, tx, tuples, freed=sum(memory.cost_of(rows) for _, rows in replaced))
+    if capacity is not None and (wait := _wait_for_room(space, tx, len(tuples), replaced)):
         return wait
     if tx is not None:
         transactions.require_room(state, tx, len(tuples))
     if message.replace:
         _replace(call, space, tx, replaced)
+        outcomes.supersede(state, space.name, message.replace.accepts, tx)
+    if message.ephemeral:
+        state.store_client(call.client, call.place)  # so that it is remembered, should a take of them be undone
     for value in keys:
         _use_key(space, tx, value, message.once_for)
     produce(state, space, tx, tuples, call.client.name, _notes(state, call, message))
@@ -62,9 +67,12 @@ def replaced_already(state: State, client: Client, message: Out) -> None:
 def collect(state: State, call: Call, message: Collect) -> int:
     state.reach(call, Right.READ if message.copy else Right.WRITE, message.space)
     state.reach(call, Right.WRITE, message.dest)
-    space, dest, tx = state.space(message.space), state.space(message.dest), state.transaction(call)
-    if dest is space:
+    space, tx = state.view(message.space), state.transaction(call)
+    if message.dest == space.name:
         raise InvalidRequest(f"collect needs two spaces, but {space.name!r} was given for both")
+    if space.name not in state.spaces:
+        return 0
+    dest = state.space(message.dest)
     state.groups.merge((space.name, dest.name))
     rows = matches(shelves(space, tx), message.query, search.ALL)
     if not rows:
@@ -77,7 +85,7 @@ def collect(state: State, call: Call, message: Collect) -> int:
         transactions.require_room(state, tx, 2 * len(rows))
     drafts = {row[0] for row in rows if not space.visible.has(row)} if tx else set()
     if message.copy:
-        state.commons.memory.require(tuples)
+        transactions.require_memory(state, tx, tuples)
     else:
         consume(space, tx, rows)
     alike = (lambda row: (row[3], _afresh(state, row, row[0] in drafts))) if any(map(_NOTES, rows)) else _ORIGIN
@@ -88,7 +96,7 @@ def collect(state: State, call: Call, message: Collect) -> int:
 
 @handler
 def forget(state: State, call: Call, message: Forget) -> bool:
-    return state.space(message.space).keys.forget(message.key)
+    return state.view(message.space).keys.forget(message.key)
 
 
 def produce(
@@ -174,7 +182,7 @@ def _full(space: Space, needed: int) -> SpaceFull:
 
 def _use_key(space: Space, tx: Transaction | None, value: Any, lasting: float | None) -> None:
     if tx is None:
-        space.keys.use(value, None if lasting is None else space.commons.now + lasting)
+        space.keys.use(value, None if lasting is None else space.commons.wall + lasting)
     else:
         tx.reserve(space, value, lasting)
 
@@ -194,4 +202,4 @@ def _afresh(state: State, row: Row, is_draft: bool) -> Notes | None:
     if row[4] is None:
         return None
     notes = Notes(expires=row[4].expires, owner=row[4].owner, terms={} if row[4].owner else None)
-    return None if notes == NO_NOTES else notes if is_draft else shifted(notes, -state.commons.now)
+    return None if notes == NO_NOTES else notes if is_draft else shifted(notes, -state.commons.wall)

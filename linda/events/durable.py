@@ -4,6 +4,7 @@ Each notice is a tuple in that space. Those on their way to the subscriber are h
 are handled. Such a hold is not stored, so after any break they are simply sent again.
 """
 
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -13,6 +14,7 @@ from linda.limits import UNLIMITED
 from linda.match.row import NO_NOTES, Row
 from linda.space.space import Space
 from linda.wire import cbor
+from linda.wire.protocol import FULL_PAUSE
 
 ATTEMPTS = 5
 
@@ -53,6 +55,16 @@ class Backlog:
     def handled(self, token: int) -> None:
         if row := self.space.held.rows.get(token):
             self.space.take([row], self.space.held)
+
+    def postpone(self, token: int) -> None:
+        """Send a notice again in a while, at no cost of an attempt."""
+        commons = self.space.commons
+        commons.timers.at(commons.now + FULL_PAUSE, partial(self._send_again, token, self.feed))
+
+    def _send_again(self, token: int, feed: Feed | None) -> None:
+        if feed is self.feed and (row := self.space.held.rows.get(token)):
+            self.space.release([row])
+            self.pump()
 
     def failed(self, token: int) -> list[Any]:
         """Send a notice again; or, if that was its last attempt, return the tuples of its events."""

@@ -13,7 +13,7 @@ from typing import Any, Protocol, TypeAlias
 
 from sortedcontainers import SortedKeyList
 
-from linda.events.interest import Interest
+from linda.events.interest import Interest, PatternInterest
 from linda.events.notice import Notice, Packet
 from linda.match.index import QueryIndex
 from linda.match.join.search import TooLong
@@ -48,11 +48,16 @@ class Subscription:
     terms: Subscribe
     interest: Interest
     outlet: Outlet
-    age: int = 0
+    age: int = 0  # a seq, taken when it was made
     served: int = 0  # when its queue last chose it
     cost: int = 0  # in bytes, beside what its interest remembers
     filed: list[tuple[str, Query]] = field(default_factory=list)
     crew: "_Crew | None" = None
+
+    @property
+    def spaces(self) -> list[str]:
+        """The space of its template, or of each part of its pattern."""
+        return [space for space, _ in self.interest.sieves]
 
 
 class _Crew:
@@ -90,7 +95,7 @@ class Router:
         return _SUBSCRIPTION_BYTES + compiled + memory.cost((params, terms.names))
 
     def add(self, subscription: Subscription) -> None:
-        subscription.age = next(self._clock)
+        subscription.age = self._commons.seqs()
         self._by_space.setdefault(subscription.terms.space, {})[subscription] = None
         for name in subscription.terms.names:
             self._by_name.setdefault(name, {})[subscription] = None
@@ -108,11 +113,16 @@ class Router:
         self._unfile(subscription)
         self._file(subscription)
 
+    def set_back(self, seconds: float) -> None:
+        for subscription in chain.from_iterable(self._by_space.values()):
+            if isinstance(subscription.interest, PatternInterest):
+                subscription.interest.matcher.set_back(seconds)
+
     def announce(self, news: News) -> None:
         index = self._indexes.get(news.space)
         if index is None:
             return
-        now = self._commons.now
+        now = self._commons.wall
         around = Circumstances(now, news.kind)
         addressees = None if news.to is None else self._addressees(news.space, news.to)
         for row in news.rows:
@@ -124,6 +134,8 @@ class Router:
                         if news.kind in terms.on and (news.to is None or not news.to.isdisjoint(terms.names)):
                             subscription = who if isinstance(who, Subscription) else who.next_in_turn()
                             passed.setdefault(subscription, []).append(sieve)
+            if row[4] and row[4].take_told and news.kind == "in":
+                passed = {each: sieves for each, sieves in passed.items() if each.age > row[4].take_told}
             if passed:
                 self._deliver(Event(self._commons.seqs(), now, news.kind, news.space, row, news.reply), passed)
 

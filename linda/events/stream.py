@@ -26,6 +26,8 @@ class Stream:
         self.feeds: dict[int, Feed] = {}
         self.behind: dict[Feed, None] = {}
         """Feeds that hold something back: a backlog, or word of a gap."""
+        self.aliases: dict[str, str] = {}
+        """For the groups whose names the client may not know."""
         self.connected = False
         self.inherited: list[Any] | None = None
         """After a restart, until the client is back: where its former stream stood."""

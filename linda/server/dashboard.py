@@ -177,7 +177,7 @@ async def _serve_tail(request: web.Request) -> web.StreamResponse:
     """Each line of the response is an array of events."""
     args = await _arguments(request)
     space, query = args.get("space"), args.get("query")
-    if not (await _ask("survey", request, {"space": space}))["exists"]:  # subscribing would create it
+    if not (await _ask("survey", request, {"space": space}))["exists"]:  # subscribing would list it
         raise InvalidRequest(f"there is no space {space!r} to follow yet")
     terms = {"space": space, "id": _SUBSCRIPTION, "query": query, "on": ["out", "in", "expire"], "buffer": _TAIL_BUFFER}
     line, response = Line(request), web.StreamResponse(headers=_TAIL_HEADERS)

@@ -29,6 +29,7 @@ from linda.wire import cbor
 
 _RELOAD_PAUSE = 0.5
 _CATCH_UP_EVERY = 1.0
+_CLOCK_STEP = 0.1  # seconds by which the system's clock may differ from the engine's idea of it
 _MOST_REFUSALS = 100_000
 
 
@@ -107,7 +108,7 @@ class Hub:
     def receive(self, link: Link, data: bytes) -> None:
         if self.serving and link in self._peers:
             try:
-                self.engine.receive(link, cbor.loads(data, self.limits), self._epoch + monotonic(), len(data))
+                self.engine.receive(link, cbor.loads(data, self.limits), self._read_clocks(), len(data))
             except LindaError as error:
                 self.engine.reject(link, error)
             except Exception:
@@ -162,11 +163,18 @@ class Hub:
             placement.roster = former.roster  # a client may say hello before the node has joined again
         self._answering_until, self._doom = -inf if self._clustered else inf, None
         began = self.now()
-        self.engine = Engine(began, self.store.id, records, self.limits, self._max_memory, placement)
+        self.engine = Engine(began, self.store.id, records, self.limits, self._max_memory, placement, time())
         self.engine.on_refusal = self._complain
         self.engine.state.awake_since += self.now() - began  # no lease runs while a large store is read
         self.serving = not self.stopping
         self.stirred.set()
+
+    def _read_clocks(self) -> float:
+        """Returns the steady time. If the system's clock has jumped against it, the engine is told first."""
+        now, wall = self._epoch + monotonic(), time()
+        if abs(wall - now - self.engine.state.commons.skew) > _CLOCK_STEP:
+            self.engine.set_clock(now, wall)
+        return now
 
     def _complain(self, link: Link, op: str | None, error: LindaError) -> None:
         if isinstance(error, EvalError):
@@ -181,6 +189,7 @@ class Hub:
         if self.serving:
             if not self.is_answering:
                 self.engine.state.awake_since = self.now() + _CATCH_UP_EVERY  # its clients are not to blame
+            self._read_clocks()
             self._flush(everything=True)
         if not self.stopping:
             self._loop.call_later(_CATCH_UP_EVERY, self._catch_up)
@@ -203,7 +212,7 @@ class Hub:
         self._alarm, self._alarm_at = None, inf
         if self.serving:
             try:
-                self.engine.advance(self.now())
+                self.engine.advance(self._read_clocks())
             except Exception as fault:
                 self._crash(fault)
             else:

@@ -103,12 +103,12 @@ async def serve_metrics(request: web.Request) -> web.Response:
 
 async def _tallies(state: State, grant: Grant) -> dict[str, Tally]:
     tallies: dict[str, Tally] = {}
-    names = list(state.spaces)
+    names = state.names_in_use()
     for start in range(0, len(names), _STEP):
-        step = [name for name in names[start : start + _STEP] if "/" not in name and name in state.spaces]
+        step = [name for name in names[start : start + _STEP] if state.is_in_use(name)]
         if grant.on(EVERY_SPACE) < Right.READ:
             step = grant.readable(step)
-        figures = [_figures(state, state.spaces[name]) for name in step]
+        figures = [_figures(state, state.spaces.get(name) or Space(name, state.commons)) for name in step]
         room = max(0, NAMED_SPACES - len(tallies))
         tallies.update(zip(step[:room], map(Tally._make, figures), strict=False))
         if rest := figures[room:]:

@@ -18,6 +18,7 @@ from linda.server.http import CBOR, HUB, JSON, read_body
 from linda.server.silence import watch_host
 from linda.server.visit import FIRST_FREE_ID, Identity, Visit
 from linda.wire import cbor, json
+from linda.wire.protocol import KEYED
 
 Body = dict[str, Any]
 """A request's or an answer's members, as canonical values."""
@@ -178,7 +179,7 @@ def _identity(request: web.Request, body: Body) -> Identity | None:
         return None
     asked = cbor.dumps([request.path, sorted((name, cbor.pack(v)) for name, v in body.items() if name != "timeout")])
     client = hashlib.sha256(key.encode(errors="surrogateescape")).hexdigest()
-    return Identity(f"key:{client}", FIRST_FREE_ID + int.from_bytes(hashlib.sha256(asked).digest()[:7]))
+    return Identity(KEYED + client, FIRST_FREE_ID + int.from_bytes(hashlib.sha256(asked).digest()[:7]))
 
 
 def _encode(request: web.Request, answer: Body) -> web.Response:

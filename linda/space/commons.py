@@ -11,6 +11,7 @@ from linda.match.values import weigh
 from linda.space.journal import SERVER, Journal
 from linda.space.timers import Timers
 from linda.wire import cbor
+from linda.wire.protocol import NO_ATTEMPT
 
 if TYPE_CHECKING:
     from linda.space.space import Space
@@ -22,6 +23,7 @@ BOOKKEEPING = 200
 """Bytes charged for each thing kept (a row, a key, an outcome), beside its values."""
 
 _COMPILED = 100  # bytes that each character of a template or guard becomes
+_RESERVE = 0.05  # of the limit
 _SEQ_BLOCK = 1_000_000
 
 
@@ -59,25 +61,37 @@ class Memory:
     def cost_of_text(self, *texts: object) -> int:
         return _COMPILED * sum(len(str(text)) for text in texts if text)
 
-    def require(self, tuples: list[Fields]) -> None:
+    def require(self, tuples: Sequence[Fields], freed: int = 0, draining: bool = False) -> None:
         if self.limit is not None:
-            self.require_bytes(sum(map(self.cost, tuples)))
+            self.require_bytes(sum(map(self.cost, tuples)), freed, draining)
 
-    def require_bytes(self, more: int) -> None:
-        if self.limit is not None and self.used + more > self.limit:
+    def require_bytes(self, more: int, freed: int = 0, draining: bool = False) -> None:
+        """Raise `SpaceFull` unless there is room for a write which also has `freed` some bytes, or will at its commit.
+
+        A write that is `draining` is the result of work on tuples that it has taken. It may use a reserve past the
+        limit, since otherwise the producers would get every byte that the workers free.
+        """
+        if self.limit is None or more <= freed:
+            return
+        if self.used + more - freed > self.limit * (1 + _RESERVE * draining):
             raise SpaceFull(
                 f"the server keeps about {self.used:,} bytes and this needs {more:,} more, "
                 f"but the limit --max-memory is {self.limit:,}; take some tuples out, or raise it"
+                + (f" ({NO_ATTEMPT})" if more <= self.limit else "")
             )
 
 
 class Commons:
     def __init__(self, now: float, limits: Limits, max_memory: int | None = None, durable: bool = False) -> None:
-        self.now = now
+        self.now = self.wall = now
+        """The time by a steady clock, for leases and timeouts; and by the system's, for all that is stored."""
+        self.skew = 0.0
+        """How far the system's clock is ahead. It changes when that is set, or the machine has slept."""
         self.limits = limits
         self.memory = Memory(max_memory)
         self.journal = Journal(durable)
-        self.timers = Timers()
+        self.timers, self.calendar = Timers(), Timers()
+        """What is to be done at some time: by the steady clock, and by the system's."""
         self.chores: dict[Callable[[], bool], None] = {}
         """Long work. Each call does one step, and says whether that was the last."""
         self.stirred: dict[Space, None] = {}

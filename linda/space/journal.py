@@ -17,6 +17,7 @@ from linda.wire.names import principal
 from linda.wire.rows import rows_in, table_of_rows
 
 SERVER = ""
+_STORED_NOTES = 8
 _SEQ, _FIELDS, _NOTES = itemgetter(0), itemgetter(1), itemgetter(4)
 
 Key: TypeAlias = int | str
@@ -92,7 +93,7 @@ def pack_row(row: Row) -> Any:
     fields = cbor.pack_fields(row[1])
     if fields is row[1] and row[4] is None:
         return row
-    return row[0], fields, row[2], row[3], row[4] and tuple(row[4])
+    return row[0], fields, row[2], row[3], row[4] and row[4][:_STORED_NOTES]
 
 
 def pack_rows(rows: Sequence[Row]) -> Any:

@@ -32,7 +32,7 @@ class OnceKeys:
         """Remember a key, or change the terms of one that is remembered. Returns the number of this use."""
         commons, name = self._commons, key(value)
         self._release(name)
-        expiry = None if until is None else commons.timers.at(until, partial(self._release, name, urgent=False))
+        expiry = None if until is None else commons.calendar.at(until, partial(self._release, name, urgent=False))
         use = self._uses[name] = _Use(seq or commons.seqs(), commons.memory.cost((value,)), expiry)
         commons.memory.used += use.cost
         if commons.journal.enabled:
@@ -53,7 +53,7 @@ class OnceKeys:
     def _release(self, name: Hashable, urgent: bool = True) -> bool:
         use = self._uses.pop(name, None)
         if use is not None:
-            self._commons.timers.cancel(use.expiry)
+            self._commons.calendar.cancel(use.expiry)
             self._commons.memory.used -= use.cost
             self._commons.journal.delete(self._space, "key", use.seq, urgent=urgent)
         return use is not None

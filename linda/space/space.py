@@ -85,11 +85,11 @@ class Space:
     def add(self, tuples: Sequence[Fields], source: str, notes: Notes | None = None) -> None:
         """Commit new tuples. The times in `notes` are counted from now."""
         commons, many = self.commons, len(tuples)
-        notes = notes and shifted(notes, commons.now)
+        notes = notes and shifted(notes, commons.wall)
         if many == 1:
-            rows = [(commons.seqs(), tuples[0], commons.now, source, notes)]
+            rows = [(commons.seqs(), tuples[0], commons.wall, source, notes)]
         else:
-            rows = list(zip(count(commons.seqs(many)), tuples, repeat(commons.now), repeat(source), repeat(notes)))
+            rows = list(zip(count(commons.seqs(many)), tuples, repeat(commons.wall), repeat(source), repeat(notes)))
         self.written += many
         self.insert(rows, notes is not None)
         if self.name in commons.watched and self.visible.has(rows[0]):
@@ -150,6 +150,12 @@ class Space:
     def locate(self, seq: int) -> tuple[Row, Shelf] | None:
         return next(((row, shelf) for shelf in self.shelves if (row := shelf.rows.get(seq))), None)
 
+    def place_of(self, seq: int) -> tuple[Row, Shelf]:
+        """Like `locate`, for a row that is known to be here."""
+        found = self.locate(seq)
+        assert found is not None
+        return found
+
     def clear(self) -> None:
         for shelf in self.shelves:
             shelf.discard_indexes()
@@ -184,7 +190,7 @@ class Space:
 
     def _schedule(self, row: Row, notes: Notes) -> bool:
         """Note a row's next deadline. Returns whether it is visible; if not, it has been put among the delayed."""
-        now = self.commons.now
+        now = self.commons.wall
         due, expires = notes.due or 0, notes.expires or inf
         visible = not due and now < expires  # a delay that has passed ends in `_ripen` too, which reports it
         when = min(expires, due or inf)
@@ -203,10 +209,9 @@ class Space:
                 self._deadlines.discard((notes.due or 0, row[0]))
 
     def _set_alarm(self, when: float) -> None:
-        """Never for a time past: a timer that rings late means that the server was not listening."""
-        self.commons.timers.cancel(self._alarm)
+        self.commons.calendar.cancel(self._alarm)
         self.next_deadline = when
-        self._alarm = self.commons.timers.at(max(when, self.commons.now), self._ring) if when < inf else None
+        self._alarm = self.commons.calendar.at(when, self._ring) if when < inf else None
 
     def _ring(self) -> None:
         if not self.sweep():
@@ -216,17 +221,15 @@ class Space:
         """Act on a step's worth of the deadlines that have passed. Returns whether that was all of them."""
         for _ in range(STEP):
             when = self._deadlines[0][0] if self._deadlines else inf
-            if when > self.commons.now:
+            if when > self.commons.wall:
                 self._set_alarm(when)
                 return True
-            found = self.locate(self._deadlines.pop(0)[1])
-            assert found is not None
-            self._ripen(*found)
+            self._ripen(*self.place_of(self._deadlines.pop(0)[1]))
         return False
 
     def _ripen(self, row: Row, shelf: Shelf) -> None:
         assert row[4] is not None
-        if (row[4].expires or inf) <= self.commons.now:
+        if (row[4].expires or inf) <= self.commons.wall:
             self.remove([row], shelf, urgent=False)
             self._report("expire", [row])
             return

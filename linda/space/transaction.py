@@ -63,6 +63,8 @@ class Transaction:
         self.name = name
         self.shares: dict[Space, Share] = {}
         self.deferred: dict[int, Deferred] = {}
+        self.bytes_taken = self.bytes_written = 0
+        """What its commit will free, and what it will add."""
         self._deferred_size = 0
         self._commons = commons
         self._journal = commons.journal
@@ -83,6 +85,7 @@ class Transaction:
         space.hold(rows, shelf)
         for row in rows:
             share.held[row[0]] = row
+            self.bytes_taken += self._commons.memory.cost(row[1])
             self._journal.put(space.scope_of(row), "hold", row[0], (self.name, replaced))
         if replaced:
             share.replaced.update(row[0] for row in rows)
@@ -93,10 +96,11 @@ class Transaction:
         rows = [held.pop(seq) for seq in seqs if seq in held]
         for row in rows:
             self._journal.delete(space.scope_of(row), "hold", row[0])
+            self.bytes_taken -= self._commons.memory.cost(row[1])
         return [row for row in rows if space.held.has(row)]
 
     def write(self, space: Space, tuples: Sequence[Fields], source: str, notes: Notes | None) -> None:
-        first, now = self._commons.seqs(len(tuples)), self._commons.now
+        first, now = self._commons.seqs(len(tuples)), self._commons.wall
         self.draft(space, [(seq, fields, now, source, notes) for seq, fields in enumerate(tuples, first)])
 
     def draft(self, space: Space, rows: Sequence[Row]) -> None:
@@ -104,7 +108,7 @@ class Transaction:
         space.drafted += len(rows)
         for row in rows:
             share.shelf_for(row).add([row])
-            self._commons.memory.used += self._commons.memory.cost(row[1])
+            self._charge(self._commons.memory.cost(row[1]))
             if self._journal.enabled:
                 self._journal.put(space.name, "draft", row[0], (self.name, pack_row(row)))
 
@@ -117,7 +121,7 @@ class Transaction:
     def _write_off(self, space: Space, drafts: Sequence[Row]) -> None:
         space.drafted -= len(drafts)
         for row in drafts:
-            self._commons.memory.used -= self._commons.memory.cost(row[1])
+            self._charge(-self._commons.memory.cost(row[1]))
             self._journal.delete(space.name, "draft", row[0])
         space.stir()
 
@@ -131,7 +135,7 @@ class Transaction:
         self.share(space)
         self.deferred[seq] = deferred = Deferred(space, message, self._commons.memory.cost_of_request(request[1]))
         self._deferred_size += len(getattr(message, "tuples", ())) or 1
-        self._commons.memory.used += deferred.cost
+        self._charge(deferred.cost)
         self._journal.put(space.name, "deferred", seq, (self.name, *request))
 
     def commit(self, perform: Callable[[Deferred], None]) -> None:
@@ -160,6 +164,10 @@ class Transaction:
                     space.keys.forget(key)
         self._close()
 
+    def _charge(self, cost: int) -> None:
+        self.bytes_written += cost
+        self._commons.memory.used += cost
+
     def _commit_takes(self, share: Share) -> None:
         space = share.space
         if share.replaced and (replaced := self.let_go(space, sorted(share.replaced))):
@@ -170,7 +178,7 @@ class Transaction:
     def _commit_keys(self, share: Share) -> None:
         for key, seq, lasting in share.keys:
             if share.space.keys.is_use(key, seq):
-                share.space.keys.use(key, None if lasting is None else self._commons.now + lasting, seq=seq)
+                share.space.keys.use(key, None if lasting is None else self._commons.wall + lasting, seq=seq)
 
     def _close(self) -> None:
         for space, share in self.shares.items():
@@ -182,7 +190,7 @@ class Transaction:
                 share.visible = share.delayed = _NO_DRAFTS
             del space.shares[share]
         for seq, deferred in self.deferred.items():
-            self._commons.memory.used -= deferred.cost
+            self._charge(-deferred.cost)
             self._journal.delete(deferred.space.name, "deferred", seq)
 
 

@@ -8,7 +8,7 @@ from linda.space.journal import Changes
 from linda.store.tokens import Token
 
 FORMAT = 1
-"""Rises whenever the tables, or what the engine writes in a record, change. docs/storage.md describes it."""
+"""Rises whenever a table or a record changes so that an older server would misread it. See docs/storage.md."""
 
 SEQ_BITS = 32
 """In a cluster, a node's seqs begin with a number from the database, and end with this many bits of its own."""

@@ -316,7 +316,10 @@ class Advertised(Message):
 
 
 class Subscribe(Message):
-    """Make the client's subscription number `id`, to either a query or a pattern."""
+    """Make the client's subscription number `id`, to either a query or a pattern.
+
+    With `resume` the client makes one again that it has lost. A durable one must not have had another subscriber since.
+    """
 
     space: arg.SpaceName
     id: arg.Positive
@@ -333,6 +336,7 @@ class Subscribe(Message):
     strict: arg.Flag = False
     within: arg.Seconds | None = None
     keep: arg.Positive | None = None
+    resume: arg.Flag = False
 
 
 class Update(Message):

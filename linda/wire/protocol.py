@@ -1,6 +1,9 @@
 """The constants of the framed protocol, which docs/protocol.md describes."""
 
 VERSION = 1
+REVISION = 1
+"""Rises when something is added to this version. A server from before the first revision names none."""
+
 PATH = "/v1/connect"
 TUNNEL_PATH = "/v1/tunnel"
 SUBPROTOCOL, TOKEN_SUBPROTOCOL = "linda", "linda.token."
@@ -23,7 +26,12 @@ ENDED = 3  # then a subscription, and why
 GROUP = 4  # then a subscription, and the name of its causal group from here on; at first that is its space's
 LEFT = 5  # then a subscription, whose group has moved to another node
 
+KEYED = "key:"  # with 64 hex digits, the client that stands for an Idempotency-Key; it never cancels a request
 NO_CALL = 0  # in place of a request's id: the reply concerns the whole connection
 LONGEST_SEALED = 512  # bytes of arguments that may come sealed
 PAGE = 10_000  # the most tuples in one reply
 SILENCE = 60.0  # seconds after which a silent host is taken for gone
+
+NO_ATTEMPT = "this costs a job no attempt"
+"""Ends the refusals of a full server. Every client reports a failed attempt as text, which then quotes this."""
+FULL_PAUSE = 1.0  # seconds before such a job is tried again

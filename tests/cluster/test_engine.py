@@ -77,9 +77,60 @@ def test_a_template_is_read_with_the_classes_of_a_space_that_had_to_be_fetched(n
     node.evict(SPACE)
     node.adopt("home")
     caller.result(tx := caller.send("begin", at="home"))
-    id = caller.send("take", **(args := {"space": SPACE, "queries": [seen], "timeout": 0, "tx": tx, "at": "home"}))
+    id = caller.wait("take", seen, timeout=0, tx=tx, at="home")
     assert node.mover.placement.gatherings == {"home": {SPACE}}
     node.adopt(SPACE)
     node.sleep(1)
-    assert caller.replies.pop(id)[0] == protocol.AGAIN
-    assert tuples_of(caller.result(caller.repeat(id, "take", args))) == [("Seen", 1, 7)]
+    assert tuples_of(caller.result(id)) == [("Seen", 1, 7)]
+
+
+def test_a_dead_holders_tuple_returns_though_groups_keep_arriving(node):
+    worker, other = node.caller(), node.caller()
+    other.out(["job"])
+    worker.result(worker.wait("claim", query("('job',)")))
+    worker.disconnect()
+    for _ in range(3):
+        node.evict(SPACE)
+        node.adopt(SPACE)
+        node.sleep(0.8)
+    assert other.contents() == [("job",)]
+
+
+def test_a_client_is_told_of_the_outcomes_that_come_with_a_group(node):
+    caller = node.caller()
+    id = caller.send("out", space=SPACE, tuples=[["a"]])
+    node.evict(SPACE)
+    node.adopt(SPACE)
+    assert caller.replies[protocol.NO_CALL][1]["outcomes"] == [id]
+
+
+def test_a_request_does_not_overtake_one_that_was_redirected(node):
+    caller, writes = node.caller(), [{"space": "elsewhere", "tuples": [[n]]} for n in range(2)]
+    first = caller.send("out", **writes[0])
+    node.mover.redirect("elsewhere", "http://other")
+    node.adopt("elsewhere")
+    second = caller.send("out", **writes[1])
+    assert [caller.replies.pop(id)[0] for id in (first, second)] == [protocol.MOVED] * 2
+    for id, args in zip((first, second), writes, strict=True):
+        assert caller.result(caller.repeat(id, "out", args)) == [1, 1]
+
+
+def test_a_commit_does_not_overtake_a_write_that_waits_for_its_space(node):
+    caller = node.caller()
+    caller.result(tx := caller.send("begin", at=SPACE))
+    write = caller.send("out", space="elsewhere", tuples=[["a"]], tx=tx, at=SPACE)
+    commit = caller.send("commit", tx=tx, at=SPACE)
+    node.adopt("elsewhere")
+    node.sleep(1)
+    assert (caller.result(write), caller.result(commit)) == ([1, 1], True)
+
+
+def test_a_space_is_vacant_only_while_nothing_and_nobody_is_in_it(node):
+    caller = node.caller()
+    for space in ("read", "awaited", "watched"):
+        node.adopt(space)
+    caller.out(["a"])
+    caller.ask("count", space="read", query=query("(...)"))
+    caller.send("take", space="awaited", queries=[query("(...)")])
+    caller.ask("subscribe", space="watched", id=1, query=query("(...)", "on", on=False))
+    assert node.mover.vacant() == {"read"}

@@ -135,3 +135,16 @@ def test_a_list_of_addresses_reaches_every_space_though_its_first_node_is_dead(p
     for way in WAYS:
         with way.connect(f"{dead.url},{pair.nodes[1].url}") as client:
             assert all(client.space(space).out("x") for space in apart)
+
+
+def test_the_registry_forgets_a_space_that_was_only_read(postgres, name):
+    with Cluster(postgres) as cluster, linda_client.connect(cluster.add().url) as client:
+        client.space("written").out("a")
+        assert client.space("read").rdp(...) is None
+
+        def owned():
+            return postgres.sql(cluster.store, "SELECT space FROM linda.owners ORDER BY space").split()
+
+        assert owned() == ["read", "written"]
+        until(lambda: owned() == ["written"])
+        assert client.space("read").out("b")

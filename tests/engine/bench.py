@@ -3,6 +3,7 @@
 from collections import defaultdict
 from itertools import count
 
+from linda.engine.access import OPEN
 from linda.engine.calls import Link
 from linda.engine.engine import Engine
 from linda.errors import error_from
@@ -35,8 +36,8 @@ class Bench:
         self.callers = []
         self.engine = Engine(self.now, "bench", [], self.limits, max_memory)
 
-    def caller(self):
-        self.callers.append(Caller(self, f"caller{len(self.callers)}"))
+    def caller(self, grant=OPEN):
+        self.callers.append(Caller(self, f"caller{len(self.callers)}", grant))
         self.callers[-1].connect()
         return self.callers[-1]
 
@@ -45,7 +46,9 @@ class Bench:
         self.store |= {address: _carried(value) for address, value in batch.changes.records()}
         for caller in self.callers:
             for id, status, body in _carried(batch.replies.get(caller.link, [])):
-                if status != protocol.NOTE:
+                if status == protocol.EVENTS:
+                    caller.entries += body[2]
+                elif status != protocol.NOTE:
                     caller.replies[id] = status, body
 
     def step(self):
@@ -55,7 +58,8 @@ class Bench:
     def sleep(self, seconds):
         """Stop at each deadline on the way, as a punctual driver does. Long work gets one step at the end."""
         end = self.now + seconds
-        while (deadline := self.engine.state.commons.timers.next) < end:
+        commons = self.engine.state.commons
+        while (deadline := min(commons.timers.next, commons.calendar.next - commons.skew + 1e-6)) < end:
             self.now = max(self.now, deadline)
             self.step()
         self.now = end
@@ -73,14 +77,14 @@ class Bench:
 
 
 class Caller:
-    def __init__(self, bench, name):
-        self.bench, self.name = bench, name
-        self.replies = {}
+    def __init__(self, bench, name, grant=OPEN):
+        self.bench, self.name, self.grant = bench, name, grant
+        self.replies, self.entries = {}, []
         self._ids = count(1)
         self._acks = []
 
     def connect(self):
-        self.link = Link()
+        self.link = Link(self.grant)
         return self.ask("hello", client=self.name, protocol=protocol.VERSION)
 
     def disconnect(self):

@@ -36,9 +36,9 @@ def test_dropping_a_space_makes_way_for_another_at_the_limit():
     caller = Bench(spaces=1).caller()
     caller.out(("a",))
     with pytest.raises(LimitExceeded):
-        caller.ask("stats", space="other")
+        caller.ask("out", space="other", tuples=[("b",)])
     caller.ask("drop", space=SPACE)
-    assert caller.ask("stats", space="other")["tuples"] == 0
+    assert caller.ask("out", space="other", tuples=[("b",)]) == [1, 1]
 
 
 def test_the_jobs_of_evals_are_not_counted_as_a_space():

@@ -93,3 +93,13 @@ def contents(ts):
         return ts.rd_many(...)
     except Unavailable:
         return None
+
+
+def test_every_read_raises_unavailable(server, proxy_to, connect, name):
+    proxy = proxy_to(server)
+    ts = connect(proxy.url, reconnect=0.3).space(name)
+    proxy.drop_replies()
+    reads = [background(read) for read in (ts.waiters, ts.holders, ts.stats, ts.subscriptions, ts.advertised)]
+    until(lambda: b"capacity" in proxy.swallowed)
+    proxy.cut()
+    assert errors(reads) == [Unavailable] * 5

@@ -56,3 +56,9 @@ def test_a_retry_takes_over_from_a_request_that_still_waits(server, connect, rou
     ts.out_many([("job", 1), ("job", 2)])
     assert second.result(PATIENCE).body["tuple"] == ["job", 1]
     assert ts.rd_many(...) == [("job", 2)]
+
+
+def test_keys_do_not_count_as_clients(serve):
+    routes = Routes(serve("--max-clients", 2), "jobs")
+    assert [routes.post("out", key(str(n % 10)), tuple=["job"]).status for n in range(20)] == [200] * 20
+    assert routes.count() == 10

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from linda_client import InvalidGuard, OutcomeUnknown, Overflow, aio, formal, pattern
+from linda_client import InvalidGuard, OutcomeUnknown, Overflow, Unavailable, aio, formal, pattern
 from tests.rig.events import drain, numbers, opened, take
 from tests.rig.waiting import PATIENCE, until
 
@@ -125,3 +125,22 @@ def test_an_update_that_is_cancelled_before_it_is_sent_still_takes_effect(server
             return await sub.next(0)
 
     assert asyncio.run(scenario()) == ("n", 15)
+
+
+@pytest.mark.parametrize("successor", [True, False])
+def test_a_durable_subscriber_that_was_ousted_while_it_was_gone_changes_nothing(
+    server, proxy_to, connect, name, successor
+):
+    proxy, direct = proxy_to(server), connect(server.url).space(name)
+    ts = connect(proxy.url, grace=0.1).space(name)
+    old = ts.subscribe("trade", 1, durable="audit")
+    ts.out("here", ephemeral=True)
+    proxy.drop_replies()
+    proxy.cut()
+    until(lambda: not direct.count("here"))
+    direct.subscribe("trade", int, durable="audit").close() if successor else direct.unsubscribe("audit")
+    expected = direct.subscriptions()
+    proxy.mend()
+    with pytest.raises(Unavailable, match="taken over" if successor else "was ended"):
+        old.next(PATIENCE)
+    assert direct.subscriptions() == expected

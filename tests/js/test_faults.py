@@ -142,3 +142,25 @@ def test_errors_say_whether_a_call_may_have_happened(javascript, server, name):
         client.space(name).rd("n", timeout=20)
         proxy.cut()
         process.output()
+
+
+def test_a_durable_subscriber_that_was_ousted_while_it_was_gone_is_told(javascript, server, name):
+    source = f"""
+        const client = await connect(undefined, {{ grace: 0.1 }});
+        const space = client.space("{name}");
+        const audit = await space.subscribe(["trade", ANY], {{ durable: "audit" }});
+        await space.out(["here"], {{ ephemeral: true }});
+        console.log("ready");
+        console.log(await audit.next().catch((error) => error.code));
+        await client.close();
+    """
+    with connect(server.url) as client, Proxy(server) as proxy:
+        space, process = client.space(name), javascript(source, proxy.url)
+        process.line()
+        proxy.drop_replies()
+        proxy.cut()
+        until(lambda: not space.count("here"))
+        space.unsubscribe("audit")
+        proxy.mend()
+        assert process.output() == ["unavailable"]
+        assert space.subscriptions() == []

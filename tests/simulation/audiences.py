@@ -1,6 +1,7 @@
 """The workloads of events. Each publishes `("event", number, channel)` in its own space; they differ in who listens."""
 
 from contextlib import suppress
+from itertools import count
 
 from linda_client import Overflow, Timeout, formal
 from tests.simulation.ledger import Mishap
@@ -138,6 +139,8 @@ class Tuners(Audience):
         self.probes.get(tuple(match), []).append(process)
 
     def judge(self, record):
+        for transcript in self.transcripts.values():  # the size of a gap includes the other channels' events
+            transcript.entries = [None if type(entry) is int else entry for entry in transcript.entries]
         super().judge([event for event in record if event[2] == 0])
         for process in self.subscriptions:
             channels = [probe[2] for probe, hearers in self.probes.items() if process in hearers]
@@ -151,15 +154,21 @@ class Relay(Audience):
         super().__init__(world)
         self.handled = set()
         self.holder = None
+        self.terms = count(1)
+        self.confirmed = set()
+        """The terms of the subscribers whose `subscribe` has returned. Each has its own, as a parameter."""
+        self.ousted = set()
 
     async def prepare(self, process):
         await super().prepare(process)
         await (await process.client.space(self.name).subscribe(EVENT, durable="relay")).close()
 
     async def serve(self, process):
-        usurps = self.world.stormy and self.random.random() < 0.03
+        is_away = self.holder is not None and not self.holder.connection.ready
+        usurps = self.world.stormy and self.random.random() < (0.5 if is_away else 0.03)
         if self.holder is not None and self.holder.alive and not usurps:
             await process.sleep(0.2)
+            await self._check_holder(process)
             return
         self.holder = process
         try:
@@ -181,10 +190,19 @@ class Relay(Audience):
         assert not (missed := sorted(set(record) - self.handled)), f"never handled: {missed}"
         assert not (phantoms := sorted(self.handled - set(record))), f"handled, though never published: {phantoms}"
 
+    async def _check_holder(self, process):
+        ousted = set(self.ousted)
+        for each in await process.client.space(self.name).subscriptions():
+            assert each["params"].get("term") not in ousted, f"back, though it was ousted: {each}"
+
     async def _hold(self, process):
         """An event counts as handled only once its work is done, so one that is cut short must come again."""
         space, buffer = process.client.space(self.name), self.random.choice([1, 4, 10_000])
-        async with space.subscribe(EVENT, durable="relay", buffer=buffer) as subscription:
+        term, earlier = next(self.terms), set(self.confirmed)
+        guard = {"where": "channel < 3 + term", "params": {"term": term}}
+        async with space.subscribe(EVENT, durable="relay", buffer=buffer, **guard) as subscription:
+            self.confirmed.add(term)
+            self.ousted |= earlier
             while not self.world.stormy or self.random.random() < 0.95:
                 event = await subscription.next()
                 await process.sleep(self.random.choice([0, 0, 0.02]))

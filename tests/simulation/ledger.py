@@ -3,14 +3,14 @@
 from collections import Counter
 from contextlib import contextmanager
 
-from linda_client import LeaseLost, StoreError, Timeout, Unavailable
+from linda_client import LeaseLost, SpaceFull, StoreError, Timeout, Unavailable
 
 
 class Mishap(Exception):
     """Raised by a workload on purpose, to abort a transaction or fail an attempt."""
 
 
-DID_NOT_HAPPEN = LeaseLost, Mishap, StoreError, Timeout, Unavailable
+DID_NOT_HAPPEN = LeaseLost, Mishap, SpaceFull, StoreError, Timeout, Unavailable
 
 
 class Ledger:

@@ -5,7 +5,13 @@ that follow it. The two ends learn of a cut at different times, so an old connec
 one's. Only requests are repeated, as they are when a POST is retried.
 """
 
+from linda.engine.access import Grant
 from linda.engine.calls import Link
+from linda.wire.rights import Right
+
+SECRET = "Secret"
+"""Is in the name of each space that the limited token may not read, and in each tuple and template of those."""
+LIMITED = Grant("limited", "", [("[a-z]*", Right.ADMIN)])
 
 _LATENCY = 0.004
 
@@ -47,10 +53,10 @@ class Lane:
 
 
 class Wire:
-    def __init__(self, world, connection):
-        self.link = Link()
+    def __init__(self, world, server, connection):
+        self._process = process = connection.process
+        self.link = Link(process.grant)
         self.sent = []
-        server, process = world.server, connection.process
         self.up = Lane(world, lambda frame: server.receive(self, frame), lambda: server.disconnect(self))
         self.down = Lane(
             world,
@@ -61,3 +67,7 @@ class Wire:
     def request(self, frame):
         self.sent.append(frame)
         self.up.send(frame)
+
+    def reply(self, frame):
+        assert self.link.grant is not LIMITED or SECRET.encode() not in frame, f"told to {self._process.name}: {frame}"
+        self.down.send(frame)

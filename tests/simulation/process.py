@@ -20,8 +20,8 @@ class Killed(BaseException):
 
 
 class Process:
-    def __init__(self, world, name, reconnect):
-        self.world, self.name = world, name
+    def __init__(self, world, name, reconnect, grant):
+        self.world, self.name, self.grant = world, name, grant
         self.alive = True
         self.tasks = []
         self._backlog = None  # while it is frozen: what it will do when it thaws
@@ -70,7 +70,7 @@ class Process:
 
 
 class Connection:
-    """What `AwaitingConnection` is to asyncio and a socket, this is to the clock and a wire."""
+    """What `AwaitingConnection` is to asyncio and a socket, this is to the clock and its wires."""
 
     def __init__(self, process, reconnect):
         self.process = process
@@ -79,12 +79,14 @@ class Connection:
         self.warner = Warner()
         self.callbacks = Callbacks(self.protocol.inbox)
         self.closed = self.unwanted = False
-        self.wire = None
         self.in_doubt = set()
         """After its death: the takes whose results no caller had got, and that it had not seen undone."""
         self._takes = set()
-        self._connect()
-        self._tick()
+        Line(process, self.protocol, self._world.random.choice(self._world.servers).url)
+
+    @property
+    def wires(self):
+        return [peer.shell.wire for peer in self.protocol.peers if peer.shell.wire]
 
     async def run(self, steps, name=""):
         self.require_open()
@@ -101,28 +103,64 @@ class Connection:
             return end.value
         except BaseException:
             self.protocol.abandon(calls, self._clock.now)
-            self._flush_soon()
+            self.nudge()
             raise
 
     def post(self, op, args):
         return self.send(Call(op, args))
 
     def send(self, call):
-        self._flush_soon()
+        self.nudge()
         self.protocol.post(call, self._clock.now)
         self._world.note(self.process.name, "posts", call.id, call.op, call.args)
         return call
 
     @property
     def ready(self):
-        return self.protocol.ready
+        return any(peer.ready for peer in self.protocol.peers)
 
     def nudge(self):
-        self._flush_soon()
+        for peer in self.protocol.peers:
+            peer.shell.hasten()
 
     def require_open(self):
         if self.closed:
             raise Killed
+
+    def die(self):
+        self.closed = True
+        self.in_doubt = self._takes.intersection(self.protocol._unsettled())
+        for wire in self.wires:
+            wire.up.close()
+
+    def _answer_to(self, call):
+        self.protocol.submit(call, self._clock.now)
+        self._world.note(self.process.name, "asks", call.id, call.op, call.args)
+        if call.op == "take":
+            self._takes.add(call.id)
+        self.nudge()
+
+        def arrange(resume):
+            call.wake = lambda call: self.process.after(self._world.random.uniform(0, _SCHEDULING), resume)
+
+        return Pause(arrange)
+
+
+class Line:
+    """The I/O of one protocol: one wire after another, to one server."""
+
+    def __init__(self, process, protocol, address):
+        self.process, self.protocol, self.address = process, protocol, address
+        self._world, self._clock = process.world, process.world.clock
+        protocol.shell, self.wire = self, None
+        process.after(0, self._connect)
+        process.after(0, self._tick)
+
+    def dial(self, node):
+        return Line(self.process, self.protocol.sibling(node, self._clock.now), node).protocol
+
+    def hasten(self):
+        self.process.after(0, self._flush)
 
     def receive(self, wire, frame):
         if wire is self.wire:
@@ -131,40 +169,26 @@ class Connection:
             self._flush()
 
     def drop(self, wire):
-        if wire is self.wire:
-            self._world.note(self.process.name, "loses its connection")
+        if wire is self.wire is not None:
+            self._world.note(self.process.name, "loses its connection to", self.address)
             self.wire = None
             wire.up.close()
             self.protocol.lost(self._clock.now)
             self._connect_later()
 
-    def die(self):
-        self.closed = True
-        unsettled = self.protocol._calls.values()
-        self.in_doubt = self._takes & {call.args["call"] if call.op == "cancel" else call.id for call in unsettled}
-        if self.wire is not None:
-            self.wire.up.close()
-
-    def _answer_to(self, call):
-        self.protocol.submit(call, self._clock.now)
-        self._world.note(self.process.name, "asks", call.id, call.op, call.args)
-        if call.op == "take":
-            self._takes.add(call.id)
-        self._flush_soon()
-
-        def arrange(resume):
-            call.wake = lambda call: self.process.after(self._world.random.uniform(0, _SCHEDULING), resume)
-
-        return Pause(arrange)
+    @property
+    def _is_needed(self):
+        return self.protocol in self.protocol.peers
 
     def _connect(self):
-        wire = Wire(self._world, self)
-        if self._world.server.accept(wire):
-            self.wire = wire
-            self.protocol.opened(self._clock.now)
-            self._flush()
-        else:
-            self._connect_later()
+        if self._is_needed:
+            server = self._world.server_at(self.address)
+            if server.accept(wire := Wire(self._world, server, self)):
+                self.wire = wire
+                self.protocol.opened(self._clock.now)
+                self._flush()
+            else:
+                self._connect_later()
 
     def _connect_later(self):
         self.process.after(self._world.random.uniform(0, 0.3), self._connect)
@@ -173,10 +197,8 @@ class Connection:
         if not self.protocol.tick(self._clock.now):
             self.drop(self.wire)
         self._flush()
-        self.process.after(self.protocol.glance, self._tick)
-
-    def _flush_soon(self):
-        self.process.after(0, self._flush)
+        if self._is_needed:
+            self.process.after(self.protocol.glance, self._tick)
 
     def _flush(self):
         while self.wire is not None and (frame := self.protocol.outgoing(self._clock.now)):

@@ -6,8 +6,11 @@ from linda.engine.engine import Engine
 from linda.errors import StoreError
 from linda.limits import DEFAULT_LIMITS, UNLIMITED
 from linda.wire import cbor, protocol
+from linda.wire.names import principal
+from tests.simulation.recount import check_memory
 
-_MEMORY = 2**40  # never reached, but only under a limit does the engine weigh what it keeps
+AMPLE = 2**40  # bytes; never reached, but only under a limit does the engine weigh what it keeps
+_RECOUNT_EVERY = 7  # batches
 
 
 class Store:
@@ -21,26 +24,32 @@ class Store:
             else:
                 self.records[address] = cbor.dumps(value)
 
-    def load(self):
+    def load(self, spaces=None):
         return [
-            (scope, kind, [key], [cbor.loads(data, UNLIMITED)]) for (scope, kind, key), data in self.records.items()
+            (scope, kind, [key], [cbor.loads(data, UNLIMITED)])
+            for (scope, kind, key), data in self.records.items()
+            if spaces is None or principal(scope) in spaces
         ]
 
 
 class Server:
-    def __init__(self, world):
+    def __init__(self, world, url):
         self._world, self._clock, self._random = world, world.clock, world.random
-        self.store = Store()
+        self.url, self.store = url, world.store
         self.engine = None
         self.failures = 0
         """How many of the next commits report a failure."""
-        self.answers = {}
-        """The last result that the engine gave to each (client, call), whether or not it arrived."""
+        self._memory = AMPLE
         self._wires = {}
         self._committing = None
+        self._batches = 0
         self._alarm_at = inf
         self._commit_time = self._random.choice([0.001, 0.01, 0.05])
         self._start({})
+
+    @property
+    def is_committed(self):
+        return self._committing is None and not self.engine.needs_commit
 
     def accept(self, wire):
         if self.engine is not None:
@@ -57,23 +66,47 @@ class Server:
             self.engine.disconnect(wire.link, self._clock.now)
             self._flush()
 
+    def act(self, change, *args):
+        if self.engine is not None:
+            self.engine.advance(self._clock.now)
+            change(*args)
+            self._flush()
+
+    def read_clock(self):
+        self.act(lambda: self.engine.set_clock(self._clock.now, self._world.wall))
+
+    def limit_memory(self, full):
+        if self.engine is not None:
+            self._memory = self.engine.state.commons.memory.used if full else AMPLE
+            self.engine.state.commons.memory.limit = self._memory
+        elif not full:
+            self._memory = AMPLE
+
     def crash(self, downtime):
         if self.engine is not None:
-            self._stop(downtime, refusals={})
+            self._stop(downtime, refusals={}, lands=self._random.random() < 0.5)
 
     def checkpoint(self):
         """Store the changes that were waiting to ride on a later commit."""
-        self.store.commit(self.engine.drain(everything=True).changes)
+        batch = self._drain(everything=True)
+        self.store.commit(batch.changes)
+        self._deliver(batch)
+
+    def _make_engine(self, records, placement=None):
+        return Engine(self._clock.now, "store", records, DEFAULT_LIMITS, self._memory, placement, self._world.wall)
+
+    def _load(self):
+        self.engine = self._make_engine(self.store.load())
 
     def _start(self, refusals):
-        self._world.note("the server starts")
-        self.engine = Engine(self._clock.now, "store", self.store.load(), max_memory=_MEMORY)
+        self._world.note(self.url, "starts")
+        self._load()
         self.engine.refusals = refusals
         self._flush()
 
-    def _stop(self, downtime, refusals):
-        """Nobody can tell whether the commit in flight has landed."""
-        if self._committing is not None and self._random.random() < 0.5:
+    def _stop(self, downtime, refusals, lands):
+        self._world.reloads += 1
+        if self._committing is not None and lands:
             self._world.note("the commit in flight lands")
             self.store.commit(self._committing.changes)
         for wire in self._wires.values():
@@ -97,11 +130,16 @@ class Server:
 
     def _drain(self, everything):
         batch = self.engine.drain(everything)
+        self._batches += 1
+        if self._batches % _RECOUNT_EVERY == 0:
+            check_memory(self.engine)
         for link, replies in batch.replies.items():
             for id, status, body in replies:
-                self._world.note("the server answers", link.client and link.client.id, id, status, body)
+                self._world.note(self.url, "answers", link.client and link.client.id, id, status, body)
                 if status == protocol.DONE:
-                    self.answers[link.client.id, id] = body
+                    self._world.answers[link.client.id, id] = body
+                elif status == protocol.FAILED and id:
+                    self._world.refused.add((link.client.id, id))
         return batch
 
     def _ring(self, deadline):
@@ -117,7 +155,7 @@ class Server:
             self.failures -= 1
             self._world.note("a commit fails", batch.effects)
             refusals = self.engine.refusals | dict.fromkeys(batch.effects, StoreError("the disk is full"))
-            self._stop(self._random.uniform(0, 0.1), refusals)
+            self._stop(self._random.uniform(0, 0.1), refusals, lands=self._random.random() < 0.5)
             return
         self.store.commit(batch.changes)
         self._committing = None
@@ -127,7 +165,7 @@ class Server:
     def _deliver(self, batch):
         for link, replies in batch.replies.items():
             if wire := self._wires.get(link):
-                wire.down.send(cbor.dumps(replies))
+                wire.reply(cbor.dumps(replies))
         for link in batch.cut:
             if wire := self._wires.pop(link, None):
                 wire.down.close()

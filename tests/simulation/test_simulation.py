@@ -5,12 +5,17 @@ import re
 
 import pytest
 
-from linda.engine import outcomes, presence, transactions
+from linda.engine import cancelling, ephemeral, outcomes, presence, subscribers, subscribing, transactions
+from linda.engine.access import Grant
 from linda.events.stream import Feed, Stream
+from linda.space.transaction import Transaction
 from linda_client._decoding import Decoder
+from linda_client._protocol import Protocol
 from linda_client._subscription import BaseSubscription
 from tests.simulation.audiences import Broadcast, Latecomers, Relay, Tuners
-from tests.simulation.workloads import Handover, Jobs
+from tests.simulation.mixtures import Bursts, Errands, Parcels, Payroll, Reminders, Settings
+from tests.simulation.server import Server
+from tests.simulation.workloads import Handover, Jobs, Transfers
 from tests.simulation.world import World
 
 _BATCH = 50
@@ -52,9 +57,34 @@ def handle_on_receipt(subscription, once=False, take=BaseSubscription._take):
     return event
 
 
+def withdraw_held_orphans_too(state, owners, withdraw=ephemeral.withdraw_orphans):
+    for client in filter(None, map(state.clients.get, owners)):
+        for seq, space in list(state.commons.owned.get(client.id, {}).items()) if client.gone else ():
+            space.release([space.place_of(seq)[0]])
+    withdraw(state, owners)
+
+
+def excuse_everyone(state, client, catch_up=presence.catch_up):
+    state.awake_since = state.commons.now + 3
+    catch_up(state, client)
+
+
+def require_memory_regardless(state, tx, tuples, freed=0):
+    state.commons.memory.require(tuples)
+
+
+def give_back_untold(state, client, tx, space, rows, seq, give_back=cancelling._give_back):
+    give_back(state, client, tx, space, rows, 0)
+
+
+def hand_over_at_once(protocol, hand_over=Protocol._hand_over):
+    protocol._revision = 0
+    hand_over(protocol)
+
+
 SABOTAGE = {
     "retry bookkeeping": (outcomes, "remember", nothing, Handover, "doubled|lost"),
-    "giving back": (outcomes, "_give_back", nothing, Handover, "lost"),
+    "giving back": (cancelling, "_give_back", nothing, Handover, "lost"),
     "leases": (transactions, "_watch_lease", nothing, Jobs, "still waiting"),
     "forgetting clients": (presence, "_clear", nothing, Handover, "leaked"),
     "word of a gap": (Feed, "miss", nothing, Broadcast, "unheard"),
@@ -63,6 +93,18 @@ SABOTAGE = {
     "existing tuples": (Feed, "begin_with", nothing, Latecomers, "unheard"),
     "judging again": (Decoder, "accepts", lambda *arguments: True, Tuners, "stale"),
     "waiting for the handler": (BaseSubscription, "_take", handle_on_receipt, Relay, "never handled"),
+    "room for a result": (transactions, "require_memory", require_memory_regardless, Jobs, "no room for the result"),
+    "sparing a job its attempt": (transactions, "NO_ATTEMPT", "never said", Jobs, "dead because"),
+    "sparing a held ephemeral tuple": (ephemeral, "withdraw_orphans", withdraw_held_orphans_too, Errands, "doubled"),
+    "voiding a replaced take": (outcomes, "supersede", nothing, Settings, "back from being removed"),
+    "telling of a take once": (cancelling, "_give_back", give_back_untold, Parcels, "taken twice"),
+    "refusing an ousted subscriber": (subscribing, "_require_last", nothing, Relay, "ousted"),
+    "a grace of each client's own": (presence, "catch_up", excuse_everyone, Jobs, "still waiting"),
+    "aliases for groups": (subscribers, "_disguised", lambda entry, *rest: entry, Payroll, "told to"),
+    "rights on others' spaces": (Grant, "has_all", lambda *arguments: True, Payroll, "told to"),
+    "order through a move": (Protocol, "_hand_over", hand_over_at_once, Bursts, "out of order"),
+    "following the clock": (Server, "read_clock", nothing, Reminders, "stamped"),
+    "charging for drafts": (Transaction, "_charge", nothing, Transfers, "miscounted"),
 }
 
 

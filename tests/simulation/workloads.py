@@ -1,12 +1,13 @@
 """What the simulated clients do, through the public asyncio API. To add a workload, write a class and list it."""
 
+import re
 from asyncio import CancelledError
 from contextlib import suppress
 from itertools import count
 
 from linda.limits import UNLIMITED
 from linda.wire import cbor
-from linda_client import StoreError, call, expr
+from linda_client import SpaceFull, StoreError, call, expr
 from linda_client._call import Call
 from tests.simulation.ledger import Ledger, Mishap
 
@@ -105,7 +106,7 @@ class Transfers(Workload):
 
 
 class Jobs(Workload):
-    """Claims: whoever dies, each job ends with one result, or among the dead."""
+    """Claims: whoever dies, each job ends with one result, or among the dead. A full server is no job's fault."""
 
     async def act(self, process):
         job = "job", next(self.numbers)
@@ -116,7 +117,12 @@ class Jobs(Workload):
         terms = {"lease": self.random.choice(LEASES), "attempts": 3, "backoff": self.random.choice([0, 0.1])}
         async with process.client.space("jobs").claim("job", int, timeout=self.timeout(), **terms) as claim:
             assert claim.attempt <= 3, f"attempt {claim.attempt} at {claim.match}"
-            await claim.space("results").out(claim.match)
+            try:
+                await claim.space("results").out(claim.match)
+            except SpaceFull:
+                raise AssertionError(f"no room for the result of {claim.match}, which is no larger") from None
+            if self.random.random() < 0.3:
+                await claim.space("results").publish("progress", "." * 5000)
             await self.dawdle(process)
             if self.random.random() < 0.1:
                 await claim.release(delay=0.1)
@@ -126,7 +132,10 @@ class Jobs(Workload):
 
     async def audit(self, process):
         space = process.client.space
-        self.ledger.balance(await space("results").in_many(...) + await space("jobs.dead").in_many(...))
+        dead = await space("jobs.dead").in_many(...)
+        self.ledger.balance(await space("results").in_many(...) + dead)
+        blameless = [job for job in dead if re.search("SpaceFull|StoreError", job.meta.error.splitlines()[-1])]
+        assert not blameless, f"dead because the server was full: {blameless}"
 
 
 class OnceKeys(Workload):
@@ -204,7 +213,7 @@ class Evals(Workload):
                 return await process.connection.run(_finish(tx, outcome))
 
     async def drain(self, process):
-        while self.world.server.engine.state.evals.pending("powers"):
+        while any(server.engine.state.evals.pending("powers") for server in self.world.servers):
             await process.sleep(0.5)
 
     async def audit(self, process):
@@ -212,13 +221,13 @@ class Evals(Workload):
 
 
 def _work():
-    work = Call("work", {"spaces": ["powers"], "modules": ["powers"]})
+    work = Call("work", {"spaces": ["powers"], "modules": ["powers"], "at": "powers"})
     _, (row,), *_ = yield work
     return work.id, cbor.unpack_fields(row[1], UNLIMITED)
 
 
 def _finish(tx, outcome):
-    yield "finish", {"tx": tx} | outcome
+    yield "finish", {"tx": tx, "at": "powers"} | outcome
 
 
 WORKLOADS = [Handover, Transfers, Jobs, OnceKeys, Registry, Evals]

@@ -6,21 +6,27 @@ subtle ones.
 
 from asyncio import CancelledError
 from contextlib import suppress
-from itertools import count
+from itertools import chain, count, product
 from random import Random
 
+from linda.engine.access import OPEN
 from linda.engine.state import _SPACE_BYTES, POOLS
 from linda.wire.rows import rows_in
 from linda_client import OutcomeUnknown
 from tests.simulation.audiences import AUDIENCES
 from tests.simulation.clock import Clock
-from tests.simulation.faults import FAULTS
+from tests.simulation.cluster import Cluster
+from tests.simulation.faults import FAULTS, move
 from tests.simulation.ledger import DID_NOT_HAPPEN
+from tests.simulation.mixtures import MIXTURES
+from tests.simulation.network import LIMITED
 from tests.simulation.process import GRACE, Process
-from tests.simulation.server import Server
+from tests.simulation.server import Server, Store
 from tests.simulation.workloads import LEASES, WORKLOADS
 
 _PROCESSES = 3
+_CLUSTERED = 0.4  # the share of the runs
+_NOMAD = "nomad"  # a space that has a client's record, and goes on moving after the storm
 _STORMS = [(3, 0.03), (3, 0.1), (3, 0.3), (12, 0.3)]  # seconds in all, and between faults; the last outlasts a grace
 _FAULT_LENGTHS = [0.02] * 8 + [0.3] * 8 + [1.5] * 3 + [6, 15]  # about the offer, the grace, the leases and the pings
 _AFTERMATH = 4 + GRACE + max(filter(None, LEASES))  # for a restarted server to give up on the dead
@@ -34,11 +40,21 @@ class World:
         self.random = Random(seed)
         self.clock = Clock()
         self.history = []
-        self.server = Server(self)
-        kinds = [only] if only else self.random.sample(WORKLOADS + AUDIENCES, self.random.randint(1, 2))
+        self.answers = {}
+        """The last result that an engine gave to each (client, call), whether or not it arrived."""
+        self.refused = set()
+        """Each (client, call) that an engine has refused, likewise."""
+        self.reloads = 0
+        """How often spaces have had to be loaded again, after a restart or a move."""
+        self.skew = self.greatest_skew = self.clock_steps = 0
+        self.store = Store()
+        self.cluster = Cluster(self, self.random.randint(2, 3)) if self.random.random() < _CLUSTERED else None
+        self.servers = self.cluster.nodes if self.cluster else [Server(self, "http://server")]
+        kinds = [only] if only else self.random.sample(WORKLOADS + AUDIENCES + MIXTURES, self.random.randint(1, 2))
         self.workloads = [kind(self) for kind in kinds]
         self.living, self.dead = [], []
         self._faults = self.random.sample(FAULTS, self.random.randint(2, len(FAULTS)))
+        self._faults += [move] * len(self._faults) if self.cluster else []
         self._names = (f"p{number}" for number in count())
         self.stormy = self._serving = True
         self._actors = []
@@ -57,6 +73,19 @@ class World:
     def note(self, *what):
         self.history.append((self.clock.now, *what))
 
+    @property
+    def wall(self):
+        return self.clock.now + self.skew
+
+    def set_skew(self, skew):
+        self.skew, self.greatest_skew = skew, max(skew, self.greatest_skew)
+        self.clock_steps += 1
+        for server in self.servers:
+            server.read_clock()
+
+    def server_at(self, url):
+        return next(server for server in self.servers if server.url == url)
+
     def replace(self, process):
         self._kill(process)
         self._hire()
@@ -64,9 +93,7 @@ class World:
     def handed_to_the_dead(self):
         """The tuples that were on their way to a caller when its process died."""
         calls = [(process.name, id) for process in self.dead for id in process.connection.in_doubt]
-        return [
-            tuple(row[1]) for found in filter(None, map(self.server.answers.get, calls)) for row in rows_in(found[1])
-        ]
+        return [tuple(row[1]) for found in filter(None, map(self.answers.get, calls)) for row in rows_in(found[1])]
 
     def _storm(self):
         for _ in range(_PROCESSES):
@@ -91,7 +118,10 @@ class World:
         self.stormy = False
         self.clock.run(max(self._faults_end - self.clock.now, 0))
         self.note("the faults are over")
-        self.server.failures = 0
+        for server in self.servers:
+            server.failures = 0
+        if self.cluster:
+            self._keep_moving()
         self.clock.run(_AFTERMATH)
         self._finish(self._actors)
         self._each("drain")
@@ -102,27 +132,35 @@ class World:
                 task.interrupt(CancelledError())
             self._finish(process.tasks)
 
+    def _keep_moving(self):
+        """In a living cluster some group is always on its way. That must hold up nothing in the others."""
+        if self._serving:
+            self.cluster.move(_NOMAD, self.random.choice(self.servers))
+            self.clock.after(0.5, self._keep_moving)
+
     def _check_for_leaks(self):
         self.clock.run(2)  # for the last acknowledgements
-        state = self.server.engine.state
-        for process in self.living:
+        states = [server.engine.state for server in self.servers]
+        for state, process in product(states, self.living):
             client = state.clients[process.name]
             kept = {kind: list(getattr(client, kind)) for kind in ("calls", "offers", "outcomes", "tenures")}
             assert not any(kept.values()), f"leaked for {process.name}, which is idle: {kept}"
-        for client, stream in state.subscribers.streams.items():
+        for client, stream in chain.from_iterable(state.subscribers.streams.items() for state in states):
             assert client.link is None or not stream._kept, f"leaked for {client.name}, which has heard all: events"
         self._kill_all()
         self.clock.run(_FORGOTTEN)
-        subscribed = [*state.subscribers.streams, *state.subscribers.durables, *state.commons.watched]
-        assert not subscribed, f"leaked from subscriptions: {subscribed}"
-        self.server.checkpoint()
-        records = [address for address in self.server.store.records if address[1] not in _LASTING]
+        for server, state in zip(self.servers, states, strict=True):
+            subscribed = [*state.subscribers.streams, *state.subscribers.durables, *state.commons.watched]
+            assert not subscribed, f"leaked from subscriptions: {subscribed}"
+            assert not (state.undoable or state.sleepers or state.connected), "leaked from clients"
+            server.checkpoint()
+            leaked = state.commons.memory.used - _SPACE_BYTES * len(state.spaces.keys() - POOLS)
+            assert leaked == 0, f"leaked in memory: {leaked} bytes"
+        records = [address for address in self.store.records if address[1] not in _LASTING]
         assert not records, f"leaked in the store: {records}"
-        leaked = state.commons.memory.used - _SPACE_BYTES * len(state.spaces.keys() - POOLS)
-        assert leaked == 0, f"leaked in memory: {leaked} bytes"
 
     def _hire(self):
-        process = self._start(reconnect=self.random.choice([None, 30, 1]))
+        process = self._start(self.random.choice([None, 30, 1]), self.random.choice([OPEN, LIMITED]))
         for workload in self.workloads:
             name = type(workload).__name__
             acting = self._repeat(workload.act, process, pace=0.6, wanted=lambda: self.stormy)
@@ -140,6 +178,8 @@ class World:
     def _each(self, step):
         """Run a step of every workload, in a process that meets no faults."""
         process = self._start(reconnect=None)
+        if self.cluster and step == "prepare":
+            self._finish([process.spawn(_NOMAD, process.client.space(_NOMAD).out("tent", ttl=0))])
         self._finish([process.spawn(f"{type(w).__name__}.{step}", getattr(w, step)(process)) for w in self.workloads])
         self._kill(process)
 
@@ -147,8 +187,8 @@ class World:
         ended = self.clock.run(_PATIENCE, until=lambda: all(task.done for task in tasks))
         assert ended, f"still waiting: {[task.name for task in tasks if not task.done]}"
 
-    def _start(self, reconnect):
-        self.living.append(Process(self, next(self._names), reconnect))
+    def _start(self, reconnect, grant=OPEN):
+        self.living.append(Process(self, next(self._names), reconnect, grant))
         return self.living[-1]
 
     def _kill(self, process):

@@ -42,9 +42,10 @@ export class Cluster {
     return this.#remember(place, choice[++this.#turn % choice.length]);
   }
 
-  /** @param {Call} call @param {string} node @param {number} now */
-  moved(call, node, now) {
-    this.#remember(call.place, this.#member(node, now)).takeOn(call);
+  /** @param {string | undefined} place @param {string} node @param {Call[]} calls @param {number} now */
+  moved(place, node, calls, now) {
+    const heir = this.#remember(place, this.#member(node, now));
+    for (const call of calls) heir.takeOn(call);
   }
 
   /** @param {Roster} roster @param {number} now */

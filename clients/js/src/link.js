@@ -15,7 +15,7 @@ import { local, remembered, waits } from "./facts.js";
 import { Call } from "./session.js";
 import { Stream } from "./stream.js";
 
-/** @import { Cluster } from "./cluster.js" */
+/** @import { Cluster, Roster } from "./cluster.js" */
 /** @import { Args, Caller, Session } from "./session.js" */
 
 const [DONE, FAILED, AGAIN, NOTE, EVENTS, MOVED, ROSTER] = [0, 1, 2, 3, 4, 5, 6];
@@ -41,6 +41,11 @@ export class Link {
   #unsent = new Set();
   /** @type {number[]} */
   #acks = [];
+  #revision = 0;
+  /** @type {Map<string | undefined, string>} The places that have moved, each with its new node. */
+  #leaving = new Map();
+  /** @type {Set<number>} Outcomes that this node has loaded, and may never hear of otherwise. */
+  #inherited = new Set();
   /** @type {string | null} */
   #store = null;
   /** @type {LindaError | null} For the next caller. */
@@ -85,7 +90,7 @@ export class Link {
 
   /** A feed goes wherever the request for its subscription does. @param {Call} call */
   takeOn(call) {
-    call.link = this;
+    [call.link, call.out] = [this, false];
     if (call.feed) call.feed.stream = this.stream;
     this.#unsent.add(call);
   }
@@ -96,6 +101,7 @@ export class Link {
     const calls = [...this.#post(this.stream.loseAll(), now), ...earlier];
     for (const call of calls) if (!call.place && local.has(call.op)) this.#answer(call, DONE, null, now);
     this.#unsent.clear();
+    this.#leaving.clear();
     this.unwanted = true;
     return calls.filter((call) => this.#session.calls.has(call.id));
   }
@@ -117,6 +123,7 @@ export class Link {
     this.#helloId = this.#session.nextId();
     this.#frames = 1;
     this.#acks = [];
+    this.#leaving.clear();
     this.#pinged = this.#spoke = now;
     this.refusal = null;
     this.unwanted = false;
@@ -137,6 +144,9 @@ export class Link {
       // It goes first, since a later request may end a subscription that it speaks of.
       this.#unsent = new Set([this.submit("consumed", this.stream.report(), now), ...this.#unsent]);
     }
+    // These go with the others for their place, to its new node.
+    if (this.#leaving.size)
+      for (const call of this.#unsent) if (this.#leaving.has(call.place)) this.#unsent.delete(call);
     while (this.#unsent.size || this.#acks.length >= ACKS) {
       const parts = [OPEN_ARRAY, encode(++this.#frames), encode(this.#acks.splice(0, ACKS))];
       let size = 0;
@@ -145,7 +155,7 @@ export class Link {
         if (size && size + bytes.length > this.#session.room) break;
         size += bytes.length;
         parts.push(bytes);
-        call.sent = true;
+        call.sent = call.out = true;
         this.#unsent.delete(call);
       }
       this.#spoke = now;
@@ -158,12 +168,13 @@ export class Link {
     for (const [id, status, body] of decode(frame)) {
       const call = this.#session.calls.get(id);
       if (status === EVENTS) this.#post(this.stream.receive(body[0], body[1], body[2]), now);
-      else if (status === ROSTER) this.#cluster.hear(body, now);
+      else if (status === ROSTER) this.#hear(body, body.outcomes ?? [], now);
       else if (status === NOTE) this.#session.warn(body);
       else if (call?.link === this) this.#answer(call, status, body, now);
       else if (status === DONE && id === this.#helloId) this.#welcome(body, now);
       else if (status === FAILED && (id === 0 || id === this.#helloId)) this.refusal = new LindaError(body[0], body[1]);
     }
+    this.#handOver(now);
     if (this.refusal) this.failAll(this.refusal, now);
     if (this.ready) [this.#heard, this.#pinged] = [now, null];
   }
@@ -174,6 +185,9 @@ export class Link {
     if (now - this.#ticked > OVERDUE && this.#pinged !== null) this.#pinged = now;
     this.#ticked = now;
     this.stream.due ||= this.stream.hasNews;
+    this.#handOver(now); // the last call that it waited for may have been abandoned
+    const unsettled = new Set(this.#inherited.size ? this.#session.unsettled : []);
+    for (const id of this.#inherited) if (!unsettled.has(id) && this.#inherited.delete(id)) this.#acks.push(id);
     const awaited = this.#awaited();
     for (const call of awaited) this.#expire(call, now);
     const quiet = awaited.some((call) => now - this.#heard >= (call.deadline < now ? 0 : WAITING_PING));
@@ -193,6 +207,24 @@ export class Link {
     return requests.map(([op, args]) => this.submit(op, args, now));
   }
 
+  /** @param {Roster} roster @param {number[]} outcomes @param {number} now */
+  #hear(roster, outcomes, now) {
+    for (const id of outcomes) this.#inherited.add(id);
+    this.#cluster.hear(roster, now);
+  }
+
+  /** The calls for a place that has moved go together and in order, once this node has returned them all. @param {number} now */
+  #handOver(now) {
+    for (const [place, node] of this.#leaving) {
+      const calls = this.#session.callsOn(this).filter((call) => call.place === place);
+      const returned = calls.filter((call) => !call.out);
+      if (returned.length < calls.length && this.#revision) continue; // an older node may keep some
+      this.#leaving.delete(place);
+      for (const call of returned) this.#unsent.delete(call);
+      this.#cluster.moved(place, node, returned, now);
+    }
+  }
+
   #awaited() {
     return this.#session.callsOn(this).filter((call) => call.caller);
   }
@@ -205,8 +237,9 @@ export class Link {
 
   /** @param {Call} call @param {number} status @param {any} body @param {number} now */
   #answer(call, status, body, now) {
+    call.out = false;
     if (status === AGAIN) return void this.#unsent.add(call);
-    if (status === MOVED) return this.#cluster.moved(call, body, now);
+    if (status === MOVED) return void this.#leaving.set(call.place, body);
     this.#remove(call);
     if (call.undoes) this.#acks.push(call.undoes);
     if (status === FAILED) {
@@ -239,7 +272,7 @@ export class Link {
   }
 
   /** @param {any} welcome @param {number} now */
-  #welcome({ limits, store, known, stream, cluster }, now) {
+  #welcome({ limits, store, known, stream, cluster, outcomes, revision = 0 }, now) {
     this.node ??= cluster?.node ?? null;
     if (cluster && cluster.node !== this.node) {
       this.unwanted = true;
@@ -257,13 +290,14 @@ export class Link {
       const doubtful = this.#awaited().filter((call) => call.sent && remembered.has(call.op));
       for (const call of doubtful) this.#withdraw(call, doubt(call, "forgot this client"), now);
     }
-    this.#store = store;
+    this.stream.resumes = revision > 0 && (this.#store ?? store) === store;
+    [this.#store, this.#revision] = [store, revision];
     const earlier = this.#session.callsOn(this);
     this.#unsent.clear();
     this.#post(this.stream.resume(stream), now);
-    for (const call of earlier) this.#unsent.add(call);
-    this.ready = true;
-    if (cluster) this.#cluster.hear(cluster, now);
+    for (const call of earlier) this.takeOn(call);
+    [this.ready, this.stream.resumes] = [true, revision > 0];
+    if (cluster) this.#hear(cluster, outcomes, now);
   }
 }
 

@@ -22,6 +22,8 @@ export const placeOf = (args) => args.at ?? args.space;
 export class Call {
   /** Whether a server may have seen it. */
   sent = false;
+  /** Whether the present connection has carried it, and has not returned it. */
+  out = false;
   /** The id of the abandoned call that this one cancels. */
   undoes = 0;
   /** @type {Feed | undefined} What a `subscribe` is for. */

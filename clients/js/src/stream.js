@@ -16,6 +16,8 @@ export class Stream {
   received = 0;
   /** Whether a report should go without waiting for another request. */
   due = false;
+  /** Whether the server understands `resume`, and still has the store in which the subscriptions were made. */
+  resumes = false;
   #feeds;
   #reported = 0;
   /** @type {Set<Feed>} */
@@ -130,7 +132,7 @@ export class Stream {
   #lose(feed) {
     this.#drained.delete(feed);
     feed.beginAgain();
-    return ["subscribe", { ...feed.args, existing: false }];
+    return ["subscribe", { ...feed.args, existing: false, resume: this.resumes || undefined }];
   }
 
   /** A new stream counts from nothing, and sends a durable subscription's unhandled events again. @param {number} epoch */

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from linda_client._sinks import Sink
 
 _clients: "weakref.WeakSet[BaseClient[Any]]" = weakref.WeakSet()
-_connecting = threading.Lock()
+_connecting = threading.RLock()
 
 
 class BaseClient(Generic[SpaceT]):
@@ -128,7 +128,7 @@ def live_connections() -> list[Connection]:
 
 def _after_fork() -> None:
     global _connecting
-    _connecting = threading.Lock()
+    _connecting = threading.RLock()
     for client in _clients:
         if client._current is not None and not client._current.closed:
             client._current.forsake()

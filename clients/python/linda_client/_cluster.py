@@ -42,9 +42,10 @@ class Cluster:
             protocol = self._routes.setdefault(place, protocol)  # so that the calls for a place keep their order
         return protocol
 
-    def moved(self, call: Call, node: str) -> None:
-        heir = self._routes[call.place] = self._protocol_for(node)
-        heir.take_on(call)
+    def moved(self, place: str, node: str, calls: list[Call]) -> None:
+        heir = self._protocol_for(node)
+        heir.take_on(calls)
+        self._routes[place] = heir  # last, so that another thread's new call comes behind these
 
     def hear(self, roster: dict[str, Any], now: float) -> None:
         if roster["time"] <= self._roster_time or not roster["nodes"]:
@@ -71,5 +72,8 @@ class Cluster:
         self._routes = {place: protocol for place, protocol in list(self._routes.items()) if protocol is not gone}
         if gone is not self.protocols[0]:
             self.protocols = [protocol for protocol in self.protocols if protocol is not gone]
+        bequests: dict[Protocol, list[Call]] = {}
         for call in gone.retire(now):
-            self.route(call).take_on(call)
+            bequests.setdefault(self.route(call), []).append(call)
+        for heir, calls in bequests.items():
+            heir.take_on(calls)

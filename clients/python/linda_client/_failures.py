@@ -30,8 +30,3 @@ def as_exception(error: BaseException) -> Exception:
     failure = RuntimeError(f"the handler ended with {error!r}")
     failure.__cause__ = error
     return failure
-
-
-def unless_interruption(error: BaseException | None) -> BaseException | None:
-    """Like `as_exception`, but an interruption stays what it is."""
-    return as_exception(error) if error is not None and is_failure(error) else error

@@ -109,6 +109,8 @@ class Inbox:
         self.due = False
         """There are requests that should go with the next frame."""
         self.regrouped: Callable[[str, str], None] = lambda group, former: None
+        self.resumes = False
+        """The server understands `resume`, and still has the store in which the subscriptions were made."""
         self._ids = count(1)
         self._everywhere: dict[int, Feed] = {}
         self._renewals: list[dict[str, Any]] = []
@@ -238,7 +240,7 @@ class Inbox:
         feed.consumed = feed.reported = 0
         self.drained.pop(feed, None)
         feed.clear() if "durable" in feed.args else feed.push(Gap(None))
-        return feed.args | {"existing": False}
+        return feed.args | {"existing": False} | ({"resume": True} if self.resumes else {})
 
     def _enter(self, epoch: int) -> None:
         """A new stream counts from nothing, and sends a durable subscription's unhandled events again."""

@@ -63,6 +63,9 @@ class Protocol:
         self._calls: dict[int, Call] = {}  # the unsettled ones
         self._unsent: deque[Call] = deque()
         self._acks: list[int] = []
+        self._revision = 0
+        self._leaving: dict[str, str] = {}  # the places that have moved, each with its new node
+        self._inherited: set[int] = set()  # outcomes that this node has loaded, and may never hear of otherwise
         self._greeting: Call | None = None
         self._connection = self._frames = 0
         self._connected = False
@@ -129,15 +132,16 @@ class Protocol:
             call.via = via
         return self.submit(call, now)
 
-    def take_on(self, call: Call) -> None:
-        """A call that another node's protocol had."""
-        former, call.via, call.sent_on = call.via, self, call.sent_on and -1
-        self._calls[call.id] = call
-        if former is not self:
-            former._calls.pop(call.id, None)
-        if call.op == "subscribe":
-            self.inbox.take_in(call.args["id"])
-        self._unsent.append(call)
+    def take_on(self, calls: list[Call]) -> None:
+        """Calls that a node has returned, or has left unanswered. They go before any that are waiting to be sent."""
+        for call in calls:
+            former, call.via, call.sent_on = call.via, self, call.sent_on and -1
+            self._calls[call.id] = call
+            if former is not self:
+                former._calls.pop(call.id, None)
+            if call.op == "subscribe":
+                self.inbox.take_in(call.args["id"])
+        self._unsent.extendleft(reversed(calls))
         self.shell.hasten()
 
     def retire(self, now: float) -> list[Call]:
@@ -148,6 +152,7 @@ class Protocol:
             if not call.place and call.facts.local:
                 call.end(True)
         self._unsent.clear()
+        self._leaving.clear()
         return [call for call in dict.fromkeys([*renewals, *self._calls.values()]) if not call.done]
 
     def settle(self, calls: Iterable[Call]) -> None:
@@ -183,10 +188,9 @@ class Protocol:
         self._connection, self.retired = next(self._connections), False
         self._connected, self._frames, self.pulse.pinged, self.refusal = True, 0, now, None
         self._acks.clear()
-        calls = [call for peer in self.peers for call in list(peer._calls.values())]
-        unsettled = [call.id for call in calls] + [call.args["call"] for call in calls if call.op == "cancel"]
+        self._leaving.clear()
         where = {"connection": self._connection, "position": [self.inbox.epoch, self.inbox.received]}
-        self._greeting = Call("hello", self._hello | where | {"unsettled": unsettled})
+        self._greeting = Call("hello", self._hello | where | {"unsettled": self._unsettled()})
         self._greeting.id = next(self._ids)
 
     def lost(self, now: float) -> None:
@@ -206,6 +210,8 @@ class Protocol:
             self._post_first(self.inbox.requests(), now)
         while unsent and (room := room - len(unsent[0].encoded)) >= 0:
             call = unsent.popleft()
+            if call.via is not self or (self._leaving and call.place in self._leaving):
+                continue  # it has gone to another node, or will with the others for its place
             if not call.done and call.sent_on != self._connection:
                 if call.deadline != inf and now - call.started > 0.01:
                     call.encoded = cbor.dumps((call.id, call.op, call.args | {"timeout": max(call.deadline - now, 0)}))
@@ -231,10 +237,12 @@ class Protocol:
             elif status == protocol.FAILED:
                 call.end(None, error_from(*body))
             elif status == protocol.MOVED and self.cluster is not None:
-                self.cluster.moved(call, body)
+                call.sent_on, self._leaving[call.place] = -1, body
             else:
                 call.sent_on = -1
                 self._unsent.append(call)
+        if self._leaving:
+            self._hand_over()
         if self.ready:
             self.pulse.heard, self.pulse.pinged = now, None
 
@@ -244,6 +252,12 @@ class Protocol:
         pulse.tick(now)
         if self.cluster is not None and self._calls:
             self.cluster.rescue(self, now)
+        if self._leaving:
+            self._hand_over()  # the last call that it waited for may have been abandoned
+        if self._inherited:
+            settled = self._inherited.difference(self._unsettled())
+            self._inherited -= settled
+            self._acks += sorted(settled)
         self.inbox.tick()
         waiting = [call for call in list(self._calls.values()) if not call.done and call.wake is not _settle_quietly]
         overdue = False
@@ -261,6 +275,23 @@ class Protocol:
         for call in list(self._calls.values()):
             if not call.done and call.wake is not _settle_quietly:
                 self._withdraw(call, now, type(error)(*error.args))
+
+    def _unsettled(self) -> list[int]:
+        """The ids whose outcomes must be kept, on whichever node they are."""
+        calls = [call for peer in self.peers for call in list(peer._calls.values())]
+        return [call.id for call in calls] + [call.args["call"] for call in calls if call.op == "cancel"]
+
+    def _hand_over(self) -> None:
+        """The calls for a place that has moved go together and in order, once this node has returned them all."""
+        assert self.cluster is not None
+        calls: dict[str, list[Call]] = {place: [] for place in self._leaving}
+        for call in list(self._calls.values()):
+            if not call.done and call.place in calls:
+                calls[call.place].append(call)
+        for place, leaving in calls.items():
+            returned = [call for call in leaving if call.sent_on != self._connection]
+            if len(returned) == len(leaving) or not self._revision:  # an older node may keep some
+                self.cluster.moved(place, self._leaving.pop(place), returned)
 
     def _post_first(self, requests: list[tuple[str, dict[str, Any]]], now: float) -> None:
         """What the inbox has to say is older than any unsent call. Each is queued twice, and sent once."""
@@ -293,6 +324,7 @@ class Protocol:
             self.refusal = error_from(*body)
             self.fail_all(self.refusal, now)
         elif status == protocol.ROSTER and self.cluster is not None:
+            self._inherited.update(body.get("outcomes", ()))
             self.cluster.hear(body, now)
         elif self._greeting is not None and id == self._greeting.id and self._connected:
             self._welcome(body, now)
@@ -314,11 +346,14 @@ class Protocol:
         for call in calls:
             if len(call.encoded) > self.room:
                 call.end(None, self.limits.exceeded("request_bytes", "the request is larger"))
+        self._revision = welcome.get("revision", 0)
+        self.inbox.resumes = bool(self._revision) and self._store in (None, welcome["store"])
         self._store = welcome["store"]
         self._unsent.extendleft(reversed(calls))
         self._post_first([("subscribe", args) for args in self.inbox.resume(welcome["stream"])], now)
-        self.ready = True
+        self.ready, self.inbox.resumes = True, bool(self._revision)
         if roster and self.cluster is not None:
+            self._inherited.update(welcome["outcomes"])
             self.cluster.hear(roster, now)
 
     def _mourn(self, calls: list[Call], now: float) -> None:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from linda.errors import InvalidGuard, InvalidRequest, LindaError, OutcomeUnknown, Overflow, Timeout, Unavailable
 from linda_client._asking import plain
 from linda_client._decoding import Decoder
+from linda_client._failures import is_failure
 from linda_client._inbox import Delivery, Feed, Gap, Inbox
 from linda_client._keeping import log
 from linda_client._match import Match
@@ -163,7 +164,7 @@ class BaseSubscription:
             return
         if error is None:
             self._inbox.handled(self._feed, token)
-        elif isinstance(error, Exception):
+        elif is_failure(error):
             self._connection.post("redeliver", self._feed.request(token=token, error=cause_of(error)))
         self._connection.nudge()
 

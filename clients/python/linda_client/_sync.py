@@ -10,7 +10,6 @@ from linda_client._claiming import Claiming, ClaimLoop
 from linda_client._client import BaseClient, live_connections
 from linda_client._evaluating import BaseHandle, Evaluating
 from linda_client._events import Events
-from linda_client._failures import unless_interruption
 from linda_client._forks import notice_fork
 from linda_client._match import Match
 from linda_client._reading import Reading
@@ -64,7 +63,7 @@ class Subscription(Blocking, BaseSubscription):
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        self._connection.run(self._close(unless_interruption(error)))
+        self._connection.run(self._close(error))
 
 
 class Space(Blocking, Events[Subscription], Reading, Claiming[Claim, Hold, Iterator[Claim]], Evaluating[Handle]):

@@ -11,7 +11,6 @@ from linda_client._claiming import Claiming, ClaimLoop
 from linda_client._client import BaseClient
 from linda_client._evaluating import BaseHandle, Evaluating
 from linda_client._events import Events
-from linda_client._failures import unless_interruption
 from linda_client._forks import notice_fork
 from linda_client._match import Match
 from linda_client._reading import Reading
@@ -70,7 +69,7 @@ class Subscription(Awaiting, BaseSubscription):
         return self
 
     async def __aexit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        await self._connection.run(self._close(unless_interruption(error)))
+        await self._connection.run(self._close(error))
 
 
 class Space(Awaiting, Events[Subscription], Reading, Claiming[Claim, Hold, AsyncIterator[Claim]], Evaluating[Handle]):

@@ -50,6 +50,7 @@ class Matcher:
         self._groups: dict[Hashable, list[Pool]] = {}
         self._memories: OrderedDict[int, _Memory] = OrderedDict()  # by number
         self._clock = -math.inf  # the latest time seen, since a clock may step back
+        self._lag = 0.0  # by how much the clock is known to have been set back
         self._edition = 0
         self.dropped = 0
         self.weight = 0
@@ -65,6 +66,10 @@ class Matcher:
         basis = self._plan.basis
         self._adopt(pattern)
         self._edition += self._plan.basis != basis
+
+    def set_back(self, seconds: float) -> None:
+        """The clock that stamps events has been set back. That must not make `within` last longer."""
+        self._lag += seconds
 
     def push(self, event: Event, parts: Sequence[int]) -> list[Event] | None:
         """The match that an event completes, given the parts that it fits. After TooLong it is still remembered."""
@@ -121,7 +126,7 @@ class Matcher:
         return places
 
     def _expire(self, time: float) -> None:
-        self._clock = max(self._clock, time)
+        self._clock = max(self._clock, time + self._lag)
         while self._within is not None and self._memories:
             number, memory = next(iter(self._memories.items()))
             if self._clock - memory.time <= self._within:
