@@ -1,3 +1,3 @@
-from linda.server.command import main
+from linda.cli.main import main
 
 main(prog_name="linda")

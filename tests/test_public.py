@@ -12,7 +12,7 @@ from pathlib import Path
 import click
 
 import linda_client
-from linda.server.command import main as linda
+from linda.cli.main import main as linda
 from linda_client import _worker, aio
 from linda_shell.command import main as shell
 

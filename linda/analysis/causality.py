@@ -13,11 +13,11 @@ from itertools import groupby, product
 from typing import NamedTuple
 
 from linda.analysis.graphs import Graph, Partition, bits
-from linda.analysis.reading.flow import Flow
-from linda.analysis.reading.lookup import Act
-from linda.analysis.reading.scopes import Scope
-from linda.analysis.reading.values import ANYWHERE, texts
 from linda.analysis.uses import Kind, Use
+from linda.analysis.valueflow.flow import Flow
+from linda.analysis.valueflow.lookup import Act
+from linda.analysis.valueflow.scopes import Scope
+from linda.analysis.valueflow.values import ANYWHERE, texts
 
 
 class Causality(NamedTuple):

@@ -5,20 +5,20 @@ from collections.abc import Iterable, Iterator
 
 from linda.analysis.fields import REST, Field, argument, source_of
 from linda.analysis.findings import Finding, finding
-from linda.analysis.reading import library
-from linda.analysis.reading.flow import Flow
-from linda.analysis.reading.scopes import Function, Step, parameters
-from linda.analysis.reading.values import Defined, Foreign, Value, Written, constant, texts
 from linda.analysis.uses import Use, Uses
+from linda.analysis.valueflow import library
+from linda.analysis.valueflow.flow import Flow
+from linda.analysis.valueflow.scopes import Function, Step, parameters
+from linda.analysis.valueflow.values import Defined, Foreign, Value, Written, constant, texts
 from linda.errors import InvalidGuard, InvalidTemplate, LindaError
 from linda.limits import DEFAULT_LIMITS
-from linda.match.formals import formal
 from linda.match.guard.functions import FUNCTIONS
 from linda.match.guard.parsing import parse
 from linda.match.guard.variables import BY_DOTTED_NAME
 from linda.match.join.parts import parse_parts
-from linda.match.notation import parse_template
 from linda.match.query import check_filter
+from linda.match.template.formals import formal
+from linda.match.template.notation import parse_template
 
 _CONTEXT = frozenset({"meta", "prev", "last"})
 _UNTRANSLATABLE = (ast.Lambda, ast.NamedExpr, ast.SetComp, ast.DictComp, ast.JoinedStr, ast.Await)

@@ -4,12 +4,12 @@ import ast
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
-from linda.analysis.reading import library
-from linda.analysis.reading.expressions import fixed_items, is_type
-from linda.analysis.reading.flow import Flow
-from linda.analysis.reading.lookup import decorations, last_name
-from linda.analysis.reading.scopes import Scope, Step
-from linda.analysis.reading.values import (
+from linda.analysis.valueflow import library
+from linda.analysis.valueflow.expressions import fixed_items, is_type
+from linda.analysis.valueflow.flow import Flow
+from linda.analysis.valueflow.lookup import decorations, last_name
+from linda.analysis.valueflow.scopes import Scope, Step
+from linda.analysis.valueflow.values import (
     Constant,
     Container,
     Defined,
@@ -22,9 +22,9 @@ from linda.analysis.reading.values import (
     constant,
     texts,
 )
-from linda.match.form import Form
-from linda.match.kinds import TYPE_NAMES
-from linda.match.printing import show
+from linda.match.template.form import Form
+from linda.match.template.kinds import TYPE_NAMES
+from linda.match.values.printing import show
 
 _DEEPEST = 8  # of types within types, and of containers that hold formals
 _SHORT = frozenset({"int", "float", "str", "bytes", "bool", "list", "tuple", "dict", "set"})

@@ -6,11 +6,11 @@ from itertools import chain, groupby, islice
 from typing import NamedTuple
 
 from linda.analysis.fields import Field
-from linda.analysis.reading import library
-from linda.analysis.reading.files import Script
-from linda.analysis.reading.values import ANYWHERE
 from linda.analysis.uses import Use
-from linda.match.printing import show
+from linda.analysis.valueflow import library
+from linda.analysis.valueflow.files import Script
+from linda.analysis.valueflow.values import ANYWHERE
+from linda.match.values.printing import show
 
 _MOST_COMPARED = 200  # different templates of one kind. Past that, it is taken that one matches: time stays linear.
 _EVERY = None

@@ -15,12 +15,12 @@ from typing import Any
 from linda.analysis.causality import hints_in, infer
 from linda.analysis.declaration import Declaration, handlers_of
 from linda.analysis.fields import REST
-from linda.analysis.reading.flow import Flow
-from linda.analysis.reading.kept import Reading, Readings
-from linda.analysis.reading.program import Program
-from linda.analysis.reading.scopes import FUNCTIONS, Scope
-from linda.analysis.reading.values import Defined, Instance, Space, Values, constant, one
 from linda.analysis.uses import Kind, Shape, Use, Uses
+from linda.analysis.valueflow.flow import Flow
+from linda.analysis.valueflow.kept import Reading, Readings
+from linda.analysis.valueflow.program import Program
+from linda.analysis.valueflow.scopes import FUNCTIONS, Scope
+from linda.analysis.valueflow.values import Defined, Instance, Space, Values, constant, one
 
 _LIBRARIES = tuple({sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")})
 

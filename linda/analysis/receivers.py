@@ -6,14 +6,14 @@ from functools import partial
 from linda.analysis import sharing
 from linda.analysis.fields import argument
 from linda.analysis.guards.static import GuardReport, describe
-from linda.analysis.reading import library
-from linda.analysis.reading.flow import Flow
-from linda.analysis.reading.lookup import decorations
-from linda.analysis.reading.scopes import FUNCTIONS, Block, Scope, Step
-from linda.analysis.reading.values import Defined, Foreign, Space, Typed
 from linda.analysis.sharing import Callee, Resolver, Verdict
 from linda.analysis.sharing.library import LOGGING, WRITING
 from linda.analysis.uses import Use
+from linda.analysis.valueflow import library
+from linda.analysis.valueflow.flow import Flow
+from linda.analysis.valueflow.lookup import decorations
+from linda.analysis.valueflow.scopes import FUNCTIONS, Block, Scope, Step
+from linda.analysis.valueflow.values import Defined, Foreign, Space, Typed
 
 _HARMLESS = frozenset({"on", "staticmethod", "classmethod", "override"})
 _MANY = frozenset({"in_many", "rd_many", "claims", "subscribe"})

@@ -12,15 +12,15 @@ from linda.analysis.causality import hints_in, infer
 from linda.analysis.checks import Checks, refusal
 from linda.analysis.fields import Field
 from linda.analysis.findings import Finding, mismatches
-from linda.analysis.reading import library
-from linda.analysis.reading.files import Script, Unreadable
-from linda.analysis.reading.flow import Flow
-from linda.analysis.reading.program import Program
-from linda.analysis.reading.values import ANYWHERE
 from linda.analysis.receivers import Receivers
 from linda.analysis.uses import Use, Uses
+from linda.analysis.valueflow import library
+from linda.analysis.valueflow.files import Script, Unreadable
+from linda.analysis.valueflow.flow import Flow
+from linda.analysis.valueflow.program import Program
+from linda.analysis.valueflow.values import ANYWHERE
 from linda.errors import LindaError
-from linda.match.notation import parse_template
+from linda.match.template.notation import parse_template
 
 
 class Template(NamedTuple):

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeGuard
 
 from linda.analysis.fields import REST, Field, Fields, argument, formal, of_form
-from linda.analysis.reading import library
-from linda.analysis.reading.calls import Site
-from linda.analysis.reading.expressions import fixed_items
-from linda.analysis.reading.flow import Flow
-from linda.analysis.reading.scopes import FUNCTIONS, Scope, Step
-from linda.analysis.reading.values import (
+from linda.analysis.valueflow import library
+from linda.analysis.valueflow.calls import Site
+from linda.analysis.valueflow.expressions import fixed_items
+from linda.analysis.valueflow.flow import Flow
+from linda.analysis.valueflow.scopes import FUNCTIONS, Scope, Step
+from linda.analysis.valueflow.values import (
     ANYWHERE,
     Container,
     Defined,
@@ -26,8 +26,8 @@ from linda.analysis.reading.values import (
 )
 from linda.errors import LindaError
 from linda.match.join.parts import parse_parts
-from linda.match.notation import parse_template
-from linda.match.printing import show
+from linda.match.template.notation import parse_template
+from linda.match.values.printing import show
 
 Certainty = Literal["sure", "likely", "unlikely"]
 """That a call is Linda's. A likely one is listed but never blamed, and an unlikely one only silences findings."""

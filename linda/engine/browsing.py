@@ -13,9 +13,9 @@ from linda.engine.state import JOBS, State, handler
 from linda.engine.surveying import LISTED
 from linda.errors import InvalidRequest, SpaceFull
 from linda.limits import UNLIMITED
-from linda.match.printing import show
 from linda.match.query import make_query
 from linda.match.row import NO_NOTES, Fields, Row
+from linda.match.values.printing import show
 from linda.space import search
 from linda.space.rows import Rows
 from linda.space.space import Space

@@ -7,7 +7,7 @@ from linda.errors import InvalidRequest
 from linda.limits import MIB
 from linda.match.query import Query
 from linda.match.row import Row
-from linda.match.values import weigh
+from linda.match.values.canonical import weigh
 from linda.space import search
 from linda.space.indexes import Order
 from linda.space.shelf import Shelf

@@ -6,7 +6,7 @@ from itertools import chain
 from linda.engine.calls import Call, Found
 from linda.engine.state import State, handler
 from linda.errors import InvalidRequest
-from linda.match.notation import parse_template
+from linda.match.template.notation import parse_template
 from linda.wire.messages import ListGroups, Merge, Prepare, Split
 from linda.wire.names import principal
 from linda.wire.rights import Right

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 from linda.engine import ephemeral, outcomes
 from linda.engine.calls import Call
 from linda.engine.state import State, handler
-from linda.match.printing import show, show_tuple
 from linda.match.query import Query
 from linda.match.row import Row
-from linda.match.spelling import is_slip
-from linda.match.values import same
+from linda.match.template.spelling import is_slip
+from linda.match.values.canonical import same
+from linda.match.values.printing import show, show_tuple
 from linda.space import search
 from linda.space.space import Space
 from linda.wire import cbor

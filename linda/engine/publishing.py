@@ -7,9 +7,9 @@ from linda.engine.calls import Call, Client, Found, Wait
 from linda.engine.state import REPLIES, State, at_commit, handler
 from linda.errors import SchemaError
 from linda.limits import UNLIMITED
-from linda.match.classes import EventClass, parse_class
 from linda.match.query import Query, make_query
 from linda.match.row import Notes
+from linda.match.template.classes import EventClass, parse_class
 from linda.space import search
 from linda.space.commons import News
 from linda.wire.messages import Advertise, Advertised, Answer, Publish, Reply

@@ -9,8 +9,8 @@ from linda.engine.calls import Client, Found, Policy
 from linda.engine.state import POOLS, State
 from linda.events.interest import interest_in
 from linda.limits import UNLIMITED
-from linda.match.classes import parse_class
-from linda.match.notation import parse_template
+from linda.match.template.classes import parse_class
+from linda.match.template.notation import parse_template
 from linda.space.journal import unpack_rows
 from linda.space.space import Space
 from linda.space.transaction import Transaction

@@ -9,7 +9,7 @@ from linda.engine.groups import Groups
 from linda.engine.placement import Placement
 from linda.engine.waiting import Waiting
 from linda.errors import LeaseLost
-from linda.match.classes import Classes
+from linda.match.template.classes import Classes
 from linda.space.commons import Commons, Unready
 from linda.space.journal import SERVER
 from linda.space.space import Pool, Space

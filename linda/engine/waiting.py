@@ -11,7 +11,7 @@ from itertools import count, filterfalse
 from operator import attrgetter
 
 from linda.engine.calls import Call, Wait
-from linda.match.index import QueryIndex
+from linda.match.query_index import QueryIndex
 from linda.match.row import Row
 from linda.space.commons import Commons, News
 from linda.space.space import Space

@@ -13,7 +13,7 @@ from linda.engine.waiting import ROOM
 from linda.errors import InvalidRequest, SpaceFull
 from linda.match.query import Query
 from linda.match.row import NO_NOTES, Fields, Notes, Row
-from linda.match.values import key
+from linda.match.values.canonical import key
 from linda.space import search
 from linda.space.shelf import Shelf
 from linda.space.space import Space, shifted

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple, Protocol
 from linda.errors import InvalidRequest
 from linda.events.notice import Notice, Packet
 from linda.limits import Limits
-from linda.match.classes import Classes
 from linda.match.join.pattern import make_pattern
 from linda.match.join.stream import Matcher
 from linda.match.query import Query, make_query, reach
 from linda.match.row import Circumstances, Event, Row
-from linda.match.values import key
+from linda.match.template.classes import Classes
+from linda.match.values.canonical import key
 from linda.wire import cbor
 from linda.wire.messages import Subscribe
 from linda.wire.rows import wire_row

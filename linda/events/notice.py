@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from linda.match.row import Event
-from linda.match.values import weigh
+from linda.match.values.canonical import weigh
 from linda.wire.rows import wire_row
 
 

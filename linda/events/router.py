@@ -15,9 +15,9 @@ from sortedcontainers import SortedKeyList
 
 from linda.events.interest import Interest, PatternInterest
 from linda.events.notice import Notice, Packet
-from linda.match.index import QueryIndex
 from linda.match.join.search import TooLong
 from linda.match.query import Query
+from linda.match.query_index import QueryIndex
 from linda.match.row import Circumstances, Event
 from linda.space.commons import Commons, News
 from linda.wire.messages import Subscribe

@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from linda.errors import InvalidGuard
 from linda.limits import DEFAULT_LIMITS, Limits
-from linda.match.classes import NO_CLASSES, Classes, class_of, expanded
-from linda.match.form import Form, Template
 from linda.match.guard import tree
 from linda.match.guard.budget import UNITS, OverBudget
 from linda.match.guard.ranges import MISSING, Range, narrowed, point_at, reach
-from linda.match.notation import parse_template
-from linda.match.printing import glimpse
 from linda.match.row import Circumstances, Row
-from linda.match.values import key
+from linda.match.template.classes import NO_CLASSES, Classes, class_of, expanded
+from linda.match.template.form import Form, Template
+from linda.match.template.notation import parse_template
+from linda.match.values.canonical import key
+from linda.match.values.printing import glimpse
 
 if TYPE_CHECKING:
     from linda.match.guard.program import Program

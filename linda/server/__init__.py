@@ -1,1 +1,1 @@
-"""The HTTP server and the `linda` command. Knows nothing of the clients."""
+"""The server: the hub that drives the engine, its transports and its HTTP routes. Knows nothing of the clients."""

@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 from aiohttp import web
 
 from linda.errors import InvalidRequest
-from linda.server.http import GRANT, HUB
+from linda.server.context import GRANT, HUB
 from linda.server.logs import log
 
 if TYPE_CHECKING:

@@ -12,20 +12,20 @@ from aiohttp import web
 
 from linda.errors import InvalidRequest, Unauthorized, Unavailable
 from linda.limits import DEFAULT_LIMITS, Limits
-from linda.server import dashboard, groups
 from linda.server.cluster import NODE, advertised, clustered, serve_cluster
-from linda.server.events import serve_events
-from linda.server.forwarding import forward_browsers
-from linda.server.gate import Gate
-from linda.server.guests import Guests
-from linda.server.http import HUB, problems
+from linda.server.context import HUB, problems
+from linda.server.http import dashboard, groups
+from linda.server.http.auth import Gate
+from linda.server.http.forwarding import forward_browsers
+from linda.server.http.guests import Guests
+from linda.server.http.metrics import serve_metrics
+from linda.server.http.openapi import serve_openapi
+from linda.server.http.rest import serve_action
+from linda.server.http.sse import serve_events
 from linda.server.hub import Hub
-from linda.server.metrics import serve_metrics
-from linda.server.openapi import serve_openapi
-from linda.server.rest import serve_action
-from linda.server.tunnel import TUNNELS, serve_tunnel
-from linda.server.visit import OUT_OF_SERVICE
-from linda.server.websocket import serve_websocket
+from linda.server.transports.local import OUT_OF_SERVICE
+from linda.server.transports.tunnel import TUNNELS, serve_tunnel
+from linda.server.transports.websocket import serve_websocket
 from linda.store import is_shared, open_store
 from linda.wire import protocol
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from linda.errors import SpaceFull
 from linda.limits import Limits
 from linda.match.row import Fields, Row
-from linda.match.values import weigh
+from linda.match.values.canonical import weigh
 from linda.space.journal import SERVER, Journal
 from linda.space.timers import Timers
 from linda.wire import cbor

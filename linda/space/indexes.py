@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 
 from sortedcontainers import SortedList
 
-from linda.match.form import Path
-from linda.match.order import descending, ordinal
 from linda.match.query import Query, reach
 from linda.match.row import Fields, Row
-from linda.match.values import key
+from linda.match.template.form import Path
+from linda.match.values.canonical import key
+from linda.match.values.order import descending, ordinal
 from linda.space.commons import STEP
 from linda.space.rows import Rows
 

@@ -4,7 +4,7 @@ from collections.abc import Hashable
 from functools import partial
 from typing import Any, NamedTuple
 
-from linda.match.values import key
+from linda.match.values.canonical import key
 from linda.space.commons import Commons
 from linda.space.timers import Timer
 from linda.wire import cbor

@@ -16,9 +16,9 @@ from itertools import islice
 from operator import itemgetter
 from typing import cast
 
-from linda.match.form import Form
 from linda.match.query import Query
 from linda.match.row import Row
+from linda.match.template.form import Form
 from linda.space.commons import Unready
 from linda.space.indexes import Coverage, HashIndex, Order, SortedIndex, group_of
 from linda.space.rows import Rows

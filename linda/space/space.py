@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, Any
 
 from sortedcontainers import SortedList
 
-from linda.match.classes import EventClass
-from linda.match.form import Form
 from linda.match.row import Fields, Notes, Row
+from linda.match.template.classes import EventClass
+from linda.match.template.form import Form
 from linda.space import search
 from linda.space.commons import STEP, Commons, News
 from linda.space.keys import OnceKeys

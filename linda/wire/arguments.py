@@ -6,9 +6,9 @@ from math import isfinite
 from typing import Annotated, Any, NamedTuple, TypeAlias
 
 from linda.limits import Limits
-from linda.match.classes import Classes
 from linda.match.query import Query, make_query
 from linda.match.row import Fields
+from linda.match.template.classes import Classes
 from linda.wire import cbor, tables
 from linda.wire.names import check_space_name
 

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from copy import copy
 from typing import Any
 
-from linda.match.printing import show_tuple
 from linda.match.row import Fields
-from linda.match.values import Array, Record
+from linda.match.values.canonical import Array, Record
+from linda.match.values.printing import show_tuple
 
 WIDTH = 400
 

@@ -9,7 +9,7 @@ from operator import length_hint
 from typing import Any
 
 from linda.limits import Limits
-from linda.match.values import SCALARS
+from linda.match.values.canonical import SCALARS
 
 _CONTAINERS = frozenset({list, dict})
 _KINDS = SCALARS | _CONTAINERS

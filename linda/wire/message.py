@@ -8,8 +8,8 @@ from typing import Annotated, Any, ClassVar, dataclass_transform, get_args, get_
 
 from linda.errors import InvalidRequest, LindaError
 from linda.limits import Limits
-from linda.match.classes import Classes
 from linda.match.query import Query
+from linda.match.template.classes import Classes
 from linda.wire import arguments as arg
 from linda.wire import cbor, tables
 from linda.wire.operations import OPERATIONS, Operation

@@ -9,7 +9,7 @@ from typing import Any
 
 from linda.limits import Limits
 from linda.match.row import Fields
-from linda.match.values import SCALARS
+from linda.match.values.canonical import SCALARS
 from linda.wire import cbor
 
 FEWEST = 5  # tuples that are worth a table

@@ -11,7 +11,7 @@ from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect as open_socket
 
 import linda_client
-from linda.server.rest import ACTIONS
+from linda.server.http.rest import ACTIONS
 from linda.wire import messages  # noqa: F401  (declares the operations)
 from linda.wire.operations import OPERATIONS
 from linda_client import LeaseLost, Unauthorized, call

@@ -4,7 +4,7 @@ from types import ModuleType
 import pytest
 
 from linda.analysis.live import groups_of_sink
-from linda.analysis.reading.flow import Flow
+from linda.analysis.valueflow.flow import Flow
 from linda_client import Sink, independent, on
 from tests.rig.analysis import report_of
 

@@ -3,11 +3,11 @@
 import pytest
 
 from linda.analysis.guards.members import SinkInliner
-from linda.analysis.reading.flow import Flow
-from linda.analysis.reading.scopes import Outline
 from linda.analysis.receivers import Receivers
 from linda.analysis.report import analyze
 from linda.analysis.sharing import live, observed
+from linda.analysis.valueflow.flow import Flow
+from linda.analysis.valueflow.scopes import Outline
 from linda_client import Sink, connect, on
 from tests.rig.analysis import PRELUDE, report_of
 from tests.rig.waiting import PATIENCE, until
@@ -61,8 +61,8 @@ def test_analyze_names_an_imported_file_that_it_fails_on_and_exits_with_2(tmp_pa
     (tmp_path / "util.py").write_text("assert True")
     source = """
         import ast, sys
-        from linda.analysis.reading.flow import Flow
-        from linda.server.command import main
+        from linda.analysis.valueflow.flow import Flow
+        from linda.cli.main import main
         sound = Flow._perform
         Flow._perform = lambda self, node, step: 1 / 0 if isinstance(node, ast.Assert) else sound(self, node, step)
         main()

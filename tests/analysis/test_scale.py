@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from linda.analysis.reading.files import scripts_in
 from linda.analysis.report import analyze
+from linda.analysis.valueflow.files import scripts_in
 from tests.rig.analysis import report_of
 
 

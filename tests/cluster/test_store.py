@@ -70,7 +70,7 @@ def test_a_store_that_cannot_be_opened_gets_one_line_without_its_password(postgr
 
 
 def test_without_asyncpg_the_extra_is_named():
-    program = "import sys; sys.modules['asyncpg'] = None; from linda.server.command import main; main()"
+    program = "import sys; sys.modules['asyncpg'] = None; from linda.cli.main import main; main()"
     words = ["serve", "--port", "0", "--store", "postgresql://127.0.0.1/x"]
     ended = subprocess.run([sys.executable, "-c", program, *words], capture_output=True, text=True, timeout=PATIENCE)
     assert ended.returncode == 2 and "[postgres]" in ended.stderr

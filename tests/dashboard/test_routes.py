@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 import linda_client
-from linda.match.printing import show_tuple
-from linda.match.values import Array, Record
+from linda.match.values.canonical import Array, Record
+from linda.match.values.printing import show_tuple
 from linda.space import search
 from linda.wire.clipping import clip, clip_tuple
 from linda_client import expr, formal

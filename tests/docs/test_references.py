@@ -6,11 +6,11 @@ from dataclasses import MISSING, fields
 import pytest
 
 import linda_client
+from linda.cli.main import serve
+from linda.cli.options import Amount
 from linda.errors import LindaError, http_status
 from linda.limits import DEFAULT_LIMITS, option
-from linda.server.command import serve
-from linda.server.rest import ACTIONS
-from linda.server.settings import Amount
+from linda.server.http.rest import ACTIONS
 from linda.wire import messages  # noqa: F401  (declares the operations)
 from linda.wire.message import MESSAGES
 from linda.wire.operations import OPERATIONS

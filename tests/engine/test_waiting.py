@@ -2,7 +2,7 @@
 
 import pytest
 
-from linda.match.form import Form, Template
+from linda.match.template.form import Form, Template
 from tests.engine.bench import SPACE, Bench, query, tuples_of
 
 WAITERS = {

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from linda.match.notation import parse_value
+from linda.match.template.notation import parse_value
 from linda.wire import cbor
 from linda_shell.statements import STATEMENTS
 

@@ -14,12 +14,12 @@ from linda.analysis import formats
 from linda.analysis.report import analyze
 from linda.errors import LindaError
 from linda.limits import DEFAULT_LIMITS
-from linda.match.classes import parse_class
 from linda.match.join.pattern import make_pattern
-from linda.match.notation import parse_template, parse_tuple
-from linda.match.printing import show_tuple
 from linda.match.query import make_query
-from linda.match.values import same
+from linda.match.template.classes import parse_class
+from linda.match.template.notation import parse_template, parse_tuple
+from linda.match.values.canonical import same
+from linda.match.values.printing import show_tuple
 from linda.space.journal import Changes
 from linda.store.encoding import Damaged, seal_commit, unseal_commit
 from linda.wire import cbor, framing, json

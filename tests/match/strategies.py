@@ -6,7 +6,7 @@ from decimal import Decimal
 
 from hypothesis import strategies as st
 
-from linda.match.values import Array, Record, item_size, key
+from linda.match.values.canonical import Array, Record, item_size, key
 
 # Values that Python takes for equal and Linda does not, or the other way round.
 lookalikes = st.sampled_from(

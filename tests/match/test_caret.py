@@ -1,7 +1,7 @@
 import pytest
 
 from linda.errors import InvalidTemplate
-from linda.match.notation import parse_template
+from linda.match.template.notation import parse_template
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,9 @@
 import pytest
 
 from linda.errors import InvalidTemplate, LimitExceeded, SchemaError
-from linda.match.classes import parse_class
-from linda.match.notation import parse_template
 from linda.match.query import make_query
+from linda.match.template.classes import parse_class
+from linda.match.template.notation import parse_template
 from tests.match.guard.verdicts import row
 
 SEEN = parse_class("Seen(badge:int, sensor:int)")

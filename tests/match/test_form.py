@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given, settings
 
 from linda.errors import InvalidTemplate
-from linda.match.notation import parse_template
-from linda.match.printing import show_tuple
-from linda.match.values import Array, Record
+from linda.match.template.notation import parse_template
+from linda.match.values.canonical import Array, Record
+from linda.match.values.printing import show_tuple
 from tests.match.strategies import tuples
 
 LABEL = '("label", ?i:int, ?f:float, 10)'

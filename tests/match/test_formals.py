@@ -11,8 +11,8 @@ import pytest
 
 from linda.errors import InvalidTemplate, LimitExceeded
 from linda.limits import Limits
-from linda.match.formals import ANY, formal, spell, template
-from linda.match.values import Record
+from linda.match.template.formals import ANY, formal, spell, template
+from linda.match.values.canonical import Record
 
 
 @dataclass

@@ -5,9 +5,9 @@ from decimal import Decimal
 
 import pytest
 
-from linda.match.index import QueryIndex
 from linda.match.query import make_query
-from linda.match.values import Record
+from linda.match.query_index import QueryIndex
+from linda.match.values.canonical import Record
 
 POOL = [0, 1, 2, 1.0, 0.1, Decimal("0.1"), True, None, math.nan, "a", "b", [1, 2], [1.0, 2], {"k": 1}, Record("P", {})]
 TEMPLATES = [

@@ -13,8 +13,8 @@ from hypothesis import given, settings
 
 from linda.errors import InvalidValue, LimitExceeded
 from linda.limits import Limits
-from linda.match.native import canonical, canonical_fields, canonical_many, revive
-from linda.match.values import Array, Record, same
+from linda.match.values.canonical import Array, Record, same
+from linda.match.values.native import canonical, canonical_fields, canonical_many, revive
 from tests.match.strategies import tuples
 
 
@@ -197,7 +197,7 @@ def test_without_numpy_an_array_stays_an_array(monkeypatch):
 
 
 def test_importing_the_codecs_does_not_import_numpy():
-    script = "import sys, linda.match.native, linda.wire.cbor, linda.wire.json; sys.exit('numpy' in sys.modules)"
+    script = "import sys, linda.match.values.native, linda.wire.cbor, linda.wire.json; sys.exit('numpy' in sys.modules)"
     subprocess.run([sys.executable, "-c", script], check=True)
 
 

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from linda.errors import InvalidTemplate, LimitExceeded
 from linda.limits import Limits
-from linda.match.notation import parse_template, parse_tuple, parse_value
-from linda.match.values import same
+from linda.match.template.notation import parse_template, parse_tuple, parse_value
+from linda.match.values.canonical import same
 
 PARAMS = {"n": 3, "R": "r"}
 

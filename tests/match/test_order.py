@@ -6,7 +6,7 @@ from uuid import UUID
 
 from hypothesis import given, settings
 
-from linda.match.order import UNORDERED, descending, ordinal
+from linda.match.values.order import UNORDERED, descending, ordinal
 from tests.match.strategies import values
 
 FAMILIES = [

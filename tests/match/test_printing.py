@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from linda.match.notation import parse_tuple, parse_value
-from linda.match.printing import glimpse, show, show_tuple
-from linda.match.values import Record, same
+from linda.match.template.notation import parse_tuple, parse_value
+from linda.match.values.canonical import Record, same
+from linda.match.values.printing import glimpse, show, show_tuple
 from tests.match.strategies import tuples, values
 
 quick = settings(derandomize=True, deadline=None, max_examples=200)

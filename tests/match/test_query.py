@@ -7,10 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from linda.errors import InvalidGuard
-from linda.match.order import UNORDERED, ordinal
 from linda.match.query import make_query, reach
 from linda.match.row import Notes
-from linda.match.values import Record
+from linda.match.values.canonical import Record
+from linda.match.values.order import UNORDERED, ordinal
 from tests.match.guard.verdicts import row
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from linda.match.spelling import is_slip
+from linda.match.template.spelling import is_slip
 
 SLIPS = "resize/reszie job/jbo job/jobs result/reslt resize/resise Job/job new-job/new_job stage1/stgae1"
 MEANT = "job/job ping/pong lock/unlock stage1/stage2 job/job2 job12/job21 worker-a/worker-b a/b in/int request/reply"

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 
 from linda.errors import InvalidValue
-from linda.match.values import Array, Record, key, same, type_name, weigh
+from linda.match.values.canonical import Array, Record, key, same, type_name, weigh
 from tests.match.strategies import values
 
 TOKYO = timezone(timedelta(hours=9))

@@ -2,7 +2,7 @@
 
 from click.testing import CliRunner
 
-from linda.server.command import main
+from linda.cli.main import main
 from tests.rig.waiting import PATIENCE, background
 
 

@@ -4,8 +4,8 @@ import socket
 
 import pytest
 
+from linda.cli.main import main
 from linda.limits import Limits, option
-from linda.server.command import main
 from linda_client import LindaError, connect
 from tests.rig.http import Routes, request
 from tests.rig.programs import Process, require, unix_only

@@ -6,9 +6,9 @@ import pytest
 
 from linda.engine import presence
 from linda.engine.handlers import HANDLERS
-from linda.server import websocket
-from linda.server.silence import watch_host
-from linda.server.thread import ServerThread
+from linda.server.embedded import ServerThread
+from linda.server.transports import websocket
+from linda.server.transports.keepalive import watch_host
 from linda.wire.messages import Begin, Claim
 from linda_client import connect
 from tests.rig.http import Routes

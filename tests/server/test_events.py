@@ -12,7 +12,7 @@ from urllib.parse import urlencode
 
 import pytest
 
-from linda.server import events
+from linda.server.http import sse
 from linda.server.server import Options, serving
 from linda_client import connect
 from tests.rig.http import request
@@ -208,5 +208,5 @@ def test_an_idle_stream_carries_comments(monkeypatch):
                 writer.write(b"GET /v1/spaces/idle/events HTTP/1.1\r\nHost: localhost\r\n\r\n")
                 return [await reader.readuntil(b": still here\n\n") for _ in range(2)]
 
-    monkeypatch.setattr(events, "_QUIET", 0.01)
+    monkeypatch.setattr(sse, "_QUIET", 0.01)
     assert b"data:" not in b"".join(asyncio.run(listen_idly()))

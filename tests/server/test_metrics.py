@@ -4,7 +4,7 @@ import re
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from linda.server.metrics import NAMED_SPACES
+from linda.server.http.metrics import NAMED_SPACES
 from linda_client import connect
 from tests.docs.pages import read, table
 from tests.rig.http import Routes, request

@@ -9,9 +9,9 @@ from aiohttp import web
 from jsonschema import Draft202012Validator, ValidationError
 from openapi_spec_validator import validate
 
-from linda.server import events
-from linda.server.rest import ACTIONS
-from linda.server.schemas import PARAMETERS
+from linda.server.http import sse
+from linda.server.http.rest import ACTIONS
+from linda.server.http.schemas import PARAMETERS
 from linda.server.server import Options, serving
 from tests.rig.http import CBOR, JSON, request
 
@@ -49,7 +49,7 @@ def check(document, described, media, value):
 def test_it_is_valid_and_describes_everything(document):
     validate(document)
     assert [route for route, operation in operations(document).items() if not operation["summary"]] == []
-    assert set(events.PARAMETERS) <= set(PARAMETERS)
+    assert set(sse.PARAMETERS) <= set(PARAMETERS)
 
 
 async def test_it_has_every_route_and_no_other(document, monkeypatch):

@@ -3,8 +3,8 @@
 import asyncio
 
 from linda.engine.access import OPEN
-from linda.server.http import GRANT, HUB
-from linda.server.tunnel import TUNNELS, Tunnel
+from linda.server.context import GRANT, HUB
+from linda.server.transports.tunnel import TUNNELS, Tunnel
 
 
 class Echo:

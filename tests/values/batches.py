@@ -3,8 +3,8 @@
 from hypothesis import strategies as st
 
 from linda.limits import UNLIMITED
-from linda.match.native import canonical_fields
-from linda.match.values import Array, Record
+from linda.match.values.canonical import Array, Record
+from linda.match.values.native import canonical_fields
 from linda.wire import tables
 from linda_client._pieces import _GULP
 from tests.match.strategies import scalars, values

@@ -3,8 +3,8 @@
 from hypothesis import example, given, settings
 
 from linda.limits import DEFAULT_LIMITS, UNLIMITED
-from linda.match.formals import Spelled
-from linda.match.notation import parse_template
+from linda.match.template.formals import Spelled
+from linda.match.template.notation import parse_template
 from linda.space.journal import Changes, pack_row, pack_rows, unpack_rows
 from linda.store.encoding import seal_commit, surviving, unseal_commit
 from linda.wire import cbor, tables

@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 
 from linda.errors import InvalidRequest, InvalidValue, LimitExceeded, LindaError
 from linda.limits import CEILINGS, Limits
-from linda.match.native import canonical
-from linda.match.values import Array, same
+from linda.match.values.canonical import Array, same
+from linda.match.values.native import canonical
 from linda.wire import cbor
 from tests.match.strategies import tuples, values
 

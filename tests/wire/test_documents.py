@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from linda.errors import LimitExceeded
 from linda.limits import CEILINGS, DEFAULT_LIMITS, Limits
-from linda.match.native import canonical_fields
-from linda.match.values import SCALARS, same
+from linda.match.values.canonical import SCALARS, same
+from linda.match.values.native import canonical_fields
 from linda.wire import cbor
 from linda.wire.documents import are_documents, copy_documents
 from tests.match.strategies import values

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 from linda.errors import InvalidRequest, InvalidValue, LimitExceeded, LindaError
 from linda.limits import Limits
-from linda.match.native import canonical
-from linda.match.values import same
+from linda.match.values.canonical import same
+from linda.match.values.native import canonical
 from linda.wire import json
 from tests.match.strategies import values
 

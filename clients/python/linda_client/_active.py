@@ -11,7 +11,7 @@ from typing import Any
 
 from linda.errors import InvalidValue
 from linda.limits import Limits
-from linda.match.native import canonical, needs_nothing
+from linda.match.values.native import canonical, needs_nothing
 from linda.wire import cbor
 
 PICKLE = ""

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple, TypeAlias
 
 from linda.errors import InvalidGuard, InvalidTemplate, InvalidValue
 from linda.limits import UNLIMITED, Limits
-from linda.match.formals import ANY, Formal, Spelled, TextTemplate, spell
-from linda.match.native import canonical, canonical_fields, needs_nothing
-from linda.match.notation import parse_template
+from linda.match.template.formals import ANY, Formal, Spelled, TextTemplate, spell
+from linda.match.template.notation import parse_template
+from linda.match.values.native import canonical, canonical_fields, needs_nothing
 from linda.wire import cbor
 from linda.wire.documents import copy_documents
 from linda.wire.rows import rows_in

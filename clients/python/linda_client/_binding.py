@@ -12,7 +12,7 @@ from linda.analysis.guards.split import Guard, Parameter
 from linda.errors import InvalidGuard, InvalidValue
 from linda.limits import UNLIMITED, Limits
 from linda.match.guard import variables
-from linda.match.native import canonical
+from linda.match.values.native import canonical
 from linda.wire import cbor
 from linda_client._asking import query_of
 from linda_client._callbacks import _finished

@@ -18,7 +18,7 @@ from time import monotonic
 from typing import Any, Protocol, Self
 
 from linda.errors import InvalidRequest, LindaError, Unavailable
-from linda.wire.vigil import Vigil
+from linda.wire.busy_wait import Vigil
 from linda_client import _protocol
 from linda_client._bell import Bell
 from linda_client._call import Call

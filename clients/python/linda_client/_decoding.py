@@ -4,10 +4,10 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from linda.limits import UNLIMITED
-from linda.match.formals import Spelled
-from linda.match.notation import parse_template
 from linda.match.query import make_query
 from linda.match.row import Circumstances, Event, Notes, Row
+from linda.match.template.formals import Spelled
+from linda.match.template.notation import parse_template
 from linda.wire import cbor
 from linda_client._inbox import Delivery
 from linda_client._keeping import log

@@ -4,8 +4,8 @@ import os
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from linda.errors import Timeout
-from linda.match.formals import spell
-from linda.match.native import canonical_fields
+from linda.match.template.formals import spell
+from linda.match.values.native import canonical_fields
 from linda.wire import cbor
 from linda_client._active import split
 from linda_client._asking import given, unwrapped

@@ -19,8 +19,8 @@ from typing import Any, TextIO
 
 from linda.errors import LeaseLost, LimitExceeded, LindaError, StoreError, Unauthorized
 from linda.limits import UNLIMITED
-from linda.match.native import revive
-from linda.match.values import SCALARS
+from linda.match.values.canonical import SCALARS
+from linda.match.values.native import revive
 from linda.wire import cbor
 from linda_client._active import PICKLE
 from linda_client._asking import plain

@@ -6,8 +6,8 @@ from typing import Any, Generic, TypeAlias, TypeVar
 
 from linda.errors import InvalidRequest, Overflow, Timeout
 from linda.limits import UNLIMITED
-from linda.match.native import canonical_fields, revive
-from linda.match.printing import show_tuple
+from linda.match.values.native import canonical_fields, revive
+from linda.match.values.printing import show_tuple
 from linda.wire import cbor
 from linda_client._asking import Params, Where, given, plain_tuple, query_of, unwrapped
 from linda_client._decoding import Decoder

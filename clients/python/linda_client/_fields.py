@@ -10,7 +10,7 @@ from uuid import UUID
 
 from linda.analysis.guards.live import spellings
 from linda.errors import InvalidGuard
-from linda.match.values import Record
+from linda.match.values.canonical import Record
 
 _ATOMS = (float, int, str, type(None), bytes, Number, date, time, timedelta, UUID, Enum, range, re.Pattern)
 

@@ -14,8 +14,8 @@ from linda.analysis.guards.live import evaluate, split_live
 from linda.analysis.guards.split import Guard, Split, check_placement
 from linda.analysis.live import groups_of_sink, spaces_of_sink
 from linda.errors import InvalidGuard, InvalidRequest, InvalidTemplate, LindaError
-from linda.match.formals import ANY, formal
 from linda.match.guard import variables
+from linda.match.template.formals import ANY, formal
 from linda_client._events import address_of, subscription_options
 from linda_client._keeping import log
 from linda_client._match import Match

@@ -16,7 +16,7 @@ from itertools import count
 from typing import Any, NamedTuple
 
 from linda.limits import UNLIMITED
-from linda.match.order import descending, ordinal
+from linda.match.values.order import descending, ordinal
 from linda.wire import cbor, protocol
 
 

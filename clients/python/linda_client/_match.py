@@ -9,11 +9,11 @@ from operator import itemgetter
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from linda.limits import UNLIMITED
-from linda.match.form import Form
-from linda.match.formals import Spelled
-from linda.match.native import revive
-from linda.match.notation import parse_template
-from linda.match.values import SCALARS
+from linda.match.template.form import Form
+from linda.match.template.formals import Spelled
+from linda.match.template.notation import parse_template
+from linda.match.values.canonical import SCALARS
+from linda.match.values.native import revive
 from linda.wire import cbor
 from linda.wire.documents import are_documents
 from linda.wire.rows import rows_in

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 from linda.errors import InvalidGuard, InvalidTemplate, InvalidValue
 from linda.limits import UNLIMITED
-from linda.match.formals import Spelled
-from linda.match.native import canonical
-from linda.match.notation import parse_template
+from linda.match.template.formals import Spelled
+from linda.match.template.notation import parse_template
+from linda.match.values.native import canonical
 from linda_client._match import Match, matches_of
 
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from linda.errors import InvalidValue
 from linda.limits import Limits
-from linda.match.native import canonical_many
+from linda.match.values.native import canonical_many
 from linda.wire import cbor
 from linda.wire.tables import table_of
 from linda_client._asking import nested_documents, plain

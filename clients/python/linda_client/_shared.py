@@ -18,8 +18,8 @@ from linda.errors import (
     Unauthorized,
     Unavailable,
 )
-from linda.match.formals import ANY, formal, template
-from linda.match.values import Record
+from linda.match.template.formals import ANY, formal, template
+from linda.match.values.canonical import Record
 from linda_client._active import call, expr
 from linda_client._match import Match, Meta
 from linda_client._patterns import pattern, selector, siena

@@ -8,7 +8,7 @@ from contextlib import suppress
 from itertools import pairwise
 from typing import NamedTuple
 
-from linda.match.printing import show
+from linda.match.values.printing import show
 from linda_client import LindaError
 from linda_shell.grammar import TYPES, Statement
 from linda_shell.help import TOPICS

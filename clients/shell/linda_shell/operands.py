@@ -5,7 +5,7 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
-from linda.match.printing import show
+from linda.match.values.printing import show
 from linda_shell.grammar import Clause, InvalidStatement, Operand
 from linda_shell.tokens import Phrase
 from linda_shell.variables import Variables

@@ -10,8 +10,8 @@ from contextlib import contextmanager
 from typing import Any
 
 from linda.limits import UNLIMITED
-from linda.match.native import canonical, canonical_fields
-from linda.match.printing import show, show_tuple
+from linda.match.values.native import canonical, canonical_fields
+from linda.match.values.printing import show, show_tuple
 from linda.wire import json
 from linda_client import Match
 from linda_shell.reports import Columns, Entry

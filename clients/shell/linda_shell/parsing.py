@@ -13,7 +13,7 @@ import re
 from bisect import bisect_left
 
 from linda.limits import DEFAULT_LIMITS
-from linda.match.tokens import mistake
+from linda.match.template.tokens import mistake
 from linda_shell.grammar import TYPES, Assignment, Command, Declaration, InvalidStatement, Statement, Step
 from linda_shell.help import unknown
 from linda_shell.source import Passage

@@ -5,8 +5,8 @@ from datetime import datetime
 from typing import Any
 
 from linda.limits import UNLIMITED
-from linda.match.native import canonical
-from linda.match.printing import glimpse
+from linda.match.values.native import canonical
+from linda.match.values.printing import glimpse
 
 Entry = Mapping[str, Any]
 Columns = Mapping[str, Callable[[Entry], object]]

@@ -8,8 +8,8 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from linda.limits import UNLIMITED
-from linda.match.classes import expanded, parse_class
-from linda.match.form import Form
+from linda.match.template.classes import expanded, parse_class
+from linda.match.template.form import Form
 from linda_client import Match, Overflow, Subscription
 from linda_shell import operands, reports
 from linda_shell.grammar import Clause, Command, Operand, Statement

@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from linda.match.printing import glimpse, show, show_tuple
+from linda.match.values.printing import glimpse, show, show_tuple
 from linda_client import Match
 from linda_shell.colours import coloured
 from linda_shell.output import Output, fields_of, inert

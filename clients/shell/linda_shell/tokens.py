@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from linda.match.tokens import STRING
+from linda.match.template.tokens import STRING
 
 CLOSER_OF = {"(": ")", "[": "]", "{": "}"}
 OPERATOR_WORDS = frozenset({"and", "or", "not", "in", "is", "if", "else", "for"})

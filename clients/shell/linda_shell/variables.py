@@ -8,10 +8,10 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from linda.limits import DEFAULT_LIMITS, UNLIMITED
-from linda.match.form import Form, Template
 from linda.match.guard.expression import parse_expression
-from linda.match.native import canonical
-from linda.match.notation import parse_template, parse_tuple
+from linda.match.template.form import Form, Template
+from linda.match.template.notation import parse_template, parse_tuple
+from linda.match.values.native import canonical
 from linda_client import Match, expr, template
 from linda_shell.tokens import Phrase
 

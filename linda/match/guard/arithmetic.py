@@ -13,7 +13,7 @@ from functools import cache
 from typing import Any
 
 from linda.match.guard.budget import ITEMS_PER_UNIT, Budget, Unknown
-from linda.match.values import type_name
+from linda.match.values.canonical import type_name
 
 NUMBERS = frozenset((int, float, Decimal))
 SEQUENCES = frozenset((str, bytes, list, tuple))

@@ -7,7 +7,7 @@ so a guard gives the same answer on every machine.
 from typing import Any
 
 from linda.limits import Limits
-from linda.match.values import Array, Record
+from linda.match.values.canonical import Array, Record
 
 UNITS = 100_000  # an evaluation cannot yield, so this is the longest that one holds up the server
 BYTES_PER_UNIT = 256  # of text that is copied or compared

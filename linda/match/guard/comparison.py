@@ -12,7 +12,7 @@ from typing import Any
 
 from linda.match.guard.arithmetic import NUMBERS, SEQUENCES, as_decimal
 from linda.match.guard.budget import ITEMS_PER_UNIT, Budget, Unknown
-from linda.match.values import Array, Record, type_name
+from linda.match.values.canonical import Array, Record, type_name
 
 RELATIONS: dict[str, Callable[[Any, Any], bool]] = {
     "==": operator.eq,

@@ -9,7 +9,7 @@ from linda.errors import LindaError
 from linda.match.guard.arithmetic import NUMBERS, as_decimal
 from linda.match.guard.budget import Budget, Malformed, Unknown
 from linda.match.guard.comparison import COLLECTIONS
-from linda.match.values import Array, Record, type_name
+from linda.match.values.canonical import Array, Record, type_name
 
 _STRICT = Context(traps=[InvalidOperation])
 

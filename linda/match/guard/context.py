@@ -7,13 +7,13 @@ from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 from typing import Any
 
-from linda.match.form import Path
 from linda.match.guard import tree
 from linda.match.guard.budget import Unknown
 from linda.match.guard.evaluation import Frame, Step
 from linda.match.guard.parsing import NOW, refusal
 from linda.match.guard.ranges import MISSING, reach
 from linda.match.row import NO_NOTES, Circumstances, Row
+from linda.match.template.form import Path
 
 AROUND = -1
 

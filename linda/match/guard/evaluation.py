@@ -16,7 +16,7 @@ from linda.match.guard.budget import BYTES_PER_UNIT, NODES_PER_UNIT, Budget, Ove
 from linda.match.guard.comparison import COLLECTIONS, RELATIONS, compare, contains, look_up, searchable
 from linda.match.guard.constructors import display
 from linda.match.guard.functions import FUNCTIONS
-from linda.match.values import type_name
+from linda.match.values.canonical import type_name
 
 
 class Frame(Budget):

@@ -9,7 +9,7 @@ from linda.limits import DEFAULT_LIMITS, Limits
 from linda.match.guard import tree
 from linda.match.guard.budget import OverBudget, Unknown
 from linda.match.guard.evaluation import Compiler, Frame
-from linda.match.native import canonical
+from linda.match.values.native import canonical
 
 
 class Expression:

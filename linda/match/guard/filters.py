@@ -8,12 +8,12 @@ from collections.abc import Callable
 from typing import Any
 
 from linda.limits import Limits
-from linda.match.form import Form, Path
 from linda.match.guard import tree
 from linda.match.guard.budget import Unknown
 from linda.match.guard.evaluation import Compiler, Frame, Loops, Step
 from linda.match.guard.program import Program
 from linda.match.guard.ranges import MISSING, reach
+from linda.match.template.form import Form, Path
 
 
 class Rule(tree.Node):

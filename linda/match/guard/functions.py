@@ -11,7 +11,7 @@ from linda.match.guard import constructors, patterns
 from linda.match.guard.arithmetic import NUMBERS, SEQUENCES, rounded, to_integer
 from linda.match.guard.budget import Budget, Unknown
 from linda.match.guard.comparison import COLLECTIONS, compare
-from linda.match.values import Array, type_name
+from linda.match.values.canonical import Array, type_name
 
 
 class Function(NamedTuple):

@@ -8,9 +8,9 @@ from itertools import pairwise
 
 from linda.errors import InvalidGuard
 from linda.limits import DEFAULT_LIMITS, Limits
-from linda.match.caret import excerpt
 from linda.match.guard import tree
 from linda.match.guard.functions import FUNCTIONS, MATH, METHODS
+from linda.match.template.caret import excerpt
 
 WORDS = {"true": True, "false": False, "null": None, "nan": math.nan, "inf": math.inf}
 NOW = "now()"

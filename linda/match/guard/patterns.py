@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Any
 
 from linda.match.guard.budget import Budget, Malformed, Unknown
-from linda.match.values import type_name
+from linda.match.values.canonical import type_name
 
 _MEMORY = 1 << 20  # of one compiled pattern; it also bounds the time that compiling takes
 _UNITS_PER_CHARACTER = 4

@@ -5,7 +5,6 @@ from typing import Any
 
 from linda.errors import InvalidGuard
 from linda.limits import Limits
-from linda.match.form import Path
 from linda.match.guard import tree
 from linda.match.guard.budget import NODES_PER_UNIT, UNITS, Malformed, OverBudget, Unknown
 from linda.match.guard.context import AROUND, Scope
@@ -13,6 +12,7 @@ from linda.match.guard.evaluation import Compiler, Failure, Frame
 from linda.match.guard.parsing import NOW, WORDS, parse, refusal
 from linda.match.guard.ranges import Range, bounds, range_of
 from linda.match.row import Circumstances, Row
+from linda.match.template.form import Path
 
 _RESERVED = frozenset((*tree.CONTEXT, *WORDS))
 

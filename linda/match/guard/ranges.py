@@ -10,9 +10,9 @@ from decimal import Decimal
 from typing import Any, NamedTuple
 
 from linda.match.guard import tree
-from linda.match.order import UNORDERED, ordinal
 from linda.match.row import Fields
-from linda.match.values import Record
+from linda.match.values.canonical import Record
+from linda.match.values.order import UNORDERED, ordinal
 
 MISSING = object()
 

@@ -12,7 +12,7 @@ from uuid import UUID
 from linda.errors import InvalidGuard
 from linda.match.guard.functions import FUNCTIONS, MATH, METHODS
 from linda.match.guard.source import unmangled
-from linda.match.values import Record
+from linda.match.values.canonical import Record
 
 Inlinable: TypeAlias = FunctionType | MethodType
 

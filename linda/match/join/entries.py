@@ -13,7 +13,7 @@ from operator import itemgetter
 from typing import Any, TypeAlias
 
 from linda.match.guard.ranges import MISSING
-from linda.match.values import Array, Record, key
+from linda.match.values.canonical import Array, Record, key
 
 Entry: TypeAlias = tuple[Any, ...]
 

@@ -12,12 +12,12 @@ from typing import Any, NamedTuple, TypeAlias
 
 from linda.errors import InvalidGuard
 from linda.limits import Limits
-from linda.match.form import Path
 from linda.match.guard import tree
 from linda.match.guard.budget import OverBudget, Unknown
 from linda.match.guard.evaluation import Compiler, Frame
 from linda.match.guard.parsing import NOW, parse, refusal
 from linda.match.row import NO_NOTES, Event
+from linda.match.template.form import Path
 
 NUMBER = "#number"
 META: dict[str, Callable[[Event], Any]] = {

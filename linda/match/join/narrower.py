@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 from linda.errors import InvalidGuard, LimitExceeded
 from linda.limits import Limits
-from linda.match.form import Form
 from linda.match.join.plan import Field
-from linda.match.order import UNORDERED, ordinal
 from linda.match.query import Query, make_query
-from linda.match.tokens import scan
+from linda.match.template.form import Form
+from linda.match.template.tokens import scan
+from linda.match.values.order import UNORDERED, ordinal
 
 
 class Restriction(NamedTuple):

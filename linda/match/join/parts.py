@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from linda.errors import InvalidTemplate
 from linda.limits import DEFAULT_LIMITS, Limits
-from linda.match.caret import offset_over
-from linda.match.notation import parse_template, parse_value
-from linda.match.tokens import Item, Token, mistake, scan
+from linda.match.template.caret import offset_over
+from linda.match.template.notation import parse_template, parse_value
+from linda.match.template.tokens import Item, Token, mistake, scan
 
 _CONSTANTS = frozenset({"true", "false", "null", "nan", "inf"})
 

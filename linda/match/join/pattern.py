@@ -7,17 +7,17 @@ from typing import Any, NamedTuple
 
 from linda.errors import InvalidTemplate
 from linda.limits import DEFAULT_LIMITS, Limits
-from linda.match.classes import NO_CLASSES, Classes
 from linda.match.guard import tree
 from linda.match.guard.ranges import MISSING
 from linda.match.join.expansion import Names, Reading, Slots, expand
 from linda.match.join.formulas import Formulas
 from linda.match.join.parts import PartSyntax, parse_parts
 from linda.match.join.plan import Plan
-from linda.match.notation import parse_template
-from linda.match.printing import show
 from linda.match.query import Query, make_query
 from linda.match.row import Event
+from linda.match.template.classes import NO_CLASSES, Classes
+from linda.match.template.notation import parse_template
+from linda.match.values.printing import show
 
 
 class Part(NamedTuple):

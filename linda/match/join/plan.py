@@ -12,7 +12,6 @@ from itertools import pairwise
 from typing import Any, NamedTuple, TypeVar
 
 from linda.limits import Limits
-from linda.match.form import Path
 from linda.match.guard import tree
 from linda.match.guard.evaluation import Frame
 from linda.match.guard.parsing import NOW
@@ -21,7 +20,8 @@ from linda.match.join.entries import Entry
 from linda.match.join.expansion import Reading
 from linda.match.join.formulas import Formula, Formulas, readings, slots_of
 from linda.match.row import Event
-from linda.match.values import SCALARS, same
+from linda.match.template.form import Path
+from linda.match.values.canonical import SCALARS, same
 
 _MIRRORED = {"==": "==", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
 _OWN_END = {True: entries.UNDER, False: entries.HIGH}  # the cell of a span to compare, by whether it is the lesser

@@ -18,7 +18,7 @@ from linda.match.join.pattern import Part, Pattern
 from linda.match.join.plan import Member
 from linda.match.query import Query
 from linda.match.row import Event
-from linda.match.values import key
+from linda.match.values.canonical import key
 
 __all__ = ["TooLong", "find_stored"]
 

@@ -12,7 +12,6 @@ from operator import itemgetter
 from typing import NamedTuple
 
 from linda.errors import InvalidRequest
-from linda.match.form import Path
 from linda.match.guard.ranges import MISSING, reach
 from linda.match.join.choosing import Choosing, Stage, enough, stages
 from linda.match.join.effort import Effort
@@ -21,9 +20,10 @@ from linda.match.join.narrowing import Narrowing
 from linda.match.join.pattern import Part, Pattern
 from linda.match.join.plan import Member, Plan
 from linda.match.join.pool import Pool
-from linda.match.printing import glimpse
 from linda.match.row import Event
-from linda.match.values import key, weigh
+from linda.match.template.form import Path
+from linda.match.values.canonical import key, weigh
+from linda.match.values.printing import glimpse
 
 
 class _Memory(NamedTuple):

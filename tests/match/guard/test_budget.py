@@ -5,7 +5,7 @@ import pytest
 from linda.errors import InvalidGuard
 from linda.match.guard.budget import UNITS
 from linda.match.guard.expression import parse_expression
-from linda.match.values import Record
+from linda.match.values.canonical import Record
 from tests.match.guard.verdicts import UNKNOWN, query_over, row, verdict
 
 COLLIDING = [n * (2**61 - 1) for n in range(20_000)]

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from linda.match.guard.functions import FUNCTIONS
-from linda.match.values import Array, Record
+from linda.match.values.canonical import Array, Record
 from tests.match.guard.verdicts import UNKNOWN, query_over, row, verdict
 
 SPELLINGS = {False: "x > 1", UNKNOWN: "x < 'a'", True: "x == 1"}

@@ -6,7 +6,7 @@ import pytest
 
 from linda.errors import InvalidGuard, LimitExceeded
 from linda.match.guard.expression import parse_expression
-from linda.match.values import Array, Record
+from linda.match.values.canonical import Array, Record
 
 
 @pytest.mark.parametrize(

@@ -6,10 +6,10 @@ import sys
 import pytest
 
 from linda.errors import InvalidGuard
-from linda.match.classes import parse_class
-from linda.match.index import QueryIndex
-from linda.match.order import ordinal
 from linda.match.query import make_query
+from linda.match.query_index import QueryIndex
+from linda.match.template.classes import parse_class
+from linda.match.values.order import ordinal
 from tests.match.guard.verdicts import row
 
 CLASSES = {"Seen": parse_class("Seen(room:int, badge:int, more)")}

@@ -4,7 +4,7 @@ import random
 
 from linda.match.join.search import find_stored
 from linda.match.row import Event
-from linda.match.values import Record
+from linda.match.values.canonical import Record
 
 FLAT = "quote[4](?time, ?org, ?price), forecast(?time, ?org, ?price)"
 NESTED = "quote[4](?q), forecast(?q)"

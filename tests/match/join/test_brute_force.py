@@ -14,7 +14,7 @@ from linda.match.guard.expression import parse_expression
 from linda.match.join import search
 from linda.match.join.pattern import make_pattern
 from linda.match.join.stream import Matcher
-from linda.match.values import same
+from linda.match.values.canonical import same
 from tests.match.join.streams import fitted, numbers, stored, stream
 
 CONJUNCTS = [

@@ -7,7 +7,7 @@ from linda.limits import DEFAULT_LIMITS
 from linda.match.guard.budget import Budget, Unknown
 from linda.match.guard.comparison import compare
 from linda.match.join.entries import HIGH, LOW, UNDER, key_cells, span_cells
-from linda.match.values import Record, same
+from linda.match.values.canonical import Record, same
 
 VALUES = [
     *(0, 1, -1, 2**53, 2**53 + 1, 10**23, 10**23 - 1, 10**400, -(10**400), True, False, None),

@@ -1,8 +1,8 @@
 import pytest
 
 from linda.errors import InvalidGuard
-from linda.match.classes import parse_class
 from linda.match.join.pattern import make_pattern
+from linda.match.template.classes import parse_class
 from tests.match.join.streams import stored, stream
 
 TEXT = "q[3](?p), f(?p, ?n)"

@@ -4,7 +4,7 @@ from linda.errors import InvalidRequest
 from linda.match.join.pattern import make_pattern
 from linda.match.join.search import TooLong
 from linda.match.join.stream import Matcher
-from linda.match.values import Record
+from linda.match.values.canonical import Record
 from tests.match.join.streams import FALLING, FLAT, NESTED, event, fired, market, stream
 
 

@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 from uuid import UUID
 
 from linda.limits import DEFAULT_LIMITS
-from linda.match.printing import show
+from linda.match.values.printing import show
 
 
 class Reading(NamedTuple):

@@ -12,9 +12,9 @@ from decimal import Decimal
 from typing import Any
 from uuid import UUID
 
-from linda.match.kinds import Kind
-from linda.match.notation import parse_value
-from linda.match.printing import glimpse
+from linda.match.template.kinds import Kind
+from linda.match.template.notation import parse_value
+from linda.match.values.printing import glimpse
 from linda_client import LindaError
 from linda_shell.files import cells
 from linda_shell.files.formats import BadLine

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, TextIO
 from uuid import uuid4
 
-from linda.match.form import Form
+from linda.match.template.form import Form
 from linda.wire import json
 from linda_client import Space
 from linda_shell.files.cells import written

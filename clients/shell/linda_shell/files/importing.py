@@ -7,10 +7,10 @@ from tempfile import TemporaryFile
 from typing import IO, Any
 
 from linda.limits import MIB, UNLIMITED, Limits
-from linda.match.classes import parse_class
-from linda.match.native import canonical_fields
-from linda.match.notation import parse_template
-from linda.match.printing import glimpse
+from linda.match.template.classes import parse_class
+from linda.match.template.notation import parse_template
+from linda.match.values.native import canonical_fields
+from linda.match.values.printing import glimpse
 from linda.wire import cbor, json
 from linda_client import LindaError, Space
 from linda_shell.files.formats import BadLine, about, is_sheet

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from linda.match.printing import glimpse
+from linda.match.values.printing import glimpse
 from linda_shell.files.cells import is_text
 from linda_shell.files.formats import BadLine
 

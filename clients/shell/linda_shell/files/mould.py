@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from linda.match.form import Template
-from linda.match.kinds import Kind
+from linda.match.template.form import Template
+from linda.match.template.kinds import Kind
 from linda_shell.grammar import InvalidStatement
 
 

@@ -7,7 +7,7 @@ from contextlib import closing
 from typing import Any
 
 from linda.limits import DEFAULT_LIMITS, MIB
-from linda.match.printing import glimpse
+from linda.match.values.printing import glimpse
 from linda_shell.files.columns import Column
 from linda_shell.files.formats import BadLine
 from linda_shell.files.layout import Row, plain_name, rows, survey

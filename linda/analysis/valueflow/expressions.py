@@ -1,0 +1,236 @@
+"""The values of expressions. A set is empty only while what it depends on is still to be worked out."""
+
+import ast
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Sequence
+from itertools import islice, product
+from typing import Any
+
+from linda.analysis.valueflow import library
+from linda.analysis.valueflow.lookup import Lookup
+from linda.analysis.valueflow.scopes import COMPREHENSIONS, Step, head_of
+from linda.analysis.valueflow.values import (
+    ANYTHING,
+    MOST,
+    UNKNOWN,
+    Client,
+    Constant,
+    Container,
+    Defined,
+    Foreign,
+    Instance,
+    Matched,
+    Space,
+    Stream,
+    Typed,
+    Value,
+    Values,
+    Written,
+    constant,
+    one,
+    union,
+    varying,
+)
+
+_LONGEST_TEXT = 1000  # that is put together from constants
+_CONTAINERS: dict[type, str] = {
+    ast.Tuple: "tuple", ast.List: "list", ast.Set: "set", ast.Dict: "dict",
+    ast.ListComp: "list", ast.SetComp: "set", ast.DictComp: "dict", ast.GeneratorExp: "generator",
+}  # fmt: skip
+
+
+class Expressions(Lookup, ABC):
+    @abstractmethod
+    def call(self, node: ast.Call, step: Step) -> Values: ...
+
+    @abstractmethod
+    def assign(self, target: ast.expr, values: Values, step: Step) -> None: ...
+
+    def values(self, node: ast.AST, step: Step) -> Values:
+        match node:
+            case ast.Constant():
+                return one(constant(node.value))
+            case ast.Name():
+                return self._noted(node, step, self.variable(node.id, step), self._variables(node, step))
+            case ast.Attribute():
+                owners = self.values(node.value, step)
+                found = union(self.attribute(each, node.attr) for each in owners)
+                return self._noted(node, step, found, _fields(owners, node.attr))
+            case ast.Call():
+                return self.call(node, step)
+            case ast.Await() | ast.FormattedValue(conversion=-1, format_spec=None):
+                return self.values(node.value, step)
+            case ast.Lambda():
+                return one(Defined(self.program.scopes[node]))
+            case ast.Subscript():
+                keys = self.values(node.slice, step)
+                return union(self._item(each, keys, node, step) for each in self.values(node.value, step))
+            case _ if type(node) in _CONTAINERS:
+                return one(self._container(node, step))
+        return self._computed(node, step)
+
+    def elements(self, values: Values, node: ast.AST, step: Step) -> Values:
+        """What a loop over these gives."""
+        return varying(union(self._elements(each, node, step) for each in values))
+
+    def places(self, node: ast.expr, step: Step) -> list[Hashable]:
+        """The variables and fields, shared between functions, that change when this is assigned or mutated."""
+        if isinstance(node, ast.Name):
+            return self._variables(node, step)
+        if isinstance(node, ast.Attribute):
+            owners = self.values(node.value, step)
+            return _fields(owners, node.attr) or self.places(node.value, step)
+        return self.places(node.value, step) if isinstance(node, ast.Subscript) else []
+
+    def annotated(self, node: ast.expr | None, step: Step) -> Values:
+        """What an annotation says of a value."""
+        return union(map(self.of_type, self.values(node, step))) if node else ANYTHING
+
+    def of_type(self, hint: Value) -> Values:
+        match hint:
+            case Foreign("linda_client.Space"):
+                return one(Space("*"))
+            case Foreign("linda_client.Client"):
+                return one(Client())
+            case Foreign(name) if name in library.TYPES:
+                return one(Typed(library.TYPES[name]))
+            case Defined(scope) if isinstance(scope.node, ast.ClassDef):
+                return self.cells.read((scope, "<instances>"))
+        return ANYTHING
+
+    def _variables(self, node: ast.Name, step: Step) -> list[Hashable]:
+        home = step.scope.home_of(node.id)
+        shared = home.parent is None or home.children or home is not step.scope
+        return [(home, node.id)] if shared and (node.id in home.bindings or node.id in home.unsteady) else []
+
+    def _noted(self, node: ast.expr, step: Step, values: Values, places: list[Hashable]) -> Values:
+        """Reading a variable that holds code, a client or a space carries no news."""
+        if not all(isinstance(each, Defined | Foreign | Client | Space) for each in values):
+            for place in (*places, *(each for each in values if isinstance(each, Container))):
+                self.note(step, node, "reads", place)
+        return values
+
+    def _computed(self, node: ast.AST, step: Step) -> Values:
+        parts = [self.values(child, step) for child in head_of(node) if isinstance(child, ast.expr)]
+        match node:
+            case ast.IfExp():
+                return parts[1] | parts[2]
+            case ast.BoolOp():
+                return union(parts)
+            case ast.NamedExpr():
+                self.assign(node.target, parts[1], step)
+                return parts[1]
+            case ast.Yield(value=ast.expr()):
+                self.cells.add((step.scope.owner, "<yields>"), parts[0])
+            case ast.JoinedStr():
+                return _joined(parts)
+            case ast.UnaryOp(op=ast.Not()):
+                return one(Typed("bool"))
+            case ast.UnaryOp(op=ast.USub()):
+                return frozenset(map(_negated, parts[0]))
+            case ast.BinOp(op=ast.BitOr()) if any(map(is_type, union(parts))):
+                return one(Written("union", node, step))
+            case ast.BinOp():
+                return combined(node.op, parts[0], parts[1])
+        return ANYTHING
+
+    def _container(self, node: Any, step: Step) -> Container:
+        """A dict's items are its values."""
+        made = Container(_CONTAINERS[type(node)], node, step)
+        if isinstance(node, COMPREHENSIONS):
+            items = self.cells.read((self.program.scopes[node], "<result>"))
+            if made.type == "dict":
+                items = union(self.cells.read((pair, 1)) for pair in items)
+        elif isinstance(node, ast.Dict):
+            items = union(
+                self.values(value, step) if key else ANYTHING for key, value in zip(node.keys, node.values, strict=True)
+            )
+            for key in filter(None, node.keys):
+                self.values(key, step)
+        else:
+            each = [self.values(item, step) for item in node.elts]
+            for position, values in enumerate(each if made.type == "tuple" else ()):
+                self.cells.add((made, position), values)
+            items = union(each)
+        self.cells.add(made, items)
+        return made
+
+    def _item(self, value: Value, keys: Values, node: ast.Subscript, step: Step) -> Values:
+        if is_type(value):
+            return one(Written("generic", node, step))
+        if isinstance(node.slice, ast.Slice) or not isinstance(value, Container | Matched):
+            return ANYTHING
+        if not keys:
+            return keys
+        if (items := fixed_items(value)) is not None and len(keys) == 1:
+            (key,) = keys
+            if isinstance(key, Constant) and key.type == "int" and -len(items) <= key.value < len(items):
+                return self.cells.read((value, key.value % len(items)))
+        return self.cells.read(value)
+
+    def _elements(self, value: Value, node: ast.AST, step: Step) -> Values:
+        match value:
+            case Container() if value.type != "dict":
+                return self.cells.read(value)
+            case Typed("range"):
+                return one(Typed("int"))
+            case Stream("claims"):
+                return one(Client(value.node))
+            case Stream():
+                self.note(step, node, "hears", value.node)
+        return ANYTHING
+
+
+def fixed_items(value: Value) -> Sequence[ast.expr] | None:
+    """The items of a tuple whose length is known. For a match, they are its template's."""
+    if isinstance(value, Matched):
+        return value.node.args
+    if isinstance(value, Container) and isinstance(value.node, ast.Tuple):
+        return None if any(isinstance(item, ast.Starred) for item in value.node.elts) else value.node.elts
+    return None
+
+
+def is_type(value: Value) -> bool:
+    if isinstance(value, Foreign):
+        return value.name in library.TYPES or value.name.startswith("typing.")
+    if isinstance(value, Written):
+        return value.what in ("union", "generic")
+    return isinstance(value, Defined) and isinstance(value.scope.node, ast.ClassDef)
+
+
+def combined(op: ast.operator, left: Values, right: Values) -> Values:
+    kinds = [{getattr(each, "type", None) for each in side} for side in (left, right)]
+    if isinstance(op, ast.Add) and kinds[0] == kinds[1] == {"str"}:
+        return _joined([left, right])
+    return frozenset(_arithmetic(op, *pair) for pair in product(*kinds))
+
+
+def _arithmetic(op: ast.operator, left: str | None, right: str | None) -> Value:
+    if left == "str" and isinstance(op, ast.Add | ast.Mod):
+        return Typed("str")
+    if not {left, right} <= {"int", "float"} or isinstance(op, ast.Pow):
+        return UNKNOWN
+    return Typed("float" if "float" in (left, right) or isinstance(op, ast.Div) else "int")
+
+
+def _negated(value: Value) -> Value:
+    if isinstance(value, Constant) and value.type in ("int", "float"):
+        return Constant(-value.value, value.type, value.fixed)
+    return value if value in (Typed("int"), Typed("float")) else UNKNOWN
+
+
+def _joined(parts: list[Values]) -> Values:
+    choices = list(islice(product(*parts), MOST + 1))
+    return frozenset(map(_text, choices)) if len(choices) <= MOST else one(Typed("str"))
+
+
+def _text(parts: tuple[Value, ...]) -> Value:
+    known = [each for each in parts if isinstance(each, Constant) and each.type in ("str", "int", "float")]
+    if len(known) < len(parts) or any(each.type == "int" and each.value.bit_length() > 64 for each in known):
+        return Typed("str")
+    text = "".join(str(each.value) for each in known)
+    return Constant(text, "str", all(each.fixed for each in known)) if len(text) < _LONGEST_TEXT else Typed("str")
+
+
+def _fields(owners: Values, name: str) -> list[Hashable]:
+    return [(each.cls, ".", name) for each in owners if isinstance(each, Instance)]

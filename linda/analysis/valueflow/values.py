@@ -1,0 +1,149 @@
+"""What an expression may be. Each expression has a small set of these."""
+
+import ast
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from linda.analysis.valueflow.scopes import Scope, Step
+
+ANYWHERE = "*"
+
+
+@dataclass(frozen=True, slots=True)
+class Value:
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class Constant(Value):
+    value: Any
+    type: str
+    fixed: bool = True  # False once it has come through an argument, a field or a loop
+
+
+@dataclass(frozen=True, slots=True)
+class Typed(Value):
+    """Some value of a type that is built in."""
+
+    type: str
+
+
+@dataclass(frozen=True, slots=True)
+class Foreign(Value):
+    """Something whose source is not at hand, by its dotted name."""
+
+    name: str
+
+
+@dataclass(frozen=True, slots=True)
+class Module(Value):
+    path: Path
+
+
+@dataclass(frozen=True, slots=True)
+class Defined(Value):
+    """A function or a class. A method is `bound` if its first argument is already given."""
+
+    scope: Scope
+    bound: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Instance(Value):
+    cls: Scope
+    inherited: bool = False  # as `super()` sees it
+
+
+@dataclass(frozen=True, slots=True)
+class Container(Value):
+    """A display or a comprehension."""
+
+    type: str
+    node: ast.AST
+    step: Step = field(compare=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Written(Value):
+    """A call of `formal`, `template`, `pattern` and the like, or a union or generic type: read where it is used."""
+
+    what: str
+    node: Any
+    step: Step = field(compare=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Client(Value):
+    """A client, or a transaction, which is known by the call that began it."""
+
+    transaction: ast.AST | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Space(Value):
+    name: str
+    transaction: ast.AST | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Method(Value):
+    """A method of anything that the scripts do not define."""
+
+    receiver: Value
+    name: str
+
+
+@dataclass(frozen=True, slots=True)
+class Stream(Value):
+    """A subscription, or a loop of claims, known by the call that made it."""
+
+    op: str
+    node: ast.AST
+
+
+@dataclass(frozen=True, slots=True)
+class Matched(Value):
+    """What a call of `in_` or the like gives. Its fields have the types that the template asks for."""
+
+    node: ast.Call
+
+
+Values: TypeAlias = frozenset[Value]
+UNKNOWN = Value()
+NOTHING: Values = frozenset()
+ANYTHING: Values = frozenset({UNKNOWN})
+MOST = 32  # values in a set; the bound is what keeps the time linear
+
+
+def one(value: Value) -> Values:
+    return frozenset((value,))
+
+
+def constant(value: Any) -> Constant:
+    return Constant(value, "None" if value is None else type(value).__name__)
+
+
+def union(sets: Iterable[Iterable[Value]]) -> Values:
+    return NOTHING.union(*sets)
+
+
+def varying(values: Iterable[Value]) -> Values:
+    return frozenset(Constant(each.value, each.type, False) if type(each) is Constant else each for each in values)
+
+
+def texts(values: Values) -> list[str] | None:
+    """The strings that something may be, or None if it may be anything else."""
+    found = [each.value for each in values if isinstance(each, Constant) and each.type == "str"]
+    return sorted(set(found)) if found and len(found) == len(values) else None
+
+
+def names(values: Values) -> list[str]:
+    """The spaces that a name or a space may stand for."""
+    found = (
+        each.name if isinstance(each, Space) else (texts(one(each)) or [ANYWHERE])[0]
+        for each in values
+        if not (isinstance(each, Constant) and each.value is None)
+    )
+    return sorted(set(found)) or [ANYWHERE]

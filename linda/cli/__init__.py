@@ -1,0 +1,1 @@
+"""The `linda` command and its subcommands."""

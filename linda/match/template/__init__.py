@@ -1,0 +1,1 @@
+"""Templates: their notation, how Python spells them, and which tuples they match."""

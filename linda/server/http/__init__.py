@@ -1,0 +1,1 @@
+"""The plain HTTP routes, the dashboard, and who may use them."""

@@ -1,0 +1,132 @@
+"""`GET /metrics`, for Prometheus.
+
+Clients choose spaces' names, so only so many become labels, and the rest are summed. Those are the oldest that the
+token may read: any choice that followed the load would start new series for ever. The count goes in steps, between
+other clients' requests, so a scrape is not of one instant.
+"""
+
+import asyncio
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+from aiohttp import web
+
+from linda import __version__
+from linda.engine.access import EVERY_SPACE, Grant
+from linda.engine.state import State
+from linda.errors import LindaError
+from linda.server.context import GRANT, HUB
+from linda.server.hub import Hub
+from linda.space.space import Space
+from linda.wire.rights import Right
+
+if TYPE_CHECKING:
+    from prometheus_client import Metric
+
+NAMED_SPACES = 200  # with seven series each, a small load for any Prometheus
+REST = "*"  # which no space can be called
+_STEP = 500  # spaces; a millisecond or two
+
+_CODES = [LindaError.code, *(kind.code for kind in LindaError.__subclasses__())]
+
+
+class Tally(NamedTuple):
+    spaces: int
+    visible: int
+    held: int
+    delayed: int
+    waiters: int
+    subscriptions: int
+    written: int
+    taken: int
+
+
+class Scrape(NamedTuple):
+    """A collector, as prometheus-client knows them."""
+
+    hub: Hub
+    tallies: dict[str, Tally]
+
+    def collect(self) -> Iterator["Metric"]:
+        from prometheus_client import PROCESS_COLLECTOR
+
+        yield from self._of_spaces()
+        yield from self._of_server()
+        yield from PROCESS_COLLECTOR.collect()
+
+    def _of_spaces(self) -> Iterator["Metric"]:
+        from prometheus_client.core import CounterMetricFamily as Counter
+        from prometheus_client.core import GaugeMetricFamily as Gauge
+
+        tuples = Gauge("linda_tuples", "Tuples in a space.", labels=["space", "state"])
+        waiters = Gauge("linda_waiters", "Requests that wait on a space.", labels=["space"])
+        subscriptions = Gauge("linda_subscriptions", "Subscriptions to a space.", labels=["space"])
+        written = Counter("linda_written", "Tuples written to a space.", labels=["space"])
+        taken = Counter("linda_taken", "Tuples taken from a space.", labels=["space"])
+        for space, tally in self.tallies.items():
+            tuples.add_metric([space, "visible"], tally.visible)
+            tuples.add_metric([space, "held"], tally.held)
+            tuples.add_metric([space, "delayed"], tally.delayed)
+            waiters.add_metric([space], tally.waiters)
+            subscriptions.add_metric([space], tally.subscriptions)
+            written.add_metric([space], tally.written)
+            taken.add_metric([space], tally.taken)
+        yield from (tuples, waiters, subscriptions, written, taken)
+        yield Gauge("linda_spaces", "Spaces that the token may read.", sum(t.spaces for t in self.tallies.values()))
+
+    def _of_server(self) -> Iterator["Metric"]:
+        from prometheus_client.core import CounterMetricFamily as Counter
+        from prometheus_client.core import GaugeMetricFamily as Gauge
+        from prometheus_client.core import InfoMetricFamily as Info
+
+        state = self.hub.engine.state
+        yield Info("linda", "The server's version.", {"version": __version__})
+        yield Gauge("linda_serving", "0 while the server is stopping or cannot use its store.", self.hub.is_answering)
+        yield Gauge("linda_clients", "Clients known, connected or not.", len(state.clients))
+        refusals = Counter("linda_refusals", "Requests refused.", labels=["code"])
+        for code in _CODES:  # from zero, or `rate` would miss the first of each
+            refusals.add_metric([code], self.hub.complaints.counts.get(code, 0))
+        yield refusals
+        if (memory := state.commons.memory).limit is not None:
+            yield Gauge("linda_memory_bytes", "The estimate that --max-memory bounds.", memory.used)
+            yield Gauge("linda_memory_limit_bytes", "The value of --max-memory.", memory.limit)
+
+
+async def serve_metrics(request: web.Request) -> web.Response:
+    from prometheus_client.exposition import choose_encoder
+
+    hub = request.app[HUB]
+    encode, media = choose_encoder(request.headers.get("Accept", ""))
+    scrape = Scrape(hub, await _tallies(hub.engine.state, request[GRANT]))
+    return web.Response(body=encode(scrape), headers={"Content-Type": media})
+
+
+async def _tallies(state: State, grant: Grant) -> dict[str, Tally]:
+    tallies: dict[str, Tally] = {}
+    names = state.names_in_use()
+    for start in range(0, len(names), _STEP):
+        step = [name for name in names[start : start + _STEP] if state.is_in_use(name)]
+        if grant.on(EVERY_SPACE) < Right.READ:
+            step = grant.readable(step)
+        figures = [_figures(state, state.spaces.get(name) or Space(name, state.commons)) for name in step]
+        room = max(0, NAMED_SPACES - len(tallies))
+        tallies.update(zip(step[:room], map(Tally._make, figures), strict=False))
+        if rest := figures[room:]:
+            so_far = [tallies[REST]] if REST in tallies else []
+            tallies[REST] = Tally._make(map(sum, zip(*so_far, *rest, strict=True)))
+        await asyncio.sleep(0)
+    return tallies
+
+
+def _figures(state: State, space: Space) -> tuple[int, ...]:
+    """In the order of a `Tally`, which would take longer to make than all of this."""
+    return (
+        1,
+        space.visible.rows.size,
+        space.held.rows.size,
+        space.delayed.rows.size,
+        len(state.waiting.on(space.name)),
+        len(state.subscribers.router.on(space.name)),
+        space.written,
+        space.taken,
+    )

@@ -1,0 +1,146 @@
+"""Server-sent events: `GET /v1/spaces/{space}/events`, played to the engine as a client with one subscription.
+
+An event counts as consumed once the socket has taken it. So a reader that stalls uses up its own `buffer`, as any slow
+subscriber does, and then misses events; nobody else waits for it.
+
+The subscription ends with the response. A browser that reconnects says so in `Last-Event-ID`, and is told of a gap.
+"""
+
+import asyncio
+import re
+import secrets
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import Any
+
+from aiohttp import web
+
+from linda.errors import InvalidRequest, Unavailable
+from linda.limits import KIB, UNLIMITED, Limits
+from linda.match.template.form import Form
+from linda.match.template.notation import parse_template
+from linda.server.context import HUB
+from linda.server.http.rest import Body, match_of, query_in, read_member
+from linda.server.transports.keepalive import watch_host
+from linda.server.transports.local import FIRST_FREE_ID, OUT_OF_SERVICE, Cut, Line
+from linda.wire import json, protocol
+
+_GUARDS = ("where", "selector", "siena")
+PARAMETERS = ("template", *_GUARDS, "params", "on", "existing", "name", "queue", "buffer", "by")
+
+_QUIET = 15.0  # seconds between comments on an idle stream; proxies commonly give up after 30 or 60
+_PIECE = 32 * KIB  # encoded between two turns of the loop: a few milliseconds' work
+_SUBSCRIPTION = 1
+_HEADERS = {"Content-Type": "text/event-stream", "Cache-Control": "no-store", "X-Accel-Buffering": "no"}
+_OPENING = ": subscribed\nid: 0\n\n"  # without an id, a browser would send no Last-Event-ID
+
+
+async def serve_events(request: web.Request) -> web.StreamResponse:
+    hub, given = request.app[HUB], _parameters(request)
+    asked = _question(given, hub.limits)
+    args = {"space": request.match_info["space"], "id": _SUBSCRIPTION, "query": query_in(asked), **_options(given)}
+    line = Line(request)
+    try:
+        text = await _subscribe(line, args)
+        response = web.StreamResponse(headers=_HEADERS)
+        watch_host(request)
+        with suppress(Cut, ConnectionError):
+            await response.prepare(request)
+            await response.write((_OPENING + (_gap(None) if "Last-Event-ID" in request.headers else "")).encode())
+            await _Relay(line, response, parse_template(text, asked["params"] or {}, UNLIMITED)).run()
+        return response
+    finally:
+        line.tell("bye")
+        line.close()
+
+
+def _parameters(request: web.Request) -> dict[str, str]:
+    given: dict[str, str] = {}
+    for name, value in request.query.items():
+        if name not in PARAMETERS:
+            raise InvalidRequest(f"events has no parameter {name!r:.50}; it takes {', '.join(PARAMETERS)}")
+        if name in given:
+            raise InvalidRequest(f"{name} is given twice")
+        if re.search("[\ud800-\udfff]", value):
+            raise InvalidRequest(f"{name} is not UTF-8")
+        given[name] = value
+    return given
+
+
+def _question(given: dict[str, str], limits: Limits) -> Body:
+    """The template, guard and parameters, as an action's body would have them."""
+    guards = [given[name] if name == "where" else {name: given[name]} for name in _GUARDS if name in given]
+    if len(guards) > 1:
+        raise InvalidRequest("give only one of where, selector and siena")
+    params = read_member(json, "params", json.loads(given.get("params", "{}"), limits), limits)
+    return {"template": given.get("template", "(...)"), "where": guards[0] if guards else None, "params": params}
+
+
+def _options(given: dict[str, str]) -> dict[str, Any]:
+    """Text that is no flag or number stays text, for the engine to refuse in its own words."""
+    existing, buffer = given.get("existing"), given.get("buffer")
+    return {
+        "on": given["on"].split(",") if "on" in given else None,
+        "existing": {"true": True, "1": True, "false": False, "0": False}.get(str(existing).lower(), existing),
+        "names": [given["name"]] if "name" in given else None,
+        "queue": given.get("queue"),
+        "buffer": int(buffer) if buffer and re.fullmatch("[0-9]{1,18}", buffer) else buffer,
+        "by": given.get("by"),
+    }
+
+
+async def _subscribe(line: Line, args: dict[str, Any]) -> str:
+    """Returns the template, as an advertised class may have filled it in."""
+    try:
+        await line.greet(secrets.token_hex(16), grace=0, keep=0)
+        line.send(FIRST_FREE_ID, "subscribe", args)
+        _, forms = await line.reply()
+    except Cut:
+        raise Unavailable(OUT_OF_SERVICE) from None
+    return str(forms[0])
+
+
+class _Relay:
+    """Copies the client's stream to the response, and reports to the engine how far it has got."""
+
+    def __init__(self, line: Line, response: web.StreamResponse, form: Form) -> None:
+        self._line, self._response, self._form = line, response, form
+        self._consumed = 0
+
+    async def run(self) -> None:
+        while True:
+            try:
+                async with asyncio.timeout(_QUIET):
+                    _, (epoch, first, entries) = await self._line.reply()
+            except TimeoutError:
+                await self._response.write(b": still here\n\n")
+            else:
+                await self._pass_on(epoch, first, entries)
+
+    async def _pass_on(self, epoch: int, first: int, entries: list[Any]) -> None:
+        piece, last = bytearray(), first + len(entries) - 1
+        for number, entry in enumerate(entries, first):
+            piece += self._message(entry).encode()
+            if len(piece) >= _PIECE or number == last:
+                await self._response.write(bytes(piece))
+                piece.clear()
+                self._line.tell("consumed", epoch=epoch, received=number, counts=[[_SUBSCRIPTION, self._consumed]])
+                await asyncio.sleep(0)  # a write that need not wait lets nobody else run
+
+    def _message(self, entry: list[Any]) -> str:
+        if entry[0] == protocol.GAP:
+            return _gap(entry[2])
+        if entry[0] == protocol.LEFT:
+            raise Cut  # a browser connects again, and is redirected
+        if entry[0] != protocol.EVENT:
+            return ""  # such as a change of causal group, which a single stream has no use for
+        self._consumed += 1
+        ((seq, fields, time, source, notes),) = entry[1]
+        when = datetime.fromtimestamp(time, UTC).isoformat()
+        meta = {"seq": seq, "time": when, "source": source, "kind": (notes or {}).get("kind", "out")}
+        members = {name: json.pack(value) for name, value in match_of(fields, self._form).items()}
+        return f"data: {json.dumps(members | {'meta': meta})}\n\n"
+
+
+def _gap(missed: int | None) -> str:
+    return f"event: gap\ndata: {json.dumps({'missed': missed})}\n\n"
