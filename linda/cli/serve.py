@@ -10,12 +10,12 @@ from typing import Any
 from linda.server.cluster import once_reachable
 from linda.server.server import Options, Running, serving
 from linda.store import is_shared
-from linda.wire.busy_wait import Vigil
+from linda.wire.busy_wait import BusyWait
 
 # Requests make few cycles. A middle collection visits what the last few young ones left, so those must be few for it
 # to be short. A full one visits every row and index, so it comes only after some 30 million objects have been added.
 _COLLECTIONS = 10_000, 1, 1000
-_VIGIL = 100e-6  # seconds; time enough for a caller on this machine to make its next request
+_BUSY_WAIT = 100e-6  # seconds; time enough for a caller on this machine to make its next request
 
 
 def run(options: Options) -> None:
@@ -66,16 +66,16 @@ class _Wakefulness:
 
     def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
         self._loop = loop
-        self._vigil = Vigil(_VIGIL)
+        self._busy_wait = BusyWait(_BUSY_WAIT)
         self._awake = False
 
     def prolong(self) -> None:
-        if self._vigil.begin() and not self._awake:
+        if self._busy_wait.begin() and not self._awake:
             self._awake = True
             self._loop.call_soon(self._turn)
 
     def _turn(self) -> None:
-        self._awake = self._vigil.goes_on()
+        self._awake = self._busy_wait.goes_on()
         if self._awake:
             self._loop.call_soon(self._turn)
 

@@ -21,7 +21,7 @@ from linda.errors import StoreError
 from linda.space.journal import SERVER
 from linda.store.postgres import records
 from linda.store.postgres.database import LEASE
-from linda.store.postgres.store import DEPOSED, PostgresStore
+from linda.store.postgres.store import FENCED, PostgresStore
 from linda.store.store import SEQ_BITS
 from linda.wire.names import principal
 
@@ -131,7 +131,7 @@ class Node:
             return
         if not renewed:
             self._patient_until = self._host.now() + LEASE
-            await self._host.start_afresh(DEPOSED)
+            await self._host.start_afresh(FENCED)
             return
         if self._troubled:
             log.warning("the store answers again")

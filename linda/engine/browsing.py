@@ -14,7 +14,7 @@ from linda.engine.surveying import LISTED
 from linda.errors import InvalidRequest, SpaceFull
 from linda.limits import UNLIMITED
 from linda.match.query import make_query
-from linda.match.row import NO_NOTES, Fields, Row
+from linda.match.row import NO_METADATA, Fields, Row
 from linda.match.values.printing import show
 from linda.space import search
 from linda.space.rows import Rows
@@ -86,7 +86,7 @@ def revive(state: State, call: Call, message: Revive) -> bool | None:
     dead = state.view(f"{message.space}.dead")
     if (row := dead.visible.rows.get(message.seq)) is None:
         return None
-    if (row[4] or NO_NOTES).unfinished:
+    if (row[4] or NO_METADATA).unfinished:
         raise InvalidRequest("this tuple describes a failed eval, and is not its result: repeat the eval instead")
     space = state.space(message.space)
     space.check_classes([row[1]])
@@ -121,7 +121,7 @@ def _template(shape: tuple[Any, ...]) -> str:
 
 def _shown(row: Row) -> dict[str, Any]:
     seq, fields, time, source, notes = row
-    attempts, error = (notes or NO_NOTES).attempts, (notes or NO_NOTES).error
+    attempts, error = (notes or NO_METADATA).attempts, (notes or NO_METADATA).error
     return {
         "seq": seq,
         "tuple": clip_tuple(fields),
@@ -129,7 +129,7 @@ def _shown(row: Row) -> dict[str, Any]:
         "source": source,
         "attempts": attempts,
         "error": error,
-        "unfinished": (notes or NO_NOTES).unfinished,
+        "unfinished": (notes or NO_METADATA).unfinished,
     }
 
 

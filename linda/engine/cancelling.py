@@ -3,7 +3,7 @@
 from linda.engine import ephemeral, offers, outcomes, transactions
 from linda.engine.calls import Call, Client, Found
 from linda.engine.state import State, handler
-from linda.match.row import NO_NOTES, Row
+from linda.match.row import NO_METADATA, Row
 from linda.space.space import Space
 from linda.wire.messages import Cancel
 
@@ -31,7 +31,7 @@ def cancel(state: State, call: Call, message: Cancel) -> bool:
 def _give_back(state: State, client: Client, tx: int | None, space: Space, rows: list[Row], seq: int) -> None:
     if tx is None:
         if space.name in state.commons.watched:
-            rows = [(*row[:4], (row[4] or NO_NOTES)._replace(take_told=seq)) for row in rows]
+            rows = [(*row[:4], (row[4] or NO_METADATA)._replace(take_told=seq)) for row in rows]
         space.taken -= len(rows)
         space.insert(sorted(rows))
     elif tenure := client.tenures.get(tx):

@@ -11,7 +11,7 @@ from typing import Any
 from linda.engine.calls import Client
 from linda.engine.state import State
 from linda.limits import UNLIMITED
-from linda.match.row import Notes, Row
+from linda.match.row import Metadata, Row
 from linda.space.journal import pack_row
 from linda.wire import cbor
 
@@ -77,8 +77,8 @@ def rewrites(state: State, client: Client) -> Iterator[tuple[list[int], dict[str
         yield [row[0] for row in rows], cbor.loads(cbor.dumps(args | times | notes.terms), UNLIMITED)
 
 
-def _write_of(dormant: tuple[str, Row]) -> tuple[str, float, Notes | None]:
+def _write_of(dormant: tuple[str, Row]) -> tuple[str, float, Metadata | None]:
     """Tuples that were written together return together, or their `replace` or `unless` would meet each other."""
     space, row = dormant
-    notes = row[4] and Notes(row[4].expires, row[4].due, terms=row[4].terms)
+    notes = row[4] and Metadata(row[4].expires, row[4].due, terms=row[4].terms)
     return space, row[2], notes

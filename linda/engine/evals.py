@@ -17,7 +17,7 @@ from linda.errors import EvalError, InvalidGuard, InvalidRequest, SchemaError
 from linda.limits import UNLIMITED
 from linda.match.guard.expression import parse_expression
 from linda.match.query import Query, make_query
-from linda.match.row import Notes, Row
+from linda.match.row import Metadata, Row
 from linda.space import search
 from linda.wire import cbor, protocol
 from linda.wire.messages import Eval, EvalCancel, EvalResult, EvalState, Work
@@ -104,7 +104,7 @@ class Evals:
             self._state.space_regardless(run.space).add([tuple(run.fields)], run.source)
             run.seq = self._commons.last_seq
         elif state == "failed":
-            notes = Notes(error=run.error or "", unfinished=True)
+            notes = Metadata(error=run.error or "", unfinished=True)
             self._state.space_regardless(f"{run.space}.dead").add([tuple(run.fields)], run.source, notes)
         self.save(run)
         self._state.waiting.announce(run)

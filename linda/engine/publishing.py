@@ -8,7 +8,7 @@ from linda.engine.state import REPLIES, State, at_commit, handler
 from linda.errors import SchemaError
 from linda.limits import UNLIMITED
 from linda.match.query import Query, make_query
-from linda.match.row import Notes
+from linda.match.row import Metadata
 from linda.match.template.classes import EventClass, parse_class
 from linda.space import search
 from linda.space.commons import News
@@ -47,7 +47,7 @@ def reply(state: State, call: Call, message: Reply) -> bool | None:
     if search.find(replies.visible, _addressed(message)):
         return None
     state.commons.memory.require([(message.value,)])
-    replies.add([(message.space, message.to, message.value)], call.client.name, Notes(expires=_ANSWER_LIFE))
+    replies.add([(message.space, message.to, message.value)], call.client.name, Metadata(expires=_ANSWER_LIFE))
     return True
 
 

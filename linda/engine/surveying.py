@@ -15,7 +15,7 @@ from linda.engine.calls import Call, Client, Tenure
 from linda.engine.inspecting import near_misses
 from linda.engine.state import State, handler
 from linda.match.query import Query
-from linda.match.row import NO_NOTES
+from linda.match.row import NO_METADATA
 from linda.space.space import Space
 from linda.wire.clipping import clip, clip_tuple
 from linda.wire.messages import Holders, Release, Waiters
@@ -117,7 +117,7 @@ def _holder(space: Space, client: Client, tenure: Tenure) -> dict[str, Any]:
         "held": len(held),
         "tuples": [clip_tuple(row[1]) for row in rows],
         "since": tenure.began + space.commons.skew,
-        "attempt": (rows[0][4] or NO_NOTES).attempts + 1 if tenure.policy else None,
+        "attempt": (rows[0][4] or NO_METADATA).attempts + 1 if tenure.policy else None,
         "lease": tenure.lease,
     }
 

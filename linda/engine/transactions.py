@@ -7,7 +7,7 @@ from linda.engine import ephemeral, outcomes
 from linda.engine.calls import Call, Client, Policy, Tenure
 from linda.engine.state import DEFERRED, JOBS, State, handler
 from linda.errors import InvalidRequest
-from linda.match.row import NO_NOTES, Fields, Notes, Row
+from linda.match.row import NO_METADATA, Fields, Metadata, Row
 from linda.space import search
 from linda.space.space import Space
 from linda.space.transaction import Transaction
@@ -108,7 +108,7 @@ def abort(
 
 
 def bury(state: State, space: str, row: Row, error: str) -> None:
-    state.space_regardless(f"{space}.dead").add([row[1]], row[3], Notes(error=clipped(error)))
+    state.space_regardless(f"{space}.dead").add([row[1]], row[3], Metadata(error=clipped(error)))
 
 
 def clipped(error: str) -> str:
@@ -134,7 +134,7 @@ def _replace(state: State, tx: Transaction) -> None:
 
 
 def _fail(state: State, space: Space, row: Row, policy: Policy, error: str, fatal: bool) -> None:
-    failures = (row[4] or NO_NOTES).attempts + 1
+    failures = (row[4] or NO_METADATA).attempts + 1
     if not fatal and not 0 < policy.attempts <= failures:
         _put_off(space, row, 1, min(policy.backoff * 2.0 ** min(failures - 1, 64), _LONGEST_BACKOFF))
     elif space.name == JOBS:
@@ -144,7 +144,7 @@ def _fail(state: State, space: Space, row: Row, policy: Policy, error: str, fata
 
 
 def _put_off(space: Space, row: Row, failures: int, delay: float) -> None:
-    notes = row[4] or NO_NOTES
+    notes = row[4] or NO_METADATA
     due = space.commons.wall + delay if delay else None
     space.insert([(*row[:4], notes._replace(attempts=notes.attempts + failures, due=due, announced=True))])
 

@@ -12,7 +12,7 @@ from linda.engine.state import JOBS, State, handler
 from linda.engine.taking import begin_claim
 from linda.errors import InvalidRequest
 from linda.match.query import Query
-from linda.match.row import NO_NOTES, Row
+from linda.match.row import NO_METADATA, Row
 from linda.space import search
 from linda.wire import cbor
 from linda.wire.messages import Finish, Work
@@ -83,7 +83,7 @@ def on_finish(state: State, call: Call, message: Finish) -> bool:
         transactions.abort(state, call.client, tenure, message.error)
         return True
     job[2] += 1
-    if 0 < run.attempts <= job[2] or (row[4] or NO_NOTES).attempts + 1 == tenure.policy.attempts:
+    if 0 < run.attempts <= job[2] or (row[4] or NO_METADATA).attempts + 1 == tenure.policy.attempts:
         state.evals.end(run, "failed", message.error)
     else:
         state.evals.save(run)

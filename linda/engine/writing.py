@@ -12,7 +12,7 @@ from linda.engine.taking import consume
 from linda.engine.waiting import ROOM
 from linda.errors import InvalidRequest, SpaceFull
 from linda.match.query import Query
-from linda.match.row import NO_NOTES, Fields, Notes, Row
+from linda.match.row import NO_METADATA, Fields, Metadata, Row
 from linda.match.values.canonical import key
 from linda.space import search
 from linda.space.shelf import Shelf
@@ -100,7 +100,7 @@ def forget(state: State, call: Call, message: Forget) -> bool:
 
 
 def produce(
-    state: State, space: Space, tx: Transaction | None, tuples: list[Fields], source: str, notes: Notes | None
+    state: State, space: Space, tx: Transaction | None, tuples: list[Fields], source: str, notes: Metadata | None
 ) -> None:
     if not tuples:
         return
@@ -187,19 +187,19 @@ def _use_key(space: Space, tx: Transaction | None, value: Any, lasting: float | 
         tx.reserve(space, value, lasting)
 
 
-def _notes(state: State, call: Call, message: Out) -> Notes | None:
+def _notes(state: State, call: Call, message: Out) -> Metadata | None:
     if not message.ephemeral:
-        return None if message.ttl is None and not message.delay else Notes(message.ttl, message.delay or None)
+        return None if message.ttl is None and not message.delay else Metadata(message.ttl, message.delay or None)
     terms = {name: call.args[name] for name in ("unless", "replace") if call.args.get(name)}
-    return Notes(message.ttl, message.delay or None, owner=call.client.id, terms=terms)
+    return Metadata(message.ttl, message.delay or None, owner=call.client.id, terms=terms)
 
 
-def _afresh(state: State, row: Row, is_draft: bool) -> Notes | None:
+def _afresh(state: State, row: Row, is_draft: bool) -> Metadata | None:
     """A collected tuple leaves its failures behind, but keeps the rest of its life and its owner.
 
     Its `replace` and `unless` were about the space that it leaves, so they do not apply when its owner comes back.
     """
     if row[4] is None:
         return None
-    notes = Notes(expires=row[4].expires, owner=row[4].owner, terms={} if row[4].owner else None)
-    return None if notes == NO_NOTES else notes if is_draft else shifted(notes, -state.commons.wall)
+    notes = Metadata(expires=row[4].expires, owner=row[4].owner, terms={} if row[4].owner else None)
+    return None if notes == NO_METADATA else notes if is_draft else shifted(notes, -state.commons.wall)

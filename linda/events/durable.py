@@ -11,7 +11,7 @@ from typing import Any
 from linda.events.notice import Notice, Packet
 from linda.events.stream import Feed
 from linda.limits import UNLIMITED
-from linda.match.row import NO_NOTES, Row
+from linda.match.row import NO_METADATA, Row
 from linda.space.space import Space
 from linda.wire import cbor
 from linda.wire.protocol import FULL_PAUSE
@@ -72,7 +72,7 @@ class Backlog:
         if row is None:
             return []
         self.space.remove([row], self.space.held)
-        notes = row[4] or NO_NOTES
+        notes = row[4] or NO_METADATA
         if notes.attempts + 1 >= ATTEMPTS:
             return [cbor.unpack_fields(event[1], UNLIMITED) for event in self._notice(row).packet.rows]
         self.space.insert([(*row[:4], notes._replace(attempts=notes.attempts + 1))])

@@ -7,7 +7,7 @@ stops tracking them. Rows never change, and they sort by age, since `seq` comes 
 from typing import Any, NamedTuple, TypeAlias
 
 
-class Notes(NamedTuple):
+class Metadata(NamedTuple):
     """What only some rows have."""
 
     expires: float | None = None
@@ -22,10 +22,10 @@ class Notes(NamedTuple):
 
 
 Fields: TypeAlias = tuple[Any, ...]
-Row: TypeAlias = tuple[int, Fields, float, str, Notes | None]
+Row: TypeAlias = tuple[int, Fields, float, str, Metadata | None]
 """seq, fields, time of the commit in seconds since the epoch, name of the writer, notes."""
 
-NO_NOTES = Notes()
+NO_METADATA = Metadata()
 
 
 class Event(NamedTuple):

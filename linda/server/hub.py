@@ -24,7 +24,7 @@ from linda.errors import EvalError, LindaError, StoreError
 from linda.limits import Limits
 from linda.server.logs import Complaints, log
 from linda.space.journal import Changes
-from linda.store.store import Deposed, Store
+from linda.store.store import Fenced, Store
 from linda.wire import cbor
 
 _RELOAD_PAUSE = 0.5
@@ -153,7 +153,7 @@ class Hub:
                 await asyncio.wait([self._committing])
 
     async def start_afresh(self, why: str) -> None:
-        self._doom = Deposed(why)
+        self._doom = Fenced(why)
         await self.checkpoint()
 
     async def _load(self) -> None:
@@ -247,7 +247,7 @@ class Hub:
 
     async def _reload(self, failed: Batch, error: StoreError) -> None:
         log.error("%s", error)
-        refusals = self.engine.refusals | dict.fromkeys(() if isinstance(error, Deposed) else failed.effects, error)
+        refusals = self.engine.refusals | dict.fromkeys(() if isinstance(error, Fenced) else failed.effects, error)
         refusals = dict(list(refusals.items())[-_MOST_REFUSALS:])  # the oldest are of clients that never came back
         self.serving = False
         self._hang_up_all()

@@ -10,7 +10,7 @@ from operator import itemgetter
 from typing import Any, Self, TypeAlias
 
 from linda.limits import UNLIMITED
-from linda.match.row import Notes, Row
+from linda.match.row import Metadata, Row
 from linda.wire import cbor
 from linda.wire.documents import are_documents
 from linda.wire.names import principal
@@ -106,6 +106,6 @@ def unpack_rows(stored: Any) -> list[Row]:
     tuples = cbor.unpack_many([row[1] for row in rows], UNLIMITED)
     share = dict[str, str]().setdefault  # a writer's name is kept once, however many rows have it
     return [
-        (seq, fields, time, share(source, source), notes and Notes(*notes))
+        (seq, fields, time, share(source, source), notes and Metadata(*notes))
         for fields, (seq, _, time, source, notes) in zip(tuples, rows, strict=True)
     ]

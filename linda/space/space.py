@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from sortedcontainers import SortedList
 
-from linda.match.row import Fields, Notes, Row
+from linda.match.row import Fields, Metadata, Row
 from linda.match.template.classes import EventClass
 from linda.match.template.form import Form
 from linda.space import search
@@ -82,7 +82,7 @@ class Space:
                 if type(fields[0]) is str and (declared := self.classes.get(fields[0])):
                     declared.check(fields, unknown)
 
-    def add(self, tuples: Sequence[Fields], source: str, notes: Notes | None = None) -> None:
+    def add(self, tuples: Sequence[Fields], source: str, notes: Metadata | None = None) -> None:
         """Commit new tuples. The times in `notes` are counted from now."""
         commons, many = self.commons, len(tuples)
         notes = notes and shifted(notes, commons.wall)
@@ -188,7 +188,7 @@ class Space:
                 self.appeared += rows
                 self.commons.stirred[self] = None
 
-    def _schedule(self, row: Row, notes: Notes) -> bool:
+    def _schedule(self, row: Row, notes: Metadata) -> bool:
         """Note a row's next deadline. Returns whether it is visible; if not, it has been put among the delayed."""
         now = self.commons.wall
         due, expires = notes.due or 0, notes.expires or inf
@@ -261,7 +261,7 @@ class Pool(Space):
             write(self.scope_of(row), [row], urgent)
 
 
-def shifted(notes: Notes, seconds: float) -> Notes:
+def shifted(notes: Metadata, seconds: float) -> Metadata:
     """Turns times that count from a moment into absolute ones, and back."""
     return notes._replace(
         expires=None if notes.expires is None else notes.expires + seconds,

@@ -9,7 +9,7 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 from linda.limits import DEFAULT_LIMITS
-from linda.match.row import Fields, Notes, Row
+from linda.match.row import Fields, Metadata, Row
 from linda.space.commons import Commons
 from linda.space.journal import pack_row
 from linda.space.shelf import Shelf
@@ -99,7 +99,7 @@ class Transaction:
             self.bytes_taken -= self._commons.memory.cost(row[1])
         return [row for row in rows if space.held.has(row)]
 
-    def write(self, space: Space, tuples: Sequence[Fields], source: str, notes: Notes | None) -> None:
+    def write(self, space: Space, tuples: Sequence[Fields], source: str, notes: Metadata | None) -> None:
         first, now = self._commons.seqs(len(tuples)), self._commons.wall
         self.draft(space, [(seq, fields, now, source, notes) for seq, fields in enumerate(tuples, first)])
 

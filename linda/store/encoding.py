@@ -23,12 +23,12 @@ class Damaged(Exception):
     pass
 
 
-def seal_commit(changes: Changes) -> tuple[bytes, int]:
+def encode_commit(changes: Changes) -> tuple[bytes, int]:
     data = cbor.dumps([_spell(scope, kind, records) for (scope, kind), records in changes.items()])
     return data, crc32(data)
 
 
-def unseal_commit(data: Any, checksum: Any) -> Changes:
+def decode_commit(data: Any, checksum: Any) -> Changes:
     changes = Changes()
     try:
         (runs,) = _decode([data], [0], (checksum,))
@@ -50,14 +50,14 @@ def split(records: dict[Key, Any]) -> tuple[list[Key], list[Key], list[Any]]:
     return list(compress(keys, map(not_, kept))), list(compress(keys, kept)), list(compress(values, kept))
 
 
-def seal_record(address: Address, value: Any) -> tuple[Any, ...]:
+def encode_record(address: Address, value: Any) -> tuple[Any, ...]:
     scope, kind, key = address
     data = cbor.dumps(value)
     return scope, kind, key, data, crc32(data, crc32(f"{scope} {kind} {key}".encode()))
 
 
-def unseal_records(rows: list[Any]) -> Run:
-    """The rows are sealed records of one scope and kind."""
+def decode_records(rows: list[Any]) -> Run:
+    """The rows are encoded records of one scope and kind."""
     scope, kind = rows[0][:2]
     _, _, keys, blobs, checksums = zip(*rows, strict=True)
     seeds = map(crc32, map(str.encode, map(str, keys)), repeat(crc32(f"{scope} {kind} ".encode())))

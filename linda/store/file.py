@@ -64,7 +64,7 @@ class StoreFile:
                 if overridden := self._unfolded.get((scope, kind)):
                     rows = [row for row in rows if row[2] not in overridden]
                 if rows:
-                    yield encoding.unseal_records(rows)
+                    yield encoding.decode_records(rows)
             yield from encoding.surviving(self._unfolded)
 
     def allow_writing(self) -> None:
@@ -81,7 +81,7 @@ class StoreFile:
             self._writable = True
 
     def append(self, changes: Changes) -> None:
-        row = encoding.seal_commit(changes)
+        row = encoding.encode_commit(changes)
         try:
             self._insert(row)
         except sqlite3.Error as error:
@@ -128,7 +128,7 @@ class StoreFile:
     def _read_log(self) -> None:
         self._unfolded, self._log_bytes, self._log_commits = Changes(), 0, 0
         for data, checksum in self._db.execute("SELECT changes, checksum FROM log ORDER BY number").fetchall():
-            self._unfolded.absorb(encoding.unseal_commit(data, checksum))
+            self._unfolded.absorb(encoding.decode_commit(data, checksum))
             self._log_bytes += len(data)
             self._log_commits += 1
 
@@ -161,7 +161,7 @@ class StoreFile:
             for (scope, kind), records in self._unfolded.items():
                 deleted, keys, values = encoding.split(records)
                 self._delete(scope, kind, deleted)
-                written += [encoding.seal_record((scope, kind, k), v) for k, v in zip(keys, values, strict=True)]
+                written += [encoding.encode_record((scope, kind, k), v) for k, v in zip(keys, values, strict=True)]
             for rows in _batches(written):
                 marks = ", ".join(["(?, ?, ?, ?, ?)"] * len(rows))
                 self._db.execute(f"REPLACE INTO records VALUES {marks}", list(chain.from_iterable(rows)))

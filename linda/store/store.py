@@ -14,7 +14,7 @@ SEQ_BITS = 32
 """In a cluster, a node's seqs begin with a number from the database, and end with this many bits of its own."""
 
 
-class Deposed(StoreError):
+class Fenced(StoreError):
     """This server may no longer write. That is no fault of any request: they are all made again, wherever is right."""
 
 

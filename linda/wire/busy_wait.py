@@ -4,8 +4,8 @@ Putting a process to sleep and waking it can cost more than a whole request, mos
 end that has just spoken looks for the answer for a moment before it sleeps. Between looks it gives way to any process
 that wants the core.
 
-A vigil that runs out was time wasted, and waste is rationed: each wait earns a little credit, and an end in debt goes
-straight to sleep. So where traffic is sparse, or the cores are busy, there are hardly any vigils.
+A busy-wait that runs out was time wasted, and waste is rationed: each wait earns a little credit, and an end in debt
+goes straight to sleep. So where traffic is sparse, or the cores are busy, there are hardly any busy-waits.
 """
 
 import os
@@ -13,12 +13,12 @@ from time import monotonic
 
 _RATION = 10e-6  # seconds that may be wasted for each wait, on average; a fraction of what waking costs
 _MOST_CREDIT = 0.002
-_MOST_DEBT = 0.02  # a process that was frozen in a vigil is not barred for ever
+_MOST_DEBT = 0.02  # a process that was frozen in a busy-wait is not barred for ever
 
-_give_way = getattr(os, "sched_yield", None)  # Windows has none, and so no vigils
+_give_way = getattr(os, "sched_yield", None)  # Windows has none, and so no busy-waits
 
 
-class Vigil:
+class BusyWait:
     def __init__(self, seconds: float) -> None:
         self._seconds = seconds if _give_way and os.environ.get("LINDA_BUSY_WAIT") != "0" else 0.0
         self._credit = self._began = 0.0

@@ -12,7 +12,7 @@ from linda.errors import StoreError
 from linda.space.journal import Changes
 from linda.store import back_up, open_store, restore
 from linda.store.postgres.errors import Away
-from linda.store.store import Deposed
+from linda.store.store import Fenced
 from linda.store.tokens import Token
 from tests.rig.http import request
 from tests.rig.postgres import Standby, locking, start_postgres, through
@@ -118,7 +118,7 @@ async def test_nothing_that_the_standby_lacks_is_reported_however_often_it_is_as
             trying = asyncio.ensure_future(step())
             while not (await asyncio.wait([trying], timeout=0.005))[0]:
                 await operator.execute(f"SELECT {interrupt}(pid) {WAITING}")
-            if not isinstance(trying.exception(), Away | Deposed):
+            if not isinstance(trying.exception(), Away | Fenced):
                 reported.append((name, trying.exception()))
     assert reported == []
 
@@ -195,8 +195,8 @@ async def test_a_commit_that_may_have_happened_is_never_called_a_failure(postgre
         await asyncio.to_thread(until, lambda: postgres.sql(url, f"SELECT pid {blocked}"))
         postgres.sql(url, f"SELECT pg_terminate_backend(pid, 10000) {blocked}")
     postgres.sql(url, "ALTER TABLE linda.log ADD CHECK (false) NOT VALID")
-    with pytest.raises(Deposed):
+    with pytest.raises(Fenced):
         await committing
     with pytest.raises(StoreError) as certain:
         await store.commit(Changes.of({("a", "row", 1): "x"}))
-    assert not isinstance(certain.value, Deposed)
+    assert not isinstance(certain.value, Fenced)

@@ -12,7 +12,7 @@ from linda.errors import StoreError
 from linda.space.journal import Changes
 from linda.store import open_store
 from linda.store.postgres.store import bury
-from linda.store.store import Deposed
+from linda.store.store import Fenced
 from linda_client import Unauthorized, call
 from tests.rig.postgres import Cluster
 from tests.rig.programs import require, unix_only
@@ -40,9 +40,9 @@ async def test_a_buried_writer_can_change_nothing_and_what_it_wrote_stays(postgr
     async with other.database.alone() as connection:
         await bury(connection, frozen.fence)
     for kind in ("row", "space"):
-        with pytest.raises(Deposed):
+        with pytest.raises(Fenced):
             await frozen.commit(Changes.of({("a", kind, 1): "after"}))
-    with pytest.raises(Deposed):
+    with pytest.raises(Fenced):
         await frozen.fold()
     assert list(await other.load()) == [("a", "row", [1], ["before"])]
     await asyncio.gather(frozen.close(), other.close())

@@ -21,7 +21,7 @@ from linda.match.template.notation import parse_template, parse_tuple
 from linda.match.values.canonical import same
 from linda.match.values.printing import show_tuple
 from linda.space.journal import Changes
-from linda.store.encoding import Damaged, seal_commit, unseal_commit
+from linda.store.encoding import Damaged, decode_commit, encode_commit
 from linda.wire import cbor, framing, json
 from linda_shell.colours import coloured
 from linda_shell.files.importing import import_file
@@ -138,8 +138,8 @@ TARGETS = {
     "jsonl": Target(partial(_in_file, "a.jsonl", imported), [b'["a", 1]\r\n[%s]\n' % each for each in _JSON]),
     "analyser": Target(partial(_in_file, "a.py", analysed), corpus.SCRIPTS, refusals=()),
     "log": Target(
-        lambda data: unseal_commit(data, crc32(data)),
-        [seal_commit(Changes.of(records))[0] for records in _COMMITS],
+        lambda data: decode_commit(data, crc32(data)),
+        [encode_commit(Changes.of(records))[0] for records in _COMMITS],
         mutated_cbor,
         (Damaged,),
     ),

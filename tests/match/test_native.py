@@ -14,7 +14,7 @@ from hypothesis import given, settings
 from linda.errors import InvalidValue, LimitExceeded
 from linda.limits import Limits
 from linda.match.values.canonical import Array, Record, same
-from linda.match.values.native import canonical, canonical_fields, canonical_many, revive
+from linda.match.values.native import canonical, canonical_fields, canonical_many, rebuild_objects
 from tests.match.strategies import tuples
 
 
@@ -185,7 +185,7 @@ def test_a_bad_tuple_among_many_is_named():
     ],
 )
 def test_an_array_comes_back_equal_and_writable(array):
-    [back] = revive(canonical([array]), {})
+    [back] = rebuild_objects(canonical([array]), {})
     assert (back.dtype, back.shape) == (array.dtype, array.shape)
     assert np.array_equal(back, array) and back.flags.writeable
 
@@ -193,7 +193,7 @@ def test_an_array_comes_back_equal_and_writable(array):
 def test_without_numpy_an_array_stays_an_array(monkeypatch):
     monkeypatch.setitem(sys.modules, "numpy", None)
     array = Array("|u1", (1,), b"a")
-    assert revive(canonical(array), {}) is array
+    assert rebuild_objects(canonical(array), {}) is array
 
 
 def test_importing_the_codecs_does_not_import_numpy():
@@ -202,7 +202,7 @@ def test_importing_the_codecs_does_not_import_numpy():
 
 
 def test_a_record_is_rebuilt_without_running_its_initialiser():
-    assert revive(canonical(Price(2, 100)), {"Price": Price}) == Price(200, 1)
+    assert rebuild_objects(canonical(Price(2, 100)), {"Price": Price}) == Price(200, 1)
 
 
 def test_a_record_class_may_extend_a_builtin():
@@ -210,17 +210,17 @@ def test_a_record_class_may_extend_a_builtin():
     class Failure(ValueError):
         reason: str
 
-    assert revive(canonical(Failure("full")), {"Failure": Failure}) == Failure("full")
+    assert rebuild_objects(canonical(Failure("full")), {"Failure": Failure}) == Failure("full")
 
 
 def test_records_named_in_a_class_are_rebuilt_with_it():
     route = Route([Point(1, 2)])
-    back = revive(canonical(route), {"Route": Route})
+    back = rebuild_objects(canonical(route), {"Route": Route})
     assert back == route and type(back.stops[0]) is Point
 
 
 def test_a_record_stays_when_the_class_is_unknown_or_differs():
     record = Record("Point", {"x": 1, "z": 2})
-    assert revive(record, {}) == revive(record, {"Point": Point}) == record
+    assert rebuild_objects(record, {}) == rebuild_objects(record, {"Point": Point}) == record
     members = {Record("Price", {"cents": 1, "label": "1c"})}
-    assert revive(members, {"Price": Price}) == members
+    assert rebuild_objects(members, {"Price": Price}) == members

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from linda.errors import InvalidGuard
 from linda.match.query import make_query, reach
-from linda.match.row import Notes
+from linda.match.row import Metadata
 from linda.match.values.canonical import Record
 from linda.match.values.order import UNORDERED, ordinal
 from tests.match.guard.verdicts import row
@@ -24,7 +24,7 @@ def test_a_guard_reads_nested_formals_and_meta():
     where = "x == meta.seq and meta['source'] == 'ann' and meta.time == at and meta.error == error"
     params = {"at": datetime(1970, 1, 1, 0, 1, tzinfo=UTC), "error": "boom"}
     query = make_query('({"k": [0, ?x]})', where, params)
-    assert query.accepts((7, ({"k": [0, 7]},), 60.0, "ann", Notes(error="boom")))
+    assert query.accepts((7, ({"k": [0, 7]},), 60.0, "ann", Metadata(error="boom")))
     assert not query.accepts((7, ({"k": [0, 7]},), 60.0, "ann", None))
 
 

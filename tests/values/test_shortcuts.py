@@ -3,10 +3,10 @@
 from hypothesis import example, given, settings
 
 from linda.limits import DEFAULT_LIMITS, UNLIMITED
-from linda.match.template.formals import Spelled
+from linda.match.template.formals import BoundTemplate
 from linda.match.template.notation import parse_template
 from linda.space.journal import Changes, pack_row, pack_rows, unpack_rows
-from linda.store.encoding import seal_commit, surviving, unseal_commit
+from linda.store.encoding import decode_commit, encode_commit, surviving
 from linda.wire import cbor, tables
 from linda.wire.rows import wire_rows
 from linda_client._match import matches_of
@@ -38,7 +38,7 @@ def test_a_request_carries_the_same_values(batch):
 
 @for_any_batch
 def test_a_reply_carries_the_same_values(batch):
-    template = Spelled(parse_template("(...)"), {}, {})
+    template = BoundTemplate(parse_template("(...)"), {}, {})
     for shared in (True, False):
         assert_same(matches_of(cbor.loads_trusted(cbor.dumps(wire_rows(rows_of(batch)))), template, shared), batch)
 
@@ -46,7 +46,7 @@ def test_a_reply_carries_the_same_values(batch):
 @for_any_batch
 def test_the_store_keeps_the_same_values(batch):
     rows = rows_of(batch)
-    commit = seal_commit(Changes({("space", "row"): {row[0]: pack_row(row) for row in rows}}))
-    ((_, _, _, logged),) = surviving(unseal_commit(*commit))
+    commit = encode_commit(Changes({("space", "row"): {row[0]: pack_row(row) for row in rows}}))
+    ((_, _, _, logged),) = surviving(decode_commit(*commit))
     for stored in (logged, cbor.loads(cbor.dumps(pack_rows(rows)), UNLIMITED)):
         assert_same([row[1] for row in unpack_rows(stored)], batch)

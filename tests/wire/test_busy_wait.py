@@ -5,7 +5,7 @@ import pytest
 
 from linda.cli.serve import _Wakefulness
 from linda.wire import busy_wait
-from linda.wire.busy_wait import Vigil
+from linda.wire.busy_wait import BusyWait
 
 pytestmark = pytest.mark.skipif(
     not hasattr(os, "sched_yield"), reason="this system cannot give way, so it always sleeps"
@@ -42,20 +42,20 @@ def core(monkeypatch):
 
 
 def test_quick_answers_are_all_awaited_though_a_slow_one_comes_now_and_then(core):
-    watch = Vigil(LENGTH)
+    watch = BusyWait(LENGTH)
     caught = [core.wait(watch, 1 if number % 100 == 99 else 50e-6)[1] for number in range(1000)]
     assert sum(caught) == 990
 
 
 @pytest.mark.parametrize(("turn", "answer_after"), [(5e-6, 1), (0.004, 50e-6)], ids=["sparse traffic", "a busy core"])
 def test_waste_is_ten_microseconds_a_wait(core, turn, answer_after):
-    watch, core.turn = Vigil(LENGTH), turn
+    watch, core.turn = BusyWait(LENGTH), turn
     wasted = sum(core.wait(watch, answer_after)[0] for _ in range(10_000))
     assert wasted / 10_000 == pytest.approx(10e-6, rel=0.05)
 
 
-def test_vigils_come_back_after_a_freeze(core):
-    watch, core.turn = Vigil(LENGTH), 3600
+def test_busy_waits_come_back_after_a_freeze(core):
+    watch, core.turn = BusyWait(LENGTH), 3600
     core.wait(watch, 50e-6)
     core.turn = 1e-6
     caught = [core.wait(watch, 50e-6)[1] for _ in range(2100)]
@@ -65,7 +65,7 @@ def test_vigils_come_back_after_a_freeze(core):
 
 def test_the_environment_can_forbid_them(core, monkeypatch):
     monkeypatch.setenv("LINDA_BUSY_WAIT", "0")
-    watch = Vigil(LENGTH)
+    watch = BusyWait(LENGTH)
     assert {core.wait(watch, 50e-6) for _ in range(100)} == {(0, False)}
 
 

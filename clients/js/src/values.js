@@ -40,7 +40,7 @@ export const tuple = (...items) => Tuple.from(items);
 export class FrozenSet extends Set {}
 
 /** A value that is held as its text, so that no digit or offset is lost. The server checks the text. */
-export class Spelled {
+export class TextValue {
   /** @param {string} text */
   constructor(text) {
     /** @readonly */
@@ -55,16 +55,16 @@ export class Spelled {
 }
 
 /** `new Decimal("1.10")` */
-export class Decimal extends Spelled {}
+export class Decimal extends TextValue {}
 
 /** `new UUID(crypto.randomUUID())` */
-export class UUID extends Spelled {}
+export class UUID extends TextValue {}
 
 /** `new PlainDate("2000-01-02")` */
-export class PlainDate extends Spelled {}
+export class PlainDate extends TextValue {}
 
 /** `new DateTime("2000-01-02T03:04:05.000006+09:00")`. Without an offset it is naive. */
-export class DateTime extends Spelled {
+export class DateTime extends TextValue {
   /** To the millisecond. A naive one is taken as local time. */
   toDate() {
     return new Date(this.text);

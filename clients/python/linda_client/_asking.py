@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from linda.errors import InvalidGuard, InvalidTemplate, InvalidValue
 from linda.limits import UNLIMITED, Limits
-from linda.match.template.formals import ANY, Formal, Spelled, TextTemplate, spell
+from linda.match.template.formals import ANY, BoundTemplate, Formal, TextTemplate, spell
 from linda.match.template.notation import parse_template
 from linda.match.values.native import canonical, canonical_fields, needs_nothing
 from linda.wire import cbor
@@ -34,7 +34,7 @@ def unwrapped(fields: tuple[Any, ...]) -> tuple[Any, ...]:
 class Question(NamedTuple):
     """A template or a pattern: as the client needs it to make matches, and as the server needs it."""
 
-    template: Spelled | Pattern
+    template: BoundTemplate | Pattern
     wire: Any
     sealed: dict[Any, Sealed] | None = None  # for one that is asked over and over: the requests that it has been in
 
@@ -44,7 +44,7 @@ class Question(NamedTuple):
         return f"{self.template.form.resolve(self.template.params)!s:.300}"
 
     def args(self) -> dict[str, Any]:
-        return {"queries": [self.wire]} if type(self.template) is Spelled else {"pattern": self.wire}
+        return {"queries": [self.wire]} if type(self.template) is BoundTemplate else {"pattern": self.wire}
 
     def matches(self, found: Any) -> list[Match]:
         template, (_, rows, _, forms) = self.template, found
@@ -74,7 +74,7 @@ def _labelled_query(fields: tuple[Any, ...], limits: Limits) -> Question:
     return _question(spelled, spelled.form.text, None, None, limits)._replace(sealed={})
 
 
-def _question(template: Spelled | Pattern, text: str, where: Where, params: Params, limits: Limits) -> Question:
+def _question(template: BoundTemplate | Pattern, text: str, where: Where, params: Params, limits: Limits) -> Question:
     values, guard = template.params, None
     if where is not None or params:
         guard, given = _guard(where, template)
@@ -124,7 +124,7 @@ def _option(name: str, value: Any) -> Any:
     return value if type(value) in (int, float, str, bool) else plain(name, value, Limits())
 
 
-def _guard(where: Where, template: Spelled | Pattern) -> tuple[Any, dict[str, Any]]:
+def _guard(where: Where, template: BoundTemplate | Pattern) -> tuple[Any, dict[str, Any]]:
     if where is None or isinstance(where, str):
         return where, {}
     if isinstance(where, Filter):

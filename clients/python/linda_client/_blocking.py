@@ -18,7 +18,7 @@ from time import monotonic
 from typing import Any, Protocol, Self
 
 from linda.errors import InvalidRequest, LindaError, Unavailable
-from linda.wire.busy_wait import Vigil
+from linda.wire.busy_wait import BusyWait
 from linda_client import _protocol
 from linda_client._bell import Bell
 from linda_client._call import Call
@@ -30,7 +30,7 @@ from linda_client._settings import CONNECT_TIMEOUT, Settings
 from linda_client._steps import Steps
 
 _GLANCE = 0.1  # the longest that a caller sleeps unwakeably; on Windows, also how soon it notices Ctrl-C
-_VIGIL = 500e-6  # seconds; time enough for a server on this machine to answer, with a commit to a quick disk
+_BUSY_WAIT = 500e-6  # seconds; time enough for a server on this machine to answer, with a commit to a quick disk
 _STALLED = 10  # rounds of the keeper, after which a reader that is still in the same wait loses its role
 _REENTERED = (
     "this call interrupted the client on its own thread, as a signal handler or a finalizer can, and cannot be made "
@@ -69,7 +69,7 @@ class BlockingConnection(Keeping):
         self._reader: tuple[int] | None = None  # its thread, in a new tuple for each wait
         self._hurry, self._sender_wanted = Bell(), threading.Lock()
         self._followers = 0
-        self._vigil = Vigil(0)
+        self._busy_wait = BusyWait(0)
         self._last_call = 0.0
         try:
             if at_once and not any(self._connect() for _ in settings.addresses):
@@ -248,11 +248,11 @@ class BlockingConnection(Keeping):
 
     def _comes_soon(self, channel: Channel) -> bool:
         """While other callers wait here too it sleeps at once, since their threads need the GIL."""
-        wait, vigil = channel.wait, self._vigil
-        if self._followers or not vigil.begin():
+        wait, busy_wait = channel.wait, self._busy_wait
+        if self._followers or not busy_wait.begin():
             return False
         while not wait(0):
-            if not vigil.goes_on():
+            if not busy_wait.goes_on():
                 return False
         return True
 
@@ -334,7 +334,9 @@ class BlockingConnection(Keeping):
             return False
         with self._lock:
             self._channel, self._cause = channel, None
-            self._vigil = Vigil(_VIGIL if target.transport == "websocket" and target.endpoint.is_loopback else 0)
+            self._busy_wait = BusyWait(
+                _BUSY_WAIT if target.transport == "websocket" and target.endpoint.is_loopback else 0
+            )
             self.protocol.opened(monotonic())
         try:
             self._flush()

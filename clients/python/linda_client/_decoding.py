@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 from linda.limits import UNLIMITED
 from linda.match.query import make_query
-from linda.match.row import Circumstances, Event, Notes, Row
-from linda.match.template.formals import Spelled
+from linda.match.row import Circumstances, Event, Metadata, Row
+from linda.match.template.formals import BoundTemplate
 from linda.match.template.notation import parse_template
 from linda.wire import cbor
 from linda_client._inbox import Delivery
@@ -32,7 +32,7 @@ class _Decoded:
 
 
 class Decoder:
-    def __init__(self, template: Spelled | Pattern, source: list[Any]) -> None:
+    def __init__(self, template: BoundTemplate | Pattern, source: list[Any]) -> None:
         self._template = template
         self._joined = isinstance(template, Pattern)  # the server joins for each subscription, and sends each its own
         self._text, packed, self._where = source
@@ -49,7 +49,7 @@ class Decoder:
     def confirm(self, forms: list[str]) -> None:
         """The server has said what the templates are, with advertised classes filled in."""
         self._forms = forms
-        if isinstance(self._template, Spelled):
+        if isinstance(self._template, BoundTemplate):
             self._template = self._template._replace(form=parse_template(forms[0], self.params, UNLIMITED))
             self._sharing: Hashable = self._template.form, *self._template.classes.values()
 
@@ -93,7 +93,7 @@ class Decoder:
         return match
 
     def _decode(self, rows: list[Any]) -> Match:
-        if not isinstance(self._template, Spelled):
+        if not isinstance(self._template, BoundTemplate):
             return self._template.match(rows, self._forms, event=True)
         (match,) = matches_of(rows, self._template)
         match._is_event = True
@@ -130,4 +130,4 @@ def _unpacked(packed: Mapping[str, Any]) -> dict[str, Any]:
 
 def _row(wire: list[Any]) -> Row:
     seq, fields, time, source, notes = wire
-    return seq, cbor.unpack_fields(fields, UNLIMITED), time, source, notes and Notes(error=notes.get("error"))
+    return seq, cbor.unpack_fields(fields, UNLIMITED), time, source, notes and Metadata(error=notes.get("error"))

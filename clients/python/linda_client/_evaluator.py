@@ -20,7 +20,7 @@ from typing import Any, TextIO
 from linda.errors import LeaseLost, LimitExceeded, LindaError, StoreError, Unauthorized
 from linda.limits import UNLIMITED
 from linda.match.values.canonical import SCALARS
-from linda.match.values.native import revive
+from linda.match.values.native import rebuild_objects
 from linda.wire import cbor
 from linda_client._active import PICKLE
 from linda_client._asking import plain
@@ -186,7 +186,7 @@ class Evaluator:
             function = _find(module, name, trusted=self._orders.owner is not None)
             if kwargs or not SCALARS.issuperset(map(type, args)):
                 classes = {name: item for name, item in vars(sys.modules[module]).items() if isinstance(item, type)}
-                args, kwargs = revive(args, classes), revive(kwargs, classes)
+                args, kwargs = rebuild_objects(args, classes), rebuild_objects(kwargs, classes)
         value = function(*args, **kwargs)
         if inspect.iscoroutine(value):
             import asyncio

@@ -6,7 +6,7 @@ from typing import Any, Generic, TypeAlias, TypeVar
 
 from linda.errors import InvalidRequest, Overflow, Timeout
 from linda.limits import UNLIMITED
-from linda.match.values.native import canonical_fields, revive
+from linda.match.values.native import canonical_fields, rebuild_objects
 from linda.match.values.printing import show_tuple
 from linda.wire import cbor
 from linda_client._asking import Params, Where, given, plain_tuple, query_of, unwrapped
@@ -95,7 +95,7 @@ class Events(Writing, Generic[SubscriptionT]):
     def subscriptions(self) -> Steps[list[dict[str, Any]]]:
         """The space's subscriptions, of every client, each with its `durable` name if it has one, and its `lag`."""
         listed = yield from self._ask("subscriptions")
-        return [each | {"params": revive(cbor.unpack(each["params"], UNLIMITED), {})} for each in listed]
+        return [each | {"params": rebuild_objects(cbor.unpack(each["params"], UNLIMITED), {})} for each in listed]
 
     @operation
     def unsubscribe(self, durable: str) -> Steps[bool]:

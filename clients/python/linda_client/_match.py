@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from linda.limits import UNLIMITED
 from linda.match.template.form import Form
-from linda.match.template.formals import Spelled
+from linda.match.template.formals import BoundTemplate
 from linda.match.template.notation import parse_template
 from linda.match.values.canonical import SCALARS
-from linda.match.values.native import revive
+from linda.match.values.native import rebuild_objects
 from linda.wire import cbor
 from linda.wire.documents import are_documents
 from linda.wire.rows import rows_in
@@ -88,7 +88,7 @@ def _rebuild(text: str, parameters: frozenset[str], fields: tuple[Any, ...], row
     return match
 
 
-def matches_of(rows: Any, template: Spelled, shared: bool = True) -> list[Match]:
+def matches_of(rows: Any, template: BoundTemplate, shared: bool = True) -> list[Match]:
     """Rows that may be `shared` with other receivers are copied."""
     if len(rows) == 1 and _all_scalars(map(type, (row := rows[0])[1])):
         match = _class_for(template.form)(row[1])
@@ -105,4 +105,4 @@ def matches_of(rows: Any, template: Spelled, shared: bool = True) -> list[Match]
 
 
 def native_fields(plain: Any, classes: Mapping[str, type]) -> tuple[Any, ...]:
-    return tuple(revive(value, classes) for value in cbor.unpack_fields(plain, UNLIMITED))
+    return tuple(rebuild_objects(value, classes) for value in cbor.unpack_fields(plain, UNLIMITED))

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from linda.errors import InvalidGuard, InvalidTemplate, InvalidValue
 from linda.limits import UNLIMITED
-from linda.match.template.formals import Spelled
+from linda.match.template.formals import BoundTemplate
 from linda.match.template.notation import parse_template
 from linda.match.values.native import canonical
 from linda_client._match import Match, matches_of
@@ -64,7 +64,7 @@ class Pattern:
     def match(self, rows: list[Any], forms: list[str], event: bool = False) -> Match:
         members, rest = [], iter(rows)
         for part, text in zip(self.parts, forms, strict=True):
-            template = Spelled(parse_template(text, self.params, UNLIMITED), self.params, self.classes)
+            template = BoundTemplate(parse_template(text, self.params, UNLIMITED), self.params, self.classes)
             found = matches_of([next(rest) for _ in range(part.window or 1)], template)
             for each in found:
                 each._is_event = event

@@ -12,7 +12,7 @@ from linda.match.guard.budget import Unknown
 from linda.match.guard.evaluation import Frame, Step
 from linda.match.guard.parsing import NOW, refusal
 from linda.match.guard.ranges import MISSING, reach
-from linda.match.row import NO_NOTES, Circumstances, Row
+from linda.match.row import NO_METADATA, Circumstances, Row
 from linda.match.template.form import Path
 
 AROUND = -1
@@ -22,7 +22,7 @@ _META: dict[str, Step] = {
     "meta.seq": lambda frame: frame.subject[0],
     "meta.time": lambda frame: datetime.fromtimestamp(frame.subject[2], UTC),
     "meta.source": lambda frame: frame.subject[3],
-    "meta.error": lambda frame: (frame.subject[4] or NO_NOTES).error,
+    "meta.error": lambda frame: (frame.subject[4] or NO_METADATA).error,
 }
 _EARLIER_META = ("seq", "time", "source")
 

@@ -16,7 +16,7 @@ from linda.match.guard import tree
 from linda.match.guard.budget import OverBudget, Unknown
 from linda.match.guard.evaluation import Compiler, Frame
 from linda.match.guard.parsing import NOW, parse, refusal
-from linda.match.row import NO_NOTES, Event
+from linda.match.row import NO_METADATA, Event
 from linda.match.template.form import Path
 
 NUMBER = "#number"
@@ -24,7 +24,7 @@ META: dict[str, Callable[[Event], Any]] = {
     "meta:seq": lambda event: event.row[0],
     "meta:time": lambda event: datetime.fromtimestamp(event.row[2], UTC),
     "meta:source": lambda event: event.row[3],
-    "meta:error": lambda event: (event.row[4] or NO_NOTES).error,
+    "meta:error": lambda event: (event.row[4] or NO_METADATA).error,
     "meta:kind": lambda event: event.kind,
     NUMBER: lambda event: event.number,
 }

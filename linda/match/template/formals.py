@@ -79,7 +79,7 @@ def _formal(name: object, hint: Any) -> Formal:
     return Formal(name, hint)
 
 
-class Spelled(NamedTuple):
+class BoundTemplate(NamedTuple):
     form: Form
     params: dict[str, Any]
     classes: Mapping[str, type]  # the record classes that the formals name
@@ -88,7 +88,7 @@ class Spelled(NamedTuple):
 class TextTemplate:
     """A template given in the notation. `template` makes them."""
 
-    __slots__ = ("spelled",)
+    __slots__ = ("bound",)
 
     def __init__(self, text: str, params: Mapping[str, Any]) -> None:
         if not isinstance(text, str):
@@ -96,14 +96,14 @@ class TextTemplate:
         form = parse_template(text, params)
         values = {name: _parameter(name, value) for name, value in params.items()}
         form.resolve(values)
-        self.spelled = Spelled(form, values, {})
+        self.bound = BoundTemplate(form, values, {})
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return TextTemplate, (self.spelled.form.text, self.spelled.params)
+        return TextTemplate, (self.bound.form.text, self.bound.params)
 
     def __repr__(self) -> str:
-        params = "".join(f", {name}={value!r}" for name, value in self.spelled.params.items())
-        return f"template({self.spelled.form.text!r}{params})"
+        params = "".join(f", {name}={value!r}" for name, value in self.bound.params.items())
+        return f"template({self.bound.form.text!r}{params})"
 
 
 def template(text: str, /, **params: Any) -> TextTemplate:
@@ -118,7 +118,7 @@ def _parameter(name: str, value: Any) -> Any:
         raise InvalidTemplate(f"the parameter {name}: {error}") from None
 
 
-def spell(fields: tuple[Any, ...], limits: Limits = DEFAULT_LIMITS) -> Spelled:
+def spell(fields: tuple[Any, ...], limits: Limits = DEFAULT_LIMITS) -> BoundTemplate:
     """The form and parameters of a template whose fields are Python objects."""
     values: list[Any] = []
     sketch: list[Hashable] = []
@@ -132,12 +132,12 @@ def spell(fields: tuple[Any, ...], limits: Limits = DEFAULT_LIMITS) -> Spelled:
             values.append(field)
             sketch.append(None)
         elif kind is TextTemplate and len(fields) == 1:
-            spelled: Spelled = field.spelled
-            return spelled
+            bound: BoundTemplate = field.bound
+            return bound
         else:
             sketch.append(_sketch(field, (len(sketch),), values, limits))
     form, names, classes = _written(tuple(sketch), limits)
-    return Spelled(form, dict(zip(names, values)), classes)  # noqa: B905 - `strict` doubles the cost
+    return BoundTemplate(form, dict(zip(names, values)), classes)  # noqa: B905 - `strict` doubles the cost
 
 
 class _Outline(NamedTuple):

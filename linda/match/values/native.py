@@ -27,9 +27,9 @@ from linda.match.values.checks import (
     make_set,
 )
 from linda.match.values.ndarrays import from_numpy
-from linda.match.values.records import field_names, revive
+from linda.match.values.records import field_names, rebuild_objects
 
-__all__ = ["canonical", "canonical_fields", "canonical_many", "revive"]
+__all__ = ["canonical", "canonical_fields", "canonical_many", "rebuild_objects"]
 
 _CONTAINERS = (list, tuple, dict, set, frozenset, Record)
 _STEPS_SHOWN = 8

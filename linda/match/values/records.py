@@ -23,38 +23,40 @@ def field_names(cls: type) -> tuple[str, ...] | None:
     return getattr(cls, "_fields", None) if issubclass(cls, tuple) else None
 
 
-def revive(value: Any, classes: Mapping[str, type]) -> Any:
+def rebuild_objects(value: Any, classes: Mapping[str, type]) -> Any:
     """A copy of a canonical value, with ndarrays for Arrays, and instances of `classes` for the Records they name."""
     kind = type(value)
     if kind in SCALARS:
         return value
     if kind is list or kind is tuple:
-        return kind(value if SCALARS.issuperset(map(type, value)) else [revive(item, classes) for item in value])
+        return kind(
+            value if SCALARS.issuperset(map(type, value)) else [rebuild_objects(item, classes) for item in value]
+        )
     if kind is dict:
-        return {_revive_key(name, classes): revive(item, classes) for name, item in value.items()}
+        return {_rebuild_key(name, classes): rebuild_objects(item, classes) for name, item in value.items()}
     if kind is set or kind is frozenset:
-        return kind([_revive_key(member, classes) for member in value])
+        return kind([_rebuild_key(member, classes) for member in value])
     if kind is Record:
-        return _revive_record(value, classes)
+        return _rebuild_record(value, classes)
     return to_numpy(value) if kind is Array else value
 
 
-def _revive_key(value: Any, classes: Mapping[str, type]) -> Any:
-    revived = revive(value, classes)
+def _rebuild_key(value: Any, classes: Mapping[str, type]) -> Any:
+    rebuilt = rebuild_objects(value, classes)
     try:
-        hash(revived)
+        hash(rebuilt)
     except TypeError:  # the reader's class is not frozen, though the writer's was
         return value
-    return revived
+    return rebuilt
 
 
-def _revive_record(record: Record, classes: Mapping[str, type]) -> Any:
+def _rebuild_record(record: Record, classes: Mapping[str, type]) -> Any:
     cls = classes.get(record._name)
     names = field_names(cls) if cls else None
     if cls is None or names is None or record._fields.keys() != set(names):
-        return Record(record._name, revive(record._fields, classes))
+        return Record(record._name, rebuild_objects(record._fields, classes))
     classes = {**classes, **_annotated_classes(cls)}
-    fields = {name: revive(record[name], classes) for name in names}
+    fields = {name: rebuild_objects(record[name], classes) for name in names}
     if issubclass(cls, tuple):
         return tuple.__new__(cls, fields.values())
     builtin: Any = next(base for base in cls.__mro__ if base.__module__ == "builtins")  # object, or Exception, say

@@ -63,7 +63,7 @@ async def logged(connection: Connection, node: int | None = None) -> Changes:
     )
     changes = Changes()
     for row in rows:
-        changes.absorb(_undamaged(encoding.unseal_commit, *row))
+        changes.absorb(_undamaged(encoding.decode_commit, *row))
     return changes
 
 
@@ -85,9 +85,9 @@ def runs(rows: list[Any], overridden: Changes | None = None) -> Iterator[encodin
         newer = (overridden or Changes()).get((scope, kind), {})
         while piece := list(islice(group, _PIECE)):
             keys = cbor.loads(b"".join([b"\x9f", *(row[2] for row in piece), b"\xff"]), UNLIMITED)
-            sealed = [(scope, kind, k, row[3], row[4]) for k, row in zip(keys, piece, strict=True) if k not in newer]
-            if sealed:
-                yield _undamaged(encoding.unseal_records, sealed)
+            encoded = [(scope, kind, k, row[3], row[4]) for k, row in zip(keys, piece, strict=True) if k not in newer]
+            if encoded:
+                yield _undamaged(encoding.decode_records, encoded)
 
 
 async def _deletions(connection: Connection, changes: Changes) -> list[tuple[Any, ...]]:
@@ -106,7 +106,7 @@ def _writes(changes: Changes) -> Iterator[tuple[Any, ...]]:
     for (scope, kind), records in changes.items():
         run = principal(scope), scope.encode(), kind.encode()
         for key, value in zip(*encoding.split(records)[1:], strict=True):
-            yield *run, _digest(key), cbor.dumps(key), *encoding.seal_record((scope, kind, key), value)[3:]
+            yield *run, _digest(key), cbor.dumps(key), *encoding.encode_record((scope, kind, key), value)[3:]
 
 
 def _digest(key: Key) -> bytes:
@@ -117,8 +117,8 @@ def _digest(key: Key) -> bytes:
     return b"text key " + (text if len(text) < _LONGEST_KEY else sha256(text).digest())
 
 
-def _undamaged(unseal: Any, *sealed: Any) -> Any:
+def _undamaged(decode: Any, *encoded: Any) -> Any:
     try:
-        return unseal(*sealed)
+        return decode(*encoded)
     except encoding.Damaged as damage:
         raise StoreError(f"the store is damaged ({damage}); restore it from a backup") from None

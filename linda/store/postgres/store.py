@@ -21,7 +21,7 @@ from linda.store import encoding
 from linda.store.postgres import records
 from linda.store.postgres.database import BULK_PATIENCE, LEASE, PATIENCE, Connection, Database, confirm
 from linda.store.postgres.errors import Away
-from linda.store.store import Deposed
+from linda.store.store import Fenced
 from linda.store.tokens import Token
 
 _FOLD_CHANGES, _FOLD_COMMITS, _FOLD_BYTES = 10_000, 5000, 8 * MIB  # what others must fold before they can take over
@@ -32,7 +32,7 @@ _APPEND = """
     WHERE NOT EXISTS (SELECT FROM linda.nodes WHERE fence = $1 AND folded >= $2)
     ON CONFLICT DO NOTHING RETURNING true
 """
-DEPOSED = "this node's lease ran out, and its groups have gone to others"
+FENCED = "this node's lease ran out, and its groups have gone to others"
 
 
 class PostgresStore:
@@ -76,8 +76,8 @@ class PostgresStore:
             self.begin(fence)
         listed = Changes({run: changes[run] for run in changes if run[1] in records.LISTED})
         rest = Changes({run: changes[run] for run in changes if run not in listed}) if listed else changes
-        sealed = encoding.seal_commit(rest) if rest.size < _FOLD_CHANGES else None
-        data, checksum = sealed or await asyncio.to_thread(encoding.seal_commit, rest)
+        encoded = encoding.encode_commit(rest) if rest.size < _FOLD_CHANGES else None
+        data, checksum = encoded or await asyncio.to_thread(encoding.encode_commit, rest)
         entry, timeout = (self.fence, self._commits + 1, data, checksum), PATIENCE + len(data) / MIB
 
         async def append() -> None:
@@ -85,7 +85,7 @@ class PostgresStore:
                 try:
                     is_new = await connection.fetchval(_APPEND, *entry, timeout=timeout)
                 except asyncpg.ForeignKeyViolationError:
-                    raise Deposed(DEPOSED) from None
+                    raise Fenced(FENCED) from None
                 if not is_new:
                     await confirm(connection)
                 elif listed:
@@ -159,7 +159,7 @@ class PostgresStore:
     async def _fold(self, connection: Connection, fence: int, changes: Changes, upto: int) -> None:
         """The row is only shared until the end, so that commits and renewals go on while nobody can bury it."""
         if not await connection.fetchval("SELECT true FROM linda.nodes WHERE fence = $1 FOR KEY SHARE", fence):
-            raise Deposed(DEPOSED)
+            raise Fenced(FENCED)
         await records.fold(connection, fence, changes, upto)
         await connection.execute("UPDATE linda.nodes SET folded = $2 WHERE fence = $1", fence, upto)
 
@@ -170,12 +170,12 @@ class PostgresStore:
                 return await append()
             except Away as away:
                 if not self.persistent:
-                    raise Deposed(str(away)) from None
+                    raise Fenced(str(away)) from None
                 in_doubt = True
                 await asyncio.sleep(_RETRY)
             except StoreError as error:
                 if in_doubt:  # an earlier try may have committed, so the requests must not be told that they failed
-                    raise Deposed(str(error)) from None
+                    raise Fenced(str(error)) from None
                 raise
 
 

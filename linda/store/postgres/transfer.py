@@ -12,7 +12,7 @@ from typing import Any
 
 from linda.engine.recovery import Records
 from linda.errors import StoreError
-from linda.match.row import Notes
+from linda.match.row import Metadata
 from linda.space.journal import SERVER, Changes
 from linda.store.file import StoreFile
 from linda.store.format import appearing, create, explained, inspect, require_free
@@ -86,5 +86,5 @@ def _lasting(runs: Records) -> Iterator[Changes]:
 
 def _is_a_clients(kind: str, value: Any) -> bool:
     if kind == "row":
-        return value[4] is not None and Notes(*value[4]).owner is not None
+        return value[4] is not None and Metadata(*value[4]).owner is not None
     return kind == "key" and value[2] is not None
