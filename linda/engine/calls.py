@@ -75,6 +75,7 @@ class Client:
     stored: set[str] = field(default_factory=set)  # the scopes that have a record of it
     may_undo: bool = True
     gone: bool = False
+    said_goodbye: bool = False
     leeway: float = 0  # added to its grace and leases until it has found this server, which loaded it from the store
     timer: Timer | None = None  # while it is away: what happens to it next
     calls: dict[int, "Call"] = field(default_factory=dict)

@@ -29,16 +29,8 @@ def withdraw_orphans(state: State, owners: Iterable[str]) -> None:
                 row, shelf = space.place_of(seq)
                 if shelf is not space.held:
                     space.remove([row], shelf)
-                    if client is not None and client.link is None:  # one that is gone, yet has a link, has said goodbye
+                    if client is not None and not client.said_goodbye:
                         lay_dormant(state, client, space.name, row)
-
-
-def remove_all(state: State, client: Client) -> None:
-    """For a client that will not return."""
-    for seq, space in list(state.commons.owned.get(client.id, {}).items()):
-        row, shelf = space.place_of(seq)
-        space.remove([row], shelf)
-    drop_dormant(state, client, list(client.dormant))
 
 
 def lay_dormant(state: State, client: Client, space: str, row: Row) -> None:

@@ -4,7 +4,7 @@ Every space starts as a group of its own. Groups only merge, so the result is th
 arrive, until an operator splits one. A group is known by the least of its spaces' names.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 
 from linda.space.journal import Journal
 from linda.wire.names import principal
@@ -15,6 +15,7 @@ class Groups:
         self._journal, self._changed = journal, changed
         self._members: dict[str, list[str]] = {}
         """For each space that is not alone, its group: one list, shared, with the least name first."""
+        self._provisional: set[str] = set()  # those that are in one only for a subscription, and did not exist
 
     def __len__(self) -> int:
         return len(self._members)
@@ -26,8 +27,10 @@ class Groups:
         space = principal(space)
         return self._members.get(space) or [space]
 
-    def merge(self, spaces: Iterable[str]) -> None:
+    def merge(self, spaces: Collection[str], for_good: bool = True) -> None:
         """It costs only as much as the groups that change their name."""
+        if for_good and self._provisional:
+            self._provisional.difference_update(map(principal, spaces))
         groups = {group[0]: group for group in map(self.members, spaces) if group[0]}
         if len(groups) > 1:
             host = groups.pop(min(groups))
@@ -40,6 +43,17 @@ class Groups:
         """A merge of two, which mostly are together already."""
         if self._members.get(one, one) is not self._members.get(other):
             self.merge((one, other))
+
+    def tie_for_now(self, spaces: list[str], missing: Iterable[str]) -> None:
+        """Merge for a subscription. Those of the spaces that do not exist can leave again, by `untie`."""
+        alone = [space for space in map(principal, missing) if space not in self._members]
+        self.merge(spaces, for_good=False)
+        self._provisional.update(space for space in alone if space in self._members)
+
+    def untie(self, unused: Iterable[str]) -> None:
+        for space in unused if self._provisional else ():
+            if space in self._provisional:
+                self.split([space])
 
     def split(self, spaces: Iterable[str]) -> None:
         """Set these spaces apart from the rest of their groups. Those that were together stay so."""
@@ -57,6 +71,7 @@ class Groups:
     def forget(self, spaces: Iterable[str]) -> None:
         for space in spaces:
             self._members.pop(space, None)
+            self._provisional.discard(space)
 
     def names(self) -> dict[str, str]:
         return {space: group[0] for space, group in self._members.items()}
@@ -65,6 +80,7 @@ class Groups:
         moved = [space for space in group if self.name_of(space) != group[0]]
         if len(group) == 1:
             self._members.pop(group[0], None)
+            self._provisional.discard(group[0])
             self._journal.delete(group[0], "group", 0)
         else:
             self._enter(group, group)

@@ -42,7 +42,8 @@ def find(state: State, call: Call, tx: Transaction | None, message: Take | Read 
         state.count_overruns(message.space, pattern.overruns)
     if events is None:
         return _wait_for(pattern, message.space, taking)
-    state.groups.merge(spanned)
+    if taking:
+        state.groups.merge(spanned)  # its outcome is kept with the request's space, whether that exists or not
     forms = [part.query.form.text for part in pattern.parts]
     return Found(
         message.space, 0, [event.row for event in events], spaces=[event.space for event in events], forms=forms

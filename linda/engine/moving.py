@@ -67,7 +67,7 @@ class Mover:
             used.update(client.stored, (call.place for call in client.calls.values()))
         for members in state.subscribers.members.values():
             for member in members.values():
-                used.update([member.subscription.terms.space, *member.subscription.spaces])
+                used.update([member.subscription.terms.space, *member.subscription.interest.spaces])
         return self.placement.owned - set(map(principal, used))
 
     def lightest_first(self) -> list[str]:

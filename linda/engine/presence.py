@@ -21,6 +21,7 @@ from linda.wire.messages import Bye, Hello, Ping
 _LONGEST_KEEP = 86_400.0
 _DORMANCY = 7 * 86_400.0  # a laptop may sleep through a holiday, and its services come back
 _CLIENT_BYTES = 2000
+_KEYS_EACH = 10
 
 
 def greet(state: State, link: Link, hello: Hello) -> dict[str, Any]:
@@ -32,13 +33,17 @@ def greet(state: State, link: Link, hello: Hello) -> dict[str, Any]:
     if client is None:
         if state.connected >= state.limits.clients:
             raise state.limits.exceeded("clients", f"{state.connected:,} clients are connected")
+        if _is_keyed(id) and state.keyed >= _KEYS_EACH * state.limits.clients:
+            kept = f"{state.keyed:,} Idempotency-Keys are in use, which is {_KEYS_EACH} for each client allowed"
+            raise state.limits.exceeded("clients", kept)
         client = enrol(state, id, hello.name, hello.grace, min(hello.keep, _LONGEST_KEEP))
     elif hello.connection < client.connection:
         raise InvalidRequest("this client has opened a newer connection")
     if client.link is not None:
         _sever(state, client.link)
     state.commons.timers.cancel(client.timer)
-    client.gone, client.leeway, client.grant = False, 0, link.grant
+    client.gone = client.said_goodbye = False
+    client.leeway, client.grant = 0, link.grant
     state.connected += 1
     link.client, client.link, client.connection, client.heard = client, link, hello.connection, state.commons.now
     if hello.unsettled is not None:
@@ -58,9 +63,14 @@ def greet(state: State, link: Link, hello: Hello) -> dict[str, Any]:
 
 def enrol(state: State, id: str, name: str, grace: float, keep: float) -> Client:
     client = state.clients[id] = Client(id, name, grace, keep, state.commons.now, f"outcome/{id}")
-    client.may_undo = not id[:-64].endswith(protocol.KEYED)
+    client.may_undo = not _is_keyed(id)
+    state.keyed += not client.may_undo
     state.commons.memory.used += _CLIENT_BYTES
     return client
+
+
+def _is_keyed(id: str) -> bool:
+    return id[:-64].endswith(protocol.KEYED)
 
 
 def cut(state: State, link: Link) -> None:
@@ -113,11 +123,12 @@ def ping(state: State, call: Call, message: Ping) -> bool:
 @handler
 def bye(state: State, call: Call, message: Bye) -> bool:
     client = call.client
-    client.gone = True
+    client.gone = client.said_goodbye = True
     for waiting in list(client.calls.values()):
         state.end(waiting)
     for tenure in list(client.tenures.values()):
         transactions.abort(state, client, tenure)
+    ephemeral.withdraw_orphans(state, [client.id])
     state.subscribers.dismiss(client)
     state.evals.dismiss(client)
     _clear(state, client)
@@ -141,14 +152,20 @@ def _go(state: State, client: Client) -> None:
         if tenure.lease is None:
             transactions.abort(state, client, tenure, f"its holder {client.name!r} died or lost its connection")
     ephemeral.withdraw_orphans(state, [client.id])
-    keep = _DORMANCY if client.dormant or client.id in state.commons.owned else client.keep
     leases = [tenure.lease or 0 for tenure in client.tenures.values()]
-    _after(state, client, max([keep, *leases]), _forget)
+    _after(state, client, max([client.keep, *leases]), _linger)
+
+
+def _linger(state: State, client: Client) -> None:
+    if client.dormant or client.id in state.commons.owned:
+        _after(state, client, _DORMANCY - client.keep, _forget)
+    else:
+        _forget(state, client)
 
 
 def _clear(state: State, client: Client) -> None:
     outcomes.forget(state, client, list(client.outcomes))
-    ephemeral.remove_all(state, client)
+    ephemeral.drop_dormant(state, client, list(client.dormant))
     for scope in sorted(client.stored):
         state.commons.journal.delete(scope, "client", client.id, urgent=False)
     client.stored.clear()
@@ -159,5 +176,6 @@ def _forget(state: State, client: Client) -> None:
         transactions.abort(state, client, tenure, f"its holder {client.name!r} never came back")
     _clear(state, client)
     del state.clients[client.id]
+    state.keyed -= not client.may_undo
     state.commons.memory.used -= _CLIENT_BYTES
     state.evals.dismiss(client)

@@ -59,8 +59,8 @@ class State:
         self.spaces: dict[str, Space] = {}
         self._own_spaces = 0
         self.clients: dict[str, Client] = {}
-        self.connected = 0
-        """How many of the clients have a link."""
+        self.connected = self.keyed = 0
+        """How many of the clients have a link, and how many stand for an Idempotency-Key."""
         self.undoable: dict[str, dict[tuple[Client, int], int]] = {}
         """By space: the takes that a `cancel` could still undo, each with the latest seq of its time."""
         self.waiting = Waiting(commons, retry, lambda news: self.subscribers.router.announce(news))
@@ -154,14 +154,13 @@ class State:
         if id is None:
             return None
         tenure = self.tenure(call.client, id)
-        self.involve(tenure, call.message.space)
+        if call.message.facts.right > Right.READ or not tenure.home or tenure.home in self.spaces:
+            self.involve(tenure, call.message.space)
         return tenure.tx
 
     def tie(self, spaces: Iterable[str]) -> None:
-        """Make one group of the spaces that a search spans. If at most one of them exists, it leaves no trace."""
-        names = set(spaces)
-        if len(names & self.spaces.keys()) > 1:
-            self.groups.merge(names)
+        """Make one group of the spaces that a search spans. Those that do not exist get no trace of it."""
+        self.groups.merge([space for space in spaces if space in self.spaces])
 
     def involve(self, tenure: Tenure, space: str) -> None:
         """A transaction ties together all the spaces that it uses."""

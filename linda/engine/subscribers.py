@@ -98,15 +98,20 @@ class Subscribers:
             durable = self.durables[terms.space, terms.durable] = Durable(
                 Subscription(terms, interest, backlog), backlog, args, subscriber
             )
+            if subscriber is None and terms.pattern is None:
+                backlog.drop_patterns()
             self.router.add(durable.subscription)
             return durable
         if durable.holder is not None:
             self.expel(durable.holder, f"another subscriber has taken over {terms.durable!r}")
         if _essence(args) != _essence(durable.args):
-            former, spaces = durable.subscription, durable.subscription.spaces
+            former, spaces = durable.subscription, durable.subscription.interest.spaces
             self.router.remove(former)
             durable.subscription, durable.args = Subscription(terms, interest, durable.backlog), args
-            if spaces != durable.subscription.spaces and len({*spaces, *durable.subscription.spaces}) > 1:
+            if (
+                spaces != durable.subscription.interest.spaces
+                and len({*spaces, *durable.subscription.interest.spaces}) > 1
+            ):
                 durable.backlog.space.clear()  # its events are of other spaces, which the next subscriber may not read
             durable.backlog.revision += 1
             self.router.add(durable.subscription)
@@ -130,6 +135,10 @@ class Subscribers:
             member.durable.backlog.attach(None)
         self._journal.delete(SERVER, "subscription", subscriber_name(member.client, id))
         self._state.waiting.announce(member.feed)
+        spanned = [member.subscription.terms.space, *member.subscription.interest.spaces]
+        self._state.groups.untie(
+            name for name in spanned if not self._state.is_in_use(name) and not self.router.on(name)
+        )
 
     def expel(self, member: Member, reason: str) -> None:
         self.leave(member)

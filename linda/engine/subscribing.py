@@ -41,7 +41,9 @@ def subscribe(state: State, call: Call, message: Subscribe) -> list[str]:
     if message.durable and message.resume:
         _require_last(former, subscriber_name(client, message.id), message.durable)
     if former:
-        client.grant.require_all(right, former.subscription.spaces, f"the durable subscription {message.durable!r}")
+        client.grant.require_all(
+            right, former.subscription.interest.spaces, f"the durable subscription {message.durable!r}"
+        )
     interest = interest_in(message, limits, partial(state.reach, call, right))
     paid = former.subscription.cost if former else 0
     if not message.resume:  # a takeover pays only the difference, since its backlog may be what fills the memory
@@ -49,7 +51,8 @@ def subscribe(state: State, call: Call, message: Subscribe) -> list[str]:
     for space, _ in interest.sieves:
         state.space(space) if message.durable else state.view(space)
     existing = _existing(state, message, interest) if message.existing and not former else []
-    state.groups.merge([message.space, *(space for space, _ in interest.sieves)])
+    spanned = [message.space, *interest.spaces]
+    state.groups.tie_for_now(spanned, [] if message.durable else [name for name in spanned if name not in state.spaces])
     member = subscribers.join(client, message, call.args, interest)
     _begin_with(state, member, existing)
     return interest.forms
@@ -119,7 +122,7 @@ def redeliver(state: State, call: Call, message: Redeliver) -> bool | None:
     if protocol.NO_ATTEMPT in message.error:
         member.durable.backlog.postpone(message.token)
         return True
-    spaces = chain(member.subscription.spaces, repeat(member.subscription.spaces[0]))
+    spaces = chain(member.subscription.interest.spaces, repeat(member.subscription.interest.spaces[0]))
     for fields, space in zip(member.durable.backlog.failed(message.token), spaces, strict=False):
         transactions.bury(state, space, (0, fields, 0, call.client.name, None), message.error)
     return True
@@ -142,7 +145,9 @@ def subscriptions(state: State, call: Call, message: Subscriptions) -> list[dict
     """A pattern that spans a space which the caller may not read is left out."""
     grant = call.client.grant
     return [
-        describe(each) for each in state.subscribers.router.on(message.space) if grant.has_all(Right.READ, each.spaces)
+        describe(each)
+        for each in state.subscribers.router.on(message.space)
+        if grant.has_all(Right.READ, each.interest.spaces)
     ]
 
 

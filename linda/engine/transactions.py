@@ -69,7 +69,7 @@ def reopen(state: State, client: Client, id: int, lease: float | None, policy: P
 def require_memory(state: State, tx: Transaction | None, tuples: Sequence[Fields], freed: int = 0) -> None:
     """What a transaction has taken makes room for what it writes, so that workers can drain a full server."""
     taken, written = (tx.bytes_taken, tx.bytes_written) if tx else (0, 0)
-    state.commons.memory.require(tuples, freed + max(taken - written, 0), draining=taken > 0)
+    state.commons.memory.require(tuples, freed + max(taken - written, 0), taken > 0, written)
 
 
 def require_room(state: State, tx: Transaction, more: int) -> None:

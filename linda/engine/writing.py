@@ -1,5 +1,6 @@
 """The requests that write tuples."""
 
+from collections.abc import Collection
 from itertools import groupby
 from operator import itemgetter
 from typing import Any
@@ -32,14 +33,15 @@ def out(state: State, call: Call, message: Out) -> list[int] | Wait | None:
     if len(call.args) == 2 and space.capacity is None and state.commons.memory.limit is None and message.tuples:
         space.add(message.tuples, call.client.name)  # most writes have no options, and nothing below applies
         return [len(message.tuples)] * 2
-    if _declined(space, message):
+    spared = state.commons.owned.get(call.client.id, ()) if call.id == Call.REWRITE else ()  # they were there together
+    if _declined(space, message, spared):
         return None
     capacity = None if call.id == Call.REWRITE else space.capacity  # nobody could wait for room, or take a refusal
     offered = message.tuples if capacity is None or tx else message.tuples[:capacity]
     tuples, keys = _unseen(state, space, message, offered)
     if offered and not keys and not tuples:
         return [0, len(offered)]  # every key was used before, so nothing is replaced either
-    replaced = _replaced(space, tx, message.replace) if message.replace else []
+    replaced = _replaced(space, tx, message.replace, spared) if message.replace else []
     if call.wait is None and call.id != Call.REWRITE:  # the tuples of these two are counted already
         memory = state.commons.memory
         transactions.require_memory(state, tx, tuples, freed=sum(memory.cost_of(rows) for _, rows in replaced))
@@ -111,14 +113,15 @@ def produce(
         state.waiting.announce(tx)
 
 
-def _declined(space: Space, message: Out) -> bool:
+def _declined(space: Space, message: Out, spared: Collection[int]) -> bool:
     """Others' drafts count for `unless`, as their reserved keys do for `once`: otherwise both could commit."""
     if message.once is not None and message.once in space.keys:
         return True
     if message.unless is None:
         return False
     drafts = [shelf for share in space.shares for shelf in (share.visible, share.delayed)]
-    return any(search.find(shelf, message.unless) for shelf in (*space.shelves, *drafts))
+    found = (search.find(shelf, message.unless, len(spared) + 1) for shelf in (*space.shelves, *drafts))
+    return any(row[0] not in spared for rows in found for row in rows)
 
 
 def _unseen(state: State, space: Space, message: Out, tuples: list[Fields]) -> tuple[list[Fields], list[Any]]:
@@ -141,8 +144,12 @@ def _unseen(state: State, space: Space, message: Out, tuples: list[Fields]) -> t
     return tuples, keys
 
 
-def _replaced(space: Space, tx: Transaction | None, query: Query) -> list[tuple[Shelf, list[Row]]]:
+def _replaced(
+    space: Space, tx: Transaction | None, query: Query, spared: Collection[int]
+) -> list[tuple[Shelf, list[Row]]]:
     found = [(shelf, search.find(shelf, query, search.ALL)) for shelf in shelves(space, tx, "any")]
+    if spared:
+        found = [(shelf, [row for row in rows if row[0] not in spared]) for shelf, rows in found]
     return [(shelf, rows) for shelf, rows in found if rows]
 
 

@@ -66,6 +66,12 @@ class Backlog:
             self.space.release([row])
             self.pump()
 
+    def drop_patterns(self) -> None:
+        """Drop the notices of a pattern. A store may have some from before a takeover, of spaces that are unknown."""
+        stale = [row for row in self.space.visible.rows if row[1][1] != self.revision]
+        if rows := [row for row in stale if "order" in (self._notice(row).extra or ())]:
+            self.space.remove(rows, self.space.visible)
+
     def failed(self, token: int) -> list[Any]:
         """Send a notice again; or, if that was its last attempt, return the tuples of its events."""
         row = self.space.held.rows.get(token)

@@ -25,6 +25,8 @@ _REMEMBERED_BYTES = 500  # for each event, beside its values
 class Interest(Protocol):
     sieves: list[tuple[str, Query]]
     """For the index: spaces and queries. An event is considered only if it passes one of them."""
+    spaces: list[str]
+    """The space of each event in one of its notices."""
     forms: list[str]
     """The text of each template, after an advertised class has filled in its `...`."""
     params: dict[str, Any]
@@ -78,7 +80,7 @@ class TemplateInterest:
         assert terms.query is not None
         self._terms, self._source, self._limits, self._classes = terms, terms.query, limits, classes
         self._history: OrderedDict[Hashable, _Track] = OrderedDict()
-        self.weight = 0
+        self.spaces, self.weight = [terms.space], 0
         self.update(terms.query.params)
         self._by = None if terms.by is None else self._query.form.paths.get(terms.by)
         if terms.by is not None and self._by is None:
@@ -172,4 +174,5 @@ class PatternInterest:
         self._rank = None if terms.priority is None else pattern.measure(terms.priority, self._limits)
         self._pattern, self.params = pattern, params
         self.sieves = [(part.space or terms.space, part.query) for part in pattern.parts]
+        self.spaces = [part.space or terms.space for part in pattern.parts for _ in range(part.window or 1)]
         self.forms = [part.query.form.text for part in pattern.parts]

@@ -54,11 +54,6 @@ class Subscription:
     filed: list[tuple[str, Query]] = field(default_factory=list)
     crew: "_Crew | None" = None
 
-    @property
-    def spaces(self) -> list[str]:
-        """The space of its template, or of each part of its pattern."""
-        return [space for space, _ in self.interest.sieves]
-
 
 class _Crew:
     """Members of one queue that want just the same events. They are filed as one."""
@@ -135,7 +130,7 @@ class Router:
                             subscription = who if isinstance(who, Subscription) else who.next_in_turn()
                             passed.setdefault(subscription, []).append(sieve)
             if row[4] and row[4].take_told and news.kind == "in":
-                passed = {each: sieves for each, sieves in passed.items() if each.age > row[4].take_told}
+                passed = {each: sieves for each, sieves in passed.items() if self._age(each) > row[4].take_told}
             if passed:
                 self._deliver(Event(self._commons.seqs(), now, news.kind, news.space, row, news.reply), passed)
 
@@ -151,6 +146,12 @@ class Router:
             return None
         finally:
             self._commons.memory.used += interest.weight - before
+
+    def _age(self, subscription: Subscription) -> int:
+        """A queue hears as one, and is as old as its oldest member."""
+        queue = subscription.terms.queue
+        members = [each for each in self.on(subscription.terms.space) if each.terms.queue == queue] if queue else []
+        return min(each.age for each in members or [subscription])
 
     def _addressees(self, space: str, names: frozenset[str]) -> list[tuple[Query, Collection[_Entry]]] | None:
         """What to try in place of the index's candidates, if these names are those of only a few."""

@@ -24,6 +24,7 @@ BOOKKEEPING = 200
 
 _COMPILED = 100  # bytes that each character of a template or guard becomes
 _RESERVE = 0.05  # of the limit
+_ATTAINABLE = 0.75  # likewise; a job that writes more might not fit even in a server that has nothing else to keep
 _SEQ_BLOCK = 1_000_000
 
 
@@ -61,11 +62,11 @@ class Memory:
     def cost_of_text(self, *texts: object) -> int:
         return _COMPILED * sum(len(str(text)) for text in texts if text)
 
-    def require(self, tuples: Sequence[Fields], freed: int = 0, draining: bool = False) -> None:
+    def require(self, tuples: Sequence[Fields], freed: int = 0, draining: bool = False, written: int = 0) -> None:
         if self.limit is not None:
-            self.require_bytes(sum(map(self.cost, tuples)), freed, draining)
+            self.require_bytes(sum(map(self.cost, tuples)), freed, draining, written)
 
-    def require_bytes(self, more: int, freed: int = 0, draining: bool = False) -> None:
+    def require_bytes(self, more: int, freed: int = 0, draining: bool = False, written: int = 0) -> None:
         """Raise `SpaceFull` unless there is room for a write which also has `freed` some bytes, or will at its commit.
 
         A write that is `draining` is the result of work on tuples that it has taken. It may use a reserve past the
@@ -77,7 +78,7 @@ class Memory:
             raise SpaceFull(
                 f"the server keeps about {self.used:,} bytes and this needs {more:,} more, "
                 f"but the limit --max-memory is {self.limit:,}; take some tuples out, or raise it"
-                + (f" ({NO_ATTEMPT})" if more <= self.limit else "")
+                + (f" ({NO_ATTEMPT})" if written + more <= self.limit * _ATTAINABLE else "")
             )
 
 

@@ -33,6 +33,7 @@ def test_one_whose_take_is_undone_while_its_writer_is_gone_returns_with_the_writ
     id = caller.wait("take", JOB)
     leave(bench, writer)
     caller.ask("cancel", call=id)
+    bench.sleep(6 * 86_400)
     assert caller.contents() == []
     writer.connect()
     assert caller.contents() == [("job",)]
@@ -56,3 +57,23 @@ def test_they_return_to_a_full_space_and_a_full_server():
     bench.engine.state.commons.memory.limit = 1
     writer.connect()
     assert other.contents() == [("filler",), ("job",)]
+
+
+@pytest.mark.parametrize("condition", ["replace", "unless"])
+def test_one_that_returns_does_not_meet_its_sibling_that_was_held(bench, caller, condition):
+    (writer := bench.caller()).out(("slot", 1), ("slot", 2), ephemeral=True, **{condition: query("slot(?)")})
+    caller.result(tx := caller.wait("claim", query("slot(1)")))
+    leave(bench, writer)
+    writer.connect()
+    caller.ask("abort", tx=tx)
+    assert caller.contents() == [("slot", 1), ("slot", 2)]
+
+
+def test_one_that_is_held_outlasts_its_writers_goodbye(bench, caller):
+    (writer := bench.caller()).out(("job",), ephemeral=True)
+    caller.result(tx := caller.wait("claim", JOB))
+    writer.ask("bye")
+    assert bench.caller().out(("job",), unless=JOB) is None
+    caller.ask("abort", tx=tx)
+    writer.connect()
+    assert caller.contents() == []

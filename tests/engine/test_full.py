@@ -82,3 +82,12 @@ def test_a_refusal_costs_a_durable_event_no_attempt(bench, caller):
         caller.ask("redeliver", id=1, token=extra["token"], error=refusal(caller, 5000))
         bench.sleep(2)
     assert caller.ask("count", space=f"{SPACE}.dead", query=query("(...)")) == 0
+
+
+def test_a_job_whose_writes_together_can_never_fit_loses_its_attempt(caller):
+    caller.out(("job", 0, ""))
+    caller.result(tx := caller.wait("claim", JOB, attempts=1))
+    for _ in range(9):
+        caller.out(("x" * (LIMIT // 10),), tx=tx)
+    caller.ask("abort", tx=tx, error=refusal(caller, LIMIT // 5, tx=tx))
+    assert caller.ask("count", space=f"{SPACE}.dead", query=JOB) == 1

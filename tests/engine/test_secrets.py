@@ -40,11 +40,13 @@ def test_a_backlog_does_not_outlast_the_spaces_of_its_pattern(bench, caller, cle
 
 
 def test_each_failed_event_goes_to_its_own_dead_space(caller):
-    complete_the_pattern(caller)
+    caller.ask("subscribe", **ACROSS | {"pattern": query('order[2](?), salary(?) @ "payroll"')})
+    caller.ask("out", space="payroll", tuples=[("salary", 1)])
+    caller.out(("order", 1), ("order", 2))
     for _ in range(5):
         caller.ask("redeliver", id=1, token=caller.entries[-1][2][0][1]["token"], error="a bug")
     dead = [caller.ask("read", space=f"{name}.dead", queries=[query("(...)")], limit=9) for name in (SPACE, "payroll")]
-    assert list(map(tuples_of, dead)) == [[("order", 1)], [("salary", 1)]]
+    assert list(map(tuples_of, dead)) == [[("order", 1), ("order", 2)], [("salary", 1)]]
 
 
 def test_a_group_has_an_alias_before_and_after_a_restart(bench, caller, clerk):
@@ -64,3 +66,13 @@ def test_a_refused_release_names_no_other_space(caller, clerk):
     with pytest.raises(Unauthorized) as refusal:
         clerk.ask("release", space=SPACE, holder=clerk.ask("holders", space=SPACE)[0]["id"])
     assert "payroll" not in str(refusal.value)
+
+
+def test_an_older_stores_backlog_loses_the_events_of_a_pattern_that_was_replaced(bench, caller, clerk):
+    complete_the_pattern(caller)
+    caller.ask("bye")
+    bench.store |= dict(bench.engine.drain(everything=True).changes.records())
+    bench.store[SPACE, "durable", "audit"] = [terms := ACROSS | {"pattern": None, "query": query("order(?)")}, 1]
+    bench.restart()
+    clerk.ask("subscribe", **terms)
+    assert protocol.EVENT not in [entry[0] for entry in clerk.entries]

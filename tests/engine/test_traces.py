@@ -54,3 +54,20 @@ def test_only_connected_clients_count_towards_their_limit():
     with pytest.raises(AssertionError):
         bench.caller()
     assert bench.callers[-1].replies[0][1][0] == LimitExceeded.code
+
+
+def test_a_transaction_that_began_by_reading_a_missing_space_does_not_tie_it(caller):
+    caller.out(("a",))
+    tx = caller.begin()
+    for space in ("missing", SPACE):
+        caller.ask("count", space=space, query=ANY, tx=tx)
+    assert caller.ask("list_groups") == [[SPACE]]
+
+
+def test_a_subscription_ties_missing_spaces_only_while_it_lasts(caller):
+    caller.ask("merge", groups=[["kept", "too"]])
+    for id in (1, 2):
+        caller.ask("subscribe", space="a", id=id, pattern=query('x(), y() @ "b", z() @ "kept"'))
+    for id, groups in ((1, [["a", "b", "kept", "too"]]), (2, [["kept", "too"]])):
+        caller.ask("unsubscribe", id=id)
+        assert caller.ask("list_groups") == groups

@@ -79,3 +79,16 @@ def test_each_subscriber_hears_of_the_take_once_whenever_it_came(bench, caller):
     undo()
     assert caller.take(MODE) == [("mode", "old")]
     assert [[entry[0] for entry in each.entries] for each in (early, late)] == [[protocol.EVENT]] * 2
+
+
+def test_a_queue_hears_of_the_take_once_though_a_member_has_joined(bench, caller):
+    members, terms = (
+        [bench.caller(), bench.caller()],
+        {"space": SPACE, "id": 1, "query": MODE, "on": ["in"], "queue": "q"},
+    )
+    caller.out(("mode", "old"))
+    members[0].ask("subscribe", **terms)
+    abandoned_take(bench)()
+    members[1].ask("subscribe", **terms)
+    caller.take(MODE)
+    assert [len(member.entries) for member in members] == [1, 0]

@@ -62,3 +62,8 @@ def test_keys_do_not_count_as_clients(serve):
     routes = Routes(serve("--max-clients", 2), "jobs")
     assert [routes.post("out", key(str(n % 10)), tuple=["job"]).status for n in range(20)] == [200] * 20
     assert routes.count() == 10
+    assert [routes.post("out", key(str(n)), tuple=["job"]).status for n in (*range(10, 21), 0)] == [200] * 10 + [
+        413,
+        200,
+    ]
+    assert routes.count() == 20
