@@ -28,3 +28,8 @@ def test_windows_1252_is_read_with_a_warning(tmp_path, capsys):
     for text in WESTERN:
         assert read(tmp_path, text.encode("cp1252")) == text
         assert ("read as Windows-1252" in capsys.readouterr().err) != text.isascii()
+
+
+def test_damaged_utf_8_is_read_as_windows_1252_with_a_warning(tmp_path, capsys):
+    assert read(tmp_path, "é,".encode() + b"\xff") == "Ã©,ÿ"
+    assert "read as Windows-1252" in capsys.readouterr().err

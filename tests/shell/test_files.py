@@ -170,7 +170,7 @@ def test_the_last_row_counts_towards_a_type(run, space):
         ("a.csv", 'a,n\n"x\ny",1\nz,2,3\n', "line 4: expected 2 cells"),
         ("a.csv", "a,n\nx,1\ny\n", "line 3: expected 2 cells"),
         ("a.csv", 'a,n\nx,1\n"y,2\nz,3\n', "line 3: this is not CSV"),
-        ("a.csv", "a,n\né,1\n".encode() + b"\xff,2\n", "line 3: this is not utf-8"),
+        ("a.csv encoding 'utf-8'", "a,n\né,1\n".encode() + b"\xff,2\n", "line 3: this is not utf-8"),
         ("a.csv as (?a, ?n:int)", "a,n\nx,1\ny,1.5\n", 'line 3: "1.5" in column "n" is not int'),
         ("a.csv", b"PK\x03\x04", "save it as CSV"),
         ("a.csv encoding nope", "1", "there is no encoding nope"),

@@ -1,6 +1,5 @@
 """A file as lines of text, which can be read any number of times."""
 
-import io
 import json
 import re
 from collections.abc import Callable, Generator
@@ -14,7 +13,6 @@ from linda_shell.output import Output
 
 LONGEST_LINE = 8 * DEFAULT_LIMITS.tuple_bytes  # JSON spends up to seven characters on a byte of a tuple
 
-_BEYOND_ASCII = re.compile("[\x80-\ud7ff\ue000-\U0010ffff]")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
@@ -28,7 +26,7 @@ class TextFile:
 
     def lines(self) -> Generator[str, None, None]:
         """Each line with its ending."""
-        with self._open(self._encoding) as text:
+        with self._path.open(encoding=self._encoding, errors="surrogateescape", newline="") as text:
             number = 0
             try:
                 for number, line in enumerate(iter(partial(text.readline, LONGEST_LINE), ""), 1):
@@ -41,30 +39,19 @@ class TextFile:
             except UnicodeError:
                 raise self._undecodable(number + 1) from None
 
-    def _open(self, encoding: str) -> io.TextIOWrapper:
-        return self._path.open(encoding=encoding, errors="surrogateescape", newline="")
-
     def _detect(self) -> str:
-        with self._path.open("rb") as file:
-            start = file.read(4)
-        if start in _WORKBOOKS:
-            raise InvalidStatement("this is a workbook or an archive, not text; save it as CSV")
-        encoding = json.detect_encoding(start)  # by the byte order mark, or the zeros of UTF-16 and UTF-32
-        if encoding != "utf-8" or not self._is_legacy():
-            return encoding
-        remedy = 'if letters come out wrong, name another, as in `encoding "cp1250"`'
-        self._output.complain("warning", f"{self._path} is not UTF-8, so it is read as Windows-1252; {remedy}")
-        return "cp1252"
+        from bs4.dammit import UnicodeDammit  # slow to import, and most scripts read no file
 
-    def _is_legacy(self) -> bool:
-        """Whether there are bytes beyond ASCII, and none is UTF-8. Otherwise a stray byte is damage."""
-        undecoded = False
-        with self._open("utf-8") as text:
-            while chunk := text.read(1 << 20):
-                if not chunk.isascii() and _BEYOND_ASCII.search(chunk):
-                    return False
-                undecoded |= not chunk.isascii()
-        return undecoded
+        data = self._path.read_bytes()
+        if data.startswith(_WORKBOOKS):
+            raise InvalidStatement("this is a workbook or an archive, not text; save it as CSV")
+        found = UnicodeDammit(data, user_encodings=[json.detect_encoding(data), "Windows-1252"]).original_encoding
+        encoding = found or "utf-8"  # an empty file has none
+        if not encoding.startswith("utf"):
+            remedy = 'if letters come out wrong, name another, as in `encoding "cp1250"`'
+            doubt = f"{self._path} is not UTF-8, so it is read as {encoding.capitalize()}"
+            self._output.complain("warning", f"{doubt}; {remedy}")
+        return encoding
 
     def _undecodable(self, number: int) -> BadLine:
         return BadLine(number, f'this is not {self._encoding}; name the encoding, as in `encoding "cp1250"`')
