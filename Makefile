@@ -31,10 +31,10 @@ slow: $(VENV)/.has-test $(VENV)/.has-bench $(JS_PACKAGES)
 
 # The tests that lean most on libraries and on Python's own workings.
 QUICK := tests/test_public.py tests/plugin tests/wire tests/analysis/guards tests/analysis/sharing \
-	$(patsubst %,tests/analysis/test_%.py,findings reading) \
+	tests/analysis/test_findings.py tests/analysis/valueflow \
 	$(patsubst %,tests/behaviour/test_%.py,annotations asyncio connections eval evaluators guards sinks values) \
-	$(patsubst %,tests/match/%.py,test_formals guard/test_budget guard/test_lambdas guard/test_selector) \
-	$(patsubst %,tests/server/test_%.py,command events metrics routes windows_arguments) \
+	$(patsubst %,tests/match/%.py,template/test_formals guard/test_budget guard/test_lambdas guard/test_selector) \
+	$(patsubst %,tests/cli/test_%.py,serve windows_arguments) $(patsubst %,tests/server/http/test_%.py,metrics rest sse) \
 	$(patsubst %,tests/shell/test_%.py,prompt reports transcripts) \
 	tests/store/test_format_1.py tests/store/test_interface.py
 

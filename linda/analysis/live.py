@@ -16,8 +16,8 @@ from linda.analysis.causality import hints_in, infer
 from linda.analysis.declaration import Declaration, handlers_of
 from linda.analysis.fields import REST
 from linda.analysis.uses import Kind, Shape, Use, Uses
+from linda.analysis.valueflow.cache import Reading, Readings
 from linda.analysis.valueflow.flow import Flow
-from linda.analysis.valueflow.kept import Reading, Readings
 from linda.analysis.valueflow.program import Program
 from linda.analysis.valueflow.scopes import FUNCTIONS, Scope
 from linda.analysis.valueflow.values import Defined, Instance, Space, Values, constant, one

@@ -9,9 +9,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from linda.analysis.causality import hints_in, infer
-from linda.analysis.checks import Checks, refusal
 from linda.analysis.fields import Field
-from linda.analysis.findings import Finding, mismatches
+from linda.analysis.findings import Checks, Finding, mismatches, refusal
 from linda.analysis.receivers import Receivers
 from linda.analysis.uses import Use, Uses
 from linda.analysis.valueflow import library

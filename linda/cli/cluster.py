@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from linda.cli.analyze import ask, token_option, url_option
+from linda.cli.remote import ask, token_option, url_option
 
 _LOAD = ("tuples", "written", "waiters", "clients")
 _GROUPS, _MEMBERS = 8, 4  # shown of a node, and of a group

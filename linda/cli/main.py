@@ -7,8 +7,9 @@ from typing import Any
 import click
 
 from linda import __version__
-from linda.cli.analyze import analyze, groups
+from linda.cli.analyze import analyze
 from linda.cli.cluster import cluster
+from linda.cli.groups import groups
 from linda.cli.options import DEFAULT_STORE, Amount, PortOption, limit_settings, setting, store_setting
 from linda.cli.tokens import token
 from linda.commands import Command, UserPath

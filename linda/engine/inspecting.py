@@ -10,7 +10,7 @@ from linda.engine.calls import Call
 from linda.engine.state import State, handler
 from linda.match.query import Query
 from linda.match.row import Row
-from linda.match.template.spelling import is_slip
+from linda.match.template.hints import is_slip
 from linda.match.values.canonical import same
 from linda.match.values.printing import show, show_tuple
 from linda.space import search

@@ -15,9 +15,8 @@ from linda.limits import DEFAULT_LIMITS, Limits
 from linda.server.cluster import NODE, advertised, clustered, serve_cluster
 from linda.server.context import HUB, problems
 from linda.server.http import dashboard, groups
-from linda.server.http.auth import Gate
+from linda.server.http.auth import Auth, Guests
 from linda.server.http.forwarding import forward_browsers
-from linda.server.http.guests import Guests
 from linda.server.http.metrics import serve_metrics
 from linda.server.http.openapi import serve_openapi
 from linda.server.http.rest import serve_action
@@ -59,17 +58,17 @@ async def serving(options: Options) -> AsyncIterator[Running]:
         store = await open_store(options.store)
         stages.push_async_callback(store.close)
         hub = Hub(store, options.limits, options.max_memory, clustered=is_shared(options.store))
-        gate, guests = Gate(hub, options.host, options.token, options.insecure, options.origins), Guests(hub.limits)
+        auth, guests = Auth(hub, options.host, options.token, options.insecure, options.origins), Guests(hub.limits)
         await hub.start()
         stages.push_async_callback(hub.stop)
-        await gate.refresh()
-        if not (gate.is_open or gate.has_tokens):
+        await auth.refresh()
+        if not (auth.is_open or auth.has_tokens):
             raise Unauthorized(
                 f"on {options.host!r} others can reach this server, and it has no token; "
                 "give it one with --token or `linda token create`, or admit everyone with --insecure"
             )
         runner = web.AppRunner(
-            _application(hub, gate, guests),
+            _application(hub, auth, guests),
             handler_cancellation=True,
             access_log=None,
             shutdown_timeout=0.25,
@@ -79,7 +78,7 @@ async def serving(options: Options) -> AsyncIterator[Running]:
         stages.push_async_callback(runner.cleanup)
         stages.push_async_callback(hub.stop)  # before the runner, so that waiting requests get an answer
         assert runner.server is not None
-        stages.callback(hub.supervise("linda-gate", gate.watch()).cancel)
+        stages.callback(hub.supervise("linda-auth", auth.watch()).cancel)
         stages.callback(hub.supervise("linda-guests", guests.watch(runner.server)).cancel)
         url = await _listen(runner, options, tls)
         if is_shared(options.store):
@@ -87,9 +86,9 @@ async def serving(options: Options) -> AsyncIterator[Running]:
         yield Running(url, hub)
 
 
-def _application(hub: Hub, gate: Gate, guests: Guests) -> web.Application:
-    app = web.Application(middlewares=[problems, gate.admit, guests.note, forward_browsers])
-    app.on_response_prepare.append(gate.share)
+def _application(hub: Hub, auth: Auth, guests: Guests) -> web.Application:
+    app = web.Application(middlewares=[problems, auth.admit, guests.note, forward_browsers])
+    app.on_response_prepare.append(auth.share)
     app[HUB], app[TUNNELS], app[NODE] = hub, {}, []
     app.router.add_get("/v1/cluster", serve_cluster)
     app.router.add_get(protocol.PATH, serve_websocket)

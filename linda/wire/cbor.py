@@ -20,8 +20,7 @@ from cbor2 import CBORDecodeError, CBORDecoder, CBORTag
 from linda.errors import InvalidRequest, InvalidValue, LindaError
 from linda.limits import DEFAULT_LIMITS, UNLIMITED, Limits
 from linda.match.row import Fields
-from linda.match.values.canonical import SCALARS, type_name
-from linda.match.values.checks import check_arity, check_int, deeper, located, make_dict
+from linda.match.values.canonical import SCALARS, check_arity, check_int, deeper, located, make_dict, type_name
 from linda.wire import tags
 from linda.wire.cbor_keys import check_keys
 from linda.wire.documents import are_documents

@@ -14,7 +14,7 @@ from typing import Any, NoReturn
 
 from linda.errors import InvalidRequest, InvalidValue
 from linda.limits import DEFAULT_LIMITS, Limits
-from linda.match.values.checks import check_int, check_text, deeper, too_many_digits
+from linda.match.values.canonical import check_int, check_text, deeper, too_many_digits
 from linda.wire import named
 
 _MAX_SAFE = 2**53 - 1  # the last integer that a JavaScript number tells from the next

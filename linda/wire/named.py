@@ -13,8 +13,7 @@ from uuid import UUID
 
 from linda.errors import InvalidValue, LindaError
 from linda.limits import Limits
-from linda.match.values.canonical import Array, Record
-from linda.match.values.checks import check_decimal, check_text, deeper, make_dict, make_set
+from linda.match.values.canonical import Array, Record, check_decimal, check_text, deeper, make_dict, make_set
 
 T = TypeVar("T")
 Pack: TypeAlias = Callable[[Any], Any]

@@ -9,8 +9,7 @@ from cbor2 import CBORTag
 
 from linda.errors import InvalidValue
 from linda.limits import UNLIMITED, Limits
-from linda.match.values.canonical import Array, item_size
-from linda.match.values.checks import check_int
+from linda.match.values.canonical import Array, check_int, item_size
 from linda.wire import named
 
 _DATETIME, _EPOCH_TIME, _BIGNUM, _NEGATIVE_BIGNUM, _DECIMAL = 0, 1, 2, 3, 4

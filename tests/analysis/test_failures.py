@@ -2,7 +2,7 @@
 
 import pytest
 
-from linda.analysis.guards.members import SinkInliner
+from linda.analysis.guards.split import SinkInliner
 from linda.analysis.receivers import Receivers
 from linda.analysis.report import analyze
 from linda.analysis.sharing import live, observed

@@ -26,7 +26,7 @@ JUNK = [
     "linda/copy.db.lock",
     "linda/.env",
     "linda/__pycache__/errors.pyc",
-    "linda/server/assets/node_modules/left/index.js",
+    "linda/server/http/assets/node_modules/left/index.js",
     "clients/js/node_modules/left/index.js",
 ]
 APART = {"PYTHONPATH": ""}

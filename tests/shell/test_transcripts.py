@@ -12,8 +12,9 @@ from pathlib import Path
 import pytest
 
 from linda_client import embedded
+from linda_shell.context import Status
 from linda_shell.output import JsonOutput, Output
-from linda_shell.session import Session, Status
+from linda_shell.session import Session
 from linda_shell.source import Passage
 
 TRANSCRIPTS = sorted(Path(__file__).with_name("transcripts").glob("*.txt"))

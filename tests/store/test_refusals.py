@@ -11,7 +11,7 @@ import pytest
 from linda.errors import StoreError
 from linda.space.journal import Changes
 from linda.store import open_store
-from linda.store.sqlite import back_up
+from linda.store.sqlite.store import back_up
 from linda.store.store import FORMAT
 from linda_client import connect, embedded
 from tests.rig.programs import Process, require

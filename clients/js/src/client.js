@@ -1,4 +1,4 @@
-import { Connection } from "./connection.js";
+import { Pool } from "./pool.js";
 import { hex } from "./decoding.js";
 import { LindaError, checkSeconds, refuseUnknown } from "./errors.js";
 import { Session } from "./session.js";
@@ -23,27 +23,27 @@ export async function connect(url = environment.LINDA_URL || "http://127.0.0.1:7
   const secret = hex(crypto.getRandomValues(new Uint8Array(16)));
   const warn = onWarning ?? ((text) => console.warn(`linda: ${text}`));
   const session = new Session(secret, { name, grace, reconnect: reconnect ?? Infinity, onWarning: warn });
-  const connection = new Connection(session, token);
-  await connection.start(addressesIn(url));
-  return new Client(connection);
+  const pool = new Pool(session, token);
+  await pool.start(addressesIn(url));
+  return new Client(pool);
 }
 
 export class Client {
-  #connection;
+  #pool;
 
-  /** @param {Connection} connection */
-  constructor(connection) {
-    this.#connection = connection;
+  /** @param {Pool} pool */
+  constructor(pool) {
+    this.#pool = pool;
   }
 
   /** A space is made on first use. */
   space(name = "default") {
-    return new Space(name, this.#connection);
+    return new Space(name, this.#pool);
   }
 
   /** @returns {Promise<string[]>} */
   async spaces() {
-    return this.#connection.ask("spaces", {});
+    return this.#pool.ask("spaces", {});
   }
 
   /** A transaction that the caller must end. The server hears of it with its first request. @param {{lease?: number}} [options] */
@@ -52,7 +52,7 @@ export class Client {
     if (lease != null && !(typeof lease === "number" && lease > 0)) {
       throw new LindaError("invalid_request", `lease must be a number of seconds, more than 0, not ${String(lease)}`);
     }
-    return new Transaction(this.#connection, (at) => this.#connection.call("begin", { lease, at }));
+    return new Transaction(this.#pool, (at) => this.#pool.call("begin", { lease, at }));
   }
 
   /**
@@ -65,6 +65,6 @@ export class Client {
 
   /** Waits end, transactions abort, and ephemeral tuples and subscriptions go. */
   async close() {
-    await this.#connection.close();
+    await this.#pool.close();
   }
 }

@@ -3,7 +3,7 @@
 import { LindaError, refuseUnknown } from "./errors.js";
 import { Query, rowsOf } from "./templates.js";
 
-/** @import { Ask } from "./connection.js" */
+/** @import { Ask } from "./pool.js" */
 /** @import { Guard, Match, Template } from "./templates.js" */
 /** @typedef {{signal?: AbortSignal}} Abortable */
 /** @typedef {Abortable & {timeout?: number}} Waiting Seconds; with no timeout a call waits for ever. */

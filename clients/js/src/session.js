@@ -10,7 +10,7 @@ import { encode } from "./encoding.js";
 import { checkSeconds } from "./errors.js";
 
 /** @import { Feed } from "./feed.js" */
-/** @import { Link } from "./link.js" */
+/** @import { Connection } from "./connection.js" */
 /** @typedef {Record<string, any>} Args */
 /** @typedef {{resolve(result: any): void, reject(error: unknown): void}} Caller */
 
@@ -22,7 +22,7 @@ export const placeOf = (args) => args.at ?? args.space;
 export class Call {
   /** Whether a server may have seen it. */
   sent = false;
-  /** Whether the present connection has carried it, and has not returned it. */
+  /** Whether the present socket has carried it, and has not returned it. */
   out = false;
   /** The id of the abandoned call that this one cancels. */
   undoes = 0;
@@ -31,16 +31,16 @@ export class Call {
   #encoded;
 
   /**
-   * @param {number} id @param {string} op @param {Args} args @param {Link} link @param {number} now
+   * @param {number} id @param {string} op @param {Args} args @param {Connection} connection @param {number} now
    * @param {Caller | null} caller With none, the call is retried for as long as it takes.
    */
-  constructor(id, op, args, link, now, caller) {
+  constructor(id, op, args, connection, now, caller) {
     checkSeconds("timeout", args.timeout);
     const given = Object.entries(args).filter(([, value]) => value !== undefined && value !== Infinity);
     this.id = id;
     this.op = op;
     this.place = placeOf(args);
-    this.link = link;
+    this.connection = connection;
     this.caller = caller;
     this.started = now;
     /** @type {number} */
@@ -65,12 +65,12 @@ export class Session {
   heartbeat = IDLE_PING;
   /** The size of the largest request. */
   room = Infinity;
-  /** How many connections have been opened. */
+  /** How many sockets have been opened. */
   connections = 0;
   #lastId = 0;
 
   /**
-   * @param {string} secret Names the client across connections.
+   * @param {string} secret Names the client across sockets.
    * @param {{name: string, grace: number, reconnect: number, onWarning(text: string): void}} settings
    */
   constructor(secret, { name, grace, reconnect, onWarning }) {
@@ -95,8 +95,8 @@ export class Session {
     return ++this.#lastId;
   }
 
-  /** @param {Link} link */
-  callsOn(link) {
-    return [...this.calls.values()].filter((call) => call.link === link);
+  /** @param {Connection} connection */
+  callsOn(connection) {
+    return [...this.calls.values()].filter((call) => call.connection === connection);
   }
 }

@@ -9,7 +9,7 @@ import { Subscription } from "./subscription.js";
 import { Query, rowsOf } from "./templates.js";
 import { Claim, describe } from "./transaction.js";
 
-/** @import { Connection } from "./connection.js" */
+/** @import { Pool } from "./pool.js" */
 /** @import { Overflow } from "./errors.js" */
 /** @import { Abortable, Probe, Search, Waiting } from "./operations.js" */
 /** @import { Guard, Match, Template } from "./templates.js" */
@@ -38,12 +38,12 @@ import { Claim, describe } from "./transaction.js";
  */
 
 export class Space extends Operations {
-  #connection;
+  #pool;
 
-  /** @param {string} name @param {Connection} connection */
-  constructor(name, connection) {
-    super(name, connection.ask);
-    this.#connection = connection;
+  /** @param {string} name @param {Pool} pool */
+  constructor(name, pool) {
+    super(name, pool.ask);
+    this.#pool = pool;
   }
 
   /** Take a match in a new transaction, which the caller must end. @param {Template} template @param {Search & Claiming} [options] */
@@ -57,7 +57,7 @@ export class Space extends Operations {
    */
   async claims(template, body, { untilEmpty, until, onError, ...options } = {}) {
     const ending = { until_empty: untilEmpty, until: wireOf(until) };
-    const report = onError ?? ((error) => this.#connection.session.warn(`a claim failed: ${describe(error)}`));
+    const report = onError ?? ((error) => this.#pool.session.warn(`a claim failed: ${describe(error)}`));
     for (let claim; (claim = await this.#claim(template, options, ending));) {
       try {
         await claim.run(body);
@@ -99,7 +99,7 @@ export class Space extends Operations {
       ...rest
     } = options;
     refuseUnknown(rest);
-    const { session } = this.#connection;
+    const { session } = this.#pool;
     const query = new Query(template, { where, params });
     const [id, names] = [session.nextId(), name === undefined ? [] : [name]];
     const args = {
@@ -114,16 +114,11 @@ export class Space extends Operations {
       buffer,
       by,
     };
-    const feed = new Feed(args, this.#connection.linkFor(args).stream);
-    const subscription = new Subscription(
-      this.#connection,
-      feed,
-      query,
-      onOverflow ?? ((gap) => session.warn(gap.message)),
-    );
+    const feed = new Feed(args, this.#pool.connectionFor(args).stream);
+    const subscription = new Subscription(this.#pool, feed, query, onOverflow ?? ((gap) => session.warn(gap.message)));
     session.feeds.set(id, feed);
     try {
-      await this.#connection.ask("subscribe", args, signal);
+      await this.#pool.ask("subscribe", args, signal);
     } catch (error) {
       void subscription.close();
       throw error;
@@ -136,39 +131,39 @@ export class Space extends Operations {
 
   /** End a durable subscription and drop its backlog. @param {string} durable @returns {Promise<boolean>} */
   async unsubscribe(durable) {
-    return this.#connection.ask("unsubscribe", { space: this.name, durable });
+    return this.#pool.ask("unsubscribe", { space: this.name, durable });
   }
 
   /** Wait until no match is left, in any state. @param {Template} template @param {Guard & Waiting} [options] */
   async waitEmpty(template, { where, params, timeout, signal, ...rest } = {}) {
     refuseUnknown(rest);
     const args = { space: this.name, query: wireOf(template, { where, params }), timeout };
-    if (!(await this.#connection.ask("wait_empty", args, signal))) timedOut(timeout);
+    if (!(await this.#pool.ask("wait_empty", args, signal))) timedOut(timeout);
   }
 
   /** Release a `once` key. @param {unknown} key @returns {Promise<boolean>} Whether it was in use. */
   async forget(key) {
-    return this.#connection.ask("forget", { space: this.name, key });
+    return this.#pool.ask("forget", { space: this.name, key });
   }
 
   /** The index that would serve a search, and its nearest misses. @param {Template} template @param {Guard} [guard] @returns {Promise<Record<string, any>>} */
   async explain(template, guard) {
-    return this.#connection.ask("explain", { space: this.name, query: wireOf(template, guard) });
+    return this.#pool.ask("explain", { space: this.name, query: wireOf(template, guard) });
   }
 
   /** @param {{capacity: number | null}} settings */
   async configure({ capacity, ...rest }) {
     refuseUnknown(rest);
-    await this.#connection.ask("configure", { space: this.name, capacity });
+    await this.#pool.ask("configure", { space: this.name, capacity });
   }
 
   /** @returns {Promise<Record<string, any>>} */
   async stats() {
-    return this.#connection.ask("stats", { space: this.name });
+    return this.#pool.ask("stats", { space: this.name });
   }
 
   async drop() {
-    await this.#connection.ask("drop", { space: this.name });
+    await this.#pool.ask("drop", { space: this.name });
   }
 
   /** @param {Template} template @param {Search & Claiming} options @param {object} extra */
@@ -177,8 +172,8 @@ export class Space extends Operations {
     const query = new Query(template, { where, params });
     const search = { space: this.name, queries: [query.wire], order_by: orderBy, timeout };
     const terms = { lease, attempts: attempts === Infinity ? 0 : attempts, backoff };
-    const begun = this.#connection.call("claim", { ...search, ...terms, ...extra }, signal);
+    const begun = this.#pool.call("claim", { ...search, ...terms, ...extra }, signal);
     const found = await begun.result;
-    return found ? new Claim(this.#connection, { ...begun, at: this.name }, query.match(rowsOf(found[1])[0])) : null;
+    return found ? new Claim(this.#pool, { ...begun, at: this.name }, query.match(rowsOf(found[1])[0])) : null;
   }
 }

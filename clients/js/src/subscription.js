@@ -6,7 +6,7 @@ import { LindaError, Overflow, checkSeconds, refuseUnknown } from "./errors.js";
 import { timedOut } from "./operations.js";
 import { describe } from "./transaction.js";
 
-/** @import { Connection } from "./connection.js" */
+/** @import { Pool } from "./pool.js" */
 /** @import { Feed } from "./feed.js" */
 /** @import { Waiting } from "./operations.js" */
 /** @import { Match, Query } from "./templates.js" */
@@ -14,7 +14,7 @@ import { describe } from "./transaction.js";
 const LONGEST_TIMER = 2 ** 31 - 1; // milliseconds; a longer one fires at once
 
 export class Subscription {
-  #connection;
+  #pool;
   #feed;
   #query;
   #onOverflow;
@@ -24,9 +24,9 @@ export class Subscription {
   /** Updates go one at a time, since one may have to be repeated. */
   #updated = Promise.resolve();
 
-  /** @param {Connection} connection @param {Feed} feed @param {Query} query @param {(gap: Overflow) => void} onOverflow */
-  constructor(connection, feed, query, onOverflow) {
-    this.#connection = connection;
+  /** @param {Pool} pool @param {Feed} feed @param {Query} query @param {(gap: Overflow) => void} onOverflow */
+  constructor(pool, feed, query, onOverflow) {
+    this.#pool = pool;
     this.#feed = feed;
     this.#query = query;
     this.#onOverflow = onOverflow;
@@ -46,7 +46,7 @@ export class Subscription {
       signal?.throwIfAborted();
       if (feed.ended) throw feed.ended;
       const item = feed.stream.take(feed);
-      if (feed.stream.due) this.#connection.flush();
+      if (feed.stream.due) this.#pool.flush();
       if (item && "missed" in item) throw new Overflow(item.missed);
       if (item) {
         this.#finish();
@@ -99,7 +99,7 @@ export class Subscription {
     const token = this.#token;
     if (token === undefined) throw new LindaError("invalid_request", "no durable event is in hand");
     this.#token = undefined;
-    await this.#connection.ask("redeliver", this.#feed.request({ token, error: describe(error) }));
+    await this.#pool.ask("redeliver", this.#feed.request({ token, error: describe(error) }));
   }
 
   /** The durable event in hand counts as handled. A durable subscription goes on storing events. */
@@ -110,7 +110,7 @@ export class Subscription {
     this.#finish();
     feed.stream.end(feed, new LindaError("unavailable", "the subscription is closed"));
     const args = feed.request();
-    await this.#connection.ask("unsubscribe", args).catch(() => this.#connection.post("unsubscribe", args));
+    await this.#pool.ask("unsubscribe", args).catch(() => this.#pool.post("unsubscribe", args));
   }
 
   /** A renewal that overlaps the update may carry the old values, so then it is repeated. @param {Record<string, unknown>} params */
@@ -118,8 +118,8 @@ export class Subscription {
     const feed = this.#feed;
     for (let steady = false; !steady;) {
       if (feed.ended) throw feed.ended;
-      const [{ confirmed, life }, version] = [feed, this.#connection.session.nextId()];
-      await this.#connection.ask("update", feed.request({ params, version }));
+      const [{ confirmed, life }, version] = [feed, this.#pool.session.nextId()];
+      await this.#pool.ask("update", feed.request({ params, version }));
       Object.assign(feed.args.query[1], params);
       feed.asked = version;
       steady = confirmed && life === feed.life;
@@ -130,7 +130,7 @@ export class Subscription {
     if (this.#token === undefined) return;
     this.#feed.stream.handled(this.#feed, this.#token);
     this.#token = undefined;
-    this.#connection.flush();
+    this.#pool.flush();
   }
 
   /** Wait until there may be something to do. @param {number} deadline @param {AbortSignal} [signal] @returns {Promise<void>} */

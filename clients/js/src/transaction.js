@@ -3,22 +3,22 @@
 import { LindaError } from "./errors.js";
 import { Operations } from "./operations.js";
 
-/** @import { Ask, Connection } from "./connection.js" */
+/** @import { Ask, Pool } from "./pool.js" */
 /** @import { Match } from "./templates.js" */
 /** @typedef {{id: number, result: Promise<unknown>}} Beginning */
 /** @typedef {Beginning & {at: string}} Begun All its requests go to the node that has the space `at`. */
 
 export class Transaction {
-  #connection;
+  #pool;
   #begun;
   #over = false;
 
   /**
-   * @param {Connection} connection
+   * @param {Pool} pool
    * @param {Begun | ((at: string) => Beginning)} begun The call that began it, or how to make that call at the first request.
    */
-  constructor(connection, begun) {
-    this.#connection = connection;
+  constructor(pool, begun) {
+    this.#pool = pool;
     this.#begun = begun;
   }
 
@@ -65,10 +65,10 @@ export class Transaction {
     if (typeof this.#begun === "function") return;
     const { id: tx, at } = this.#begun;
     try {
-      await this.#connection.ask(op, { ...args, tx, at });
+      await this.#pool.ask(op, { ...args, tx, at });
     } catch (error) {
       // Whatever became of the request, the transaction must not stay open.
-      this.#connection.post("abort", { tx, at });
+      this.#pool.post("abort", { tx, at });
       throw error;
     }
   }
@@ -79,15 +79,15 @@ export class Transaction {
     if (typeof this.#begun === "function") this.#begun = { ...this.#begun(args.space), at: args.space };
     const { id: tx, at, result: began } = this.#begun;
     // If it could not begin, that error comes first, and says more than the request's own.
-    const [, result] = await Promise.all([began, this.#connection.ask(op, { ...args, tx, at }, signal)]);
+    const [, result] = await Promise.all([began, this.#pool.ask(op, { ...args, tx, at }, signal)]);
     return result;
   };
 }
 
 export class Claim extends Transaction {
-  /** @param {Connection} connection @param {Begun} begun @param {Match} match */
-  constructor(connection, begun, match) {
-    super(connection, begun);
+  /** @param {Pool} pool @param {Begun} begun @param {Match} match */
+  constructor(pool, begun, match) {
+    super(pool, begun);
     /** @readonly */
     this.match = match;
     /** Counts from 1. @readonly */

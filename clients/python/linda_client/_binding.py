@@ -7,11 +7,10 @@ from time import time
 from typing import TYPE_CHECKING, Any
 
 from linda.analysis.guards.live import compute
-from linda.analysis.guards.members import field_of
-from linda.analysis.guards.split import Guard, Parameter
+from linda.analysis.guards.split import Guard, Parameter, field_of
 from linda.errors import InvalidGuard, InvalidValue
 from linda.limits import UNLIMITED, Limits
-from linda.match.guard import variables
+from linda.match.guard import introspection
 from linda.match.values.native import canonical
 from linda.wire import cbor
 from linda_client._asking import query_of
@@ -35,7 +34,9 @@ class _Values:
     def __init__(self, guard: Guard, owners: list[Any], limits: Limits) -> None:
         self._parameters, self._limits = guard.parameters, limits
         inputs = {reference for each in guard.parameters for reference in each.inputs.values()}
-        self._fixed = {one: self._canonical(one, variables.read(one, owners)) for one in inputs if not field_of(one)}
+        self._fixed = {
+            one: self._canonical(one, introspection.read(one, owners)) for one in inputs if not field_of(one)
+        }
         self._readers: dict[str | None, list[Parameter]] = {}
         for each in guard.parameters:
             for field in set(map(field_of, each.inputs.values())):
@@ -52,7 +53,7 @@ class _Values:
                 changes[each.name] = value
         return changes
 
-    def _read(self, reference: variables.Reference, fields: Mapping[str, Any]) -> Any:
+    def _read(self, reference: introspection.Reference, fields: Mapping[str, Any]) -> Any:
         if (field := field_of(reference)) is None:
             return self._fixed[reference]
         value = fields[field]

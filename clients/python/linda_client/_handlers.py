@@ -14,7 +14,7 @@ from linda.analysis.guards.live import evaluate, split_live
 from linda.analysis.guards.split import Guard, Split, check_placement
 from linda.analysis.live import groups_of_sink, spaces_of_sink
 from linda.errors import InvalidGuard, InvalidRequest, InvalidTemplate, LindaError
-from linda.match.guard import variables
+from linda.match.guard import introspection
 from linda.match.template.formals import ANY, formal
 from linda_client._events import address_of, subscription_options
 from linda_client._keeping import log
@@ -136,11 +136,11 @@ def _options(cls: type, declaration: Declaration) -> dict[str, Any]:
 def _compiled_rest(guard: Split, formals: list[str]) -> Callable[[Sink, Match], Any]:
     """The conjuncts that are Python, as a function that sees the variables that the guard itself would."""
     when = guard.owners[0]
-    code, module = variables.plain(when).__code__, variables.plain(when).__globals__
-    declared = [name for names in variables.arguments(when) for name in names]
+    code, module = introspection.plain(when).__code__, introspection.plain(when).__globals__
+    declared = [name for names in introspection.arguments(when) for name in names]
     bound = [name for name in declared if name in formals]
-    fixed = {name: each for name, each in _ONLY_IN_GUARDS.items() if name not in module} | variables.defaults(when)
-    cells = dict(zip(code.co_freevars, variables.plain(when).__closure__ or (), strict=True))
+    fixed = {name: each for name, each in _ONLY_IN_GUARDS.items() if name not in module} | introspection.defaults(when)
+    cells = dict(zip(code.co_freevars, introspection.plain(when).__closure__ or (), strict=True))
     names = {*fixed, *cells, *bound, guard.sink or "_sink", *({"meta"} & {*declared})}
     conjuncts = " and ".join(f"({ast.unparse(part)})" for part in guard.rest)
     function = _function(f"lambda {', '.join(names)}: {conjuncts}", code.co_qualname, module)

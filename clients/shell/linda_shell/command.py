@@ -13,9 +13,10 @@ import click
 from linda import __version__
 from linda.commands import Command, UserFile
 from linda_client import LindaError, LindaWarning
+from linda_shell.context import Finished, Status
 from linda_shell.grammar import InvalidStatement
 from linda_shell.output import JsonOutput, Output
-from linda_shell.session import Finished, Session, Status
+from linda_shell.session import Session
 from linda_shell.source import decoded, passages
 
 # What a Unix shell reports for a death by SIGINT and by SIGPIPE.

@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 from linda.match.values.printing import show
 from linda_client import LindaError
+from linda_shell.context import Context
 from linda_shell.grammar import TYPES, Statement
 from linda_shell.help import TOPICS
 from linda_shell.operands import ACTIVE_TUPLE, SPACE, TEMPLATE, TOPIC, TUPLE
-from linda_shell.session import Session
 from linda_shell.statements import STATEMENTS
 from linda_shell.tokens import Token, scan, tokenize
 
@@ -26,7 +26,7 @@ class Suggestion(NamedTuple):
     meaning: str = ""
 
 
-def suggest(text: str, session: Session) -> tuple[str, list[Suggestion]]:
+def suggest(text: str, context: Context) -> tuple[str, list[Suggestion]]:
     """The unfinished word at the end of `text`, and what could replace it."""
     if text and [*scan(text)][-1].kind == "comment":
         return "", []
@@ -37,7 +37,7 @@ def suggest(text: str, session: Session) -> tuple[str, list[Suggestion]]:
     before = [token for token in tokens if token.end <= len(text) - len(begun)]
     found: list[Suggestion] = []
     with suppress(LindaError):  # the next statement will report a server that is away
-        found += (each for each in _candidates(before, session) if _continues(each.text, begun))
+        found += (each for each in _candidates(before, context) if _continues(each.text, begun))
     return begun, found
 
 
@@ -89,45 +89,45 @@ def _continues(candidate: str, begun: str) -> bool:
     return candidate.startswith(begun)
 
 
-def _candidates(before: list[Token], session: Session) -> Iterator[Suggestion]:
+def _candidates(before: list[Token], context: Context) -> Iterator[Suggestion]:
     if not before:
         yield from (Suggestion(name, statement.summary) for name, statement in STATEMENTS.items())
     elif before[-1].text == ":" and "?" in [token.text for token in before[-3:]]:
         yield from map(Suggestion, TYPES)
     elif before[0].text in STATEMENTS and "=" not in [token.text for token in before[1:2]]:
-        yield from _within(STATEMENTS[before[0].text], before[1:], session)
+        yield from _within(STATEMENTS[before[0].text], before[1:], context)
     else:
-        yield from _variables(before, session)
+        yield from _variables(before, context)
 
 
-def _within(statement: Statement, after: list[Token], session: Session) -> Iterator[Suggestion]:
+def _within(statement: Statement, after: list[Token], context: Context) -> Iterator[Suggestion]:
     words = [token.text for token in after]
     outside_brackets = sum(token.nesting for token in after) == 0
     clause = statement.clauses.get(words[-1]) if words and outside_brackets else None
     if statement.operand is SPACE and not after:
-        yield from map(Suggestion, session.client.spaces())
+        yield from map(Suggestion, context.client.spaces())
     elif statement.operand is TOPIC and not after:
         yield from map(Suggestion, [*STATEMENTS, *TOPICS])
     elif statement.operand in (TUPLE, ACTIVE_TUPLE, TEMPLATE) and words == ["("]:
-        yield from _labels(session)
-        yield from _variables(after, session)
+        yield from _labels(context)
+        yield from _variables(after, context)
     elif clause and clause.operand.choices:
         yield from map(Suggestion, clause.operand.choices)
     elif not clause and outside_brackets and (after[-1].ends_value if after else statement.optional):
         yield from (Suggestion(name, each.summary) for name, each in statement.clauses.items() if name not in words)
     elif statement.operand:
-        yield from _variables(after, session)
+        yield from _variables(after, context)
 
 
-def _labels(session: Session) -> Iterator[Suggestion]:
+def _labels(context: Context) -> Iterator[Suggestion]:
     lengths: dict[str, list[int]] = {}
-    for kind in session.client.space(session.space_name).stats()["kinds"]:
+    for kind in context.client.space(context.space_name).stats()["kinds"]:
         if kind["label"] is not None:
             lengths.setdefault(kind["label"], []).append(kind["fields"])
     for label, fields in lengths.items():
         yield Suggestion(show(label), "fields: " + ", ".join(map(str, sorted(fields))))
 
 
-def _variables(tokens: list[Token], session: Session) -> Iterator[Suggestion]:
+def _variables(tokens: list[Token], context: Context) -> Iterator[Suggestion]:
     formals = [name.text for mark, name in pairwise(tokens) if mark.text == "?" and name.is_word]
-    yield from map(Suggestion, sorted({*formals, *session.variables.values}.difference(TYPES)))
+    yield from map(Suggestion, sorted({*formals, *context.variables.values}.difference(TYPES)))

@@ -1,14 +1,11 @@
 """What a statement is made of, and what a parsed script is made of."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from linda_client import LindaError
 from linda_shell.tokens import Phrase
-
-if TYPE_CHECKING:
-    from linda_shell.session import Session
-    from linda_shell.variables import Variables
+from linda_shell.variables import Variables
 
 TYPES = (
     *("int", "float", "str", "bytes", "bool", "list", "tuple", "dict", "set", "frozenset"),
@@ -27,7 +24,7 @@ class Operand(NamedTuple):
 
     placeholder: str
     noun: str
-    read: Callable[["Variables", Phrase], Any]
+    read: Callable[[Variables, Phrase], Any]
     choices: tuple[str, ...] = ()
 
 
@@ -52,7 +49,6 @@ class Statement(NamedTuple):
     has_block: bool
     summary: str
     example: str
-    run: Callable[["Session", "Command"], None]
 
     @property
     def usage(self) -> str:

@@ -93,7 +93,7 @@ TO = Clause("to", VALUE, "Only to subscriptions with this name, or one in this l
 IMPORTING = (
     Clause(
         "as",
-        Operand("LABEL|TEMPLATE", "a label or a template", Variables.mould),
+        Operand("LABEL|TEMPLATE", "a label or a template", Variables.row_template),
         "Put a label first, or fill a template's formals, which give the types.",
     ),
     Clause("header", Operand("BOOL", "true or false", _truth, ("true", "false")), "Whether CSV has a header row."),

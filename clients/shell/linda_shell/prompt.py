@@ -19,7 +19,8 @@ from prompt_toolkit.lexers import Lexer
 
 from linda_shell.colours import coloured
 from linda_shell.completion import Suggestion, suggest
-from linda_shell.session import Finished, Session
+from linda_shell.context import Finished
+from linda_shell.session import Session
 from linda_shell.source import Balance, Passage
 
 _TAB_PATIENCE = 2.0  # seconds for which Tab may hold up the keyboard

@@ -61,7 +61,7 @@ class Variables:
         form = self._form(phrase)
         return Sought(template(self._typed(phrase), **self.named(form.parameters)), form)
 
-    def mould(self, phrase: Phrase) -> Template:
+    def row_template(self, phrase: Phrase) -> Template:
         """A template to be filled here. A label alone stands for that label and any further fields."""
         if phrase.tokens[-1].text != ")":
             return parse_template("(label, ...)").resolve({"label": self.value(phrase)})

@@ -6,14 +6,13 @@ from inspect import getattr_static
 from types import FunctionType, MemberDescriptorType
 from typing import Any
 
-from linda.analysis.guards.members import Member
-from linda.analysis.guards.split import Parameter, Split, split
+from linda.analysis.guards.split import Member, Parameter, Split, split
 from linda.errors import InvalidGuard
 from linda.limits import DEFAULT_LIMITS
 from linda.match.guard.budget import OverBudget
+from linda.match.guard.introspection import is_inlinable
 from linda.match.guard.lambdas import Running
 from linda.match.guard.program import GuardProgram
-from linda.match.guard.variables import is_inlinable
 
 
 def split_live(cls: type, when: Any, formals: Collection[str], local: Collection[str], translate: bool = True) -> Split:

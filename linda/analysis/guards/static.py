@@ -4,14 +4,12 @@ import ast
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
-from linda.analysis.guards.members import Member
-from linda.analysis.guards.split import check_placement, split
+from linda.analysis.guards.split import Member, check_placement, split
 from linda.analysis.sharing import Callee, Resolver
 from linda.errors import InvalidGuard
 from linda.match.guard.functions import FUNCTIONS, METHODS
-from linda.match.guard.inlining import Shape
-from linda.match.guard.source import body_of
-from linda.match.guard.variables import BY_DOTTED_NAME, METHOD, Reference
+from linda.match.guard.introspection import BY_DOTTED_NAME, METHOD, Reference, body_of
+from linda.match.guard.lambdas import Shape
 
 
 class GuardReport(NamedTuple):

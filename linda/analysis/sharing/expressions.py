@@ -3,9 +3,9 @@
 import ast
 from abc import ABC, abstractmethod
 
-from linda.analysis.sharing import access, library
-from linda.analysis.sharing.calls import Call
+from linda.analysis.sharing import library, operations
 from linda.analysis.sharing.heap import FOREIGN, INERT, NOTHING, Heap, Value, contents, members, union
+from linda.analysis.sharing.operations import Call
 from linda.analysis.sharing.terms import Callee, Function, Unproven
 from linda.analysis.sharing.variables import Frame
 
@@ -37,10 +37,10 @@ class Expressions(ABC):
             case ast.Name():
                 return FOREIGN
             case ast.Attribute(owner, name):
-                return union([access.attribute(heap, node, atom, name) for atom in self.value(owner, frame)])
+                return union([operations.attribute(heap, node, atom, name) for atom in self.value(owner, frame)])
             case ast.Subscript(owner, index):
                 atoms, key = self.value(owner, frame), self.value(index, frame)
-                return union([access.subscript(heap, node, atom, key) for atom in atoms])
+                return union([operations.subscript(heap, node, atom, key) for atom in atoms])
             case ast.Call():
                 result = self._call(node, frame)
                 self.reached.add(node)
@@ -49,7 +49,7 @@ class Expressions(ABC):
                 self.value(right, frame)
                 return INERT
             case ast.BinOp(left, operator, right):
-                return access.operate(heap, node, operator, self.value(left, frame), self.value(right, frame))
+                return operations.operate(heap, node, operator, self.value(left, frame), self.value(right, frame))
             case ast.UnaryOp(operator, operand):
                 foreign = heap.meet(node, self.value(operand, frame))
                 return INERT if isinstance(operator, ast.Not) else INERT | foreign
@@ -89,7 +89,7 @@ class Expressions(ABC):
             case ast.Name(name):
                 frame.assign(target, name, value)
             case ast.Tuple(targets) | ast.List(targets):
-                for each, item in zip(targets, access.unpacked(value, targets), strict=True):
+                for each, item in zip(targets, operations.unpacked(value, targets), strict=True):
                     self.bind(each, item, frame)
             case ast.Starred(inner):
                 self.bind(inner, self.heap.box(target, value), frame)

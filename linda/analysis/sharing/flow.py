@@ -7,8 +7,7 @@ special case. Passes are few and values are narrow, or the proof is given up: th
 import ast
 from collections.abc import Callable, Iterable
 
-from linda.analysis.sharing import access
-from linda.analysis.sharing.calls import Call
+from linda.analysis.sharing import operations
 from linda.analysis.sharing.expressions import Expressions
 from linda.analysis.sharing.heap import (
     FOREIGN,
@@ -23,6 +22,7 @@ from linda.analysis.sharing.heap import (
     tainted,
     union,
 )
+from linda.analysis.sharing.operations import Call
 from linda.analysis.sharing.shapes import Shape
 from linda.analysis.sharing.terms import Callee, Function, Resolver, Unproven, Verdict
 from linda.analysis.sharing.variables import Frame, Names
@@ -243,7 +243,7 @@ class Flow(Expressions):
         target, operand = self.value(node.target, frame), self.value(node.value, frame)
         if any(isinstance(atom, Shape) and atom.kind != "tuple" for atom in target):
             raise Unproven(node, "changes it in place")
-        result = access.operate(self.heap, node, node.op, target, operand)
+        result = operations.operate(self.heap, node, node.op, target, operand)
         boxes = frozenset(atom for atom in target if isinstance(atom, Box))
         inside = contents(operand)
         self.heap.store(node, boxes, inside | contents(inside) if isinstance(node.op, ast.BitOr) else inside, "")
@@ -255,7 +255,7 @@ class Flow(Expressions):
                 self.heap.compare(pattern, value, self.value(expected, frame))
             case ast.MatchClass(_, positional, names, keyed):
                 for name, each in zip(names, keyed, strict=True):
-                    self._match(each, union([access.attribute(self.heap, each, a, name) for a in value]), frame)
+                    self._match(each, union([operations.attribute(self.heap, each, a, name) for a in value]), frame)
                 if positional and any(isinstance(atom, Shape) and atom.coded for atom in value):
                     raise Unproven(pattern, "takes apart a record that has code of its own")
                 for each in positional:

@@ -6,7 +6,7 @@ from typing import Any
 
 from linda.analysis.sharing.shapes import ARRAY, IMMUTABLE, Kind, Shape
 from linda.match.values.canonical import SCALARS, Array, Record
-from linda.match.values.records import field_names
+from linda.match.values.native import field_names
 
 _MIXED = Shape("unknown")
 _VECTOR = Shape("array", (IMMUTABLE,))

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from linda.analysis.valueflow import library
-from linda.analysis.valueflow.cells import Cells
 from linda.analysis.valueflow.files import locate
 from linda.analysis.valueflow.program import Program
 from linda.analysis.valueflow.scopes import FUNCTIONS, Scope, Step
@@ -17,6 +16,7 @@ from linda.analysis.valueflow.values import (
     MOST,
     NOTHING,
     UNKNOWN,
+    Cells,
     Client,
     Defined,
     Foreign,

@@ -6,9 +6,8 @@ from decimal import Context, Decimal, InvalidOperation
 from typing import Any
 
 from linda.errors import LindaError
-from linda.match.guard.arithmetic import NUMBERS, as_decimal
 from linda.match.guard.budget import Budget, Malformed, Unknown
-from linda.match.guard.comparison import COLLECTIONS
+from linda.match.guard.operators import COLLECTIONS, NUMBERS, as_decimal
 from linda.match.values.canonical import Array, Record, type_name
 
 _STRICT = Context(traps=[InvalidOperation])

@@ -11,11 +11,20 @@ from typing import Any, NamedTuple, TypeAlias
 
 from linda.limits import Limits
 from linda.match.guard import tree
-from linda.match.guard.arithmetic import SEQUENCES, binary, unary
 from linda.match.guard.budget import BYTES_PER_UNIT, NODES_PER_UNIT, Budget, OverBudget, Unknown
-from linda.match.guard.comparison import COLLECTIONS, RELATIONS, compare, contains, look_up, searchable
 from linda.match.guard.constructors import display
 from linda.match.guard.functions import FUNCTIONS
+from linda.match.guard.operators import (
+    COLLECTIONS,
+    RELATIONS,
+    SEQUENCES,
+    binary,
+    compare,
+    contains,
+    look_up,
+    searchable,
+    unary,
+)
 from linda.match.values.canonical import type_name
 
 

@@ -10,7 +10,7 @@ from linda.errors import InvalidGuard
 from linda.limits import DEFAULT_LIMITS, Limits
 from linda.match.guard import tree
 from linda.match.guard.functions import FUNCTIONS, MATH, METHODS
-from linda.match.template.caret import excerpt
+from linda.match.template.hints import excerpt
 
 WORDS = {"true": True, "false": False, "null": None, "nan": math.nan, "inf": math.inf}
 NOW = "now()"

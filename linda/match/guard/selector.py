@@ -1,21 +1,184 @@
 """A message selector of Jakarta Messaging (JMS), read into a guard's tree.
 
-What the text alone shows to be wrong, such as `'a' + 1`, is refused. What depends on a name's type is left to
-`selector_rules`. Arithmetic on literals is done here, so that `price < 2 * 50` gives a range.
+Its names and numbers are spelled as Java's are. What the text alone shows to be wrong, such as `'a' + 1`, is refused.
+Arithmetic on literals is done while parsing, so that `price < 2 * 50` gives a range. What depends on a name's type is
+left to evaluation, where a selector's values behave otherwise than a guard's:
+
+- None is NULL, and makes a comparison or arithmetic unknown.
+- A comparison of unlike types is false, `<>` included. So is an order between strings or booleans, and any comparison
+  with the result of arithmetic on what is no number.
+- An int that meets a float becomes one. Division is Java's: ints truncate, and floats divide by zero.
 """
 
+import math
 import re
+import struct
+import unicodedata
+from collections.abc import Iterator
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from linda.errors import InvalidGuard
 from linda.limits import Limits
 from linda.match.guard import tree
 from linda.match.guard.budget import Budget, OverBudget, Unknown
 from linda.match.guard.filters import Relation, Rule
+from linda.match.guard.operators import NUMBERS, binary, compare, contains, unary
 from linda.match.guard.parsing import check_characters, check_length, deepest, refusal
-from linda.match.guard.selector_rules import EXACT_FLOATS, computed, is_among, is_string, related
-from linda.match.guard.selector_tokens import LONG, Token, tokens
+
+LONG = 2**63
+
+_KEYWORDS = frozenset(("NULL", "NOT", "AND", "OR", "BETWEEN", "LIKE", "IN", "IS", "ESCAPE"))
+_BOOLEANS = {"TRUE": True, "FALSE": False}
+_NAME_STARTS = frozenset(("Lu", "Ll", "Lt", "Lm", "Lo", "Nl", "Sc", "Pc"))  # letters, and the kin of $ and _
+_NAME_PARTS = _NAME_STARTS | {"Nd", "Mn", "Mc", "Cf"}
+
+_SPACE = re.compile(r"[ \t\f\r\n]*")
+_TOKEN = re.compile(
+    r"(?P<string>'(?:[^']|'')*+')"
+    r"|(?P<number>0[xX](?:[pP][-+]|[\w.])*+|\.?[0-9](?:[eE][-+]|[\w.])*+)"
+    r"|(?P<foreign>==|!=|--|/\*)"
+    r"|(?P<mark><>|<=|>=|[-+*/=<>(),])"
+)
+_DIGITS, _HEX = r"[0-9](?:[0-9_]*[0-9])?", r"[0-9a-f](?:[0-9a-f_]*[0-9a-f])?"
+_EXACT = {16: rf"0x({_HEX})l?", 2: r"0b([01](?:[01_]*[01])?)l?", 8: r"(0[0-7_]*[0-7])l?", 10: rf"(0|(?!0){_DIGITS})l?"}
+_APPROXIMATE = re.compile(
+    rf"((?:{_DIGITS}(?:\.(?:{_DIGITS})?)?|\.{_DIGITS})(?:e[-+]?{_DIGITS})?"
+    rf"|0x(?:{_HEX}(?:\.(?:{_HEX})?)?|\.{_HEX})p[-+]?{_DIGITS})([fd]?)"
+)
+_LONGEST_NUMBER = 1100  # enough to write any double exactly
+_ADVICE = {
+    "==": "expected `=`: a selector has no `==`",
+    "!=": "expected `<>`: a selector has no `!=`",
+    "'": "expected a ' to close this string",
+    '"': "expected single quotes around a string",
+    "--": "a selector has no comments",
+    "/*": "a selector has no comments",
+}
+
+
+class Token(NamedTuple):
+    sort: str  # "name", "literal" or "end", else the keyword in capitals or the mark itself
+    at: int
+    value: Any = None
+
+
+def tokens(text: str) -> Iterator[Token]:
+    at = _past_space(text, 0)
+    while at < len(text):
+        token, end = _word(text, at) if unicodedata.category(text[at]) in _NAME_STARTS else _symbol(text, at)
+        yield token
+        at = _past_space(text, end)
+    yield Token("end", len(text.rstrip()))
+
+
+def _past_space(text: str, at: int) -> int:
+    space = _SPACE.match(text, at)
+    return space.end() if space else at
+
+
+def _word(text: str, at: int) -> tuple[Token, int]:
+    end = next((i for i in range(at, len(text)) if unicodedata.category(text[i]) not in _NAME_PARTS), len(text))
+    word = text[at:end]
+    capitals = word.upper() if word.isascii() else word
+    if capitals in _BOOLEANS:
+        return Token("literal", at, _BOOLEANS[capitals]), end
+    return Token(capitals, at) if capitals in _KEYWORDS else Token("name", at, word), end
+
+
+def _symbol(text: str, at: int) -> tuple[Token, int]:
+    found = _TOKEN.match(text, at)
+    if not found or found[0] in _ADVICE:
+        written = found[0] if found else text[at]
+        raise refusal(text, at, _ADVICE.get(written, f"{written!r} is not part of a selector"))
+    if found.lastgroup == "mark":
+        return Token(found[0], at), found.end()
+    if found.lastgroup == "string":
+        return Token("literal", at, found[0][1:-1].replace("''", "'")), found.end()
+    try:
+        return Token("literal", at, _number(found[0].lower())), found.end()
+    except OverflowError:
+        raise refusal(text, at, "the number is out of range") from None
+    except ValueError:
+        raise refusal(text, at, "expected a number, written as in Java") from None
+
+
+def _number(written: str) -> int | float:
+    """An exact number may be LONG itself, which is in range only after a minus sign."""
+    if len(written) > _LONGEST_NUMBER:
+        raise OverflowError
+    for base, pattern in _EXACT.items():
+        if found := re.fullmatch(pattern, written):
+            value = int(found[1].replace("_", ""), base)
+            if value > (LONG if base == 10 else 2 * LONG - 1):
+                raise OverflowError
+            return value - 2 * LONG if base != 10 and value >= LONG else value
+    return _approximate(written)
+
+
+def _approximate(written: str) -> float:
+    found = _APPROXIMATE.fullmatch(written)
+    if not found or written.replace("_", "").isdigit():  # 09 is a bad octal number
+        raise ValueError(written)
+    digits = found[1].replace("_", "")
+    value = float.fromhex(digits) if digits.startswith("0x") else float(digits)
+    if found[2] == "f":
+        (value,) = struct.unpack("<f", struct.pack("<f", value))
+    if math.isinf(value):
+        raise OverflowError
+    return value
+
+
+EXACT_FLOATS = 2**53
+"""Against a number smaller than this, it makes no difference whether an int becomes a float."""
+
+_NO_NUMBER = object()
+
+
+def related(symbol: str, budget: Budget, a: Any, b: Any) -> bool:
+    _need_values(a, b)
+    kind, other = type(a), type(b)
+    if kind in NUMBERS and other in NUMBERS:
+        if {kind, other} == {int, float}:
+            a, b = float(a), float(b)
+    elif kind is not other or a is _NO_NUMBER or (kind in (str, bool) and symbol not in ("==", "!=")):
+        return False
+    return compare(budget, symbol, a, b)
+
+
+def computed(symbol: str, budget: Budget, *operands: Any) -> Any:
+    _need_values(*operands)
+    if not NUMBERS.issuperset(map(type, operands)):
+        return _NO_NUMBER
+    if len(operands) == 1:
+        return unary(budget, symbol, *operands)
+    return _quotient(budget, *operands) if symbol == "/" else binary(budget, symbol, *operands)
+
+
+def is_string(budget: Budget, value: Any) -> bool:
+    _need_values(value)
+    return type(value) is str
+
+
+def is_among(budget: Budget, value: Any, strings: frozenset[str]) -> bool:
+    return is_string(budget, value) and contains(budget, strings, value)
+
+
+def _quotient(budget: Budget, a: Any, b: Any) -> Any:
+    kinds = {type(a), type(b)}
+    if kinds == {int}:
+        size = binary(budget, "//", abs(a), abs(b))
+        return size if (a < 0) == (b < 0) else -size
+    if b == 0 and kinds <= {int, float}:
+        return a * math.copysign(math.inf, b)
+    return binary(budget, "/", a, b)
+
+
+def _need_values(*values: Any) -> None:
+    for value in values:
+        if value is None:
+            raise Unknown("a value is NULL")
+
 
 _OR, _AND, _NOT, _TEST, _SUM, _PRODUCT, _SIGN = range(7)
 _COMPARISONS = {"=": "==", "<>": "!=", "<": "<", "<=": "<=", ">": ">", ">=": ">="}

@@ -16,8 +16,8 @@ from linda.errors import InvalidGuard
 from linda.limits import Limits
 from linda.match.guard import tree
 from linda.match.guard.budget import Budget
-from linda.match.guard.comparison import RELATIONS
 from linda.match.guard.filters import Rule
+from linda.match.guard.operators import RELATIONS
 from linda.match.guard.parsing import check_characters, check_length, refusal
 
 _BLANK = re.compile(r"[^\S\r\n]*")

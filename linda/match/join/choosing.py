@@ -11,10 +11,9 @@ from collections.abc import Callable, Iterator, Sequence
 from operator import itemgetter
 from typing import Any, NamedTuple, TypeAlias
 
-from linda.match.join.effort import Effort
 from linda.match.join.entries import EVENT, NUMBER, Entry, after
-from linda.match.join.formulas import Formula
-from linda.match.join.narrowing import Candidates
+from linda.match.join.expansion import Formula
+from linda.match.join.narrowing import Candidates, Effort
 from linda.match.join.plan import Member, Plan
 from linda.match.row import Event
 

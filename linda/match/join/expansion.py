@@ -1,11 +1,11 @@
-"""Rewrites a pattern's guard, so that it shows which events each of its pieces needs.
+"""Rewrites a pattern's guard, so that it shows which events each of its pieces needs, and compiles the pieces.
 
 A slot is a position in a match. In the result no event is a value: there are only `Reading`s, each of one slot, and
 the events that are compared have become their numbers. Loops over a window or a constant range are unrolled, so that
 each turn is a conjunct of its own.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from datetime import UTC, datetime
 from typing import Any, NamedTuple, TypeAlias
@@ -13,9 +13,10 @@ from typing import Any, NamedTuple, TypeAlias
 from linda.errors import InvalidGuard
 from linda.limits import Limits
 from linda.match.guard import tree
-from linda.match.guard.budget import OverBudget, Unknown
-from linda.match.guard.evaluation import Compiler, Frame
+from linda.match.guard.budget import UNITS, Malformed, OverBudget, Unknown
+from linda.match.guard.evaluation import Compiler, Failure, Frame, Step
 from linda.match.guard.parsing import NOW, parse, refusal
+from linda.match.guard.ranges import MISSING, reach
 from linda.match.row import NO_METADATA, Event
 from linda.match.template.form import Path
 
@@ -218,3 +219,71 @@ class _Expansion:
         while not isinstance(node, tree.Name):
             node = next(part for part in node.parts if part.names)
         return refusal(self._text, node.at, message)
+
+
+class Formula(NamedTuple):
+    step: Step
+    units: int  # what a run costs beside all that the step charges for
+    slots: frozenset[int]
+
+
+class Formulas:
+    """Expressions with one set of parameters. Compile them all, then `finish`, then run them."""
+
+    def __init__(self, roots: Iterable[tree.Node], params: Mapping[str, Any], limits: Limits) -> None:
+        readers = {reading.name: _reader(reading) for root in roots for reading in readings(root)}
+        self._compiler = Compiler({**readers, NOW: lambda frame: datetime.fromtimestamp(self.now, UTC)})
+        self._frame = Frame(params, limits)
+        self.now = 0.0
+        self.work = 0  # of the latest run
+        self.overruns = 0  # runs that went over their budget
+
+    def compile(self, node: tree.Node) -> Formula:
+        return Formula(self._compiler.step(node), 2 + node.size // 2, slots_of(node))
+
+    def finish(self) -> None:
+        """Compute all that depends on the parameters alone."""
+        self._frame = self._compiler.frame(self._frame.params, self._frame.limits)
+        for constant in self._frame.constants:
+            if type(constant) is Failure and constant.kind is Malformed:
+                raise InvalidGuard(constant.cause)
+
+    def run(self, formula: Formula, events: Sequence[Any] | Mapping[int, Any]) -> Any:
+        """The value, or MISSING where it is unknown. Only the formula's own slots need hold events."""
+        frame = self._frame
+        frame.subject, frame.left = events, UNITS
+        try:
+            return formula.step(frame)
+        except Unknown:
+            return MISSING
+        except OverBudget:
+            self.overruns += 1
+            return MISSING
+        finally:
+            self.work = formula.units + UNITS - frame.left
+            frame.subject = None
+            frame.variables.clear()
+
+
+def readings(node: tree.Node) -> Iterator[Reading]:
+    pending = [node]
+    while pending:
+        node = pending.pop()
+        if isinstance(node, Reading):
+            yield node
+        pending.extend(node.parts)
+
+
+def slots_of(node: tree.Node) -> frozenset[int]:
+    return frozenset(reading.slot for reading in readings(node))
+
+
+def _reader(reading: Reading) -> Step:
+    slot, path = reading.slot, reading.path
+    if not path:
+        read = META[reading.member]
+        return lambda frame: read(frame.subject[slot])
+    if len(path) > 1:
+        return lambda frame: reach(frame.subject[slot].row[1], path)
+    position = path[0]
+    return lambda frame: frame.subject[slot].row[1][position]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from linda.errors import InvalidTemplate
 from linda.limits import DEFAULT_LIMITS, Limits
-from linda.match.template.caret import offset_over
+from linda.match.template.hints import offset_over
 from linda.match.template.notation import parse_template, parse_value
 from linda.match.template.tokens import Item, Token, mistake, scan
 

@@ -9,8 +9,7 @@ from linda.errors import InvalidTemplate
 from linda.limits import DEFAULT_LIMITS, Limits
 from linda.match.guard import tree
 from linda.match.guard.ranges import MISSING
-from linda.match.join.expansion import Names, Reading, Slots, expand
-from linda.match.join.formulas import Formulas
+from linda.match.join.expansion import Formulas, Names, Reading, Slots, expand
 from linda.match.join.parts import PartSyntax, parse_parts
 from linda.match.join.plan import Plan
 from linda.match.query import Query, make_query

@@ -17,8 +17,7 @@ from linda.match.guard.evaluation import Frame
 from linda.match.guard.parsing import NOW
 from linda.match.join import entries
 from linda.match.join.entries import Entry
-from linda.match.join.expansion import Reading
-from linda.match.join.formulas import Formula, Formulas, readings, slots_of
+from linda.match.join.expansion import Formula, Formulas, Reading, readings, slots_of
 from linda.match.row import Event
 from linda.match.template.form import Path
 from linda.match.values.canonical import SCALARS, same

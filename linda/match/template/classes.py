@@ -11,9 +11,8 @@ from linda.limits import DEFAULT_LIMITS, Limits
 from linda.match.row import Fields
 from linda.match.template.form import Form, Template
 from linda.match.template.kinds import ANYTHING, Kind
-from linda.match.template.notation import parse_template
+from linda.match.template.notation import parse_template, read_kind
 from linda.match.template.tokens import NAME, Item, mistake, scan
-from linda.match.template.type_notation import read_kind
 from linda.match.values.canonical import type_name
 from linda.match.values.printing import glimpse, show
 

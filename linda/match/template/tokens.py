@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeAlias
 
 from linda.errors import InvalidTemplate
 from linda.limits import Limits
-from linda.match.template.caret import excerpt
+from linda.match.template.hints import excerpt
 
 NAME = r"[^\W\d]\w*"
 _QUOTED = "|".join(

@@ -1,8 +1,4 @@
-"""Who may come in, and with what rights.
-
-A server with no token is open to whoever reaches it, but a browser reaches loopback on behalf of any page. So an open
-server refuses other origins, and names that are not its own. With a token there is nothing ambient to abuse.
-"""
+"""Who may come in, and with what rights; and how long a connection may stay without showing any."""
 
 import asyncio
 import ipaddress
@@ -17,6 +13,7 @@ from aiohttp.typedefs import Handler
 
 from linda.engine.access import EVERY_SPACE, OPEN, Grant
 from linda.errors import InvalidRequest, StoreError, Unauthorized
+from linda.limits import Limits
 from linda.server.context import GRANT, problem
 from linda.server.hub import Hub
 from linda.store.tokens import digest_of
@@ -53,7 +50,9 @@ def origin_of(url: str) -> str:
     raise InvalidRequest(f"{url!r} is not an origin, which looks like https://app.example.com or http://localhost:5173")
 
 
-class Gate:
+class Auth:
+    """Checks each request's origin and token, and gives it its rights."""
+
     def __init__(self, hub: Hub, host: str, token: str | None, insecure: bool, origins: Collection[str]) -> None:
         self._hub = hub
         self._may_be_open = insecure or is_loopback(host)
@@ -154,3 +153,33 @@ def _secret_in(request: web.Request) -> str:
             with suppress(ValueError):
                 return urlsafe_b64decode(offer.removeprefix(protocol.TOKEN_SUBPROTOCOL) + "==").decode()
     return ""
+
+
+_SWEEP = 0.5
+
+
+class Guests:
+    """Connections that have not yet made an authorised request. They get little time, and their number is limited."""
+
+    def __init__(self, limits: Limits) -> None:
+        self._limits = limits
+        self._since: dict[web.RequestHandler, float] = {}
+        self._known: set[web.RequestHandler] = set()
+
+    @web.middleware
+    async def note(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+        if GRANT in request:
+            self._known.add(request.protocol)
+        return await handler(request)
+
+    async def watch(self, server: web.Server) -> None:
+        """A newcomer is spared for one sweep, so that a crowd of clients can come back at once."""
+        while True:
+            await asyncio.sleep(_SWEEP)
+            now, connections = monotonic(), server.connections
+            self._known.intersection_update(connections)
+            self._since = {each: self._since.get(each, now) for each in connections if each not in self._known}
+            surplus = len(self._since) - self._limits.guests
+            for place, (guest, since) in enumerate(self._since.items()):
+                if guest.transport and (now - since >= self._limits.idle_seconds or (place < surplus and since < now)):
+                    guest.transport.abort()

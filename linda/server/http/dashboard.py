@@ -26,7 +26,7 @@ from linda.match.values.printing import glimpse
 from linda.server.cluster import NODE
 from linda.server.context import GRANT, HUB, read_body
 from linda.server.transports.keepalive import watch_host
-from linda.server.transports.local import FIRST_FREE_ID, OUT_OF_SERVICE, Cut, Line, Visit
+from linda.server.transports.local import FIRST_FREE_ID, OUT_OF_SERVICE, Disconnected, LocalSession, LocalTransport
 from linda.wire import cbor, json, protocol
 from linda.wire.clipping import clip, clip_tuple
 
@@ -68,7 +68,7 @@ async def _on_this_node(serve: Handler, request: web.Request) -> web.StreamRespo
 
 @cache
 def _assets() -> dict[str, bytes]:
-    folder = files("linda.server") / "assets"
+    folder = files("linda.server.http") / "assets"
     return {file.name: file.read_bytes() for file in folder.iterdir() if file.name.rpartition(".")[2] in _MEDIA}
 
 
@@ -96,7 +96,7 @@ async def _arguments(request: web.Request) -> Args:
 
 
 async def _ask(op: str, request: web.Request, args: Args) -> Any:
-    return await Visit(request).ask(op, args)
+    return await LocalSession(request).ask(op, args)
 
 
 async def _spaces(request: web.Request, args: Args) -> Args:
@@ -180,30 +180,30 @@ async def _serve_tail(request: web.Request) -> web.StreamResponse:
     if not (await _ask("survey", request, {"space": space}))["exists"]:  # subscribing would list it
         raise InvalidRequest(f"there is no space {space!r} to follow yet")
     terms = {"space": space, "id": _SUBSCRIPTION, "query": query, "on": ["out", "in", "expire"], "buffer": _TAIL_BUFFER}
-    line, response = Line(request), web.StreamResponse(headers=_TAIL_HEADERS)
+    transport, response = LocalTransport(request), web.StreamResponse(headers=_TAIL_HEADERS)
     try:
-        await line.greet(secrets.token_hex(16), grace=0, keep=0)
-        line.send(FIRST_FREE_ID, "subscribe", terms)
-        await line.reply()
+        await transport.greet(secrets.token_hex(16), grace=0, keep=0)
+        transport.send(FIRST_FREE_ID, "subscribe", terms)
+        await transport.reply()
         watch_host(request)
-        with suppress(Cut, ConnectionError, LindaError):
+        with suppress(Disconnected, ConnectionError, LindaError):
             await response.prepare(request)
-            await _relay(line, response)
+            await _relay(transport, response)
         return response
-    except Cut:
+    except Disconnected:
         raise Unavailable(OUT_OF_SERVICE) from None
     finally:
-        line.tell("bye")
-        line.close()
+        transport.tell("bye")
+        transport.close()
 
 
-async def _relay(line: Line, response: web.StreamResponse) -> None:
+async def _relay(transport: LocalTransport, response: web.StreamResponse) -> None:
     consumed, loop = 0, asyncio.get_running_loop()
     await response.write(b"[]\n")
     while True:
         try:
             async with asyncio.timeout(_QUIET):
-                _, (epoch, first, entries) = await line.reply()
+                _, (epoch, first, entries) = await transport.reply()
         except TimeoutError:
             await response.write(b"[]\n")
             continue
@@ -211,7 +211,7 @@ async def _relay(line: Line, response: web.StreamResponse) -> None:
         await response.write(f"{json.dumps(events)}\n".encode())
         consumed += sum("kind" in event for event in events)
         report = {"epoch": epoch, "received": first + len(entries) - 1, "counts": [[_SUBSCRIPTION, consumed]]}
-        loop.call_later(_TAIL_PAUSE, partial(line.tell, "consumed", **report))
+        loop.call_later(_TAIL_PAUSE, partial(transport.tell, "consumed", **report))
 
 
 def _event(entry: list[Any]) -> Args:

@@ -7,7 +7,7 @@ from aiohttp import web
 from linda.errors import InvalidRequest
 from linda.match.template.notation import parse_template
 from linda.server.context import GRANT, HUB, read_body
-from linda.server.transports.local import Visit
+from linda.server.transports.local import LocalSession
 from linda.wire import json
 from linda.wire.names import check_space_name
 from linda.wire.rights import Right
@@ -49,4 +49,4 @@ async def _members(request: web.Request, *names: str) -> dict[str, Any]:
 
 
 async def _ask(request: web.Request, op: str, args: dict[str, Any]) -> Any:
-    return await Visit(request).ask(op, args)
+    return await LocalSession(request).ask(op, args)

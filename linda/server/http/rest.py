@@ -16,7 +16,7 @@ from linda.match.template.form import Form
 from linda.match.template.notation import parse_template, parse_tuple
 from linda.server.context import CBOR, HUB, JSON, read_body
 from linda.server.transports.keepalive import watch_host
-from linda.server.transports.local import FIRST_FREE_ID, Identity, Visit
+from linda.server.transports.local import FIRST_FREE_ID, Identity, LocalSession
 from linda.wire import cbor, json
 from linda.wire.protocol import KEYED
 
@@ -144,8 +144,8 @@ async def serve_action(request: web.Request) -> web.Response:
     args = action.arguments(body, hub.limits) | {"space": request.match_info["space"]}
     if "queries" in args:
         watch_host(request)
-    visit = Visit(request, _identity(request, body))
-    answer = action.answer(body, await visit.ask(action.op, args))
+    session = LocalSession(request, _identity(request, body))
+    answer = action.answer(body, await session.ask(action.op, args))
     return web.Response(status=204) if answer is None else _encode(request, answer)
 
 

@@ -22,7 +22,7 @@ from linda.match.template.notation import parse_template
 from linda.server.context import HUB
 from linda.server.http.rest import Body, match_of, query_in, read_member
 from linda.server.transports.keepalive import watch_host
-from linda.server.transports.local import FIRST_FREE_ID, OUT_OF_SERVICE, Cut, Line
+from linda.server.transports.local import FIRST_FREE_ID, OUT_OF_SERVICE, Disconnected, LocalTransport
 from linda.wire import json, protocol
 
 _GUARDS = ("where", "selector", "siena")
@@ -39,19 +39,19 @@ async def serve_events(request: web.Request) -> web.StreamResponse:
     hub, given = request.app[HUB], _parameters(request)
     asked = _question(given, hub.limits)
     args = {"space": request.match_info["space"], "id": _SUBSCRIPTION, "query": query_in(asked), **_options(given)}
-    line = Line(request)
+    transport = LocalTransport(request)
     try:
-        text = await _subscribe(line, args)
+        text = await _subscribe(transport, args)
         response = web.StreamResponse(headers=_HEADERS)
         watch_host(request)
-        with suppress(Cut, ConnectionError):
+        with suppress(Disconnected, ConnectionError):
             await response.prepare(request)
             await response.write((_OPENING + (_gap(None) if "Last-Event-ID" in request.headers else "")).encode())
-            await _Relay(line, response, parse_template(text, asked["params"] or {}, UNLIMITED)).run()
+            await _Relay(transport, response, parse_template(text, asked["params"] or {}, UNLIMITED)).run()
         return response
     finally:
-        line.tell("bye")
-        line.close()
+        transport.tell("bye")
+        transport.close()
 
 
 def _parameters(request: web.Request) -> dict[str, str]:
@@ -89,13 +89,13 @@ def _options(given: dict[str, str]) -> dict[str, Any]:
     }
 
 
-async def _subscribe(line: Line, args: dict[str, Any]) -> str:
+async def _subscribe(transport: LocalTransport, args: dict[str, Any]) -> str:
     """Returns the template, as an advertised class may have filled it in."""
     try:
-        await line.greet(secrets.token_hex(16), grace=0, keep=0)
-        line.send(FIRST_FREE_ID, "subscribe", args)
-        _, forms = await line.reply()
-    except Cut:
+        await transport.greet(secrets.token_hex(16), grace=0, keep=0)
+        transport.send(FIRST_FREE_ID, "subscribe", args)
+        _, forms = await transport.reply()
+    except Disconnected:
         raise Unavailable(OUT_OF_SERVICE) from None
     return str(forms[0])
 
@@ -103,15 +103,15 @@ async def _subscribe(line: Line, args: dict[str, Any]) -> str:
 class _Relay:
     """Copies the client's stream to the response, and reports to the engine how far it has got."""
 
-    def __init__(self, line: Line, response: web.StreamResponse, form: Form) -> None:
-        self._line, self._response, self._form = line, response, form
+    def __init__(self, transport: LocalTransport, response: web.StreamResponse, form: Form) -> None:
+        self._transport, self._response, self._form = transport, response, form
         self._consumed = 0
 
     async def run(self) -> None:
         while True:
             try:
                 async with asyncio.timeout(_QUIET):
-                    _, (epoch, first, entries) = await self._line.reply()
+                    _, (epoch, first, entries) = await self._transport.reply()
             except TimeoutError:
                 await self._response.write(b": still here\n\n")
             else:
@@ -124,14 +124,14 @@ class _Relay:
             if len(piece) >= _PIECE or number == last:
                 await self._response.write(bytes(piece))
                 piece.clear()
-                self._line.tell("consumed", epoch=epoch, received=number, counts=[[_SUBSCRIPTION, self._consumed]])
+                self._transport.tell("consumed", epoch=epoch, received=number, counts=[[_SUBSCRIPTION, self._consumed]])
                 await asyncio.sleep(0)  # a write that need not wait lets nobody else run
 
     def _message(self, entry: list[Any]) -> str:
         if entry[0] == protocol.GAP:
             return _gap(entry[2])
         if entry[0] == protocol.LEFT:
-            raise Cut  # a browser connects again, and is redirected
+            raise Disconnected  # a browser connects again, and is redirected
         if entry[0] != protocol.EVENT:
             return ""  # such as a change of causal group, which a single stream has no use for
         self._consumed += 1

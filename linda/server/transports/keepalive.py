@@ -1,4 +1,4 @@
-"""Noticing that a client's host has fallen silent. The kernel of a process that is merely busy still answers.
+"""Keep-alive: noticing that a client's host is gone. The kernel of a process that is merely busy still answers.
 
 On an idle connection, keep-alive probes find that out. While data waits to be delivered there are none, and Linux
 would go on trying for a quarter of an hour. Its `TCP_USER_TIMEOUT` is no remedy: that also ends the connection of a
@@ -33,10 +33,10 @@ def watch_host(request: web.Request) -> None:
 
 def keep_alive(sock: socket.socket) -> None:
     """Have the kernel probe the connection while it is idle."""
-    silence = int(protocol.SILENCE)
+    timeout = int(protocol.SILENCE)
     options = {
-        "TCP_KEEPIDLE" if hasattr(socket, "TCP_KEEPIDLE") else "TCP_KEEPALIVE": silence // 2,
-        "TCP_KEEPINTVL": silence // 6,
+        "TCP_KEEPIDLE" if hasattr(socket, "TCP_KEEPIDLE") else "TCP_KEEPALIVE": timeout // 2,
+        "TCP_KEEPINTVL": timeout // 6,
         "TCP_KEEPCNT": _TRIES,
     }
     with suppress(OSError):

@@ -31,11 +31,11 @@ class Identity(NamedTuple):
     request: int
 
 
-class Cut(Exception):
+class Disconnected(Exception):
     """The hub has hung up."""
 
 
-class Line:
+class LocalTransport:
     """A connection to the hub from inside the server."""
 
     def __init__(self, request: web.Request) -> None:
@@ -73,13 +73,15 @@ class Line:
                 raise web.HTTPTemporaryRedirect(URL(body + self._path, encoded=True))
             if status not in (protocol.NOTE, protocol.ROSTER) and id != _ASIDE:
                 return status, body
-        raise Cut
+        raise Disconnected
 
     def close(self) -> None:
         self._hub.disconnect(self._link)
 
 
-class Visit:
+class LocalSession:
+    """The client that stands for one HTTP request."""
+
     def __init__(self, request: web.Request, identity: Identity | None = None) -> None:
         self._hub, self._request = request.app[HUB], request
         self._repeatable = identity is not None
@@ -89,10 +91,10 @@ class Visit:
         """The link is cut when the hub reloads its engine, and then the request is made again."""
         deadline = self._hub.now() + args["timeout"] if _is_time(args.get("timeout")) else None
         for _ in range(_TRIES):
-            engine, line = self._hub.engine, Line(self._request)
+            engine, transport = self._hub.engine, LocalTransport(self._request)
             try:
-                return await self._converse(line, op, args, deadline)
-            except Cut:
+                return await self._converse(transport, op, args, deadline)
+            except Disconnected:
                 if self._hub.stopping:
                     break
                 if self._hub.serving and self._hub.engine is engine:
@@ -100,21 +102,21 @@ class Visit:
                 await asyncio.sleep(_PAUSE)
             except asyncio.CancelledError:
                 if not self._repeatable:
-                    line.tell("cancel", call=self._id)
+                    transport.tell("cancel", call=self._id)
                 raise
             finally:
                 if not self._repeatable:
-                    line.tell("bye")
-                line.close()
+                    transport.tell("bye")
+                transport.close()
         raise Unavailable(OUT_OF_SERVICE)
 
-    async def _converse(self, line: Line, op: str, args: dict[str, Any], deadline: float | None) -> Any:
-        welcome = await line.greet(self._client, keep=_KEY_LIFE)
+    async def _converse(self, transport: LocalTransport, op: str, args: dict[str, Any], deadline: float | None) -> Any:
+        welcome = await transport.greet(self._client, keep=_KEY_LIFE)
         if set(welcome["outcomes"]) - {self._id}:
             raise InvalidRequest("this Idempotency-Key was used for a different request")
         while True:
-            line.send(self._id, op, args)
-            status, body = await line.reply()
+            transport.send(self._id, op, args)
+            status, body = await transport.reply()
             if status == protocol.DONE:
                 return body
             if deadline is not None:

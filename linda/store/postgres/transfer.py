@@ -14,12 +14,12 @@ from linda.engine.recovery import Records
 from linda.errors import StoreError
 from linda.match.row import Metadata
 from linda.space.journal import SERVER, Changes
-from linda.store.file import StoreFile
-from linda.store.format import appearing, create, explained, inspect, require_free
 from linda.store.postgres import records
 from linda.store.postgres.database import BULK_PATIENCE, Database
 from linda.store.postgres.store import PostgresStore, read_tokens
-from linda.store.sqlite_keyring import SqliteKeyring
+from linda.store.sqlite.file import StoreFile
+from linda.store.sqlite.format import appearing, create, explained, inspect, require_free
+from linda.store.sqlite.store import SqliteKeyring
 from linda.store.store import SEQ_BITS
 from linda.wire.names import principal
 

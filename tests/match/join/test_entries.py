@@ -5,7 +5,7 @@ from itertools import product
 
 from linda.limits import DEFAULT_LIMITS
 from linda.match.guard.budget import Budget, Unknown
-from linda.match.guard.comparison import compare
+from linda.match.guard.operators import compare
 from linda.match.join.entries import HIGH, LOW, UNDER, key_cells, span_cells
 from linda.match.values.canonical import Record, same
 

@@ -14,7 +14,7 @@ from linda.match.values.printing import glimpse
 from linda.wire import cbor, json
 from linda_client import LindaError, Space
 from linda_shell.files.formats import BadLine, about, is_sheet
-from linda_shell.files.mould import Mould
+from linda_shell.files.row_template import RowTemplate
 from linda_shell.files.sheets import Sheet
 from linda_shell.files.text import TextFile
 from linda_shell.grammar import InvalidStatement
@@ -29,15 +29,15 @@ _Batch = list[tuple[Any, ...]]
 
 def import_file(path: Path, space: Space, options: Mapping[str, Any], output: Output) -> int:
     """Store a file's tuples, and return how many."""
-    mould = Mould(options.get("as") or parse_template("(...)").resolve({}))
+    template = RowTemplate(options.get("as") or parse_template("(...)").resolve({}))
     with about(path), TemporaryFile() as spool:
         sheet, total = is_sheet(path), 0
         if not sheet and (idle := sorted(options.keys() - {"as", "encoding"})):
             raise InvalidStatement(f"{idle[0]} is only for CSV")
         with output.progress("checking", path.stat().st_size * (2 if sheet else 1)) as advance:
             file = TextFile(path, options.get("encoding"), output, advance)
-            records = Sheet(file, mould, options, output).records() if sheet else _json_lines(file, space._limits)
-            for batch in _batches(records, mould, space):
+            records = Sheet(file, template, options, output).records() if sheet else _json_lines(file, space._limits)
+            for batch in _batches(records, template, space):
                 pickle.dump(batch, spool)
                 total += len(batch)
         spool.seek(0)
@@ -57,14 +57,14 @@ def _json_lines(file: TextFile, limits: Limits) -> Iterator[_Record]:
             yield number, len(line), values
 
 
-def _batches(records: Iterable[_Record], mould: Mould, space: Space) -> Iterator[_Batch]:
+def _batches(records: Iterable[_Record], template: RowTemplate, space: Space) -> Iterator[_Batch]:
     """Tuples that are within the server's limits, and fit the space's event classes."""
     classes = {each.label: each for each in (parse_class(text, UNLIMITED) for text in space.advertised())}
     limits, room = space._limits, _BATCH
     batch: _Batch = []
     for line, size, values in records:
         try:
-            fields = canonical_fields(mould.fill(values), limits)
+            fields = canonical_fields(template.fill(values), limits)
             if size * _GROWTH > limits.tuple_bytes:
                 _check_size(fields, limits)
             if type(fields[0]) is str and fields[0] in classes:

@@ -11,7 +11,7 @@ from linda.match.values.printing import glimpse
 from linda_shell.files.columns import Column
 from linda_shell.files.formats import BadLine
 from linda_shell.files.layout import Row, plain_name, rows, survey
-from linda_shell.files.mould import Mould
+from linda_shell.files.row_template import RowTemplate
 from linda_shell.files.text import LONGEST_LINE, TextFile
 from linda_shell.grammar import InvalidStatement
 from linda_shell.output import Output
@@ -21,10 +21,10 @@ _TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
 
 
 class Sheet:
-    def __init__(self, file: TextFile, mould: Mould, options: Mapping[str, Any], output: Output) -> None:
+    def __init__(self, file: TextFile, template: RowTemplate, options: Mapping[str, Any], output: Output) -> None:
         csv.field_size_limit(LONGEST_LINE)
-        self._file, self._mould, self._options, self._output = file, mould, options, output
-        self._layout = survey(_sample(file), options, mould.names)
+        self._file, self._template, self._options, self._output = file, template, options, output
+        self._layout = survey(_sample(file), options, template.names)
         for guess in self._layout.guesses:
             output.complain("warning", guess)
         self._header = _trimmed(self._layout.header or [])
@@ -48,13 +48,13 @@ class Sheet:
 
     def _pick(self) -> list[int] | None:
         """Where the formals' columns are, if the header names them all."""
-        headings, names = [*map(plain_name, self._header)], [name.casefold() for name in self._mould.names]
-        by_name = self._mould.all_named and all(headings.count(name) == 1 for name in names)
+        headings, names = [*map(plain_name, self._header)], [name.casefold() for name in self._template.names]
+        by_name = self._template.all_named and all(headings.count(name) == 1 for name in names)
         return [*map(headings.index, names)] if by_name else None
 
     def _check_order(self) -> None:
         """Columns are about to fill the formals in order. Refuse or warn if the header's names speak against that."""
-        headings, formals = [*map(plain_name, self._header)], self._mould.formals
+        headings, formals = [*map(plain_name, self._header)], self._template.formals
         astray = [name for at, name in enumerate(formals) if name and headings[at : at + 1] != [name.casefold()]]
         remedy = "to pick columns by name, name every formal after one column and leave out `...`"
         for name in astray:
@@ -62,7 +62,7 @@ class Sheet:
                 at = headings.index(name.casefold())
                 other = f"?{formals[at]}" if formals[at] else "another formal"
                 raise InvalidStatement(f"column {glimpse(self._header[at])} would fill {other}, not ?{name}; {remedy}")
-        if astray and any(name.casefold() in headings for name in self._mould.names):
+        if astray and any(name.casefold() in headings for name in self._template.names):
             doubt = f"the header does not have ?{astray[0]} at its position, so the columns are taken in order"
             self._output.complain("warning", f"{doubt}; {remedy}")
 
@@ -113,7 +113,7 @@ class Sheet:
         for slot in range(len(self._columns), width):
             at = self._picked[slot] if self._picked else slot
             name = f"column {glimpse(self._header[at]) if self._header[at:] and self._header[at] else at + 1}"
-            self._columns.append(Column(name, self._mould.kind(slot), self._layout.exported, self._options))
+            self._columns.append(Column(name, self._template.kind(slot), self._layout.exported, self._options))
 
 
 def _sample(file: TextFile) -> list[str]:

@@ -8,7 +8,7 @@ from linda.match.template.kinds import Kind
 from linda_shell.grammar import InvalidStatement
 
 
-class Mould:
+class RowTemplate:
     def __init__(self, template: Template) -> None:
         form = template.form
         self._template = template

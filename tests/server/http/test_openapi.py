@@ -10,8 +10,8 @@ from jsonschema import Draft202012Validator, ValidationError
 from openapi_spec_validator import validate
 
 from linda.server.http import sse
+from linda.server.http.openapi import PARAMETERS
 from linda.server.http.rest import ACTIONS
-from linda.server.http.schemas import PARAMETERS
 from linda.server.server import Options, serving
 from tests.rig.http import CBOR, JSON, request
 

@@ -1,9 +1,9 @@
-/** The I/O of one link: one socket after another, for as long as the link is wanted. */
+/** The I/O of one connection: one socket after another, for as long as the connection is wanted. */
 
 import { LindaError } from "./errors.js";
 import { open } from "./socket.js";
 
-/** @import { Link } from "./link.js" */
+/** @import { Connection } from "./connection.js" */
 /**
  * @typedef {object} Owner
  * @property {string | undefined} token
@@ -15,22 +15,22 @@ const [FIRST_PAUSE, LONGEST_PAUSE] = [0.02, 1]; // seconds between tries to conn
 
 export const now = () => performance.now() / 1000;
 
-export class Line {
+export class Transport {
   /** Ends the present socket. */
   cut = () => {};
-  #link;
+  #connection;
   #owner;
   #addresses;
-  /** The address that leads to the link's node. */
+  /** The address that leads to the connection's node. */
   #home;
   #tries = 0;
   #closing = new AbortController();
   /** @type {WebSocket | null} */
   #socket = null;
 
-  /** @param {Link} link @param {string[]} addresses @param {Owner} owner */
-  constructor(link, addresses, owner) {
-    this.#link = link;
+  /** @param {Connection} connection @param {string[]} addresses @param {Owner} owner */
+  constructor(connection, addresses, owner) {
+    this.#connection = connection;
     this.#owner = owner;
     this.#addresses = addresses;
     this.#home = addresses[0];
@@ -61,8 +61,8 @@ export class Line {
   }
 
   send() {
-    if (this.#link.unwanted) this.cut();
-    for (const frame of this.#link.outgoing(now())) this.#socket?.send(frame);
+    if (this.#connection.unwanted) this.cut();
+    for (const frame of this.#connection.outgoing(now())) this.#socket?.send(frame);
   }
 
   close() {
@@ -70,7 +70,7 @@ export class Line {
     this.cut();
   }
 
-  /** The other addresses may lead to nodes that have links already, so they are for when all else fails. */
+  /** The other addresses may lead to nodes that have connections already, so they are for when all else fails. */
   #nextAddress() {
     if (!this.#owner.isCutOff()) return this.#home;
     const all = [...new Set([...this.#addresses, this.#home])];
@@ -80,29 +80,29 @@ export class Line {
   /** One socket's life. Resolves to why it ended. @param {string} address @param {() => void} onReady @returns {Promise<unknown>} */
   async #converse(address, onReady) {
     const { socket, drop } = await open(address, this.#owner.token, this.#closing.signal);
-    const link = this.#link;
+    const connection = this.#connection;
     return new Promise((resolve) => {
       this.#socket = socket;
       this.cut = socket.onclose = () => {
         socket.onmessage = socket.onclose = this.#socket = null;
         this.cut = () => {};
         drop();
-        link.lost(now());
-        resolve(link.refusal ?? new LindaError("unavailable", `the server at ${address} closed the connection`));
+        connection.lost(now());
+        resolve(connection.refusal ?? new LindaError("unavailable", `the server at ${address} closed the connection`));
       };
       socket.onmessage = ({ data }) => {
         try {
-          link.received(new Uint8Array(data), now());
+          connection.received(new Uint8Array(data), now());
         } catch (error) {
           resolve(error);
           return this.cut();
         }
-        if (link.ready) onReady();
-        else if (link.unwanted && link.node && address === this.#home) this.#home = link.node;
+        if (connection.ready) onReady();
+        else if (connection.unwanted && connection.node && address === this.#home) this.#home = connection.node;
         this.#owner.onFrame();
       };
       if (this.#closing.signal.aborted) this.cut();
-      else socket.send(link.opened(now()));
+      else socket.send(connection.opened(now()));
     });
   }
 }

@@ -18,10 +18,34 @@ from time import monotonic
 from linda.engine.recovery import Records
 from linda.errors import StoreError
 from linda.space.journal import Changes
-from linda.store.file import StoreFile
-from linda.store.format import PRIVATE, appearing, create, explained, give_new_id, inspect, require_free
-from linda.store.sqlite_keyring import SqliteKeyring
+from linda.store.sqlite.file import StoreFile
+from linda.store.sqlite.format import PRIVATE, appearing, create, explained, give_new_id, inspect, require_free
 from linda.store.tokens import Token
+
+
+class SqliteKeyring:
+    """The tokens of a SQLite store, through a connection of their own."""
+
+    def __init__(self, path: Path, mode: str) -> None:
+        self._path = path
+        with explained("open", path):
+            self._db = sqlite3.connect(f"{path.absolute().as_uri()}?mode={mode}", uri=True, isolation_level=None)
+
+    async def tokens(self) -> list[Token]:
+        with explained("read", self._path):
+            return list(map(Token.of, self._db.execute("SELECT * FROM tokens").fetchall()))
+
+    async def put(self, token: Token) -> None:
+        with explained("write to", self._path):
+            self._db.execute("REPLACE INTO tokens VALUES (?, ?, ?, ?, ?)", token.row())
+
+    async def clear(self) -> None:
+        with explained("write to", self._path):
+            self._db.execute("DELETE FROM tokens")
+
+    async def close(self) -> None:
+        self._db.close()
+
 
 log = logging.getLogger("linda.store")
 

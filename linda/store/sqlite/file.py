@@ -20,7 +20,7 @@ from linda.errors import StoreError
 from linda.limits import MIB
 from linda.space.journal import Changes
 from linda.store import encoding
-from linda.store.format import explained
+from linda.store.sqlite.format import explained
 from linda.store.store import FORMAT, check_format
 
 _FOLD_CHANGES = 5000  # a fold of this many takes some tens of milliseconds

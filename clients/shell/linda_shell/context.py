@@ -1,0 +1,74 @@
+"""What statements act on: the connection, space, transaction and variables, and how the run has gone so far."""
+
+from enum import IntEnum
+from typing import NoReturn
+
+from linda_client import Client, Space, Transaction, connect
+from linda_shell.grammar import InvalidStatement
+from linda_shell.output import Output
+from linda_shell.variables import Variables
+
+
+class Status(IntEnum):
+    OK = 0
+    NO_MATCH = 1
+    ERROR = 2
+
+
+class Finished(Exception):
+    """`exit` was run."""
+
+
+class Context:
+    def __init__(self, url: str | None, space_name: str, output: Output, token: str | None = None) -> None:
+        self.space_name = space_name
+        self.output = output
+        self.variables = Variables()
+        self.status = Status.OK
+        self._url, self._token = url, token
+        self._client: Client | None = None
+        self._transaction: Transaction | None = None
+        self.line = 0  # of the step that is running
+
+    @property
+    def client(self) -> Client:
+        """Connects on first use, so that `help` needs no server."""
+        if self._client is None:
+            self._client = connect(self._url, token=self._token)
+        return self._client
+
+    @property
+    def space(self) -> Space:
+        return (self._transaction or self.client).space(self.space_name)
+
+    @property
+    def in_transaction(self) -> bool:
+        return self._transaction is not None
+
+    def found_nothing(self) -> None:
+        self.status = Status.NO_MATCH
+        self.output.note("no match")
+
+    def use(self, name: str) -> None:
+        self.client.space(name)  # refuses a bad name
+        self.space_name = name
+
+    def begin(self) -> None:
+        if self.in_transaction:
+            raise InvalidStatement("a transaction is already open; commit or abort it first")
+        self._transaction = self.client.transaction()
+
+    def end_transaction(self) -> Transaction:
+        """Hand over the open transaction. The shell is out of it whether or not its end succeeds."""
+        if self._transaction is None:
+            raise InvalidStatement("no transaction is open; begin starts one")
+        transaction, self._transaction = self._transaction, None
+        return transaction
+
+    def finish(self) -> NoReturn:
+        raise Finished
+
+    def close(self) -> None:
+        """Disconnect, which aborts an open transaction."""
+        if self._client is not None:
+            self._client.close()

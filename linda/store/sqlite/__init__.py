@@ -1,0 +1,1 @@
+"""The store on SQLite, which is also the format of a backup."""
