@@ -15,7 +15,7 @@ from benchmarks.harness.servers import start_linda
 from benchmarks.harness.stage import Stage
 from benchmarks.harness.timing import Stopwatch, seconds_each
 from linda_client import Sink, connect, on
-from linda_client._decoding import Decoder
+from linda_client._api.decoding import Decoder
 
 ATTRIBUTES = 10, 20
 SINKS = 20, 200, 1000

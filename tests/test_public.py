@@ -13,7 +13,8 @@ import click
 
 import linda_client
 from linda.cli.main import main as linda
-from linda_client import _worker, aio
+from linda_client import aio
+from linda_client._workers.command import main as worker
 from linda_shell.command import main as shell
 
 
@@ -65,7 +66,7 @@ def routes():
 
 
 def public():
-    commands = {"linda": linda, "linda-shell": shell, "linda-worker": _worker.main}
+    commands = {"linda": linda, "linda-shell": shell, "linda-worker": worker}
     words = [line for name, command in commands.items() for line in words_of(command, name)]
     return [*names_in(linda_client), *names_in(aio), *words, *routes()]
 

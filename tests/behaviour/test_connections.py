@@ -4,7 +4,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from linda_client import LindaError, OutcomeUnknown, Timeout, Unavailable, connect
-from linda_client._settings import settle
+from linda_client._io.settings import make_settings
 from tests.rig.proxy import Proxy
 from tests.rig.waiting import PATIENCE, background, blocked, until
 from tests.rig.ways import WAYS
@@ -35,7 +35,7 @@ def test_the_url_comes_from_the_environment(way, server, routes, name, monkeypat
 
 def test_with_no_url_anywhere_it_is_port_7411_of_this_machine():
     # Connecting could reach a server that holds real data.
-    assert settle(None, None, None, 30, 2, "websocket").url == "http://127.0.0.1:7411"
+    assert make_settings(None, None, None, 30, 2, "websocket").url == "http://127.0.0.1:7411"
 
 
 def test_only_a_websocket_is_upgraded_and_plain_requests_carry_cbor(way, server, name):

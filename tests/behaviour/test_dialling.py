@@ -94,8 +94,8 @@ def failure(url):
 @pytest.mark.timeout(PATIENCE)
 @pytest.mark.parametrize("way", WAYS, ids=str)
 def test_dead_addresses_are_passed_over(way, server, name, resolve_to, silent_port, refusing_port, monkeypatch):
-    for module in ("_blocking", "_awaiting", "_socket", "_streams", "_tunnel"):
-        monkeypatch.setattr(f"linda_client.{module}.CONNECT_TIMEOUT", 2 * PATIENCE)
+    for module in ("sync_connection", "async_connection", "sync_transport", "async_transports", "tunnel"):
+        monkeypatch.setattr(f"linda_client._io.{module}.CONNECT_TIMEOUT", 2 * PATIENCE)
     resolve_to(silent_port, refusing_port, server.port)
     with way.connect(f"http://localhost:{server.port}") as client:
         assert client.space(name).out("a")

@@ -11,7 +11,7 @@ pytestmark = unix_only
 WAITER = """
     import math, signal, sys, threading
     from linda_client import Unavailable, connect
-    from linda_client._blocking import BlockingConnection
+    from linda_client._io.sync_connection import BlockingConnection
 
     BlockingConnection._last_call = property(lambda _: math.inf, lambda *_: None)  # the keeper never reads
     url, name, transport, action = sys.argv[1:]

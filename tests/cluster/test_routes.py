@@ -5,9 +5,9 @@ from unittest.mock import Mock
 import pytest
 
 from linda.wire import cbor, protocol
-from linda_client._call import Call
-from linda_client._cluster import Cluster
-from linda_client._protocol import Protocol
+from linda_client._protocol.call import Call
+from linda_client._protocol.router import Cluster
+from linda_client._protocol.session import ClientSession
 
 
 @pytest.fixture
@@ -17,7 +17,7 @@ def nodes():
         sibling.shell = seed.shell
         return sibling
 
-    seed = Protocol("id", "name", 30, 2, 0)
+    seed = ClientSession("id", "name", 30, 2, 0)
     seed.node, seed.shell, seed.cluster = "stays", Mock(), Cluster(seed, dial)
     seed.cluster.hear({"nodes": ["stays", "goes"], "time": 1}, 0)
     return seed.cluster.protocols

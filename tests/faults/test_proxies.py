@@ -4,15 +4,16 @@ import time
 
 import pytest
 
-from linda_client import Timeout, _pulse
+from linda_client import Timeout
+from linda_client._protocol import heartbeat
 from tests.rig.waiting import PATIENCE, background, until
 
 
 @pytest.fixture(autouse=True)
 def impatient_clients(monkeypatch):
     """A silent connection is given up after a second or so, instead of thirteen."""
-    monkeypatch.setattr(_pulse, "_WAITING_PING", 0.2)
-    monkeypatch.setattr(_pulse, "_UNANSWERED", 1.0)
+    monkeypatch.setattr(heartbeat, "_WAITING_PING", 0.2)
+    monkeypatch.setattr(heartbeat, "_UNANSWERED", 1.0)
 
 
 def closes_connections(proxy):
@@ -75,8 +76,8 @@ def test_a_timeout_is_neither_cut_short_nor_begun_again(server, proxy_to, connec
 
 
 def test_a_timeout_holds_while_attempts_to_reconnect_hang(server, proxy_to, every_way, monkeypatch):
-    for module in ("_blocking", "_awaiting", "_socket", "_tunnel"):
-        monkeypatch.setattr(f"linda_client.{module}.CONNECT_TIMEOUT", 2 * PATIENCE)
+    for module in ("sync_connection", "async_connection", "sync_transport", "tunnel"):
+        monkeypatch.setattr(f"linda_client._io.{module}.CONNECT_TIMEOUT", 2 * PATIENCE)
     proxy = proxy_to(server)
     spaces = every_way(proxy.url)
     proxy.go_silent()

@@ -3,10 +3,10 @@
 from contextlib import suppress
 
 from linda_client import aio
-from linda_client._call import Call
-from linda_client._callbacks import Callbacks
-from linda_client._protocol import Protocol
-from linda_client._settings import settle
+from linda_client._callbacks.runners import Callbacks
+from linda_client._io.settings import make_settings
+from linda_client._protocol.call import Call
+from linda_client._protocol.session import ClientSession
 from linda_client._warnings import Warner
 from tests.simulation.clock import Pause, Task
 from tests.simulation.network import Wire
@@ -27,7 +27,7 @@ class Process:
         self._backlog = None  # while it is frozen: what it will do when it thaws
         self.connection = Connection(self, reconnect)
         self.client = aio.Client(
-            settle("http://127.0.0.1:1", None, name, reconnect, GRACE, "websocket"), self.connection
+            make_settings("http://127.0.0.1:1", None, name, reconnect, GRACE, "websocket"), self.connection
         )
 
     def do(self, action, *args):
@@ -75,7 +75,7 @@ class Connection:
     def __init__(self, process, reconnect):
         self.process = process
         self._world, self._clock = process.world, process.world.clock
-        self.protocol = Protocol(process.name, process.name, reconnect, GRACE, self._clock.now)
+        self.protocol = ClientSession(process.name, process.name, reconnect, GRACE, self._clock.now)
         self.warner = Warner()
         self.callbacks = Callbacks(self.protocol.inbox)
         self.closed = self.unwanted = False

@@ -9,9 +9,9 @@ from linda.engine import cancelling, ephemeral, outcomes, presence, subscribers,
 from linda.engine.access import Grant
 from linda.events.stream import Feed, Stream
 from linda.space.transaction import Transaction
-from linda_client._decoding import Decoder
-from linda_client._protocol import Protocol
-from linda_client._subscription import BaseSubscription
+from linda_client._api.decoding import Decoder
+from linda_client._api.subscription import BaseSubscription
+from linda_client._protocol.session import ClientSession
 from tests.simulation.audiences import Broadcast, Latecomers, Relay, Tuners
 from tests.simulation.mixtures import Bursts, Errands, Parcels, Payroll, Reminders, Settings
 from tests.simulation.server import Server
@@ -77,7 +77,7 @@ def give_back_untold(state, client, tx, space, rows, seq, give_back=cancelling._
     give_back(state, client, tx, space, rows, 0)
 
 
-def hand_over_at_once(protocol, hand_over=Protocol._hand_over):
+def hand_over_at_once(protocol, hand_over=ClientSession._hand_over):
     protocol._revision = 0
     hand_over(protocol)
 
@@ -102,7 +102,7 @@ SABOTAGE = {
     "a grace of each client's own": (presence, "catch_up", excuse_everyone, Jobs, "still waiting"),
     "aliases for groups": (subscribers, "_disguised", lambda entry, *rest: entry, Payroll, "told to"),
     "rights on others' spaces": (Grant, "has_all", lambda *arguments: True, Payroll, "told to"),
-    "order through a move": (Protocol, "_hand_over", hand_over_at_once, Bursts, "out of order"),
+    "order through a move": (ClientSession, "_hand_over", hand_over_at_once, Bursts, "out of order"),
     "following the clock": (Server, "read_clock", nothing, Reminders, "stamped"),
     "charging for drafts": (Transaction, "_charge", nothing, Transfers, "miscounted"),
 }

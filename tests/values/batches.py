@@ -6,7 +6,7 @@ from linda.limits import UNLIMITED
 from linda.match.values.canonical import Array, Record
 from linda.match.values.native import canonical_fields
 from linda.wire import tables
-from linda_client._pieces import _GULP
+from linda_client._api.batches import _GULP
 from tests.match.strategies import scalars, values
 
 SIZES = [1, 2, tables.FEWEST - 1, tables.FEWEST]

@@ -9,8 +9,8 @@ from linda.space.journal import Changes, pack_row, pack_rows, unpack_rows
 from linda.store.encoding import decode_commit, encode_commit, surviving
 from linda.wire import cbor, tables
 from linda.wire.rows import wire_rows
-from linda_client._match import matches_of
-from linda_client._pieces import pieces
+from linda_client._api.batches import pieces
+from linda_client._api.match import matches_of
 from tests.values.batches import KNOWN, assert_same, batches
 
 

@@ -6,9 +6,10 @@ with connect() as client:
     assert jobs.in_("job", formal("n", int)).n == 7
 """
 
-from linda_client import _shared
+from linda_client import _pickled_names, _shared
 from linda_client._shared import *  # noqa: F403
 from linda_client._sync import Claim, Client, Handle, Hold, Space, Subscription, Transaction, connect, embedded
 
 __all__ = ["Claim", "Client", "Handle", "Hold", "Space", "Subscription", "Transaction", "connect", "embedded"]
 __all__ += _shared.__all__
+_pickled_names.keep_released_names()

@@ -1,6 +1,7 @@
 """Telling a job that failed from one that was interrupted. Only a failure costs an attempt."""
 
 import sys
+import traceback
 
 _CANCELLATIONS = {("greenlet", "GreenletExit"), ("trio", "Cancelled")}
 
@@ -30,3 +31,8 @@ def as_exception(error: BaseException) -> Exception:
     failure = RuntimeError(f"the handler ended with {error!r}")
     failure.__cause__ = error
     return failure
+
+
+def cause_of(error: BaseException | str) -> str:
+    text = "".join(traceback.format_exception(error)).rstrip() if isinstance(error, BaseException) else str(error)
+    return text[-16_000:].encode(errors="backslashreplace").decode()

@@ -20,11 +20,11 @@ from linda.errors import (
 )
 from linda.match.template.formals import ANY, formal, template
 from linda.match.values.canonical import Record
-from linda_client._active import call, expr
-from linda_client._match import Match, Meta
-from linda_client._patterns import pattern, selector, siena
-from linda_client._sinks import Sink, independent, local, on
+from linda_client._api.match import Match, Meta
+from linda_client._api.patterns import pattern, selector, siena
+from linda_client._sinks.sink import Sink, independent, local, on
 from linda_client._warnings import LindaWarning
+from linda_client._workers.jobs import call, expr
 
 __all__ = [
     "ANY",

@@ -5,18 +5,18 @@ import os
 from collections.abc import Iterator
 from typing import Any, Self
 
-from linda_client._blocking import BlockingConnection
-from linda_client._claiming import Claiming, ClaimLoop
-from linda_client._client import BaseClient, live_connections
-from linda_client._evaluating import BaseHandle, Evaluating
-from linda_client._events import Events
-from linda_client._forks import notice_fork
-from linda_client._match import Match
-from linda_client._reading import Reading
-from linda_client._settings import settle
-from linda_client._steps import Blocking
-from linda_client._subscription import BaseSubscription
-from linda_client._transaction import BaseClaim, BaseHold, BaseTransaction
+from linda_client._api.client import live_connections
+from linda_client._api.evals import BaseHandle
+from linda_client._api.match import Match
+from linda_client._api.operation import Blocking
+from linda_client._api.space import BaseSpace
+from linda_client._api.subscription import BaseSubscription
+from linda_client._api.take import ClaimLoop
+from linda_client._api.transactions import BaseClaim, BaseHold, BaseTransaction
+from linda_client._io.forks import notice_fork
+from linda_client._io.settings import make_settings
+from linda_client._io.sync_connection import BlockingConnection
+from linda_client._sinks.client import SinkClient
 
 
 class Transaction(Blocking, BaseTransaction["Space"]):
@@ -66,7 +66,7 @@ class Subscription(Blocking, BaseSubscription):
         self._connection.run(self._close(error))
 
 
-class Space(Blocking, Events[Subscription], Reading, Claiming[Claim, Hold, Iterator[Claim]], Evaluating[Handle]):
+class Space(Blocking, BaseSpace[Claim, Hold, Iterator[Claim], Handle, Subscription]):
     """A named collection of tuples on the server."""
 
     _Claim, _Hold, _Handle, _Subscription = Claim, Hold, Handle, Subscription
@@ -79,7 +79,7 @@ class Space(Blocking, Events[Subscription], Reading, Claiming[Claim, Hold, Itera
             loop.close()
 
 
-class Client(Blocking, BaseClient[Space]):
+class Client(Blocking, SinkClient[Space]):
     """A client of one server. It is safe in threads; pickled or forked, it becomes a new client."""
 
     _Space = Space
@@ -123,13 +123,13 @@ def connect(
     Calls wait `reconnect` seconds for a server that has gone away (None: for ever), and the server waits `grace`
     seconds for this client. `transport="http"` does without WebSockets.
     """
-    settings = settle(url, token, name, reconnect, grace, transport)
+    settings = make_settings(url, token, name, reconnect, grace, transport)
     return Client(settings, BlockingConnection(settings, at_once=True))
 
 
 def embedded(store: str | os.PathLike[str] = "memory") -> Client:
     """Start a server inside this process, and connect to it. Closing the client stops it."""
-    from linda_client._embedded import Embedding
+    from linda_client._workers.embedded import Embedding
 
     embedding = Embedding(store)
     try:

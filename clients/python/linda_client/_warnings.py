@@ -1,10 +1,13 @@
-"""Warnings about what is probably a mistake."""
+"""The client's log, and its warnings about what is probably a mistake."""
 
+import logging
 import os
 import sys
 import warnings
 
-_HERE = os.path.dirname(__file__)
+log = logging.getLogger("linda_client")
+
+CLIENT_FOLDER = os.path.dirname(__file__)
 _REMEMBERED = 1000
 
 
@@ -23,6 +26,6 @@ class Warner:
             return
         self._given.add(text)
         frame, level = sys._getframe(), 1
-        while frame.f_back and frame.f_code.co_filename.startswith(_HERE):
+        while frame.f_back and frame.f_code.co_filename.startswith(CLIENT_FOLDER):
             frame, level = frame.f_back, level + 1
         warnings.warn(text, LindaWarning, stacklevel=level)

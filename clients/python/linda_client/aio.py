@@ -6,20 +6,19 @@ from collections.abc import AsyncIterator, Awaitable
 from typing import Any, Self
 
 from linda_client import _shared
-from linda_client._awaiting import AwaitingConnection
-from linda_client._claiming import Claiming, ClaimLoop
-from linda_client._client import BaseClient
-from linda_client._evaluating import BaseHandle, Evaluating
-from linda_client._events import Events
-from linda_client._forks import notice_fork
-from linda_client._match import Match
-from linda_client._reading import Reading
-from linda_client._settings import settle
+from linda_client._api.evals import BaseHandle
+from linda_client._api.match import Match
+from linda_client._api.operation import Awaiting, Opening
+from linda_client._api.space import BaseSpace
+from linda_client._api.subscription import BaseSubscription
+from linda_client._api.take import ClaimLoop
+from linda_client._api.transactions import BaseClaim, BaseHold, BaseTransaction
+from linda_client._io.async_connection import AwaitingConnection
+from linda_client._io.async_transports import open_in_thread
+from linda_client._io.forks import notice_fork
+from linda_client._io.settings import make_settings
 from linda_client._shared import *  # noqa: F403
-from linda_client._steps import Awaiting, Opening
-from linda_client._streams import open_in_thread
-from linda_client._subscription import BaseSubscription
-from linda_client._transaction import BaseClaim, BaseHold, BaseTransaction
+from linda_client._sinks.client import SinkClient
 
 __all__ = ["Claim", "Client", "Handle", "Hold", "Space", "Subscription", "Transaction", "connect", "embedded"]
 __all__ += _shared.__all__
@@ -72,7 +71,7 @@ class Subscription(Awaiting, BaseSubscription):
         await self._connection.run(self._close(error))
 
 
-class Space(Awaiting, Events[Subscription], Reading, Claiming[Claim, Hold, AsyncIterator[Claim]], Evaluating[Handle]):
+class Space(Awaiting, BaseSpace[Claim, Hold, AsyncIterator[Claim], Handle, Subscription]):
     """A named collection of tuples on the server."""
 
     _Claim, _Hold, _Handle, _Subscription = Claim, Hold, Handle, Subscription
@@ -85,7 +84,7 @@ class Space(Awaiting, Events[Subscription], Reading, Claiming[Claim, Hold, Async
             loop.close()
 
 
-class Client(Awaiting, BaseClient[Space]):
+class Client(Awaiting, SinkClient[Space]):
     """A client of one server, for any number of tasks on one loop. Pickled or forked, it becomes a new client."""
 
     _Space = Space
@@ -125,7 +124,7 @@ def connect(
     transport: str = "websocket",
 ) -> Opening[Client]:
     """Like `linda_client.connect`, for `await` or `async with`."""
-    settings = settle(url, token, name, reconnect, grace, transport)
+    settings = make_settings(url, token, name, reconnect, grace, transport)
 
     async def connect() -> Client:
         connection = AwaitingConnection(settings)
@@ -143,7 +142,7 @@ def embedded(store: str | os.PathLike[str] = "memory") -> Opening[Client]:
     """Like `linda_client.embedded`, for `await` or `async with`. The server has a thread and a loop of its own."""
 
     async def embedded() -> Client:
-        from linda_client._embedded import Embedding
+        from linda_client._workers.embedded import Embedding
 
         embedding = await open_in_thread(lambda _: Embedding(store))
         try:

@@ -1,0 +1,120 @@
+"""What the sync and the asyncio client share: their identity, and what becomes of it in another process."""
+
+import os
+import threading
+import weakref
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self
+
+from linda.errors import InvalidRequest
+from linda.wire import protocol
+from linda.wire.names import check_space_name
+from linda_client._api.operation import Connection, Steps, operation
+from linda_client._api.transactions import BaseTransaction, SpaceT
+from linda_client._io.settings import Settings
+from linda_client._protocol.arguments import given, seconds
+from linda_client._protocol.call import Call
+
+if TYPE_CHECKING:
+    from linda_client._workers.embedded import Embedding
+    from linda_client._workers.pool import Evaluators
+
+_clients: "weakref.WeakSet[BaseClient[Any]]" = weakref.WeakSet()
+_connecting = threading.RLock()
+
+
+class BaseClient(Generic[SpaceT]):
+    _Space: Callable[..., SpaceT]
+    _inherited_owner: ClassVar[str | None] = None
+    """In an evaluator's process: the owner that it serves, so that evals made by its jobs are served too."""
+
+    def __init__(self, settings: Settings, connection: Connection | None = None) -> None:
+        self._settings = settings
+        self._embedding: Embedding | None = None
+        self._owner = self._inherited_owner or os.urandom(16).hex()  # a secret: it admits pickles to our evaluators
+        self._current: Connection | None = None
+        if connection is not None:
+            self._adopt(connection)
+        _clients.add(self)
+
+    @property
+    def url(self) -> str:
+        """Where the server is. Under `embedded()`, this lets other processes in."""
+        return self._settings.url
+
+    def space(self, name: str = "default") -> SpaceT:
+        """A space, which is made when it is first used."""
+        return self._make_space(name, None)
+
+    @operation
+    def spaces(self) -> Steps[list[str]]:
+        """The names of the server's spaces, sorted."""
+        return list((yield "spaces", {}))
+
+    @operation
+    def groups(self) -> Steps[list[list[str]]]:
+        """The causal groups, each as its spaces' names, sorted."""
+        return list((yield "list_groups", {}))
+
+    def __repr__(self) -> str:
+        return f"<Linda client of {self.url}>"
+
+    def __reduce__(self) -> tuple[type[Self], tuple[Settings]]:
+        return type(self), (self._settings,)
+
+    @property
+    def _connection(self) -> Connection:
+        """A client that was unpickled, or inherited by a fork, connects when it is first used."""
+        if self._current is None:
+            with _connecting:
+                if self._current is None:
+                    self._adopt(self._connect_later())
+        assert self._current is not None
+        return self._current
+
+    def _connect_later(self) -> Connection:
+        raise NotImplementedError
+
+    def _adopt(self, connection: Connection) -> None:
+        self._current = connection
+        weakref.finalize(self, setattr, connection, "unwanted", True).atexit = False
+
+    def _make_space(self, name: str, tx: BaseTransaction[SpaceT] | None) -> SpaceT:
+        return type(self)._Space(self, check_space_name(name), tx)
+
+    def _begin(self, lease: float | None) -> Call:
+        self._connection.require_open()
+        return Call("begin", given(lease=self._lease(lease)))
+
+    def _lease(self, lease: float | None) -> float | None:
+        """Plain HTTP has no connection whose end would show that the client has gone."""
+        if lease is not None and not seconds("lease", lease):
+            raise InvalidRequest(f"lease must be more than 0 seconds, and finite, not {lease!r}")
+        return seconds("lease", lease) or (protocol.SILENCE if self._settings.transport == "http" else None)
+
+    def _evaluators(self, n: int | None) -> "Evaluators":
+        from linda_client._workers.pool import Evaluators, Orders
+
+        return Evaluators(Orders(self._settings, owner=self._owner), n, self._embedding)
+
+    def _demand_evaluators(self) -> None:
+        if self._embedding is not None:
+            self._embedding.demand(self._evaluators)
+
+
+def live_connections() -> list[Connection]:
+    return [client._current for client in _clients if client._current is not None]
+
+
+def _after_fork() -> None:
+    global _connecting
+    _connecting = threading.RLock()
+    for client in _clients:
+        if client._current is not None and not client._current.closed:
+            client._current.forsake()
+            client._current = None
+        client._embedding = None
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)

@@ -1,0 +1,80 @@
+"""Sending events: `publish`, `request` and `advertise`."""
+
+import os
+from collections.abc import Iterable
+from typing import Any, TypeAlias
+
+from linda.errors import InvalidRequest, Timeout
+from linda.match.values.native import canonical_fields
+from linda.match.values.printing import show_tuple
+from linda_client._api.batches import pieces
+from linda_client._api.match import native_fields
+from linda_client._api.operation import Steps, operation
+from linda_client._api.queries import plain_tuple, unwrapped
+from linda_client._api.scope import Scope
+from linda_client._protocol.arguments import given, seconds
+
+_BURST = 1000  # events in one request: routing them cannot be done in steps, and subscribers drain meanwhile
+
+Address: TypeAlias = str | type
+"""A subscription's name, or a class of sinks."""
+
+
+class Publishing(Scope):
+    @operation
+    def publish(self, *fields: Any, to: Address | Iterable[Address] | None = None) -> Steps[None]:
+        """Notify subscribers, and store nothing. With `to`, only those of that name or those names."""
+        yield self._request("publish", self._event(fields, to))
+
+    @operation
+    def publish_many(
+        self, tuples: Iterable[Iterable[Any]], *, to: Address | Iterable[Address] | None = None
+    ) -> Steps[int]:
+        """`publish` for an iterable. Returns how many there were."""
+        addressed, published = _addressed(to), 0
+        for rows, _, _ in pieces(tuples, None, self._room_beside(addressed), self._limits):
+            for start in range(0, len(rows), _BURST if self._tx is None else len(rows) or 1):
+                burst = rows[start : start + _BURST] if self._tx is None else rows
+                yield self._request("publish", {"tuples": burst} | addressed)
+            published += len(rows)
+        return published
+
+    @operation
+    def request(
+        self, *fields: Any, to: Address | Iterable[Address] | None = None, timeout: float | None = None
+    ) -> Steps[Any]:
+        """Publish, and return the first answer: what a callback returns, or what a subscriber gives to `reply`."""
+        if self._tx is not None:
+            raise InvalidRequest("a request cannot be part of a transaction: nobody would hear it before the commit")
+        address, wait = os.urandom(16).hex(), seconds("timeout", timeout)
+        yield self._request("publish", self._event(fields, to) | {"reply": address})
+        found = yield "answer", {"space": self.name, "to": address, "timeout": wait}
+        if found is None:
+            asked = show_tuple(canonical_fields(unwrapped(fields)))
+            raise Timeout(f"no subscriber in {self.name!r} answered {asked:.200} within {timeout} s")
+        return native_fields(found[1][0][1], {})[2]
+
+    @operation
+    def advertise(self, declaration: str) -> Steps[None]:
+        """Declare an event class, such as "Seen(badge:int, sensor:int)". Tuples with its label must then fit it."""
+        yield from self._ask("advertise", **given(text=declaration))
+
+    @operation
+    def advertised(self) -> Steps[list[str]]:
+        """The space's event classes."""
+        return list((yield from self._ask("advertised")))
+
+    def _event(self, fields: tuple[Any, ...], to: Address | Iterable[Address] | None) -> dict[str, Any]:
+        return {"tuples": [plain_tuple(fields, self._limits)]} | _addressed(to)
+
+
+def address_of(target: Address) -> str:
+    """A class is known by its name alone, so that the publisher and the sink need not share a module."""
+    return f"class {target.__name__}" if isinstance(target, type) else target
+
+
+def _addressed(to: Address | Iterable[Address] | None) -> dict[str, Any]:
+    if to is None:
+        return {}
+    targets = to if isinstance(to, Iterable) and not isinstance(to, str | type) else [to]
+    return given(to=[address_of(target) for target in targets])

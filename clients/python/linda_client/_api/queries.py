@@ -1,0 +1,134 @@
+"""Turning the templates, guards and tuples that a caller gives into those of a request."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from functools import lru_cache
+from typing import Any, NamedTuple, TypeAlias
+
+from linda.errors import InvalidGuard, InvalidTemplate, InvalidValue
+from linda.limits import UNLIMITED, Limits
+from linda.match.template.formals import ANY, BoundTemplate, Formal, TextTemplate, spell
+from linda.match.template.notation import parse_template
+from linda.match.values.native import canonical, canonical_fields, needs_nothing
+from linda.wire import cbor
+from linda.wire.documents import copy_documents
+from linda.wire.rows import rows_in
+from linda_client._api.match import Match, matches_of
+from linda_client._api.patterns import Filter, Pattern
+from linda_client._protocol.arguments import Sealed
+
+Where: TypeAlias = str | Callable[..., Any] | Filter | None
+Params: TypeAlias = Mapping[str, Any] | None
+Template: TypeAlias = tuple[Any, ...] | TextTemplate
+
+_only_types = frozenset({type, Formal, type(ANY)}).issuperset
+
+
+def unwrapped(fields: tuple[Any, ...]) -> tuple[Any, ...]:
+    """A lone argument that is exactly a tuple, or a match, is the tuple or template itself."""
+    if len(fields) == 1 and (type(fields[0]) is tuple or isinstance(fields[0], Match)):
+        return tuple(fields[0])
+    return fields
+
+
+class Question(NamedTuple):
+    """A template or a pattern: as the client needs it to make matches, and as the server needs it."""
+
+    template: BoundTemplate | Pattern
+    wire: Any
+    sealed: dict[Any, Sealed] | None = None  # for one that is asked over and over: the requests that it has been in
+
+    def __str__(self) -> str:
+        if isinstance(self.template, Pattern):
+            return self.template.text
+        return f"{self.template.form.resolve(self.template.params)!s:.300}"
+
+    def args(self) -> dict[str, Any]:
+        return {"queries": [self.wire]} if type(self.template) is BoundTemplate else {"pattern": self.wire}
+
+    def matches(self, found: Any) -> list[Match]:
+        template, (_, rows, _, forms) = self.template, found
+        if isinstance(template, Pattern):
+            return [template.match(rows_in(rows), forms)]
+        if forms:
+            template = template._replace(form=parse_template(forms[0], template.params, UNLIMITED))
+        return matches_of(rows, template, shared=False)
+
+
+def query_of(fields: tuple[Any, ...], where: Where, params: Params, limits: Limits, patterns: bool = False) -> Question:
+    if len(fields) > 1:
+        if where is None and not params and type(fields[0]) is str and _only_types(map(type, fields[1:])):
+            return _labelled_query(fields, limits)
+    elif fields and isinstance(fields[0], Pattern):
+        if not patterns:
+            raise InvalidTemplate("a pattern goes with in_, rd, inp, rdp, claim, hold and subscribe; give a template")
+        return _question(fields[0], fields[0].text, where, params, limits)
+    spelled = spell(unwrapped(fields), limits)
+    return _question(spelled, spelled.form.text, where, params, limits)
+
+
+@lru_cache(256)
+def _labelled_query(fields: tuple[Any, ...], limits: Limits) -> Question:
+    """A label and formals: what a queue's consumers ask, over and over."""
+    spelled = spell(fields, limits)
+    return _question(spelled, spelled.form.text, None, None, limits)._replace(sealed={})
+
+
+def _question(template: BoundTemplate | Pattern, text: str, where: Where, params: Params, limits: Limits) -> Question:
+    values, guard = template.params, None
+    if where is not None or params:
+        guard, given = _guard(where, template)
+        values = _merged(values, {**given, **(params or {})}, limits)
+    if not cbor.is_flat((values.values(),)):
+        values = {name: cbor.pack(value) for name, value in values.items()}
+    return Question(template, [text, values, guard])
+
+
+def whole_query(option: str, template: Template, where: Where, params: Params, limits: Limits) -> Question:
+    """For an argument that is a whole template, and not one of its fields."""
+    if not isinstance(template, tuple | TextTemplate | Pattern):
+        example = '("job", int) or template("(\'job\', ?int)")'
+        raise InvalidTemplate(f"{option} takes a template, such as {example}, not {template!r:.80}")
+    return query_of((tuple(template) if isinstance(template, tuple) else template,), where, params, limits)
+
+
+def plain_tuple(fields: tuple[Any, ...], limits: Limits) -> list[Any] | cbor.Encoded:
+    if 0 < len(fields) <= limits.fields and needs_nothing(fields, limits):
+        return list(fields)
+    fields = unwrapped(fields)
+    if copies := nested_documents([fields], limits):
+        with suppress(InvalidValue):  # converting will say which field is at fault
+            return cbor.Encoded(cbor.dumps(copies[0]))
+    return list(cbor.pack_fields(canonical_fields(fields, limits)))
+
+
+def nested_documents(tuples: Sequence[Sequence[Any]], limits: Limits) -> list[list[Any]] | None:
+    """Copies of tuples that are not flat, yet need no converting. Their text is checked only by encoding it."""
+    fitting = all(tuples) and max(map(len, tuples)) <= limits.fields
+    return copy_documents(tuples, limits) if fitting and not cbor.is_flat(tuples) else None
+
+
+def _guard(where: Where, template: BoundTemplate | Pattern) -> tuple[Any, dict[str, Any]]:
+    if where is None or isinstance(where, str):
+        return where, {}
+    if isinstance(where, Filter):
+        return {where.language: where.text}, {}
+    if not callable(where):
+        raise InvalidGuard(f'where= takes text, such as "n > 0", or a lambda, not {where!r:.80}')
+    from linda.match.guard.lambdas import translate
+
+    return translate(where, template.names if isinstance(template, Pattern) else template.form.names)
+
+
+def _merged(own: dict[str, Any], more: dict[str, Any], limits: Limits) -> dict[str, Any]:
+    merged = dict(own)
+    for name, value in more.items():
+        if type(name) is not str:
+            raise InvalidGuard(f"the name of a parameter is a str, not {name!r}")
+        try:
+            merged[name] = canonical(value, limits)
+        except InvalidValue as error:
+            raise InvalidGuard(f"the parameter {name.lstrip('_')}: {error}") from None
+        if name in own and cbor.pack(own[name]) != cbor.pack(merged[name]):
+            raise InvalidGuard(f"the parameter {name} has one value in the template and another in params=")
+    return merged

@@ -1,0 +1,103 @@
+"""Beginning, listing and ending subscriptions. `subscription.py` has what is done with an open one."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, Generic, TypeVar
+
+from linda.errors import InvalidRequest, Overflow
+from linda.limits import UNLIMITED
+from linda.match.values.native import rebuild_objects
+from linda.wire import cbor
+from linda_client._api.decoding import Decoder
+from linda_client._api.match import Match
+from linda_client._api.operation import Steps, opening, operation
+from linda_client._api.patterns import Pattern
+from linda_client._api.queries import Params, Where, query_of
+from linda_client._api.scope import Scope
+from linda_client._api.subscription import CLOSED, BaseSubscription
+from linda_client._protocol.arguments import given, seconds
+
+SubscriptionT = TypeVar("SubscriptionT", bound=BaseSubscription)
+
+
+class Subscribing(Scope, Generic[SubscriptionT]):
+    _Subscription: type[SubscriptionT]
+
+    @opening
+    def subscribe(
+        self,
+        *fields: Any,
+        where: Where = None,
+        params: Params = None,
+        callback: Callable[[Match], Any] | None = None,
+        on: str | Iterable[str] = ("out",),
+        existing: bool = False,
+        name: str | None = None,
+        queue: str | None = None,
+        durable: str | None = None,
+        buffer: int = 10_000,
+        on_overflow: Callable[[Overflow], Any] | None = None,
+        priority: str | None = None,
+        by: str | None = None,
+        strict: bool = False,
+        within: float | None = None,
+        keep: int | None = None,
+    ) -> Steps[SubscriptionT]:
+        """Hear of the events that match a template or a pattern: by `next`, by a loop, or through `callback`."""
+        if not all(given is None or callable(given) for given in (callback, on_overflow)):
+            raise InvalidRequest("callback= and on_overflow= take functions")
+        options = subscription_options(on, existing, name, queue, durable, buffer, priority, by, strict, within, keep)
+        subscription = yield from self._subscribe(fields, where, params, options)
+        if callback is not None:
+            subscription._push_to(callback, on_overflow)
+        return subscription
+
+    @operation
+    def subscriptions(self) -> Steps[list[dict[str, Any]]]:
+        """The space's subscriptions, of every client, each with its `durable` name if it has one, and its `lag`."""
+        listed = yield from self._ask("subscriptions")
+        return [each | {"params": rebuild_objects(cbor.unpack(each["params"], UNLIMITED), {})} for each in listed]
+
+    @operation
+    def unsubscribe(self, durable: str) -> Steps[bool]:
+        """End a durable subscription, and drop its backlog. Returns whether there was one of that name."""
+        return bool((yield from self._ask("unsubscribe", **given(durable=durable))))
+
+    def _subscribe(
+        self, fields: tuple[Any, ...], where: Where, params: Params, options: dict[str, Any]
+    ) -> Steps[SubscriptionT]:
+        if self._tx is not None:
+            raise InvalidRequest("a subscription cannot be part of a transaction")
+        template, source, _ = query_of(fields, where, params, self._limits, patterns=True)
+        connection, decoder = self._connection, Decoder(template, source)
+        inbox = connection.protocol.inbox
+        feed = inbox.open(
+            {"space": self.name, "pattern" if isinstance(template, Pattern) else "query": source} | options
+        )
+        try:
+            decoder.confirm((yield "subscribe", feed.args))
+        except BaseException:
+            feed.inbox.close(feed, CLOSED)
+            if not connection.closed:
+                connection.post("unsubscribe", feed.request())
+            raise
+        feed.confirmed = True
+        return self._Subscription(self, feed, decoder)
+
+
+def subscription_options(
+    on: str | Iterable[str] = ("out",),
+    existing: bool = False,
+    name: str | None = None,
+    queue: str | None = None,
+    durable: str | None = None,
+    buffer: int = 10_000,
+    priority: str | None = None,
+    by: str | None = None,
+    strict: bool = False,
+    within: float | None = None,
+    keep: int | None = None,
+) -> dict[str, Any]:
+    kinds = list(on) if isinstance(on, Iterable) and not isinstance(on, str) else [on]
+    delivery = given(on=kinds, existing=existing, queue=queue, durable=durable, buffer=buffer, priority=priority)
+    matching = given(by=by, strict=strict, within=seconds("within", within), keep=keep)
+    return {"buffer": 10_000} | delivery | matching | given(names=None if name is None else [name])

@@ -1,0 +1,189 @@
+"""Taking tuples: `in_` and its variants, and `claim` and `hold`, which take in a transaction of their own."""
+
+from typing import Any, Generic, TypeVar
+
+from linda.errors import InvalidRequest
+from linda_client._api.match import Match
+from linda_client._api.operation import Steps, opening, operation
+from linda_client._api.queries import Params, Question, Template, Where, query_of, whole_query
+from linda_client._api.scope import Scope, no_match
+from linda_client._api.transactions import BaseClaim, BaseHold, own_transactions
+from linda_client._io.forks import notice_fork
+from linda_client._protocol.arguments import Sealed, given, most_attempts, seconds
+from linda_client._protocol.call import Call
+
+ClaimT = TypeVar("ClaimT", bound=BaseClaim[Any])
+HoldT = TypeVar("HoldT", bound=BaseHold[Any])
+LoopT = TypeVar("LoopT")
+TakenT = TypeVar("TakenT", bound=BaseClaim[Any] | BaseHold[Any])
+
+
+class Taking(Scope, Generic[ClaimT, HoldT, LoopT]):
+    _Claim: type[ClaimT]
+    _Hold: type[HoldT]
+
+    @operation
+    def in_(
+        self,
+        *fields: Any,
+        where: Where = None,
+        params: Params = None,
+        order_by: str | None = None,
+        timeout: float | None = None,
+    ) -> Steps[Match]:
+        """Take a match, waiting for one. Raises `Timeout`."""
+        return self._one("take", [query_of(fields, where, params, self._limits, True)], order_by, timeout)
+
+    @operation
+    def inp(
+        self, *fields: Any, where: Where = None, params: Params = None, order_by: str | None = None
+    ) -> Steps[Match | None]:
+        """Take a match, or return None if there is none."""
+        return self._one("take", [query_of(fields, where, params, self._limits, True)], order_by, 0, needed=False)
+
+    @operation
+    def in_any(
+        self,
+        *templates: Template,
+        where: Where = None,
+        params: Params = None,
+        order_by: str | None = None,
+        timeout: float | None = None,
+    ) -> Steps[Match]:
+        """Take the oldest match of any of the templates, waiting for one."""
+        queries = [whole_query("in_any", template, where, params, self._limits) for template in templates]
+        return self._one("take", queries, order_by, timeout)
+
+    @operation
+    def in_many(
+        self,
+        *fields: Any,
+        where: Where = None,
+        params: Params = None,
+        order_by: str | None = None,
+        limit: int | None = None,
+        timeout: float | None = 0,
+    ) -> Steps[list[Match]]:
+        """Take up to `limit` matches. Waits only while there are none, and returns [] at the timeout."""
+        options = given(order_by=order_by, timeout=seconds("timeout", timeout))
+        return self._many("take", query_of(fields, where, params, self._limits), limit, options)
+
+    @opening
+    def claim(
+        self,
+        *fields: Any,
+        where: Where = None,
+        params: Params = None,
+        order_by: str | None = None,
+        timeout: float | None = None,
+        lease: float | None = None,
+        attempts: int | None = 5,
+        backoff: float = 0,
+    ) -> Steps[ClaimT]:
+        """Take a match in a transaction of its own. If that fails, the tuple returns, up to `attempts` times."""
+        query, args = self._claim_args(fields, where, params, order_by, timeout, lease, attempts, backoff)
+        claim = yield from self._take(self._Claim, query, args)
+        assert claim is not None
+        return claim
+
+    @opening
+    def hold(
+        self,
+        *fields: Any,
+        where: Where = None,
+        params: Params = None,
+        order_by: str | None = None,
+        timeout: float | None = None,
+        lease: float | None = None,
+    ) -> Steps[HoldT]:
+        """Take a match for the length of a `with` block, and always put it back: a lock, a semaphore, a seat."""
+        query, args = self._claim_args(fields, where, params, order_by, timeout, lease, None, 0)
+        hold = yield from self._take(self._Hold, query, args | {"hold": True})
+        assert hold is not None
+        return hold
+
+    def claims(
+        self,
+        *fields: Any,
+        where: Where = None,
+        params: Params = None,
+        order_by: str | None = None,
+        timeout: float | None = None,
+        lease: float | None = None,
+        attempts: int | None = 5,
+        backoff: float = 0,
+        until_empty: bool = False,
+        until: Template | None = None,
+        on_error: str = "log",
+    ) -> LoopT:
+        """Claims, one after another. An exception in one is logged and the loop goes on, unless `on_error="raise"`.
+
+        With `until_empty` it ends when no match is left in any state; with `until`, when besides that tuple exists.
+        """
+        if on_error not in ("log", "raise"):
+            raise InvalidRequest(f'on_error must be "log" or "raise", not {on_error!r}')
+        query, args = self._claim_args(fields, where, params, order_by, timeout, lease, attempts, backoff)
+        args["until_empty"] = bool(until_empty)
+        if until is not None:
+            args["until"] = whole_query("until=", until, None, None, self._limits).wire
+        return self._loop(ClaimLoop(self, query, args, forgiving=on_error == "log"))
+
+    def _loop(self, loop: "ClaimLoop[ClaimT]") -> LoopT:
+        raise NotImplementedError
+
+    def _claim_args(
+        self,
+        fields: tuple[Any, ...],
+        where: Where,
+        params: Params,
+        order_by: str | None,
+        timeout: float | None,
+        lease: float | None,
+        attempts: int | None,
+        backoff: float,
+    ) -> tuple[Question, dict[str, Any]]:
+        if self._tx is not None:
+            raise InvalidRequest("a claim or a hold is a transaction of its own; inside another, use in_")
+        query = query_of(fields, where, params, self._limits, patterns=True)
+        times = given(timeout=seconds("timeout", timeout), backoff=seconds("backoff", backoff) or None)
+        options = given(order_by=order_by, attempts=most_attempts(attempts), lease=self._client._lease(lease))
+        return query, {"space": self.name} | query.args() | times | options
+
+    def _take(self, kind: type[TakenT], query: Question, args: dict[str, Any]) -> Steps[TakenT | None]:
+        """None is the end of a loop."""
+        call = Call("claim", args)
+        found = yield call
+        if found is None:
+            raise no_match(self.name, [query], args.get("timeout"))
+        if found is False:
+            return None
+        taken = kind(self._client, call)
+        (taken.match,) = query.matches(found)
+        return taken
+
+
+class ClaimLoop(Generic[ClaimT]):
+    """The state of a `claims` loop, which each client wraps in its own kind of generator."""
+
+    def __init__(self, space: Taking[ClaimT, Any, Any], query: Question, args: dict[str, Any], forgiving: bool) -> None:
+        self._space, self._query, self._args, self._forgiving = space, query, Sealed("claim", args), forgiving
+        self._last: ClaimT | None = None
+
+    def next(self) -> Any:
+        notice_fork()
+        return self._space._connection.run(self._next())
+
+    def close(self) -> None:
+        if self._last is not None and not self._last._was_entered:
+            self._last._let_go()
+
+    def _next(self) -> Steps[ClaimT | None]:
+        self.close()
+        space = self._space
+        args: dict[str, Any] = self._args
+        if (args["until_empty"] or "until" in args) and (aside := own_transactions(space._client)):
+            args = args | {"aside": aside}
+        self._last = yield from space._take(space._Claim, self._query, args)
+        if self._last is not None:
+            self._last._forgiving = self._forgiving
+        return self._last

@@ -1,0 +1,1 @@
+"""Running subscriptions' callbacks, in the order that their causal groups need."""

@@ -1,0 +1,1 @@
+"""Connections and their transports: all that touches a socket or waits for one."""

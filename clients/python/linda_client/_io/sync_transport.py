@@ -1,0 +1,96 @@
+"""A WebSocket for the sync client, which any thread may write to while another reads."""
+
+import select
+import socket
+import ssl
+import threading
+from contextlib import suppress
+
+from linda.wire.framing import READ_SIZE
+from linda_client._io.settings import CONNECT_TIMEOUT, Settings
+from linda_client._io.tcp import dial, shut_down
+from linda_client._io.websocket import Framing, tls_context
+
+_STUCK = 60.0  # seconds without room for one more byte, after which the other end is taken for dead
+_NOT_YET = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
+
+
+class SocketChannel:
+    def __init__(self, settings: Settings) -> None:
+        endpoint = settings.endpoint
+        self._framing = Framing(settings)
+        self._lock = threading.Lock()  # neither the framing nor TLS may be used by two threads at once
+        self._socket = dial(endpoint.host, endpoint.port, CONNECT_TIMEOUT)
+        try:
+            if endpoint.secure:
+                self._socket = tls_context().wrap_socket(self._socket, server_hostname=endpoint.host)
+            self._socket.sendall(self._framing.handshake())
+            while not self._framing.open:
+                self._framing.unwrap(self._socket.recv(READ_SIZE))
+        except BaseException:
+            self._socket.close()
+            raise
+        self._socket.setblocking(False)
+        self.wait = _Poll(self._socket, writing=False).wait
+
+    def has_room(self) -> bool:
+        return True
+
+    def send(self, frame: bytes) -> None:
+        with self._lock:
+            data = self._framing.wrap(frame)
+            sent = self._send_some(data)
+        while sent < len(data):
+            if not _Poll(self._socket, writing=True).wait(_STUCK):
+                raise TimeoutError("the server has stopped reading")
+            with self._lock:
+                sent += self._send_some(memoryview(data)[sent:])
+
+    def receive(self) -> list[bytes]:
+        with self._lock:
+            try:
+                return self._framing.unwrap(self._socket.recv(READ_SIZE))
+            except _NOT_YET:
+                return []
+
+    def close(self) -> None:
+        shut_down(self._socket)
+        self._socket.close()
+
+    def forsake(self) -> None:
+        self._socket.close()
+
+    def _send_some(self, data: bytes | memoryview) -> int:
+        try:
+            return self._socket.send(data)
+        except _NOT_YET:
+            return 0
+
+
+class _Poll:
+    """`select` fails on descriptors past 1023, and Windows has nothing else."""
+
+    def __init__(self, sock: socket.socket, writing: bool) -> None:
+        self._socket, self._writing = sock, writing
+        self._sets = ([], [sock], [sock]) if writing else ([sock], [], [])
+        self._poll = select.poll() if hasattr(select, "poll") else None
+        if sock.fileno() < 0:
+            raise ConnectionError("the connection was closed")
+        if self._poll is not None:
+            self._poll.register(sock, select.POLLOUT if writing else select.POLLIN)
+
+    def wait(self, timeout: float) -> bool:
+        if self._poll is not None:
+            try:
+                return bool(self._poll.poll(timeout * 1000))
+            except RuntimeError as error:
+                if str(error) != "concurrent poll() invocation":
+                    raise
+            # A signal handler has interrupted another wait on this object.
+            with suppress(ConnectionError):
+                return _Poll(self._socket, self._writing).wait(timeout)
+            return True
+        try:
+            return any(select.select(*self._sets, timeout))
+        except (ValueError, OSError):
+            return True  # closed meanwhile, which the next use reports

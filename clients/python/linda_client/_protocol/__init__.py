@@ -1,0 +1,1 @@
+"""The client's half of the protocol, without I/O or a clock."""

@@ -1,0 +1,1 @@
+"""Objects whose methods handle events, under guards that follow their fields."""
