@@ -4,7 +4,9 @@ import pickle
 import subprocess
 import sys
 from functools import reduce
+from pickletools import genops
 
+import cloudpickle
 import pytest
 
 import linda_client
@@ -29,8 +31,8 @@ RELEASED = {
 
 @pytest.mark.parametrize("public", RELEASED)
 def test_a_pickle_holds_the_released_name(public):
-    written = pickle.dumps(reduce(getattr, public.split("."), linda_client), protocol=4)
-    assert all(part.encode() in written for part in RELEASED[public].split(":"))
+    written = cloudpickle.dumps(reduce(getattr, public.split("."), linda_client))
+    assert [text for _, text, _ in genops(written) if isinstance(text, str)] == RELEASED[public].split(":")
 
 
 @pytest.mark.parametrize("name", ["linda_client._settings:Settings", "linda.match.formals:ANY", RELEASED["Space.in_"]])

@@ -8,6 +8,7 @@ import sys
 from importlib.machinery import ModuleSpec
 from types import ModuleType, SimpleNamespace
 
+from linda.match import formals
 from linda_client._api import match, patterns
 from linda_client._api.evals import BaseHandle
 from linda_client._api.space import BaseSpace
@@ -18,28 +19,29 @@ from linda_client._workers import jobs
 
 # The released module, the released class if these are methods, where they are now, and their names.
 _RELEASED = [
-    ("_active", "", jobs, "call expr Expression FunctionCall"),
-    ("_claiming", "Claiming", BaseSpace, "claim claims hold"),
-    ("_client", "BaseClient", SinkClient, "attach detach flush groups space spaces"),
-    ("_evaluating", "BaseHandle", BaseHandle, "cancel result"),
-    ("_evaluating", "Evaluating", BaseSpace, "eval evaluators handle"),
-    ("_events", "Events", BaseSpace, "advertise advertised publish publish_many request"),
-    ("_events", "Events", BaseSpace, "subscribe subscriptions unsubscribe"),
-    ("_match", "", match, "Match Meta _rebuild"),
-    ("_patterns", "", patterns, "Filter Pattern pattern selector siena _joined"),
-    ("_reading", "Reading", BaseSpace, "in_ in_any in_many inp rd rd_any rd_many rdp count wait_empty"),
-    ("_reading", "Reading", BaseSpace, "configure drop explain holders stats waiters"),
-    ("_settings", "", settings, "Settings"),
-    ("_sinks", "", sink, "Local Sink independent local on"),
-    ("_sinks", "Sink", sink.Sink, "next"),
-    ("_writing", "Writing", BaseSpace, "collect copy_collect forget out out_many"),
+    ("linda.match.formals", "", formals, "TextTemplate formal template _Any"),
+    ("linda_client._active", "", jobs, "call expr Expression FunctionCall"),
+    ("linda_client._claiming", "Claiming", BaseSpace, "claim claims hold"),
+    ("linda_client._client", "BaseClient", SinkClient, "attach detach flush groups space spaces"),
+    ("linda_client._evaluating", "BaseHandle", BaseHandle, "cancel result"),
+    ("linda_client._evaluating", "Evaluating", BaseSpace, "eval evaluators handle"),
+    ("linda_client._events", "Events", BaseSpace, "advertise advertised publish publish_many request"),
+    ("linda_client._events", "Events", BaseSpace, "subscribe subscriptions unsubscribe"),
+    ("linda_client._match", "", match, "Match Meta _rebuild"),
+    ("linda_client._patterns", "", patterns, "Filter Pattern pattern selector siena _joined"),
+    ("linda_client._reading", "Reading", BaseSpace, "in_ in_any in_many inp rd rd_any rd_many rdp count wait_empty"),
+    ("linda_client._reading", "Reading", BaseSpace, "configure drop explain holders stats waiters"),
+    ("linda_client._settings", "", settings, "Settings"),
+    ("linda_client._sinks", "", sink, "Local Sink independent local on"),
+    ("linda_client._sinks", "Sink", sink.Sink, "next"),
+    ("linda_client._writing", "Writing", BaseSpace, "collect copy_collect forget out out_many"),
 ]
 
 
 def keep_released_names() -> None:
     """Give each its released name, and make that name importable."""
-    for file, owner, home, names in _RELEASED:
-        module = sys.modules.setdefault(path := f"linda_client.{file}", ModuleType(path))
+    for path, owner, home, names in _RELEASED:
+        module = sys.modules.setdefault(path, ModuleType(path))
         module.__spec__ = module.__spec__ or ModuleSpec(path, None)
         holder = vars(module).setdefault(owner, SimpleNamespace()) if owner else module
         for name in names.split():

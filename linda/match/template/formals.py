@@ -268,7 +268,3 @@ def _not_a_type(hint: Any) -> InvalidTemplate:
     return InvalidTemplate(
         f"{hint!r} cannot be a formal: use a field's type, such as int, int | None, list[str] or a dataclass, or ANY"
     )
-
-
-for _public in (_Any, TextTemplate, formal, template):  # stored pickles and released workers know them by this name
-    _public.__module__ = "linda.match.formals"
