@@ -2,6 +2,7 @@
 
 import pytest
 
+from linda_shell.files.formats import BadLine
 from linda_shell.files.text import TextFile
 from linda_shell.output import Output
 
@@ -30,6 +31,20 @@ def test_windows_1252_is_read_with_a_warning(tmp_path, capsys):
         assert ("read as Windows-1252" in capsys.readouterr().err) != text.isascii()
 
 
-def test_damaged_utf_8_is_read_as_windows_1252_with_a_warning(tmp_path, capsys):
-    assert read(tmp_path, "é,".encode() + b"\xff") == "Ã©,ÿ"
-    assert "read as Windows-1252" in capsys.readouterr().err
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        ("é\n".encode() + b"\xff", "UTF-8 (line 2: byte 0xff, invalid start byte)"),
+        ("a\n\né".encode("utf-8-sig")[:-1], "UTF-8 (line 3: byte 0xc3, unexpected end of data)"),
+        ("\ufeffa\nb".encode("utf-16-le")[:-1], "UTF-16 (line 2: byte 0x62, truncated data)"),
+    ],
+)
+def test_a_damaged_file_is_read_with_a_warning_that_says_where(tmp_path, capsys, data, cause):
+    assert read(tmp_path, data) == data.decode("cp1252")
+    assert f"is damaged or is not {cause}, so it is read as Windows-1252" in capsys.readouterr().err
+
+
+def test_a_file_that_no_encoding_fits_is_refused_at_its_line(tmp_path, caplog):
+    with pytest.raises(BadLine, match="line 2: this is not utf-8"):
+        read(tmp_path, "Á\n".encode() + b"\xff")  # Windows-1252 lacks the second byte of Á
+    assert not caplog.records

@@ -1,6 +1,7 @@
 """A file as lines of text, which can be read any number of times."""
 
 import json
+import logging
 import re
 from collections.abc import Callable, Generator
 from functools import partial
@@ -45,16 +46,29 @@ class TextFile:
         data = self._path.read_bytes()
         if data.startswith(_WORKBOOKS):
             raise InvalidStatement("this is a workbook or an archive, not text; save it as CSV")
-        found = UnicodeDammit(data, user_encodings=[json.detect_encoding(data), "Windows-1252"]).original_encoding
-        encoding = found or "utf-8"  # an empty file has none
+        logging.getLogger("bs4.dammit").disabled = True  # it tells of replacing bytes, in a text that is not used
+        unicode = json.detect_encoding(data)  # by the byte order mark, or the zeros of UTF-16 and UTF-32
+        found = UnicodeDammit(data, user_encodings=[unicode, "Windows-1252"])
+        encoding = found.original_encoding or "utf-8"  # an empty file has none
         if not encoding.startswith("utf"):
-            remedy = 'if letters come out wrong, name another, as in `encoding "cp1250"`'
-            doubt = f"{self._path} is not UTF-8, so it is read as {encoding.capitalize()}"
+            doubt = f"{self._path} {_fault(data, unicode)}, so it is read as {encoding.capitalize()}"
+            remedy = 'if letters come out wrong, mend the file or name its encoding, as in `encoding "cp1250"`'
             self._output.complain("warning", f"{doubt}; {remedy}")
         return encoding
 
     def _undecodable(self, number: int) -> BadLine:
         return BadLine(number, f'this is not {self._encoding}; name the encoding, as in `encoding "cp1250"`')
+
+
+def _fault(data: bytes, unicode: str) -> str:
+    """Where a file stops being Unicode. It may be damaged there, or have been in another encoding all along."""
+    name = unicode.upper().removesuffix("-SIG")
+    try:
+        data.decode(unicode)
+    except UnicodeDecodeError as error:
+        line = error.object[: error.start].decode(error.encoding).count("\n") + 1
+        return f"is damaged or is not {name} (line {line}: byte {error.object[error.start]:#04x}, {error.reason})"
+    return f"is not {name}"
 
 
 def _known(encoding: str) -> str:
