@@ -14,8 +14,8 @@ from itertools import groupby, product
 from typing import NamedTuple
 
 from linda.analysis.uses import Kind, Use
+from linda.analysis.valueflow.expressions import Act
 from linda.analysis.valueflow.flow import Flow
-from linda.analysis.valueflow.lookup import Act
 from linda.analysis.valueflow.scopes import Scope
 from linda.analysis.valueflow.values import ANYWHERE, texts
 

@@ -10,8 +10,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, groupby, islice
 from typing import NamedTuple
 
-from linda.analysis.fields import REST, Field, argument, source_of
-from linda.analysis.uses import Use, Uses
+from linda.analysis.uses import REST, Field, Use, Uses, argument, source_of
 from linda.analysis.valueflow import library
 from linda.analysis.valueflow.files import Script
 from linda.analysis.valueflow.flow import Flow

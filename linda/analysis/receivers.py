@@ -4,14 +4,13 @@ import ast
 from functools import partial
 
 from linda.analysis import sharing
-from linda.analysis.fields import argument
 from linda.analysis.guards.static import GuardReport, describe
 from linda.analysis.sharing import Callee, Resolver, Verdict
 from linda.analysis.sharing.library import LOGGING, WRITING
-from linda.analysis.uses import Use
+from linda.analysis.uses import Use, argument
 from linda.analysis.valueflow import library
+from linda.analysis.valueflow.expressions import decorations
 from linda.analysis.valueflow.flow import Flow
-from linda.analysis.valueflow.lookup import decorations
 from linda.analysis.valueflow.scopes import FUNCTIONS, Block, Scope, Step
 from linda.analysis.valueflow.values import Defined, Foreign, Space, Typed
 

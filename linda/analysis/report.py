@@ -9,10 +9,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from linda.analysis.causality import hints_in, infer
-from linda.analysis.fields import Field
 from linda.analysis.findings import Checks, Finding, mismatches, refusal
 from linda.analysis.receivers import Receivers
-from linda.analysis.uses import Use, Uses
+from linda.analysis.uses import Field, Use, Uses
 from linda.analysis.valueflow import library
 from linda.analysis.valueflow.files import Script, Unreadable
 from linda.analysis.valueflow.flow import Flow

@@ -1,9 +1,12 @@
-"""A server's life: open the store, listen, and stop in stages."""
+"""A server's life: open the store, listen, and stop in stages. It may run on a thread in someone else's process."""
 
+import asyncio
 import errno
 import os
 import ssl
+import threading
 from collections.abc import AsyncIterator
+from concurrent.futures import Future
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -14,12 +17,12 @@ from linda.errors import InvalidRequest, Unauthorized, Unavailable
 from linda.limits import DEFAULT_LIMITS, Limits
 from linda.server.cluster import NODE, advertised, clustered, serve_cluster
 from linda.server.context import HUB, problems
-from linda.server.http import dashboard, groups
+from linda.server.http import dashboard
 from linda.server.http.auth import Auth, Guests
 from linda.server.http.forwarding import forward_browsers
 from linda.server.http.metrics import serve_metrics
 from linda.server.http.openapi import serve_openapi
-from linda.server.http.rest import serve_action
+from linda.server.http.rest import list_groups, merge_groups, serve_action, split_group
 from linda.server.http.sse import serve_events
 from linda.server.hub import Hub
 from linda.server.transports.local import OUT_OF_SERVICE
@@ -94,9 +97,9 @@ def _application(hub: Hub, auth: Auth, guests: Guests) -> web.Application:
     app.router.add_get(protocol.PATH, serve_websocket)
     app.router.add_post(protocol.TUNNEL_PATH + r"/{tunnel:\w{16,64}}/{number:[0-9]{1,18}}", serve_tunnel)
     app.router.add_post("/v1/spaces/{space}/{action}", serve_action)
-    app.router.add_get("/v1/groups", groups.list_groups)
-    app.router.add_post("/v1/groups", groups.merge_groups)
-    app.router.add_post("/v1/groups/split", groups.split_group)
+    app.router.add_get("/v1/groups", list_groups)
+    app.router.add_post("/v1/groups", merge_groups)
+    app.router.add_post("/v1/groups/split", split_group)
     app.router.add_get("/v1/spaces/{space}/events", serve_events, allow_head=False)
     app.router.add_get("/v1/openapi.json", serve_openapi)
     app.router.add_get("/metrics", serve_metrics)
@@ -139,3 +142,34 @@ async def _listen(runner: web.AppRunner, options: Options, tls: ssl.SSLContext |
             cause = os.strerror(number) if number > 0 else str(error)
         raise Unavailable(f"cannot listen on {host}:{options.port}: {cause}") from None
     return f"{'https' if tls else 'http'}://{host}:{runner.addresses[0][1]}"
+
+
+class ServerThread:
+    def __init__(self, store: str) -> None:
+        self._ready: Future[str] = Future()
+        self._thread = threading.Thread(target=self._run, args=[store], name="linda-server", daemon=True)
+        self._thread.start()
+        self.url = self._ready.result()
+
+    def stop(self) -> None:
+        if self._thread.is_alive():
+            self._loop.call_soon_threadsafe(self._stopped.cancel)
+            self._thread.join()
+
+    def _run(self, store: str) -> None:
+        try:
+            with asyncio.Runner(loop_factory=asyncio.SelectorEventLoop) as runner:
+                runner.run(self._serve(Options(port=0, store=store)))
+        except Exception as error:
+            if self._ready.done():
+                raise
+            self._ready.set_exception(error)
+
+    async def _serve(self, options: Options) -> None:
+        self._loop = asyncio.get_running_loop()
+        self._stopped = self._loop.create_future()
+        async with serving(options) as server:
+            self._ready.set_result(server.url)
+            await asyncio.wait([self._stopped, server.hub.crashed], return_when=asyncio.FIRST_COMPLETED)
+            if server.hub.crashed.done():
+                server.hub.crashed.result()

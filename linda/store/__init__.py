@@ -4,9 +4,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from linda.errors import StoreError
-from linda.store.memory import MemoryStore
 from linda.store.sqlite import store as sqlite
-from linda.store.store import Store
+from linda.store.store import MemoryStore, Store
 from linda.store.tokens import Keyring
 
 if TYPE_CHECKING:

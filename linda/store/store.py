@@ -1,5 +1,6 @@
 """What the server needs of a store: one durable map from (scope, kind, key) to plain data."""
 
+import secrets
 from typing import Protocol
 
 from linda.engine.recovery import Records
@@ -40,3 +41,22 @@ class Store(Protocol):
 def check_format(found: int, store: str) -> None:
     if found > FORMAT:
         raise StoreError(f"the store {store} has format {found}, and this Linda reads up to {FORMAT}; upgrade Linda")
+
+
+class MemoryStore:
+    """The store that keeps nothing: the engine's memory is all there is."""
+
+    def __init__(self) -> None:
+        self.id = f"memory-{secrets.token_hex(8)}"
+
+    async def load(self) -> None:
+        return None
+
+    async def commit(self, changes: Changes) -> None:
+        raise AssertionError("an engine that was given no records journals nothing")
+
+    async def tokens(self) -> list[Token]:
+        return []
+
+    async def close(self) -> None:
+        pass

@@ -6,7 +6,7 @@ import pytest
 
 from linda.engine import presence
 from linda.engine.handlers import HANDLERS
-from linda.server.embedded import ServerThread
+from linda.server.server import ServerThread
 from linda.server.transports import websocket
 from linda.server.transports.keepalive import watch_host
 from linda.wire.messages import Begin, Claim

@@ -1,5 +1,5 @@
 import { Pool } from "./pool.js";
-import { hex } from "./decoding.js";
+import { hex } from "./cbor.js";
 import { LindaError, checkSeconds, refuseUnknown } from "./errors.js";
 import { Session } from "./session.js";
 import { addressesIn, environment } from "./socket.js";

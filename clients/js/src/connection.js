@@ -8,8 +8,7 @@
  * `outgoing` gives. Times are seconds.
  */
 
-import { decode } from "./decoding.js";
-import { encode } from "./encoding.js";
+import { decode, encode } from "./cbor.js";
 import { LindaError } from "./errors.js";
 import { local, remembered, waits } from "./facts.js";
 import { Call } from "./session.js";

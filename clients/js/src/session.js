@@ -5,8 +5,7 @@
  * exactly one of those happens.
  */
 
-import { decode } from "./decoding.js";
-import { encode } from "./encoding.js";
+import { decode, encode } from "./cbor.js";
 import { checkSeconds } from "./errors.js";
 
 /** @import { Feed } from "./feed.js" */

@@ -1,7 +1,6 @@
 /** A space outside any transaction: the tuple operations, and what only such a space can do. */
 
-import { decode } from "./decoding.js";
-import { encode } from "./encoding.js";
+import { decode, encode } from "./cbor.js";
 import { refuseUnknown } from "./errors.js";
 import { Feed } from "./feed.js";
 import { Operations, timedOut, wireOf } from "./operations.js";

@@ -1,7 +1,6 @@
 /** A client's place in one server's stream of events, and what it has yet to report there. No I/O. */
 
-import { decode } from "./decoding.js";
-import { encode } from "./encoding.js";
+import { decode, encode } from "./cbor.js";
 import { LindaError } from "./errors.js";
 import { rowsOf } from "./templates.js";
 

@@ -1,7 +1,6 @@
 /** The consuming end of a subscription. */
 
-import { decode } from "./decoding.js";
-import { encode } from "./encoding.js";
+import { decode, encode } from "./cbor.js";
 import { LindaError, Overflow, checkSeconds, refuseUnknown } from "./errors.js";
 import { timedOut } from "./operations.js";
 import { describe } from "./transaction.js";

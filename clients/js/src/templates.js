@@ -1,6 +1,6 @@
 /** Templates as the server's notation, and its rows as matches. Actuals go as parameters, so a string is never notation. */
 
-import { chunks } from "./decoding.js";
+import { chunks } from "./cbor.js";
 import { LindaError } from "./errors.js";
 import { Tuple, isPlainObject } from "./values.js";
 

@@ -4,10 +4,9 @@ import ast
 from abc import ABC, abstractmethod
 
 from linda.analysis.sharing import library, operations
-from linda.analysis.sharing.heap import FOREIGN, INERT, NOTHING, Heap, Value, contents, members, union
+from linda.analysis.sharing.heap import FOREIGN, INERT, NOTHING, Frame, Heap, Value, contents, members, union
 from linda.analysis.sharing.operations import Call
 from linda.analysis.sharing.terms import Callee, Function, Unproven
-from linda.analysis.sharing.variables import Frame
 
 Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
 

@@ -19,11 +19,10 @@ from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 from linda.analysis.sharing import library
+from linda.analysis.sharing.flow import Arguments, named_arguments, of_handler
+from linda.analysis.sharing.heap import Names
 from linda.analysis.sharing.outlets import outlet, outlet_of_space
-from linda.analysis.sharing.proofs import Arguments, named_arguments, of_handler
-from linda.analysis.sharing.shapes import Shape
-from linda.analysis.sharing.terms import Callee, Function, Verdict
-from linda.analysis.sharing.variables import Names
+from linda.analysis.sharing.terms import Callee, Function, Shape, Verdict
 
 
 class Source:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import Any
 
-from linda.analysis.sharing.shapes import ARRAY, IMMUTABLE, Kind, Shape
+from linda.analysis.sharing.terms import ARRAY, IMMUTABLE, Kind, Shape
 from linda.match.values.canonical import SCALARS, Array, Record
 from linda.match.values.native import field_names
 

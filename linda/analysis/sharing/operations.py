@@ -24,8 +24,7 @@ from linda.analysis.sharing.heap import (
     views,
     without_arrays,
 )
-from linda.analysis.sharing.shapes import Shape
-from linda.analysis.sharing.terms import Unproven
+from linda.analysis.sharing.terms import Shape, Unproven
 
 _MERGING = ast.Add, ast.BitOr, ast.BitAnd, ast.BitXor, ast.Sub
 

@@ -12,8 +12,7 @@ from typing import Any, NamedTuple, TypeAlias
 from linda.limits import Limits
 from linda.match.guard import tree
 from linda.match.guard.budget import BYTES_PER_UNIT, NODES_PER_UNIT, Budget, OverBudget, Unknown
-from linda.match.guard.constructors import display
-from linda.match.guard.functions import FUNCTIONS
+from linda.match.guard.functions import FUNCTIONS, display
 from linda.match.guard.operators import (
     COLLECTIONS,
     RELATIONS,

@@ -13,11 +13,10 @@ from typing import Any, NamedTuple, TypeAlias
 from linda.errors import InvalidGuard, LimitExceeded
 from linda.limits import Limits
 from linda.match.guard.budget import UNITS
-from linda.match.join.choosing import Choosing, Key, enough, stages
 from linda.match.join.entries import BARRED, NUMBER, Entry, after, number_of
-from linda.match.join.narrowing import Effort, Narrowing, TooLong
 from linda.match.join.pattern import Part, Pattern
 from linda.match.join.plan import Field, Member
+from linda.match.join.solver import Choosing, Effort, Key, Narrowing, TooLong, enough, stages
 from linda.match.query import Query, make_query
 from linda.match.row import Event
 from linda.match.template.form import Form

@@ -15,11 +15,10 @@ from typing import NamedTuple
 
 from linda.errors import InvalidRequest
 from linda.match.guard.ranges import MISSING, reach
-from linda.match.join.choosing import Choosing, Stage, enough, stages
 from linda.match.join.entries import EVENT, NUMBER, TURN, Entry, number_of
-from linda.match.join.narrowing import Effort, Narrowing
 from linda.match.join.pattern import Part, Pattern
 from linda.match.join.plan import Member, Plan
+from linda.match.join.solver import Choosing, Effort, Narrowing, Stage, enough, stages
 from linda.match.row import Event
 from linda.match.template.form import Path
 from linda.match.values.canonical import key, weigh

@@ -8,7 +8,6 @@ own origin, so it offers a link.
 """
 
 import asyncio
-import secrets
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import cache, partial
@@ -20,13 +19,17 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from linda.engine.surveying import LISTED
-from linda.errors import InvalidRequest, LindaError, Unavailable
+from linda.errors import InvalidRequest, LindaError
 from linda.limits import UNLIMITED
 from linda.match.values.printing import glimpse
 from linda.server.cluster import NODE
 from linda.server.context import GRANT, HUB, read_body
-from linda.server.transports.keepalive import watch_host
-from linda.server.transports.local import FIRST_FREE_ID, OUT_OF_SERVICE, Disconnected, LocalSession, LocalTransport
+from linda.server.transports.local import (
+    Disconnected,
+    LocalSession,
+    LocalTransport,
+    subscribed,
+)
 from linda.wire import cbor, json, protocol
 from linda.wire.clipping import clip, clip_tuple
 
@@ -180,21 +183,12 @@ async def _serve_tail(request: web.Request) -> web.StreamResponse:
     if not (await _ask("survey", request, {"space": space}))["exists"]:  # subscribing would list it
         raise InvalidRequest(f"there is no space {space!r} to follow yet")
     terms = {"space": space, "id": _SUBSCRIPTION, "query": query, "on": ["out", "in", "expire"], "buffer": _TAIL_BUFFER}
-    transport, response = LocalTransport(request), web.StreamResponse(headers=_TAIL_HEADERS)
-    try:
-        await transport.greet(secrets.token_hex(16), grace=0, keep=0)
-        transport.send(FIRST_FREE_ID, "subscribe", terms)
-        await transport.reply()
-        watch_host(request)
+    response = web.StreamResponse(headers=_TAIL_HEADERS)
+    async with subscribed(request, terms) as (transport, _):
         with suppress(Disconnected, ConnectionError, LindaError):
             await response.prepare(request)
             await _relay(transport, response)
-        return response
-    except Disconnected:
-        raise Unavailable(OUT_OF_SERVICE) from None
-    finally:
-        transport.tell("bye")
-        transport.close()
+    return response
 
 
 async def _relay(transport: LocalTransport, response: web.StreamResponse) -> None:

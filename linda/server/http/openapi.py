@@ -12,9 +12,9 @@ from aiohttp import web
 
 from linda import __version__
 from linda.server.context import CBOR, JSON
-from linda.server.http import groups, sse
+from linda.server.http import sse
 from linda.server.http.auth import is_public
-from linda.server.http.rest import ACTIONS, Action, serve_action
+from linda.server.http.rest import ACTIONS, Action, list_groups, merge_groups, serve_action, split_group
 from linda.server.transports.tunnel import serve_tunnel
 from linda.server.transports.websocket import serve_websocket
 
@@ -140,9 +140,9 @@ _DETAILS: dict[Any, Operation] = {
         {200: _answer("Server-sent events.", {"text/event-stream": TEXT})},
         query=sse.PARAMETERS,
     ),
-    groups.list_groups: Operation("List the causal groups.", _GROUPS),
-    groups.merge_groups: Operation("Merge causal groups, and prepare indexes.", _GROUPS, {JSON: _MERGE}),
-    groups.split_group: Operation("Set spaces apart from their groups.", _GROUPS, {JSON: record(spaces=_SPACES)}),
+    list_groups: Operation("List the causal groups.", _GROUPS),
+    merge_groups: Operation("Merge causal groups, and prepare indexes.", _GROUPS, {JSON: _MERGE}),
+    split_group: Operation("Set spaces apart from their groups.", _GROUPS, {JSON: record(spaces=_SPACES)}),
 }
 
 

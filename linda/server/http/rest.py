@@ -1,6 +1,8 @@
 """The routes for curl and for languages without a client: `POST /v1/spaces/{space}/{action}`.
 
 Each action is a translation to one request of the framed protocol, and back.
+
+The routes for causal groups are here too. `linda analyze --apply` and `linda groups` use them.
 """
 
 import hashlib
@@ -14,11 +16,13 @@ from linda.errors import InvalidRequest
 from linda.limits import UNLIMITED, Limits
 from linda.match.template.form import Form
 from linda.match.template.notation import parse_template, parse_tuple
-from linda.server.context import CBOR, HUB, JSON, read_body
+from linda.server.context import CBOR, GRANT, HUB, JSON, read_body
 from linda.server.transports.keepalive import watch_host
 from linda.server.transports.local import FIRST_FREE_ID, Identity, LocalSession
 from linda.wire import cbor, json
+from linda.wire.names import check_space_name
 from linda.wire.protocol import KEYED
+from linda.wire.rights import Right
 
 Body = dict[str, Any]
 """A request's or an answer's members, as canonical values."""
@@ -188,3 +192,42 @@ def _encode(request: web.Request, answer: Body) -> web.Response:
     if codec is cbor:
         return web.Response(body=cbor.dumps(members), content_type=CBOR)
     return web.Response(text=json.dumps(members) + "\n", content_type=JSON)
+
+
+async def list_groups(request: web.Request) -> web.Response:
+    return web.json_response({"groups": await _ask(request, "list_groups", {})})
+
+
+async def merge_groups(request: web.Request) -> web.Response:
+    body = await _members(request, "merge", "indexes")
+    indexes = body.get("indexes", [])
+    if type(indexes) is not list or not all(map(_is_index, indexes)):
+        raise InvalidRequest('indexes is a list of {"space": ..., "template": ...}')
+    for index in indexes:  # first, since a refusal would not undo the merge
+        request[GRANT].require(Right.ADMIN, check_space_name(index["space"]))
+        parse_template(index["template"], (), request.app[HUB].limits)
+    await _ask(request, "merge", {"groups": body.get("merge", [])})
+    for index in indexes:
+        await _ask(request, "merge", {"groups": [[index["space"]]]})  # in a cluster, this brings the space here
+        await _ask(request, "prepare", index)
+    return await list_groups(request)
+
+
+async def split_group(request: web.Request) -> web.Response:
+    await _ask(request, "split", await _members(request, "spaces"))
+    return await list_groups(request)
+
+
+def _is_index(index: Any) -> bool:
+    return type(index) is dict and {name: type(text) for name, text in index.items()} == {"space": str, "template": str}
+
+
+async def _members(request: web.Request, *names: str) -> dict[str, Any]:
+    body = json.loads(await read_body(request), request.app[HUB].limits)
+    if type(body) is not dict or not body.keys() <= set(names):
+        raise InvalidRequest(f"the body is a JSON object with {' and '.join(names)}")
+    return body
+
+
+async def _ask(request: web.Request, op: str, args: dict[str, Any]) -> Any:
+    return await LocalSession(request).ask(op, args)

@@ -8,21 +8,19 @@ The subscription ends with the response. A browser that reconnects says so in `L
 
 import asyncio
 import re
-import secrets
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
 from aiohttp import web
 
-from linda.errors import InvalidRequest, Unavailable
+from linda.errors import InvalidRequest
 from linda.limits import KIB, UNLIMITED, Limits
 from linda.match.template.form import Form
 from linda.match.template.notation import parse_template
 from linda.server.context import HUB
 from linda.server.http.rest import Body, match_of, query_in, read_member
-from linda.server.transports.keepalive import watch_host
-from linda.server.transports.local import FIRST_FREE_ID, OUT_OF_SERVICE, Disconnected, LocalTransport
+from linda.server.transports.local import Disconnected, LocalTransport, subscribed
 from linda.wire import json, protocol
 
 _GUARDS = ("where", "selector", "siena")
@@ -39,19 +37,14 @@ async def serve_events(request: web.Request) -> web.StreamResponse:
     hub, given = request.app[HUB], _parameters(request)
     asked = _question(given, hub.limits)
     args = {"space": request.match_info["space"], "id": _SUBSCRIPTION, "query": query_in(asked), **_options(given)}
-    transport = LocalTransport(request)
-    try:
-        text = await _subscribe(transport, args)
-        response = web.StreamResponse(headers=_HEADERS)
-        watch_host(request)
+    response = web.StreamResponse(headers=_HEADERS)
+    async with subscribed(request, args) as (transport, forms):
+        text = forms[0]  # the template, as an advertised class may have filled it in
         with suppress(Disconnected, ConnectionError):
             await response.prepare(request)
             await response.write((_OPENING + (_gap(None) if "Last-Event-ID" in request.headers else "")).encode())
             await _Relay(transport, response, parse_template(text, asked["params"] or {}, UNLIMITED)).run()
-        return response
-    finally:
-        transport.tell("bye")
-        transport.close()
+    return response
 
 
 def _parameters(request: web.Request) -> dict[str, str]:
@@ -87,17 +80,6 @@ def _options(given: dict[str, str]) -> dict[str, Any]:
         "buffer": int(buffer) if buffer and re.fullmatch("[0-9]{1,18}", buffer) else buffer,
         "by": given.get("by"),
     }
-
-
-async def _subscribe(transport: LocalTransport, args: dict[str, Any]) -> str:
-    """Returns the template, as an advertised class may have filled it in."""
-    try:
-        await transport.greet(secrets.token_hex(16), grace=0, keep=0)
-        transport.send(FIRST_FREE_ID, "subscribe", args)
-        _, forms = await transport.reply()
-    except Disconnected:
-        raise Unavailable(OUT_OF_SERVICE) from None
-    return str(forms[0])
 
 
 class _Relay:

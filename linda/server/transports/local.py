@@ -6,6 +6,8 @@ makes a repeat safe.
 
 import asyncio
 import secrets
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from itertools import count
 from typing import Any, NamedTuple
 
@@ -14,6 +16,7 @@ from yarl import URL
 
 from linda.errors import InvalidRequest, Unavailable, error_from
 from linda.server.context import GRANT, HUB, Logged
+from linda.server.transports.keepalive import watch_host
 from linda.wire import cbor, protocol
 
 _KEY_LIFE = 3600.0
@@ -77,6 +80,23 @@ class LocalTransport:
 
     def close(self) -> None:
         self._hub.disconnect(self._link)
+
+
+@asynccontextmanager
+async def subscribed(request: web.Request, args: dict[str, Any]) -> AsyncIterator[tuple[LocalTransport, Any]]:
+    """A client with one subscription, which leaves nothing behind. Yields its transport and the engine's answer."""
+    transport = LocalTransport(request)
+    try:
+        await transport.greet(secrets.token_hex(16), grace=0, keep=0)
+        transport.send(FIRST_FREE_ID, "subscribe", args)
+        _, answer = await transport.reply()
+        watch_host(request)
+        yield transport, answer
+    except Disconnected:
+        raise Unavailable(OUT_OF_SERVICE) from None
+    finally:
+        transport.tell("bye")
+        transport.close()
 
 
 class LocalSession:

@@ -15,7 +15,7 @@ import numpy
 from linda.analysis.sharing import Field, shape_of
 from linda.analysis.sharing.live import Proof, Receiver
 from linda.analysis.sharing.observed import observe
-from linda.analysis.sharing.shapes import event_shape
+from linda.analysis.sharing.terms import event_shape
 
 PRELUDE = """\
 import copy, dataclasses, json, math

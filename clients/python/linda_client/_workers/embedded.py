@@ -5,7 +5,7 @@ import os
 import threading
 from collections.abc import Callable
 
-from linda.server.embedded import ServerThread
+from linda.server.server import ServerThread
 from linda_client._workers.pool import Evaluators
 
 
