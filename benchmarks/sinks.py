@@ -134,7 +134,7 @@ class Traffic:
         self._road, self._seconds = Road(in_place, stage), stage.effort.seconds
         self._mover = self._road.followers[0]
         self._spurious = 0
-        inbox: Any = self._road.client._connection.protocol.inbox
+        inbox: Any = self._road.client._connection.session.inbox
         inbox._deliver = partial(self._count, inbox._deliver)
 
     def measure(self, figure: str) -> float:

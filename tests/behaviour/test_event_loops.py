@@ -65,7 +65,7 @@ async def test_a_first_call_that_is_cancelled_leaves_a_copied_client_working(ser
 
 async def test_calls_that_are_cancelled_behind_a_slow_request_cost_no_round_trips(server, name):
     async with aio.connect(server.url, transport="http") as client:
-        ts, channel = client.space(name), client._connection._stream._channel
+        ts, channel = client.space(name), client._connection._transport._tunnel
         post, passable, posts = channel._post, threading.Event(), []
 
         def slow_post(line, number, frame):

@@ -36,7 +36,7 @@ def test_a_client_waits_reconnects_and_closes_quietly(server, name, transport, s
         print(waits[0].wait())
         while not client._connection._reader:
             eventlet.sleep(0.01)
-        client._connection._drop(client._connection._channel)  # as the keeper does to a connection that is silent
+        client._connection._drop(client._connection._transport)  # as the keeper does to a connection that is silent
         ts.count("a")
         client.close()
         print(waits[1].wait())

@@ -20,7 +20,7 @@ WAITER = """
 
     def interrupt_the_wait():
         # The signal goes from inside the reader's wait, where no lock is held.
-        channel = client._connection._channel
+        channel = client._connection._transport
         wait = channel.wait
 
         def signalling(timeout):
@@ -96,10 +96,10 @@ def test_a_call_at_any_line_of_another_works_or_is_refused(server, name, transpo
 def test_a_close_that_interrupts_a_send_takes_effect_after_it(server, name, transport):
     client = connect(server.url, transport=transport)
     client.space(name).out("service", ephemeral=True)
-    channel = client._connection._channel
+    channel = client._connection._transport
     send = channel.send
     channel.send = lambda frame: (client.close(), send(frame))
     client._connection.post("ping", {})
-    client._connection.nudge()
+    client._connection.flush()
     with connect(server.url) as watcher:
         until(lambda: not watcher.space(name).count("service"))

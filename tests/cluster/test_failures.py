@@ -100,7 +100,7 @@ def test_a_killed_nodes_spaces_answer_again_within_ten_seconds_and_holds_survive
         ts.out_many([("job", 1), ("job", 2)])
         ts.out("me", ephemeral=True)
         cluster.await_roster(doomed, heir := cluster.add())
-        until(lambda: len(client._connection.protocol.peers) == 2)
+        until(lambda: len(client._connection.router.sessions) == 2)
         wait = blocked(ts, ts.in_, "late")
         with ts.claim("job", formal("n", int)) as claim:
             doomed.kill()

@@ -58,4 +58,4 @@ def test_a_client_that_connects_while_its_node_is_joining_learns_the_nodes_name(
         with client:
             started.result(PATIENCE)
             assert client.space().out("x")
-            assert [peer.node for peer in client._connection.protocol.peers] == [node.url]
+            assert [peer.node for peer in client._connection.router.sessions] == [node.url]

@@ -26,7 +26,7 @@ HOLDER = """
 
     url, seconds, condition = sys.argv[1:]
     with connect(url, grace=0) as client:
-        ts, sock = client.space(), client._connection._channel._socket
+        ts, sock = client.space(), client._connection._transport._socket
         sub = ts.subscribe("news", bytes)
         with ts.claim("job") as claim:
             sys.setswitchinterval(1000)

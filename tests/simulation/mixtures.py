@@ -6,7 +6,7 @@ from contextlib import suppress
 from itertools import pairwise
 
 from linda_client import OutcomeUnknown, Overflow, Timeout, Unauthorized, pattern
-from linda_client._protocol.call import Call
+from linda_client._protocol.session import Call
 from tests.simulation.ledger import DID_NOT_HAPPEN, Mishap
 from tests.simulation.network import LIMITED, SECRET
 from tests.simulation.workloads import LEASES, Workload

@@ -5,8 +5,8 @@ from contextlib import suppress
 from linda_client import aio
 from linda_client._callbacks.runners import Callbacks
 from linda_client._io.settings import make_settings
-from linda_client._protocol.call import Call
-from linda_client._protocol.session import ClientSession
+from linda_client._protocol.router import Open, Router
+from linda_client._protocol.session import Call, ClientSession, settle, settle_step
 from linda_client._warnings import Warner
 from tests.simulation.clock import Pause, Task
 from tests.simulation.network import Wire
@@ -75,18 +75,19 @@ class Connection:
     def __init__(self, process, reconnect):
         self.process = process
         self._world, self._clock = process.world, process.world.clock
-        self.protocol = ClientSession(process.name, process.name, reconnect, GRACE, self._clock.now)
+        self.session = ClientSession(process.name, process.name, reconnect, GRACE, self._clock.now)
+        self.router, self.by_session = Router(self.session), {}
         self.warner = Warner()
-        self.callbacks = Callbacks(self.protocol.inbox)
+        self.callbacks = Callbacks(self.session.inbox)
         self.closed = self.unwanted = False
         self.in_doubt = set()
         """After its death: the takes whose results no caller had got, and that it had not seen undone."""
         self._takes = set()
-        Line(process, self.protocol, self._world.random.choice(self._world.servers).url)
+        NodeConnection(self, self.session, self._world.random.choice(self._world.servers).url)
 
     @property
     def wires(self):
-        return [peer.shell.wire for peer in self.protocol.peers if peer.shell.wire]
+        return [wire for session in self.router.sessions if (wire := self.by_session[session].wire)]
 
     async def run(self, steps, name=""):
         self.require_open()
@@ -97,31 +98,38 @@ class Connection:
                 calls.append(call := Call(*request) if isinstance(request, tuple) else request)
                 await self._answer_to(call)
                 request = steps.send(call.result) if call.error is None else steps.throw(call.cause)
-                self.protocol.go_on(calls)
+                settle_step(calls)
         except StopIteration as end:
-            self.protocol.settle(calls)
+            settle(calls)
             return end.value
         except BaseException:
-            self.protocol.abandon(calls, self._clock.now)
-            self.nudge()
+            self.router.abandon(calls, self._clock.now)
+            self.flush()
             raise
 
     def post(self, op, args):
         return self.send(Call(op, args))
 
     def send(self, call):
-        self.nudge()
-        self.protocol.post(call, self._clock.now)
+        self.flush()
+        self.router.post(call, self._clock.now)
         self._world.note(self.process.name, "posts", call.id, call.op, call.args)
         return call
 
     @property
     def ready(self):
-        return any(peer.ready for peer in self.protocol.peers)
+        return any(session.ready for session in self.router.sessions)
 
-    def nudge(self):
-        for peer in self.protocol.peers:
-            peer.shell.hasten()
+    def flush(self):
+        for session in self.router.sessions:
+            self.by_session[session].flush_soon()
+
+    def perform(self, actions):
+        for action in actions:
+            if isinstance(action, Open):
+                NodeConnection(self, action.session, action.session.node)
+            else:
+                self.by_session[action.session].flush_soon()
 
     def require_open(self):
         if self.closed:
@@ -129,16 +137,16 @@ class Connection:
 
     def die(self):
         self.closed = True
-        self.in_doubt = self._takes.intersection(self.protocol._unsettled())
+        self.in_doubt = self._takes.intersection(self.router.unsettled())
         for wire in self.wires:
             wire.up.close()
 
     def _answer_to(self, call):
-        self.protocol.submit(call, self._clock.now)
+        self.router.submit(call, self._clock.now)
         self._world.note(self.process.name, "asks", call.id, call.op, call.args)
         if call.op == "take":
             self._takes.add(call.id)
-        self.nudge()
+        self.flush()
 
         def arrange(resume):
             call.wake = lambda call: self.process.after(self._world.random.uniform(0, _SCHEDULING), resume)
@@ -146,26 +154,26 @@ class Connection:
         return Pause(arrange)
 
 
-class Line:
-    """The I/O of one protocol: one wire after another, to one server."""
+class NodeConnection:
+    """The I/O of one session: one wire after another, to one server."""
 
-    def __init__(self, process, protocol, address):
-        self.process, self.protocol, self.address = process, protocol, address
+    def __init__(self, client, session, address):
+        process = client.process
+        self.process, self.session, self.address = process, session, address
+        self._router, self._perform = client.router, client.perform
         self._world, self._clock = process.world, process.world.clock
-        protocol.shell, self.wire = self, None
+        client.by_session[session], self.wire = self, None
         process.after(0, self._connect)
         process.after(0, self._tick)
 
-    def dial(self, node):
-        return Line(self.process, self.protocol.sibling(node, self._clock.now), node).protocol
-
-    def hasten(self):
+    def flush_soon(self):
         self.process.after(0, self._flush)
 
     def receive(self, wire, frame):
         if wire is self.wire:
-            self.protocol.pulse.hear(self._clock.now)
-            self.protocol.received(frame, self._clock.now)
+            self.session.heartbeat.hear(self._clock.now)
+            self.session.received(frame, self._clock.now)
+            self._react()
             self._flush()
 
     def drop(self, wire):
@@ -173,19 +181,23 @@ class Line:
             self._world.note(self.process.name, "loses its connection to", self.address)
             self.wire = None
             wire.up.close()
-            self.protocol.lost(self._clock.now)
+            self.session.lost(self._clock.now)
             self._connect_later()
 
     @property
     def _is_needed(self):
-        return self.protocol in self.protocol.peers
+        return self.session in self._router.sessions
+
+    def _react(self):
+        if self.session.needs_routing:
+            self._perform(self._router.react(self.session, self._clock.now))
 
     def _connect(self):
         if self._is_needed:
-            server = self._world.server_at(self.address)
+            server = self._world.server_at(self.session.node if self.session.misdirected else self.address)
             if server.accept(wire := Wire(self._world, server, self)):
                 self.wire = wire
-                self.protocol.opened(self._clock.now)
+                self.session.opened(self._router.unsettled(), self._clock.now)
                 self._flush()
             else:
                 self._connect_later()
@@ -194,12 +206,15 @@ class Line:
         self.process.after(self._world.random.uniform(0, 0.3), self._connect)
 
     def _tick(self):
-        if not self.protocol.tick(self._clock.now):
+        self._perform(self._router.tick(self.session, self._clock.now))
+        alive = self.session.tick(self._clock.now)
+        self._react()
+        if not alive:
             self.drop(self.wire)
         self._flush()
         if self._is_needed:
-            self.process.after(self.protocol.glance, self._tick)
+            self.process.after(self.session.tick_interval, self._tick)
 
     def _flush(self):
-        while self.wire is not None and (frame := self.protocol.outgoing(self._clock.now)):
+        while self.wire is not None and (frame := self.session.outgoing(self._clock.now)):
             self.wire.request(frame)

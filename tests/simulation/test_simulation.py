@@ -9,9 +9,9 @@ from linda.engine import cancelling, ephemeral, outcomes, presence, subscribers,
 from linda.engine.access import Grant
 from linda.events.stream import Feed, Stream
 from linda.space.transaction import Transaction
+from linda_client._api.consumer import Consumer
 from linda_client._api.decoding import Decoder
-from linda_client._api.subscription import BaseSubscription
-from linda_client._protocol.session import ClientSession
+from linda_client._protocol.router import Router
 from tests.simulation.audiences import Broadcast, Latecomers, Relay, Tuners
 from tests.simulation.mixtures import Bursts, Errands, Parcels, Payroll, Reminders, Settings
 from tests.simulation.server import Server
@@ -51,9 +51,9 @@ def nothing(*arguments):
     return None
 
 
-def handle_on_receipt(subscription, once=False, take=BaseSubscription._take):
+def handle_on_receipt(subscription, once=False, take=Consumer._take):
     if event := take(subscription, once):
-        subscription._conclude(event[0], None)
+        subscription.conclude(event[0], None)
     return event
 
 
@@ -77,9 +77,9 @@ def give_back_untold(state, client, tx, space, rows, seq, give_back=cancelling._
     give_back(state, client, tx, space, rows, 0)
 
 
-def hand_over_at_once(protocol, hand_over=ClientSession._hand_over):
-    protocol._revision = 0
-    hand_over(protocol)
+def hand_over_at_once(router, session, now, hand_over=Router._hand_over):
+    session.revision = 0
+    return hand_over(router, session, now)
 
 
 SABOTAGE = {
@@ -92,7 +92,7 @@ SABOTAGE = {
     "closing a stream": (Stream, "close", nothing, Broadcast, "leaked"),
     "existing tuples": (Feed, "begin_with", nothing, Latecomers, "unheard"),
     "judging again": (Decoder, "accepts", lambda *arguments: True, Tuners, "stale"),
-    "waiting for the handler": (BaseSubscription, "_take", handle_on_receipt, Relay, "never handled"),
+    "waiting for the handler": (Consumer, "_take", handle_on_receipt, Relay, "never handled"),
     "room for a result": (transactions, "require_memory", require_memory_regardless, Jobs, "no room for the result"),
     "sparing a job its attempt": (transactions, "NO_ATTEMPT", "never said", Jobs, "dead because"),
     "sparing a held ephemeral tuple": (ephemeral, "withdraw_orphans", withdraw_held_orphans_too, Errands, "doubled"),
@@ -102,7 +102,7 @@ SABOTAGE = {
     "a grace of each client's own": (presence, "catch_up", excuse_everyone, Jobs, "still waiting"),
     "aliases for groups": (subscribers, "_disguised", lambda entry, *rest: entry, Payroll, "told to"),
     "rights on others' spaces": (Grant, "has_all", lambda *arguments: True, Payroll, "told to"),
-    "order through a move": (ClientSession, "_hand_over", hand_over_at_once, Bursts, "out of order"),
+    "order through a move": (Router, "_hand_over", hand_over_at_once, Bursts, "out of order"),
     "following the clock": (Server, "read_clock", nothing, Reminders, "stamped"),
     "charging for drafts": (Transaction, "_charge", nothing, Transfers, "miscounted"),
 }

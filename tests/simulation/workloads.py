@@ -8,7 +8,7 @@ from itertools import count
 from linda.limits import UNLIMITED
 from linda.wire import cbor
 from linda_client import SpaceFull, StoreError, call, expr
-from linda_client._protocol.call import Call
+from linda_client._protocol.session import Call
 from tests.simulation.ledger import Ledger, Mishap
 
 LEASES = None, None, 1.0, 4.0

@@ -10,7 +10,7 @@ from linda_client._api.evals import BaseHandle
 from linda_client._api.match import Match
 from linda_client._api.operation import Blocking
 from linda_client._api.space import BaseSpace
-from linda_client._api.subscription import BaseSubscription
+from linda_client._api.subscribe import BaseSubscription
 from linda_client._api.take import ClaimLoop
 from linda_client._api.transactions import BaseClaim, BaseHold, BaseTransaction
 from linda_client._io.forks import notice_fork
@@ -54,7 +54,7 @@ class Subscription(Blocking, BaseSubscription):
         return self
 
     def __next__(self) -> Match:
-        match: Match | None = self._connection.run(self._iterate())
+        match: Match | None = self._connection.run(self._consumer.iterate())
         if match is None:
             raise StopIteration
         return match
@@ -63,7 +63,7 @@ class Subscription(Blocking, BaseSubscription):
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        self._connection.run(self._close(error))
+        self._connection.run(self._consumer.close(error))
 
 
 class Space(Blocking, BaseSpace[Claim, Hold, Iterator[Claim], Handle, Subscription]):

@@ -10,7 +10,7 @@ from linda_client._api.evals import BaseHandle
 from linda_client._api.match import Match
 from linda_client._api.operation import Awaiting, Opening
 from linda_client._api.space import BaseSpace
-from linda_client._api.subscription import BaseSubscription
+from linda_client._api.subscribe import BaseSubscription
 from linda_client._api.take import ClaimLoop
 from linda_client._api.transactions import BaseClaim, BaseHold, BaseTransaction
 from linda_client._io.async_connection import AwaitingConnection
@@ -59,7 +59,7 @@ class Subscription(Awaiting, BaseSubscription):
         return self
 
     async def __anext__(self) -> Match:
-        match: Match | None = await self._connection.run(self._iterate())
+        match: Match | None = await self._connection.run(self._consumer.iterate())
         if match is None:
             raise StopAsyncIteration
         return match
@@ -68,7 +68,7 @@ class Subscription(Awaiting, BaseSubscription):
         return self
 
     async def __aexit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        await self._connection.run(self._close(error))
+        await self._connection.run(self._consumer.close(error))
 
 
 class Space(Awaiting, BaseSpace[Claim, Hold, AsyncIterator[Claim], Handle, Subscription]):

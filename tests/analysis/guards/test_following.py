@@ -55,7 +55,7 @@ class Rig:
         self.client, self.space, self.sink, self._updates = client, client.space(space), Probe(), []
         vars(self.sink).update(fields)
         client.attach(self.sink)
-        self.inbox = client._connection.protocol.inbox
+        self.inbox = client._connection.session.inbox
         requests = type(self.inbox).requests
 
         def recorded():

@@ -1,7 +1,8 @@
 """Changing a space as a whole: `configure` and `drop`."""
 
-from linda_client._api.operation import Steps, operation
+from linda_client._api.operation import operation
 from linda_client._api.scope import Scope
+from linda_client._io.connection import Steps
 from linda_client._protocol.arguments import given
 
 

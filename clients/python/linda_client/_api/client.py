@@ -4,20 +4,24 @@ import os
 import threading
 import weakref
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self
+from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
 from linda.errors import InvalidRequest
 from linda.wire import protocol
 from linda.wire.names import check_space_name
-from linda_client._api.operation import Connection, Steps, operation
-from linda_client._api.transactions import BaseTransaction, SpaceT
+from linda_client._api.operation import operation
+from linda_client._io.connection import Connection, Steps
+from linda_client._io.forks import on_fork
 from linda_client._io.settings import Settings
 from linda_client._protocol.arguments import given, seconds
-from linda_client._protocol.call import Call
+from linda_client._protocol.session import Call
+from linda_client._workers import jobs
 
 if TYPE_CHECKING:
     from linda_client._workers.embedded import Embedding
     from linda_client._workers.pool import Evaluators
+
+SpaceT = TypeVar("SpaceT")
 
 _clients: "weakref.WeakSet[BaseClient[Any]]" = weakref.WeakSet()
 _connecting = threading.RLock()
@@ -25,13 +29,11 @@ _connecting = threading.RLock()
 
 class BaseClient(Generic[SpaceT]):
     _Space: Callable[..., SpaceT]
-    _inherited_owner: ClassVar[str | None] = None
-    """In an evaluator's process: the owner that it serves, so that evals made by its jobs are served too."""
 
     def __init__(self, settings: Settings, connection: Connection | None = None) -> None:
         self._settings = settings
         self._embedding: Embedding | None = None
-        self._owner = self._inherited_owner or os.urandom(16).hex()  # a secret: it admits pickles to our evaluators
+        self._owner = jobs.inherited_owner or os.urandom(16).hex()  # a secret: it admits pickles to our evaluators
         self._current: Connection | None = None
         if connection is not None:
             self._adopt(connection)
@@ -79,7 +81,7 @@ class BaseClient(Generic[SpaceT]):
         self._current = connection
         weakref.finalize(self, setattr, connection, "unwanted", True).atexit = False
 
-    def _make_space(self, name: str, tx: BaseTransaction[SpaceT] | None) -> SpaceT:
+    def _make_space(self, name: str, tx: object) -> SpaceT:
         return type(self)._Space(self, check_space_name(name), tx)
 
     def _begin(self, lease: float | None) -> Call:
@@ -95,7 +97,9 @@ class BaseClient(Generic[SpaceT]):
     def _evaluators(self, n: int | None) -> "Evaluators":
         from linda_client._workers.pool import Evaluators, Orders
 
-        return Evaluators(Orders(self._settings, owner=self._owner), n, self._embedding)
+        return Evaluators(
+            Orders(self._settings, owner=self._owner), n, self._embedding.evaluators if self._embedding else []
+        )
 
     def _demand_evaluators(self) -> None:
         if self._embedding is not None:
@@ -111,10 +115,9 @@ def _after_fork() -> None:
     _connecting = threading.RLock()
     for client in _clients:
         if client._current is not None and not client._current.closed:
-            client._current.forsake()
+            client._current.close_after_fork()
             client._current = None
         client._embedding = None
 
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_after_fork)
+on_fork(_after_fork)

@@ -37,7 +37,7 @@ class Decoder:
         self._joined = isinstance(template, Pattern)  # the server joins for each subscription, and sends each its own
         self._text, packed, self._where = source
         self.params = _unpacked(packed)
-        self._forms: list[str] = []
+        self.forms: list[str] = []
         self._judge: tuple[dict[str, Any], Any] | None = None  # parameters, and the guard compiled with them
         self._receiver: Receiver | None = None
 
@@ -48,7 +48,7 @@ class Decoder:
 
     def confirm(self, forms: list[str]) -> None:
         """The server has said what the templates are, with advertised classes filled in."""
-        self._forms = forms
+        self.forms = forms
         if isinstance(self._template, BoundTemplate):
             self._template = self._template._replace(form=parse_template(forms[0], self.params, UNLIMITED))
             self._sharing: Hashable = self._template.form, *self._template.classes.values()
@@ -94,7 +94,7 @@ class Decoder:
 
     def _decode(self, rows: list[Any]) -> Match:
         if not isinstance(self._template, BoundTemplate):
-            return self._template.match(rows, self._forms, event=True)
+            return self._template.match(rows, self.forms, event=True)
         (match,) = matches_of(rows, self._template)
         match._is_event = True
         return match
@@ -118,10 +118,10 @@ class Decoder:
     def _compile(self, params: dict[str, Any]) -> Any:
         if not isinstance(self._template, Pattern):
             where = self._where if type(self._where) is str else None  # a selector or a filter has no parameters
-            return make_query(self._forms[0], where, params, UNLIMITED, events=True)
+            return make_query(self.forms[0], where, params, UNLIMITED, events=True)
         from linda.match.join.pattern import make_pattern
 
-        return make_pattern(self._text, self._where, params, UNLIMITED, events=True, forms=self._forms)
+        return make_pattern(self._text, self._where, params, UNLIMITED, events=True, forms=self.forms)
 
 
 def _unpacked(packed: Mapping[str, Any]) -> dict[str, Any]:

@@ -8,10 +8,11 @@ from linda.match.template.formals import spell
 from linda.match.values.native import canonical_fields
 from linda.wire import cbor
 from linda_client._api.match import Match, matches_of
-from linda_client._api.operation import Connection, Steps, operation
+from linda_client._api.operation import operation
 from linda_client._api.queries import unwrapped
 from linda_client._api.scope import Scope
 from linda_client._api.transactions import warn_of_bypass
+from linda_client._io.connection import Connection, Steps
 from linda_client._protocol.arguments import given, most_attempts, seconds
 from linda_client._workers.jobs import split
 

@@ -3,9 +3,10 @@
 from typing import Any
 
 from linda_client._api.match import native_fields
-from linda_client._api.operation import Steps, operation
+from linda_client._api.operation import operation
 from linda_client._api.queries import Params, Where, query_of
 from linda_client._api.scope import Scope
+from linda_client._io.connection import Steps
 
 
 class Explaining(Scope):

@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from linda_client._api.operation import Steps, operation
+from linda_client._api.operation import operation
 from linda_client._api.scope import Scope
+from linda_client._io.connection import Steps
 
 
 class Inspecting(Scope):

@@ -6,76 +6,15 @@ the generator to its object's connection, which either blocks until it ends or r
 
 from collections.abc import Callable, Coroutine, Generator
 from functools import wraps
-from typing import (
-    TYPE_CHECKING,
-    Any,
-    Concatenate,
-    Generic,
-    NoReturn,
-    ParamSpec,
-    Protocol,
-    TypeAlias,
-    TypeVar,
-    cast,
-    overload,
-)
+from typing import TYPE_CHECKING, Any, Concatenate, Generic, NoReturn, ParamSpec, cast, overload
 
-from linda_client._callbacks.runners import Callbacks
+from linda_client._io.connection import R, Steps
 from linda_client._io.forks import notice_fork
-from linda_client._protocol.call import Call
-from linda_client._protocol.session import ClientSession
-from linda_client._warnings import Warner
 
 if TYPE_CHECKING:
     pass
 
 P = ParamSpec("P")
-R = TypeVar("R")
-
-Request: TypeAlias = tuple[str, dict[str, Any]]
-Steps: TypeAlias = Generator[Request | Call, Any, R]
-"""Yields a request, or a `Call` made ahead by an operation that needs to know its id."""
-
-
-class Connection(Protocol):
-    protocol: "ClientSession"
-    callbacks: Callbacks
-    warner: Warner
-    closed: bool
-    unwanted: bool
-    """Set by a finalizer, which may take no lock, to have the connection close itself."""
-
-    def run(self, steps: Steps[Any], name: str = "") -> Any: ...
-
-    @property
-    def ready(self) -> bool:
-        """Whether some server has answered its hello."""
-
-    def require_open(self) -> None: ...
-
-    def hasten(self) -> None:
-        """Like `nudge`, from any thread, and without ever waiting for the network."""
-
-    def nudge(self) -> None:
-        """Send what has been posted, or what the inbox has to say, without delay."""
-
-    def post(self, op: str, args: dict[str, Any]) -> Call:
-        """Send a request soon, before any later one, and wait for nothing. Safe in a finalizer."""
-
-    def send(self, call: Call) -> Call:
-        """Like `post`, for a call made ahead."""
-
-    def forsake(self) -> None:
-        """In a forked child: close this copy of the sockets, without a word to the server."""
-
-
-def caught_up(connection: Connection, if_ready: bool = False) -> Steps[None]:
-    """Wait until each node has acted on all that was sent to it before."""
-    for peer in connection.protocol.peers:
-        if peer.ready or not (if_ready or peer.retired):
-            ping = Call("ping", {})
-            ping.via = peer
-            yield ping
 
 
 class Blocking:

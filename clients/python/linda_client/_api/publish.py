@@ -9,9 +9,10 @@ from linda.match.values.native import canonical_fields
 from linda.match.values.printing import show_tuple
 from linda_client._api.batches import pieces
 from linda_client._api.match import native_fields
-from linda_client._api.operation import Steps, operation
+from linda_client._api.operation import operation
 from linda_client._api.queries import plain_tuple, unwrapped
 from linda_client._api.scope import Scope
+from linda_client._io.connection import Steps
 from linda_client._protocol.arguments import given, seconds
 
 _BURST = 1000  # events in one request: routing them cannot be done in steps, and subscribers drain meanwhile

@@ -31,7 +31,7 @@ def unwrapped(fields: tuple[Any, ...]) -> tuple[Any, ...]:
     return fields
 
 
-class Question(NamedTuple):
+class Query(NamedTuple):
     """A template or a pattern: as the client needs it to make matches, and as the server needs it."""
 
     template: BoundTemplate | Pattern
@@ -55,36 +55,36 @@ class Question(NamedTuple):
         return matches_of(rows, template, shared=False)
 
 
-def query_of(fields: tuple[Any, ...], where: Where, params: Params, limits: Limits, patterns: bool = False) -> Question:
+def query_of(fields: tuple[Any, ...], where: Where, params: Params, limits: Limits, patterns: bool = False) -> Query:
     if len(fields) > 1:
         if where is None and not params and type(fields[0]) is str and _only_types(map(type, fields[1:])):
             return _labelled_query(fields, limits)
     elif fields and isinstance(fields[0], Pattern):
         if not patterns:
             raise InvalidTemplate("a pattern goes with in_, rd, inp, rdp, claim, hold and subscribe; give a template")
-        return _question(fields[0], fields[0].text, where, params, limits)
+        return _query(fields[0], fields[0].text, where, params, limits)
     spelled = spell(unwrapped(fields), limits)
-    return _question(spelled, spelled.form.text, where, params, limits)
+    return _query(spelled, spelled.form.text, where, params, limits)
 
 
 @lru_cache(256)
-def _labelled_query(fields: tuple[Any, ...], limits: Limits) -> Question:
+def _labelled_query(fields: tuple[Any, ...], limits: Limits) -> Query:
     """A label and formals: what a queue's consumers ask, over and over."""
     spelled = spell(fields, limits)
-    return _question(spelled, spelled.form.text, None, None, limits)._replace(sealed={})
+    return _query(spelled, spelled.form.text, None, None, limits)._replace(sealed={})
 
 
-def _question(template: BoundTemplate | Pattern, text: str, where: Where, params: Params, limits: Limits) -> Question:
+def _query(template: BoundTemplate | Pattern, text: str, where: Where, params: Params, limits: Limits) -> Query:
     values, guard = template.params, None
     if where is not None or params:
         guard, given = _guard(where, template)
         values = _merged(values, {**given, **(params or {})}, limits)
     if not cbor.is_flat((values.values(),)):
         values = {name: cbor.pack(value) for name, value in values.items()}
-    return Question(template, [text, values, guard])
+    return Query(template, [text, values, guard])
 
 
-def whole_query(option: str, template: Template, where: Where, params: Params, limits: Limits) -> Question:
+def whole_query(option: str, template: Template, where: Where, params: Params, limits: Limits) -> Query:
     """For an argument that is a whole template, and not one of its fields."""
     if not isinstance(template, tuple | TextTemplate | Pattern):
         example = '("job", int) or template("(\'job\', ?int)")'

@@ -4,10 +4,11 @@ from typing import Any
 
 from linda.errors import Timeout
 from linda_client._api.match import Match
-from linda_client._api.operation import Steps, operation
+from linda_client._api.operation import operation
 from linda_client._api.queries import Params, Template, Where, query_of, whole_query
 from linda_client._api.scope import Scope
 from linda_client._api.transactions import own_transactions
+from linda_client._io.connection import Steps
 from linda_client._protocol.arguments import given, seconds
 
 

@@ -1,28 +1,26 @@
 """What a space's operations share: its client, perhaps a transaction, and the search behind every read and take."""
 
 from collections.abc import Generator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from linda.errors import InvalidRequest, Timeout
 from linda.limits import Limits
 from linda.wire import cbor
+from linda_client._api.client import BaseClient
 from linda_client._api.match import Match
-from linda_client._api.operation import Connection, Request, Steps
 from linda_client._api.patterns import Pattern
-from linda_client._api.queries import Question
+from linda_client._api.queries import Query
+from linda_client._api.transactions import BaseTransaction
+from linda_client._io.connection import Connection, Request, Steps
 from linda_client._protocol.arguments import Sealed, given, seconds
-from linda_client._protocol.call import Call
-
-if TYPE_CHECKING:
-    from linda_client._api.client import BaseClient
-    from linda_client._api.transactions import BaseTransaction
+from linda_client._protocol.session import Call
 
 _ALL = 2**61
 _MOST_SEALED = 64  # spaces and timeouts with which one template is remembered
 
 
 class Scope:
-    def __init__(self, client: "BaseClient[Any]", name: str, tx: "BaseTransaction[Any] | None" = None) -> None:
+    def __init__(self, client: BaseClient[Any], name: str, tx: BaseTransaction[Any] | None = None) -> None:
         self._client = client
         self._tx = tx
         self.name = name
@@ -41,7 +39,7 @@ class Scope:
 
     @property
     def _limits(self) -> Limits:
-        return (self._client._current or self._client._connection).protocol.limits
+        return (self._client._current or self._client._connection).session.limits
 
     def _request(self, op: str, args: dict[str, Any]) -> Request | Call:
         """A request on this space, inside its transaction if it has one."""
@@ -59,10 +57,10 @@ class Scope:
 
     def _room_beside(self, terms: dict[str, Any]) -> int:
         """The bytes that a request has left for tuples."""
-        return self._connection.protocol.room - (len(cbor.dumps(terms)) if terms else 0) - len(self.name) - 100
+        return self._connection.session.room - (len(cbor.dumps(terms)) if terms else 0) - len(self.name) - 100
 
     def _one(
-        self, op: str, queries: list[Question], order_by: str | None, timeout: float | None, needed: bool = True
+        self, op: str, queries: list[Query], order_by: str | None, timeout: float | None, needed: bool = True
     ) -> Steps[Any]:
         if timeout is not None:
             timeout = seconds("timeout", timeout)
@@ -82,7 +80,7 @@ class Scope:
             raise no_match(self.name, queries, timeout)
         return None
 
-    def _many(self, op: str, query: Question, limit: int | None, options: dict[str, Any]) -> Steps[list[Match]]:
+    def _many(self, op: str, query: Query, limit: int | None, options: dict[str, Any]) -> Steps[list[Match]]:
         wanted = given(limit=_ALL if limit is None else limit)["limit"]
         if type(wanted) is not int or wanted < 0:
             raise InvalidRequest(f"limit must be an integer, 0 or more, not {limit!r}")
@@ -97,12 +95,12 @@ class Scope:
         return matches
 
 
-def _search(queries: list[Question], order_by: str | None, timeout: float | None) -> dict[str, Any]:
+def _search(queries: list[Query], order_by: str | None, timeout: float | None) -> dict[str, Any]:
     args = queries[0].args() if len(queries) == 1 else {"queries": [query.wire for query in queries]}
     return args if order_by is None and timeout is None else args | given(order_by=order_by, timeout=timeout)
 
 
-def no_match(space: str, queries: list[Question], timeout: float | None) -> Timeout:
+def no_match(space: str, queries: list[Query], timeout: float | None) -> Timeout:
     wanted = " or ".join(map(str, queries))
     remedy = "" if any(isinstance(query.template, Pattern) for query in queries) else "; `explain` shows near misses"
     return Timeout(f"no match for {wanted} in {space!r} within {timeout:g} s{remedy}")

@@ -1,4 +1,4 @@
-"""Beginning, listing and ending subscriptions. `subscription.py` has what is done with an open one."""
+"""Hearing of events: `subscribe`, and the subscription that it returns."""
 
 from collections.abc import Callable, Iterable
 from typing import Any, Generic, TypeVar
@@ -7,14 +7,44 @@ from linda.errors import InvalidRequest, Overflow
 from linda.limits import UNLIMITED
 from linda.match.values.native import rebuild_objects
 from linda.wire import cbor
+from linda_client._api.consumer import CLOSED, Consumer
 from linda_client._api.decoding import Decoder
 from linda_client._api.match import Match
-from linda_client._api.operation import Steps, opening, operation
+from linda_client._api.operation import opening, operation
 from linda_client._api.patterns import Pattern
 from linda_client._api.queries import Params, Where, query_of
 from linda_client._api.scope import Scope
-from linda_client._api.subscription import CLOSED, BaseSubscription
+from linda_client._io.connection import Steps
 from linda_client._protocol.arguments import given, seconds
+
+
+class BaseSubscription:
+    def __init__(self, consumer: Consumer) -> None:
+        self._consumer, self._connection = consumer, consumer.connection
+
+    def __repr__(self) -> str:
+        return repr(self._consumer)
+
+    @operation
+    def next(self, timeout: float | None = None) -> Steps[Match]:
+        """The next event, waiting for one. Raises `Timeout`; or `Overflow`, once, where events were missed."""
+        return self._consumer.next(timeout)
+
+    @operation
+    def update(self, /, **params: Any) -> Steps[None]:
+        """Change parameters, with no gap. From now on no event that fails the new guard is delivered."""
+        return self._consumer.update(params)
+
+    @operation
+    def reply(self, event: Match, value: Any) -> Steps[None]:
+        """Answer an event that came from `request`. The first answer wins."""
+        return self._consumer.reply(event, value)
+
+    @operation
+    def close(self) -> Steps[None]:
+        """End the subscription. A durable one goes on storing its events, for whoever subscribes under its name."""
+        return self._consumer.close(None)
+
 
 SubscriptionT = TypeVar("SubscriptionT", bound=BaseSubscription)
 
@@ -46,10 +76,10 @@ class Subscribing(Scope, Generic[SubscriptionT]):
         if not all(given is None or callable(given) for given in (callback, on_overflow)):
             raise InvalidRequest("callback= and on_overflow= take functions")
         options = subscription_options(on, existing, name, queue, durable, buffer, priority, by, strict, within, keep)
-        subscription = yield from self._subscribe(fields, where, params, options)
+        consumer = yield from self._subscribe(fields, where, params, options)
         if callback is not None:
-            subscription._push_to(callback, on_overflow)
-        return subscription
+            consumer.push_to(callback, on_overflow)
+        return self._Subscription(consumer)
 
     @operation
     def subscriptions(self) -> Steps[list[dict[str, Any]]]:
@@ -64,12 +94,12 @@ class Subscribing(Scope, Generic[SubscriptionT]):
 
     def _subscribe(
         self, fields: tuple[Any, ...], where: Where, params: Params, options: dict[str, Any]
-    ) -> Steps[SubscriptionT]:
+    ) -> Steps[Consumer]:
         if self._tx is not None:
             raise InvalidRequest("a subscription cannot be part of a transaction")
         template, source, _ = query_of(fields, where, params, self._limits, patterns=True)
         connection, decoder = self._connection, Decoder(template, source)
-        inbox = connection.protocol.inbox
+        inbox = connection.session.inbox
         feed = inbox.open(
             {"space": self.name, "pattern" if isinstance(template, Pattern) else "query": source} | options
         )
@@ -81,7 +111,7 @@ class Subscribing(Scope, Generic[SubscriptionT]):
                 connection.post("unsubscribe", feed.request())
             raise
         feed.confirmed = True
-        return self._Subscription(self, feed, decoder)
+        return Consumer(self, feed, decoder)
 
 
 def subscription_options(

@@ -4,13 +4,14 @@ from typing import Any, Generic, TypeVar
 
 from linda.errors import InvalidRequest
 from linda_client._api.match import Match
-from linda_client._api.operation import Steps, opening, operation
-from linda_client._api.queries import Params, Question, Template, Where, query_of, whole_query
+from linda_client._api.operation import opening, operation
+from linda_client._api.queries import Params, Query, Template, Where, query_of, whole_query
 from linda_client._api.scope import Scope, no_match
 from linda_client._api.transactions import BaseClaim, BaseHold, own_transactions
+from linda_client._io.connection import Steps
 from linda_client._io.forks import notice_fork
 from linda_client._protocol.arguments import Sealed, given, most_attempts, seconds
-from linda_client._protocol.call import Call
+from linda_client._protocol.session import Call
 
 ClaimT = TypeVar("ClaimT", bound=BaseClaim[Any])
 HoldT = TypeVar("HoldT", bound=BaseHold[Any])
@@ -141,7 +142,7 @@ class Taking(Scope, Generic[ClaimT, HoldT, LoopT]):
         lease: float | None,
         attempts: int | None,
         backoff: float,
-    ) -> tuple[Question, dict[str, Any]]:
+    ) -> tuple[Query, dict[str, Any]]:
         if self._tx is not None:
             raise InvalidRequest("a claim or a hold is a transaction of its own; inside another, use in_")
         query = query_of(fields, where, params, self._limits, patterns=True)
@@ -149,7 +150,7 @@ class Taking(Scope, Generic[ClaimT, HoldT, LoopT]):
         options = given(order_by=order_by, attempts=most_attempts(attempts), lease=self._client._lease(lease))
         return query, {"space": self.name} | query.args() | times | options
 
-    def _take(self, kind: type[TakenT], query: Question, args: dict[str, Any]) -> Steps[TakenT | None]:
+    def _take(self, kind: type[TakenT], query: Query, args: dict[str, Any]) -> Steps[TakenT | None]:
         """None is the end of a loop."""
         call = Call("claim", args)
         found = yield call
@@ -165,7 +166,7 @@ class Taking(Scope, Generic[ClaimT, HoldT, LoopT]):
 class ClaimLoop(Generic[ClaimT]):
     """The state of a `claims` loop, which each client wraps in its own kind of generator."""
 
-    def __init__(self, space: Taking[ClaimT, Any, Any], query: Question, args: dict[str, Any], forgiving: bool) -> None:
+    def __init__(self, space: Taking[ClaimT, Any, Any], query: Query, args: dict[str, Any], forgiving: bool) -> None:
         self._space, self._query, self._args, self._forgiving = space, query, Sealed("claim", args), forgiving
         self._last: ClaimT | None = None
 

@@ -1,20 +1,17 @@
 """Transactions, and the claims and holds that are transactions with a first take."""
 
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
+from typing import Any, Generic, Self
 
 from linda.errors import InvalidRequest, LeaseLost
+from linda_client._api.client import BaseClient, SpaceT
 from linda_client._api.match import Match
-from linda_client._api.operation import Steps, operation
+from linda_client._api.operation import operation
 from linda_client._failures import cause_of, is_failure
+from linda_client._io.connection import Steps
 from linda_client._protocol.arguments import given, seconds
-from linda_client._protocol.call import Call
+from linda_client._protocol.session import Call
 from linda_client._warnings import log
-
-if TYPE_CHECKING:
-    from linda_client._api.client import BaseClient
-
-SpaceT = TypeVar("SpaceT")
 
 _entered: ContextVar[tuple["BaseTransaction[Any]", ...]] = ContextVar("linda_transactions", default=())
 
@@ -22,7 +19,7 @@ _entered: ContextVar[tuple["BaseTransaction[Any]", ...]] = ContextVar("linda_tra
 class BaseTransaction(Generic[SpaceT]):
     _expects_writes = True
 
-    def __init__(self, client: "BaseClient[SpaceT]", begun: Call) -> None:
+    def __init__(self, client: BaseClient[SpaceT], begun: Call) -> None:
         self._client = client
         self._connection = client._connection
         self._begun = begun
@@ -56,7 +53,7 @@ class BaseTransaction(Generic[SpaceT]):
         """For a request of this transaction. Its first space says where it begins, and the request simply follows."""
         self._require_open()
         if not self._begun.id:
-            with self._connection.protocol.inbox.lock:  # threads may share a transaction
+            with self._connection.session.inbox.lock:  # threads may share a transaction
                 if not self._begun.id:
                     self._begun.args["at"] = space
                     self._connection.send(self._begun)
@@ -175,13 +172,13 @@ class BaseClaim(BaseTransaction[SpaceT]):
             return False
 
 
-def own_transactions(client: "BaseClient[Any]", also: BaseTransaction[Any] | None = None) -> list[int]:
+def own_transactions(client: BaseClient[Any], also: BaseTransaction[Any] | None = None) -> list[int]:
     """The ids of the client's transactions that are open in this thread or task."""
     mine = dict.fromkeys(tx for tx in (*_entered.get(), also) if tx and tx._connection is client._connection)
     return [tx._begun.id for tx in mine if tx._open and tx._begun.id]
 
 
-def warn_of_bypass(client: "BaseClient[Any]", space: str) -> None:
+def warn_of_bypass(client: BaseClient[Any], space: str) -> None:
     for tx in _entered.get():
         if tx._open and tx._expects_writes and tx._connection is client._connection:
             tx._connection.warner.warn(

@@ -7,10 +7,11 @@ from typing import Any
 
 from linda.errors import InvalidRequest
 from linda_client._api.batches import pieces
-from linda_client._api.operation import Steps, operation
+from linda_client._api.operation import operation
 from linda_client._api.queries import Params, Template, Where, plain_tuple, query_of, whole_query
 from linda_client._api.scope import Scope
 from linda_client._api.transactions import warn_of_bypass
+from linda_client._io.connection import Steps
 from linda_client._protocol.arguments import given, plain, seconds
 
 _PLAIN = None, None, False, None, None, None, None, None, None, None  # the options of an `out` that has none

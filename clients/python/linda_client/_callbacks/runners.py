@@ -3,16 +3,15 @@
 import threading
 from collections.abc import Callable
 from contextvars import Context, ContextVar
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 from linda_client._callbacks.lanes import Lanes, Turn
 from linda_client._failures import as_exception, is_failure
-from linda_client._protocol.inbox import Feed, Inbox
+from linda_client._protocol.inbox import Delivery, Feed, Inbox
 
 if TYPE_CHECKING:
     import asyncio
 
-    from linda_client._api.subscription import BaseSubscription
 
 current_turn: ContextVar[tuple["Callbacks", Turn] | None] = ContextVar("linda_turn", default=None)
 
@@ -20,19 +19,31 @@ _MOST_RUNNING = 256  # callbacks side by side, not counting those that wait in a
 _IDLE_THREAD = 5.0
 
 
+Run: TypeAlias = tuple[Callable[[Any], Any], object, Delivery | None]
+"""A callback, the event or `Overflow` that it is to be given, and the delivery that this came from."""
+
+
+class Subscriber(Protocol):
+    """What a worker needs of a subscription that has a callback."""
+
+    def begin_callback(self) -> Run | None: ...
+    def end_callback(self, delivery: Delivery | None, answer: Any, error: BaseException | None) -> None: ...
+    def is_closed(self) -> bool: ...
+
+
 class Callbacks:
     """Keeps as many workers as there are lanes with something to run."""
 
     def __init__(self, inbox: Inbox) -> None:
         self.lanes = Lanes()
-        self.subscriptions: dict[Feed, BaseSubscription] = {}
+        self.subscriptions: dict[Feed, Subscriber] = {}
         self._lock = inbox.lock
         inbox.regrouped = self.lanes.join
         self._workers = self._idle = self._outside = 0
 
-    def serve(self, feed: Feed, subscription: "BaseSubscription") -> None:
+    def serve(self, feed: Feed, consumer: Subscriber) -> None:
         with self._lock:
-            self.subscriptions[feed] = subscription
+            self.subscriptions[feed] = consumer
             feed.arrived = self._arrived
             for _ in range(len(feed)):
                 self._arrived(feed)
@@ -58,15 +69,15 @@ class Callbacks:
             self._workers += 1
             self._start()
 
-    def _next(self, turn: Turn | None) -> tuple[Turn, "BaseSubscription"] | None:
+    def _next(self, turn: Turn | None) -> tuple[Turn, Subscriber] | None:
         """End a worker's turn, if it had one, and give it the next. Without one, the worker is counted out."""
         with self._lock:
             if turn is None:
                 self._idle -= 1
             while turn := self.lanes.next(turn):
-                if subscription := self.subscriptions.get(turn.feed):
+                if consumer := self.subscriptions.get(turn.feed):
                     current_turn.set((self, turn))
-                    return turn, subscription
+                    return turn, consumer
             self._workers -= 1
             return None
 
@@ -93,15 +104,15 @@ class ThreadCallbacks(Callbacks):
     def _take_turns(self) -> None:
         turn = None
         while job := self._next(turn):
-            turn, subscription = job
-            if run := subscription._begin_callback():
+            turn, consumer = job
+            if run := consumer.begin_callback():
                 callback, event, delivery = run
                 try:
                     answer = callback(event)
-                    subscription._end_callback(delivery, None if answer is None else _finished(answer), None)
+                    consumer.end_callback(delivery, None if answer is None else require_sync(answer), None)
                 except BaseException as error:  # no signal comes to this thread, so the callback itself has failed
-                    if not (isinstance(error, SystemExit) and subscription._connection.closed):
-                        subscription._end_callback(delivery, None, as_exception(error))
+                    if not (isinstance(error, SystemExit) and consumer.is_closed()):
+                        consumer.end_callback(delivery, None, as_exception(error))
 
     def _rest(self) -> bool:
         """Starting a thread costs far more than waking one, so it stays a while. Returns whether it was wanted."""
@@ -117,7 +128,7 @@ class ThreadCallbacks(Callbacks):
             return True
 
 
-def _finished(result: Any) -> Any:
+def require_sync(result: Any) -> Any:
     if hasattr(result, "__await__"):
         getattr(result, "close", lambda: None)()
         raise TypeError("an async callback needs the asyncio client, linda_client.aio")
@@ -141,16 +152,16 @@ class TaskCallbacks(Callbacks):
 
         turn, streak = None, 0
         while job := self._next(turn):
-            turn, subscription = job
-            if run := subscription._begin_callback():
+            turn, consumer = job
+            if run := consumer.begin_callback():
                 callback, event, delivery = run
                 try:
                     answer = callback(event)
-                    subscription._end_callback(delivery, await answer if hasattr(answer, "__await__") else answer, None)
+                    consumer.end_callback(delivery, await answer if hasattr(answer, "__await__") else answer, None)
                 except BaseException as error:
                     if not is_failure(error) or ((task := asyncio.current_task()) and task.cancelling()):
                         raise
-                    subscription._end_callback(delivery, None, as_exception(error))
+                    consumer.end_callback(delivery, None, as_exception(error))
                     if isinstance(error, SystemExit):
                         raise
             if (streak := streak + 1) % 100 == 0:

@@ -8,15 +8,13 @@ from time import monotonic
 from typing import Any, Self
 
 from linda.errors import InvalidRequest, LindaError, Unavailable
-from linda_client._api.operation import Steps
 from linda_client._callbacks.lanes import Turn
 from linda_client._callbacks.runners import Callbacks, TaskCallbacks, current_turn
-from linda_client._io.async_transports import Stream, open_stream
-from linda_client._io.connection import FAREWELL, QUICK, TICK, Keeping
+from linda_client._io.async_transports import AsyncTransport, open_transport
+from linda_client._io.connection import FAREWELL, QUICK, TICK, Connection, Steps
 from linda_client._io.forks import notice_fork
 from linda_client._io.settings import CONNECT_TIMEOUT, Settings
-from linda_client._protocol.call import Call
-from linda_client._protocol.session import ClientSession
+from linda_client._protocol.session import Call, ClientSession, settle, settle_step
 
 _FRAME_REQUESTS = 16
 
@@ -48,14 +46,14 @@ async def _aside(call: Call, answered: asyncio.Future[None], callbacks: Callback
         await admitted.wait()
 
 
-class AwaitingConnection(Keeping):
+class AwaitingConnection(Connection):
     """It belongs to the loop on which it is first used."""
 
-    def __init__(self, settings: Settings, first: Self | None = None, node: str = "") -> None:
-        super().__init__(settings, first.protocol.sibling(node, monotonic()) if first else None)
+    def __init__(self, settings: Settings, first: Self | None = None, session: ClientSession | None = None) -> None:
+        super().__init__(settings, first, session)
         self._loop: asyncio.AbstractEventLoop | None = None
-        self.callbacks: Callbacks = first.callbacks if first else TaskCallbacks(self.protocol.inbox)
-        self._stream: Stream | None = None
+        self.callbacks = first.callbacks if first else TaskCallbacks(self.session.inbox)
+        self._transport: AsyncTransport | None = None
         self._cause: Exception | None = None
         self._changed = asyncio.Event()
         self._keeper: asyncio.Task[None] | None = None
@@ -72,11 +70,11 @@ class AwaitingConnection(Keeping):
                 for _ in self.settings.addresses:
                     if await self._connect():
                         return
-                raise self._explain(self._cause)
+                raise self.explain(self._cause)
             finally:
                 if self.closed:
                     self._drop()
-                elif self.protocol.ready:
+                elif self.session.ready:
                     self._start_keeper()
 
     def run(self, steps: Steps[Any], name: str = "") -> Coroutine[Any, Any, Any]:
@@ -86,25 +84,23 @@ class AwaitingConnection(Keeping):
 
     def send(self, call: Call) -> Call:
         super().send(call)
-        self.hasten()
+        self.flush_in_background()
         return call
 
-    def dial(self, node: str) -> ClientSession:
-        line = AwaitingConnection(self.settings, self, node)
-        line.warner, line.closed = self.warner, self.closed
+    def open_sibling(self, session: ClientSession) -> None:
+        connection = AwaitingConnection(self.settings, self, session)
         if not self.closed:
-            line._start_keeper()
-        return line.protocol
+            connection._start_keeper()
 
-    def hasten(self) -> None:
+    def flush_in_background(self) -> None:
         notice_fork()
         if self._loop is not None and not self._loop.is_closed():
-            self._loop.call_soon_threadsafe(self._flush_all)
+            self._loop.call_soon_threadsafe(self._write_all)
 
-    def nudge(self) -> None:
-        for line in self._lines:
-            if line._loop is not None and not line._queued:
-                line._flush_soon(line._loop)
+    def flush(self) -> None:
+        for connection in self.all:
+            if connection._loop is not None and not connection._queued:
+                connection._write_soon(connection._loop)
 
     async def close(self) -> None:
         if self.closed:
@@ -112,59 +108,63 @@ class AwaitingConnection(Keeping):
         if self._loop is not None and self._loop is not asyncio.get_running_loop():
             await self._close_on(self._loop)
             return
-        lines = self._refuse_calls()
+        connections = self._refuse_calls()
         try:
-            for line in lines:
-                await line._say_goodbye()
+            for connection in connections:
+                await connection._say_goodbye()
         finally:
-            keepers = [line._keeper for line in lines if line._keeper and line._keeper is not asyncio.current_task()]
-            for line in lines:
-                line._drop()
+            keepers = [
+                connection._keeper
+                for connection in connections
+                if connection._keeper and connection._keeper is not asyncio.current_task()
+            ]
+            for connection in connections:
+                connection._drop()
             for keeper in keepers:
                 keeper.cancel()
             if keepers:
                 await asyncio.wait(keepers)
 
-    def forsake(self) -> None:
-        for line in self._lines:
-            line.closed = True
-            if line._stream is not None:
-                line._stream.forsake()
+    def close_after_fork(self) -> None:
+        for connection in self.all:
+            connection.closed = True
+            if connection._transport is not None:
+                connection._transport.close_after_fork()
 
     async def _close_on(self, loop: asyncio.AbstractEventLoop) -> None:
         """Close from another loop. If its own is not running, no goodbye can be sent, and the grace runs out."""
         if loop.is_running():
             await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(self.close(), loop))
             return
-        for line in self._lines if loop.is_closed() else self._refuse_calls():
-            line.closed = True
-            line._drop()
-            if line._keeper is not None and not loop.is_closed():
-                line._keeper.cancel()
+        for connection in self.all if loop.is_closed() else self._refuse_calls():
+            connection.closed = True
+            connection._drop()
+            if connection._keeper is not None and not loop.is_closed():
+                connection._keeper.cancel()
 
     def _refuse_calls(self) -> list[Self]:
-        lines = self._lines
-        for line in lines:
-            line.closed = True
-            line.protocol.fail_all(Unavailable("the client was closed"), monotonic())
-        return lines
+        connections = self.all
+        for connection in connections:
+            connection.closed = True
+            connection.fail_all(Unavailable("the client was closed"))
+        return connections
 
     def _start_keeper(self) -> None:
         self._loop = asyncio.get_running_loop()
         self._keeper = _background(self._keep(), "linda-keeper")
 
     async def _say_goodbye(self) -> None:
-        if self.protocol.ready:
-            bye = self.protocol.post(Call("bye", {}), monotonic(), self.protocol)
-            self._flush()
-            await self._until(lambda: bye.done or self._stream is None, FAREWELL)
+        if self.session.ready:
+            bye = self.session.post(Call("bye", {}), monotonic())
+            self._write()
+            await self._until(lambda: bye.done or self._transport is None, FAREWELL)
 
     async def _run(self, steps: Steps[Any]) -> Any:
         notice_fork()
         loop = asyncio.get_running_loop()
         if loop is not self._loop:
             await self._adopt()
-        protocol, calls = self.protocol, []
+        calls: list[Call] = []
         try:
             request = next(steps)
             while True:
@@ -174,19 +174,19 @@ class AwaitingConnection(Keeping):
                     self.require_open()
                 answered: asyncio.Future[None] = asyncio.Future(loop=loop)
                 call.wake = partial(_resolve, answered)
-                protocol.submit(call, monotonic()).via.shell._flush_soon(loop)
+                self.by_session[self.router.submit(call, monotonic()).via]._write_soon(loop)
                 if callback := current_turn.get():
                     await _aside(call, answered, *callback)
                 else:
                     await answered
                 request = steps.send(call.result) if call.error is None else steps.throw(call.cause)
-                protocol.go_on(calls)
+                settle_step(calls)
         except StopIteration as end:
-            protocol.settle(calls)
+            settle(calls)
             return end.value
         except BaseException:
-            if protocol.abandon(calls, monotonic()):
-                self._flush_all()
+            if self.router.abandon(calls, monotonic()):
+                self._write_all()
             steps.close()
             raise
 
@@ -196,48 +196,53 @@ class AwaitingConnection(Keeping):
             raise InvalidRequest("an asyncio client works on one event loop; make another for this one")
         await self.open()
 
-    def _flush_soon(self, loop: asyncio.AbstractEventLoop) -> None:
+    def _write_soon(self, loop: asyncio.AbstractEventLoop) -> None:
         """A long frame would leave each end idle while the other works, so a busy turn of the loop sends several."""
         self._queued += 1
         if self._queued == 1:
-            loop.call_soon(self._flush)
+            loop.call_soon(self._write)
         elif self._queued == _FRAME_REQUESTS:
-            self._flush()
+            self._write()
 
-    def _flush_all(self) -> None:
-        for line in self._lines:
-            line._flush()
+    def _write_all(self) -> None:
+        for connection in self.all:
+            connection._write()
 
-    def _flush(self) -> None:
+    def _write(self) -> None:
         self._queued = 0
-        while self._stream is not None and self._stream.has_room() and (frame := self.protocol.outgoing(monotonic())):
-            self._stream.send(frame)
+        while (
+            self._transport is not None and self._transport.has_room() and (frame := self.session.outgoing(monotonic()))
+        ):
+            self._transport.send(frame)
 
-    def _arrived(self, stream: Stream, frames: list[bytes] | Exception) -> None:
-        if stream is not self._stream:
+    def _arrived(self, transport: AsyncTransport, frames: list[bytes] | Exception) -> None:
+        if transport is not self._transport:
             return
+        session = self.session
         try:
             if isinstance(frames, Exception):
                 raise frames
             now = monotonic()
-            self.protocol.pulse.hear(now)
+            session.heartbeat.hear(now)
             for frame in frames:
-                self.protocol.received(frame, now)
+                session.received(frame, now)
+                if session.needs_routing:
+                    self.perform(self.router.react(session, now))
         except (OSError, LindaError) as cause:
             self._cause = cause
             self._drop()
-        if self.protocol.has_unsent:
-            self._flush()
-        if self.protocol.notes:
-            self._pass_on_notes()
-        if self.closed or self._keeper is None or self._failures:
+        if session.has_unsent:
+            self._write()
+        if session.notes:
+            self.pass_on_notes()
+        if self.closed or self._keeper is None or self.reconnection.failures:
             self._changed.set()
 
     def _drop(self) -> None:
-        stream, self._stream = self._stream, None
-        if stream is not None:
-            self.protocol.lost(monotonic())
-            stream.close()
+        transport, self._transport = self._transport, None
+        if transport is not None:
+            self.session.lost(monotonic())
+            transport.close()
         if self._loop is None or not self._loop.is_closed():
             self._changed.set()
 
@@ -249,42 +254,45 @@ class AwaitingConnection(Keeping):
                     await self._changed.wait()
 
     async def _connect(self) -> bool:
-        self._failures += 1
+        self.reconnection.failures += 1
         try:
             async with asyncio.timeout(CONNECT_TIMEOUT):
-                self._stream, self._cause = await open_stream(self._target(), self._arrived, self._flush), None
+                self._transport, self._cause = (
+                    await open_transport(self.next_target(), self._arrived, self._write),
+                    None,
+                )
         except (OSError, LindaError) as cause:
             self._cause = cause
             return False
         try:
-            self.protocol.opened(monotonic())
-            self._flush()
+            self.session.opened(self.router.unsettled(), monotonic())
+            self._write()
             await self._until(
-                lambda: self.protocol.ready or self.protocol.retired or self._stream is None, CONNECT_TIMEOUT
+                lambda: self.session.ready or self.session.retired or self._transport is None, CONNECT_TIMEOUT
             )
         finally:
-            if self.protocol.ready:
-                self._failures = 0
+            if self.session.ready:
+                self.reconnection.failures = 0
             else:
                 self._drop()
-        return self.protocol.ready
+        return self.session.ready
 
     async def _keep(self) -> None:
         """Reconnecting is a task apart, so that calls time out while an attempt hangs."""
         reconnecting: asyncio.Task[None] | None = None
         try:
-            while self._is_needed and not self.unwanted:
-                if self._stream is None and (reconnecting is None or reconnecting.done()):
+            while self.is_needed and not self.unwanted:
+                if self._transport is None and (reconnecting is None or reconnecting.done()):
                     reconnecting = _background(self._reconnect(), "linda-reconnect")
-                if self._stream is not None and self._stream.is_backed_up():
-                    self.protocol.pulse.hear(monotonic())
-                if not self.protocol.tick(monotonic()):
+                if self._transport is not None and self._transport.is_backed_up():
+                    self.session.heartbeat.hear(monotonic())
+                if not self.tick(monotonic()):
                     self._drop()
-                self._flush()
-                if self._stream is None:
+                self._write()
+                if self._transport is None:
                     await asyncio.sleep(TICK)
                 else:
-                    await self._until(lambda: self._stream is None, self.protocol.glance)
+                    await self._until(lambda: self._transport is None, self.session.tick_interval)
             if self.unwanted:
                 await self.close()
         finally:
@@ -294,4 +302,4 @@ class AwaitingConnection(Keeping):
 
     async def _reconnect(self) -> None:
         while not (self.closed or await self._connect()):
-            await asyncio.sleep(self._pause_after(self._cause))
+            await asyncio.sleep(self.pause_after(self._cause))

@@ -12,6 +12,7 @@ from typing import Protocol, TypeAlias, TypeVar, cast
 
 from linda.errors import LindaError
 from linda.wire.framing import limit_reads
+from linda_client._io.connection import Transport
 from linda_client._io.settings import CONNECT_TIMEOUT, Settings
 from linda_client._io.tcp import dial, shut_down
 from linda_client._io.websocket import Framing, tls_context
@@ -24,16 +25,14 @@ class Closable(Protocol):
 ClosableT = TypeVar("ClosableT", bound=Closable)
 
 
-class Stream(Closable, Protocol):
-    def has_room(self) -> bool: ...
-    def send(self, frame: bytes) -> None: ...
-    def forsake(self) -> None: ...
+class AsyncTransport(Transport, Protocol):
+    """A transport that hands what arrives to a listener on the event loop."""
 
     def is_backed_up(self) -> bool:
         """Whether a large frame is still on its way out, and moving."""
 
 
-Listener: TypeAlias = Callable[[Stream, list[bytes] | Exception], None]
+Listener: TypeAlias = Callable[[AsyncTransport, list[bytes] | Exception], None]
 """Is told of the frames that arrive, and at last of why no more will."""
 
 
@@ -58,8 +57,8 @@ async def open_in_thread(make: Callable[[threading.Event], ClosableT]) -> Closab
         raise
 
 
-async def open_stream(settings: Settings, listener: Listener, drained: Callable[[], None]) -> Stream:
-    """`drained` is called when a stream that had no room has some again."""
+async def open_transport(settings: Settings, listener: Listener, drained: Callable[[], None]) -> AsyncTransport:
+    """`drained` is called when a transport that had no room has some again."""
     if settings.transport == "http":
         tunnel = _Tunnel(listener)
         await tunnel.open(settings, drained)
@@ -67,17 +66,17 @@ async def open_stream(settings: Settings, listener: Listener, drained: Callable[
     endpoint = settings.endpoint
     tls = tls_context() if endpoint.secure else None
     sock = await open_in_thread(lambda cancelled: dial(endpoint.host, endpoint.port, CONNECT_TIMEOUT, cancelled))
-    stream = _WebSocket(settings, listener, sock)
+    transport = _WebSocket(settings, listener, sock)
     try:
         await asyncio.get_running_loop().create_connection(
-            lambda: stream, sock=sock, ssl=tls, server_hostname=endpoint.host if tls else None
+            lambda: transport, sock=sock, ssl=tls, server_hostname=endpoint.host if tls else None
         )
-        if cause := await stream.opened:
+        if cause := await transport.opened:
             raise cause
     except BaseException:
-        stream.close()
+        transport.close()
         raise
-    return stream
+    return transport
 
 
 class _WebSocket(asyncio.Protocol):
@@ -132,7 +131,7 @@ class _WebSocket(asyncio.Protocol):
         if hasattr(self, "_transport") and not self._loop.is_closed():
             self._transport.abort()
 
-    def forsake(self) -> None:
+    def close_after_fork(self) -> None:
         """The loop's selector is shared with the parent, so the descriptor is put out of use without telling it."""
         with suppress(OSError), open(os.devnull) as nothing:
             os.dup2(nothing.fileno(), self._transport.get_extra_info("socket").fileno())
@@ -145,24 +144,24 @@ class _Tunnel:
         self._open = False
 
     async def open(self, settings: Settings, drained: Callable[[], None]) -> None:
-        from linda_client._io.tunnel import TunnelChannel
+        from linda_client._io.tunnel import TunnelTransport
 
-        self._channel = await open_in_thread(
-            partial(TunnelChannel, settings, partial(self._on_loop, drained), partial(self._on_loop, self._collect))
+        self._tunnel = await open_in_thread(
+            partial(TunnelTransport, settings, partial(self._on_loop, drained), partial(self._on_loop, self._collect))
         )
         self._open = True
 
     def has_room(self) -> bool:
-        return self._channel.has_room()
+        return self._tunnel.has_room()
 
     def send(self, frame: bytes) -> None:
-        self._channel.send(frame)
+        self._tunnel.send(frame)
 
     def close(self) -> None:
-        self._channel.close()
+        self._tunnel.close()
 
-    def forsake(self) -> None:
-        self._channel.forsake()
+    def close_after_fork(self) -> None:
+        self._tunnel.close_after_fork()
 
     def is_backed_up(self) -> bool:
         return False
@@ -173,7 +172,7 @@ class _Tunnel:
 
     def _collect(self) -> None:
         try:
-            while self._open and (frames := self._channel.receive()):
+            while self._open and (frames := self._tunnel.receive()):
                 self._listener(self, frames)
         except (OSError, LindaError) as cause:
             self._listener(self, cause)

@@ -1,86 +1,160 @@
 """What the sync and the asyncio connections have in common: all but their ways of waiting."""
 
 import os
-import random
+from collections.abc import Generator
 from time import monotonic
-from typing import Any, Self
+from typing import Any, Protocol, Self, TypeAlias, TypeVar
 
 from linda.errors import LindaError, Unauthorized, Unavailable
+from linda_client._callbacks.runners import Callbacks
 from linda_client._io.forks import notice_fork
+from linda_client._io.reconnect import Reconnection
 from linda_client._io.settings import Settings
-from linda_client._protocol.call import Call
-from linda_client._protocol.session import ClientSession
+from linda_client._protocol.router import Actions, Open, Router
+from linda_client._protocol.session import Call, ClientSession
 from linda_client._warnings import LindaWarning, Warner, log
+
+R = TypeVar("R")
+Request: TypeAlias = tuple[str, dict[str, Any]]
+Steps: TypeAlias = Generator[Request | Call, Any, R]
+"""An operation. It yields a request, or a `Call` made ahead if it needs to know the id, and is sent the result."""
 
 TICK = 0.05
 QUICK = 0.25  # seconds after which a callback's call counts as a wait, though it is not of a kind that waits
 FAREWELL = 1.0  # seconds to wait for the server to confirm a goodbye, or a cancellation after Ctrl-C
-_LONGEST_PAUSE = 0.5  # between attempts to reconnect; well under the default grace
 
 
-class Keeping:
-    """The connection to one server. The one that a client holds also leads, in a cluster, to those of other nodes."""
+class Connection:
+    """The I/O of one session, over one transport after another.
 
-    def __init__(self, settings: Settings, protocol: ClientSession | None = None) -> None:
+    A client holds its first connection, which runs all its operations, whichever node of a cluster they go to.
+    """
+
+    callbacks: Callbacks
+
+    def __init__(self, settings: Settings, first: Self | None, session: ClientSession | None) -> None:
         notice_fork()  # later, this connection would be taken for the parent's
         self.settings = settings
-        self.protocol = protocol or ClientSession(
-            os.urandom(16).hex(), settings.client_name, *settings[3:5], monotonic()
-        )
-        self.protocol.shell = self
-        self.address = self.protocol.node or settings.addresses[0]
-        self.warner = Warner()
-        self.closed = self.unwanted = False
-        self._failures = self._attempts = 0
+        self.session = session or ClientSession(os.urandom(16).hex(), settings.client_name, *settings[3:5], monotonic())
+        self.router: Router = first.router if first else Router(self.session)
+        self.by_session: dict[ClientSession, Self] = first.by_session if first else {}
+        self.by_session[self.session] = self
+        self.reconnection = Reconnection(self.session, settings.addresses)
+        self.warner: Warner = first.warner if first else Warner()
+        self.closed: bool = first.closed if first else False
+        self.unwanted = False  # set by a finalizer, which may take no lock, to have the connection close itself
+
+    def run(self, steps: Steps[Any], name: str = "") -> Any:
+        """Carry out an operation. Returns its result, or for asyncio a coroutine that does."""
+        raise NotImplementedError
+
+    def flush(self) -> None:
+        """Send what has been posted, or what the inbox has to say, without delay."""
+        raise NotImplementedError
+
+    def flush_in_background(self) -> None:
+        """Like `flush`, from any thread, and without ever waiting for the network."""
+        raise NotImplementedError
+
+    def close_after_fork(self) -> None:
+        """Close a forked child's copy of the sockets, without a word to the server."""
+        raise NotImplementedError
+
+    def open_sibling(self, session: ClientSession) -> None:
+        """Start a connection of the same kind for the session with another node."""
+        raise NotImplementedError
 
     def post(self, op: str, args: dict[str, Any]) -> Call:
+        """Send a request soon, before any later one, and wait for nothing. Safe in a finalizer."""
         return self.send(Call(op, args))
 
     def send(self, call: Call) -> Call:
-        return self.protocol.post(call, monotonic())
+        """Like `post`, for a call made ahead."""
+        return self.router.post(call, monotonic())
 
     @property
     def ready(self) -> bool:
-        return any(peer.ready for peer in self.protocol.peers)
+        """Whether some server has answered its hello."""
+        return any(session.ready for session in self.router.sessions)
 
     @property
-    def _lines(self) -> list[Self]:
-        return [peer.shell for peer in self.protocol.peers]
+    def all(self) -> list[Self]:
+        """The client's connections, one for each node."""
+        return [self.by_session[session] for session in self.router.sessions]
 
     @property
-    def _is_needed(self) -> bool:
-        return self.protocol in self.protocol.peers or not self.protocol.retired
-
-    def _target(self) -> Settings:
-        """Where to connect next. Until some server has answered, each of the user's addresses has its turn."""
-        address, addresses = self.address, self.settings.addresses
-        if not (self.protocol.node or self.protocol.was_welcomed):
-            address = self.address = addresses[self._attempts % len(addresses)]
-        self._attempts += 1
-        return self.settings._replace(url=address)
+    def is_needed(self) -> bool:
+        """Whether its node is still one of the client's."""
+        return self.session in self.router.sessions or not self.session.retired
 
     def require_open(self) -> None:
+        """Raise if the client is closed."""
         if self.closed:
             raise Unavailable("this client is closed")
 
-    def _explain(self, cause: Exception | None) -> LindaError:
-        """Why the first connection came to nothing."""
-        if self.protocol.refusal is not None:
-            return self.protocol.refusal
+    def perform(self, actions: Actions) -> None:
+        """Do what the router asks for."""
+        for action in actions:
+            if isinstance(action, Open):
+                for session, connection in list(self.by_session.items()):
+                    if not (connection.is_needed or session.calls):  # its node left before this one came
+                        del self.by_session[session]
+                self.by_session[self.router.sessions[0]].open_sibling(action.session)
+            else:
+                self.flush_in_background()
+
+    def tick(self, now: float) -> bool:
+        """Let the router and the session keep time. Returns False if the transport should be dropped."""
+        self.perform(self.router.tick(self.session, now))
+        alive = self.session.tick(now)
+        self.perform(self.router.react(self.session, now))
+        return alive
+
+    def fail_all(self, error: LindaError) -> None:
+        """End the session's waiting calls with this error."""
+        self.session.fail_all(error, monotonic())
+        self.perform(self.router.react(self.session, monotonic()))
+
+    def next_target(self) -> Settings:
+        """The settings for the next attempt to connect."""
+        return self.settings._replace(url=self.reconnection.next_address())
+
+    def explain(self, cause: Exception | None) -> LindaError:
+        """The error that says why the first connection came to nothing."""
+        if self.session.refusal is not None:
+            return self.session.refusal
         return cause if isinstance(cause, LindaError) else self.settings.unreachable(cause or TimeoutError("timed out"))
 
-    def _pause_after(self, cause: Exception | None) -> float:
-        """How long to wait before connecting again. Being refused for its token fails a call at once."""
+    def pause_after(self, cause: Exception | None) -> float:
+        """How long to wait before connecting again. A refused token fails the waiting calls at once."""
         if isinstance(cause, Unauthorized):
-            self.protocol.fail_all(cause, monotonic())
-        self._failures += 1
-        return min(0.005 * 2.0 ** min(self._failures, 10), _LONGEST_PAUSE) * random.uniform(0.5, 1)
+            self.fail_all(cause)
+        return self.reconnection.back_off()
 
-    def _pass_on_notes(self) -> None:
-        while self.protocol.notes:
+    def pass_on_notes(self) -> None:
+        """Give the server's notes to the user, as warnings."""
+        while self.session.notes:
             try:
-                self.warner.warn(self.protocol.notes.popleft())
+                self.warner.warn(self.session.notes.popleft())
             except IndexError:
                 return  # another thread was quicker
             except LindaWarning as note:  # warnings are errors here, and this may be nobody's thread
                 log.warning("%s", note)
+
+
+def caught_up(connection: Connection, if_ready: bool = False) -> Steps[None]:
+    """Wait until each node has acted on all that was sent to it before."""
+    for session in connection.router.sessions:
+        if session.ready or not (if_ready or session.retired):
+            ping = Call("ping", {})
+            ping.via = session
+            yield ping
+
+
+class Transport(Protocol):
+    """A way to carry frames to a server and back: a WebSocket, or plain HTTP requests."""
+
+    def has_room(self) -> bool: ...
+    def send(self, frame: bytes) -> None: ...
+    def close(self) -> None: ...
+    def close_after_fork(self) -> None: ...

@@ -8,6 +8,7 @@ import mmap
 import os
 import sys
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 
 _WIPE_ON_FORK = 18  # Linux's MADV_WIPEONFORK, which `mmap` does not name
@@ -28,12 +29,18 @@ def _page_wiped_on_fork() -> mmap.mmap | None:
 def notice_fork() -> None:
     """In a child that has not yet done so, let go of the parent's connections."""
     if (_page is None or not _page[0]) and _pid != os.getpid():
-        from linda_client._api.client import _after_fork
-
         with _locks.setdefault(os.getpid(), threading.RLock()):
             if _pid != os.getpid():
-                _after_fork()
+                for hook in _hooks:
+                    hook()
                 _mark()
+
+
+def on_fork(hook: Callable[[], None]) -> None:
+    """Have a function run in each forked child, before the child's first call."""
+    _hooks.append(hook)
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=hook)
 
 
 def _mark() -> None:
@@ -44,6 +51,7 @@ def _mark() -> None:
 
 
 _pid = 0
+_hooks: list[Callable[[], None]] = []
 _page = _page_wiped_on_fork()
 _locks: dict[int, "threading.RLock"] = {}  # by process, since a lock that was held during a fork stays held
 _mark()

@@ -2,9 +2,9 @@
 
 A caller reads its own reply: handing it over from another thread would halve the speed. So whoever is waiting takes
 the role of reader if it is free, and delivers what it reads to the others. A background thread, the keeper, takes
-that role when no caller wants it; it also reconnects, and keeps the protocol's time.
+that role when no caller wants it; it also reconnects, and keeps the session's time.
 
-Ctrl-C can strike a caller anywhere. If bytes may have been lost to it, the connection is dropped, and the protocol's
+Ctrl-C can strike a caller anywhere. If bytes may have been lost to it, the connection is dropped, and the session's
 retries make that invisible.
 
 A signal handler or a finalizer can also make a call in the middle of another, on the same thread. If that thread was
@@ -19,15 +19,13 @@ from typing import Any, Protocol, Self
 
 from linda.errors import InvalidRequest, LindaError, Unavailable
 from linda.wire.busy_wait import BusyWait
-from linda_client._api.operation import Steps
 from linda_client._callbacks.lanes import Turn
 from linda_client._callbacks.runners import Callbacks, ThreadCallbacks, current_turn
 from linda_client._io.bell import Bell
-from linda_client._io.connection import FAREWELL, QUICK, TICK, Keeping
+from linda_client._io.connection import FAREWELL, QUICK, TICK, Connection, R, Steps, Transport
 from linda_client._io.forks import notice_fork
 from linda_client._io.settings import CONNECT_TIMEOUT, Settings
-from linda_client._protocol.call import Call
-from linda_client._protocol.session import ClientSession
+from linda_client._protocol.session import Call, ClientSession, settle, settle_step
 
 _GLANCE = 0.1  # the longest that a caller sleeps unwakeably; on Windows, also how soon it notices Ctrl-C
 _BUSY_WAIT = 500e-6  # seconds; time enough for a server on this machine to answer, with a commit to a quick disk
@@ -38,25 +36,24 @@ _REENTERED = (
 )
 
 
-class Channel(Protocol):
-    def has_room(self) -> bool: ...
-    def send(self, frame: bytes) -> None: ...
+class SyncTransport(Transport, Protocol):
+    """A transport that a thread waits on and reads from."""
 
     @property
     def wait(self) -> Callable[[float], bool]:
         """Tells whether there is something to receive. It consumes nothing, so an interruption does no harm."""
 
     def receive(self) -> list[bytes]: ...
-    def close(self) -> None: ...
-    def forsake(self) -> None: ...
 
 
-class BlockingConnection(Keeping):
-    def __init__(self, settings: Settings, at_once: bool, first: Self | None = None, node: str = "") -> None:
+class BlockingConnection(Connection):
+    def __init__(
+        self, settings: Settings, at_once: bool, first: Self | None = None, session: ClientSession | None = None
+    ) -> None:
         """With `at_once`, connect now or raise. Otherwise the keeper connects, as after a loss."""
-        super().__init__(settings, first.protocol.sibling(node, monotonic()) if first else None)
-        self.callbacks: Callbacks = first.callbacks if first else ThreadCallbacks(self.protocol.inbox)
-        # Over the protocols, and who reads. It is never held while waiting for the network.
+        super().__init__(settings, first, session)
+        self.callbacks = first.callbacks if first else ThreadCallbacks(self.session.inbox)
+        # Over the sessions and the router, and who reads. It is never held while waiting for the network.
         self._lock: threading.RLock = first._lock if first else threading.RLock()
         self._changed = threading.Condition(self._lock)
         self._sending = threading.Lock()  # frames leave in the order of their numbers
@@ -64,27 +61,27 @@ class BlockingConnection(Keeping):
         self._busy: set[int] = first._busy if first else set()  # the threads that are sending or reading
         self._exiting: int | None = None  # the thread that closed it because the program is ending
         self._keeper: int | None = None
-        self._channel: Channel | None = None
+        self._transport: SyncTransport | None = None
         self._cause: Exception | None = None  # of the last loss
         self._reader: tuple[int] | None = None  # its thread, in a new tuple for each wait
-        self._hurry, self._sender_wanted = Bell(), threading.Lock()
+        self._sender_bell, self._sender_started = Bell(), threading.Lock()
         self._followers = 0
         self._busy_wait = BusyWait(0)
         self._last_call = 0.0
         try:
             if at_once and not any(self._connect() for _ in settings.addresses):
-                raise self._explain(self._cause)
+                raise self.explain(self._cause)
             threading.Thread(target=self._keep, name="linda-keeper", daemon=True).start()
         except BaseException:
             self.closed = True
-            self._drop(self._channel)
+            self._drop(self._transport)
             raise
 
-    def run(self, steps: Steps[Any], name: str = "") -> Any:
+    def run(self, steps: Steps[R], name: str = "") -> R:
         notice_fork()
         if self._is_reentered() and not self.closed:
             raise InvalidRequest(_REENTERED)
-        protocol, calls = self.protocol, []
+        calls: list[Call] = []
         try:
             try:
                 request = next(steps)
@@ -93,27 +90,48 @@ class BlockingConnection(Keeping):
                     calls.append(call)
                     if self.closed:
                         self.require_open()
-                    line = protocol.submit(call, now := monotonic()).via.shell
-                    line._last_call = now
-                    line._flush()
+                    connection = self.by_session[self.router.submit(call, now := monotonic()).via]
+                    connection._last_call = now
+                    connection._write()
                     if callback := current_turn.get():
                         self._await_aside(call, *callback)
                     else:
                         self._await(call)
                     request = steps.send(call.result) if call.error is None else steps.throw(call.cause)
-                    protocol.go_on(calls)
+                    settle_step(calls)
             except StopIteration as end:
-                protocol.settle(calls)
-                return end.value
+                settle(calls)
+                return end.value  # type: ignore[no-any-return]
         except BaseException as error:
             with self._lock:
-                undoing = protocol.abandon(calls, monotonic())
+                undoing = self.router.abandon(calls, monotonic())
             if undoing and not (calls[-1].error or self.closed):
                 self._see_through(undoing[-1])
             steps.close()
             if isinstance(error, LindaError):
                 self._end_thread_at_exit()
             raise
+
+    def ask(self, call: Call) -> Call:
+        """Submit a call ahead of the wait for its `answer`. It leaves with the next frame."""
+        self.require_open()
+        return self.router.submit(call, monotonic())
+
+    def answer(self, call: Call) -> Any:
+        """Wait for the result of a call made by `ask`."""
+        if not call.done:
+            self.by_session[call.via]._write()
+            self._await(call)
+        settle([call])
+        if call.error is not None:
+            raise call.error
+        return call.result
+
+    def withdraw(self, call: Call) -> None:
+        """Abandon a call made by `ask`."""
+        with self._lock:
+            self.router.abandon([call], monotonic())
+        self.flush()
 
     def require_open(self) -> None:
         if self.closed:
@@ -131,9 +149,9 @@ class BlockingConnection(Keeping):
 
     def _is_reentered(self) -> bool:
         """Whether this thread holds, further up its stack, something that a call needs."""
-        lock: Any = self._lock
-        inbox_lock: Any = self.protocol.inbox.lock
-        return bool(lock._is_owned() or inbox_lock._is_owned() or (self._busy and threading.get_ident() in self._busy))
+        if self._lock._is_owned() or self.session.inbox.lock._is_owned():  # type: ignore[attr-defined]
+            return True
+        return threading.get_ident() in self._busy if self._busy else False
 
     def close(self) -> None:
         if self._is_reentered():
@@ -142,67 +160,65 @@ class BlockingConnection(Keeping):
         with self._lock:
             if self.closed:
                 return
-            lines = self._lines
-            for line in lines:
-                line.closed = True
-                line.protocol.fail_all(Unavailable("the client was closed"), monotonic())
-                line._changed.notify_all()
+            connections = self.all
+            for connection in connections:
+                connection.closed = True
+                connection.fail_all(Unavailable("the client was closed"))
+                connection._changed.notify_all()
         try:
-            for line in lines:
-                if line.protocol.ready:
-                    self._see_through(self.protocol.post(Call("bye", {}), monotonic(), line.protocol))
+            for connection in connections:
+                if connection.session.ready:
+                    self._see_through(connection.session.post(Call("bye", {}), monotonic()))
         finally:
-            for line in lines:
-                line._drop(line._channel)
+            for connection in connections:
+                connection._drop(connection._transport)
 
-    def forsake(self) -> None:
-        for line in self._lines:
-            line.closed = True
-            line._lock = threading.RLock()  # its holder may not have come along
-            line.protocol.inbox.lock = threading.RLock()
-            if line._channel is not None:
-                line._channel.forsake()
+    def close_after_fork(self) -> None:
+        for connection in self.all:
+            connection.closed = True
+            connection._lock = threading.RLock()  # its holder may not have come along
+            connection.session.inbox.lock = threading.RLock()
+            if connection._transport is not None:
+                connection._transport.close_after_fork()
 
-    def dial(self, node: str) -> "ClientSession":
-        line = BlockingConnection(self.settings, False, self, node)
-        line.warner, line.closed = self.warner, self.closed
-        return line.protocol
+    def open_sibling(self, session: ClientSession) -> None:
+        BlockingConnection(self.settings, False, self, session)
 
-    def hasten(self) -> None:
+    def flush_in_background(self) -> None:
         notice_fork()
-        for line in self._lines:
-            if line.protocol.has_unsent:
-                line._hurry_up()
+        for connection in self.all:
+            if connection.session.has_unsent:
+                connection._wake_sender()
 
-    def _hurry_up(self) -> None:
-        self._hurry.ring()
-        if self._sender_wanted.acquire(blocking=False):
-            threading.Thread(target=self._send_when_hurried, name="linda-sender", daemon=True).start()
+    def _wake_sender(self) -> None:
+        self._sender_bell.ring()
+        if self._sender_started.acquire(blocking=False):
+            threading.Thread(target=self._send_when_woken, name="linda-sender", daemon=True).start()
 
-    def _send_when_hurried(self) -> None:
+    def _send_when_woken(self) -> None:
         while not self.closed:
-            if self._hurry.wait(FAREWELL):
-                self._flush()
+            if self._sender_bell.wait(FAREWELL):
+                self._write()
 
-    def nudge(self) -> None:
-        for line in self._lines:
-            line._flush(blocking=False)
+    def flush(self) -> None:
+        for connection in self.all:
+            connection._write(blocking=False)
 
     def _await(self, call: Call) -> None:
         while not call.done:
-            via = call.via
-            via.shell._attend(call)
-            if not (via.ready or call.done):
-                if via.shell._keeper == threading.get_ident():  # a finalizer, on the thread that would reconnect
+            connection = self.by_session[call.via]
+            connection._attend(call)
+            if not (call.done or connection.session.ready):
+                if connection._keeper == threading.get_ident():  # a finalizer, on the thread that would reconnect
                     raise InvalidRequest(_REENTERED)
-                via.shell._tick()  # the keeper may be stuck in an attempt to connect
+                connection._tick()  # the keeper may be stuck in an attempt to connect
 
     def _await_aside(self, call: Call, callbacks: Callbacks, turn: Turn) -> None:
         """A callback keeps its lane through a quick call, and leaves it for one that waits."""
         if not call.may_wait:
             deadline = monotonic() + QUICK
             while not call.done and monotonic() < deadline:
-                call.via.shell._attend(call)
+                self.by_session[call.via]._attend(call)
         if not call.done:
             admitted = threading.Event()
             callbacks.step_out(turn)
@@ -214,9 +230,9 @@ class BlockingConnection(Keeping):
 
     def _see_through(self, call: Call) -> None:
         """Wait a little for a call that tidies up, in case the process is about to end."""
-        line = call.via.shell
-        line._flush()
-        line._attend_until(lambda: call.done or (line.closed and line._channel is None), FAREWELL)
+        connection = self.by_session[call.via]
+        connection._write()
+        connection._attend_until(lambda: call.done or (connection.closed and connection._transport is None), FAREWELL)
 
     def _attend_until(self, done: Callable[[], bool], timeout: float) -> None:
         deadline = monotonic() + timeout
@@ -230,25 +246,25 @@ class BlockingConnection(Keeping):
             with self._lock:
                 if call is not None and call.done:
                     return
-                channel = self._channel
-                if (self._reader is not None and self._reader != turn) or channel is None:
+                transport = self._transport
+                if (self._reader is not None and self._reader != turn) or transport is None:
                     self._follow(glance)
                     return
                 self._reader = turn
-            if (call is not None and self._comes_soon(channel)) or channel.wait(glance):
-                self._read(channel)
+            if (call is not None and self._comes_soon(transport)) or transport.wait(glance):
+                self._read(transport)
         finally:
             if self._reader is turn:
                 self._reader = None
                 if self._followers:
                     with self._lock:
                         self._changed.notify_all()
-        if self.protocol.notes:
-            self._pass_on_notes()
+        if self.session.notes:
+            self.pass_on_notes()
 
-    def _comes_soon(self, channel: Channel) -> bool:
+    def _comes_soon(self, transport: SyncTransport) -> bool:
         """While other callers wait here too it sleeps at once, since their threads need the GIL."""
-        wait, busy_wait = channel.wait, self._busy_wait
+        wait, busy_wait = transport.wait, self._busy_wait
         if self._followers or not busy_wait.begin():
             return False
         while not wait(0):
@@ -259,33 +275,35 @@ class BlockingConnection(Keeping):
     def _follow(self, glance: float) -> None:
         self._followers += 1
         try:
-            if self._reader is not None or self._channel is None:
+            if self._reader is not None or self._transport is None:
                 self._changed.wait(glance)
         finally:
             self._followers -= 1
 
-    def _read(self, channel: Channel) -> None:
+    def _read(self, transport: SyncTransport) -> None:
         thread = threading.get_ident()
         try:
             self._busy.add(thread)
             with self._reading:
-                frames = channel.receive()
+                frames = transport.receive()
                 with self._lock:
-                    if channel is not self._channel:
+                    if transport is not self._transport:
                         return
                     now = monotonic()
                     for frame in frames:
-                        self.protocol.received(frame, now)
+                        self.session.received(frame, now)
+                        if self.session.needs_routing:
+                            self.perform(self.router.react(self.session, now))
                     if not frames:
-                        self.protocol.pulse.hear(now)
+                        self.session.heartbeat.hear(now)
         except BaseException as cause:
-            self._break(channel, cause)
+            self._break(transport, cause)
         finally:
             self._busy.discard(thread)
-        if self.protocol.has_unsent:
-            self._flush(blocking=False)
+        if self.session.has_unsent:
+            self._write(blocking=False)
 
-    def _flush(self, blocking: bool = True) -> None:
+    def _write(self, blocking: bool = True) -> None:
         """The reader must not wait for a writer: the server may read no more until its replies are read."""
         if not blocking and self._sending.locked():
             return
@@ -298,103 +316,103 @@ class BlockingConnection(Keeping):
 
     def _send_unsent(self) -> None:
         with self._sending:
-            channel = self._channel
+            transport = self._transport
             try:
-                while channel is not None and channel.has_room():
+                while transport is not None and transport.has_room():
                     with self._lock:
-                        frame = self.protocol.outgoing(monotonic()) if channel is self._channel else None
+                        frame = self.session.outgoing(monotonic()) if transport is self._transport else None
                     if frame is None:
                         break
-                    channel.send(frame)
-                    if not self.protocol.has_unsent:
+                    transport.send(frame)
+                    if not self.session.has_unsent:
                         break
             except BaseException as cause:
-                self._break(channel, cause)
+                self._break(transport, cause)
 
-    def _break(self, channel: Channel | None, cause: BaseException) -> None:
-        self._drop(channel)
+    def _break(self, transport: SyncTransport | None, cause: BaseException) -> None:
+        self._drop(transport)
         if not isinstance(cause, OSError | LindaError):
             raise cause
         self._cause = cause
 
-    def _drop(self, channel: Channel | None) -> None:
+    def _drop(self, transport: SyncTransport | None) -> None:
         with self._lock:
-            if channel is None or channel is not self._channel:
+            if transport is None or transport is not self._transport:
                 return
-            self._channel = None
-            self.protocol.lost(monotonic())
+            self._transport = None
+            self.session.lost(monotonic())
             self._changed.notify_all()
-        channel.close()
+        transport.close()
 
     def _connect(self) -> bool:
         try:
-            channel = self._open(target := self._target())
+            transport = self._open(target := self.next_target())
         except (OSError, LindaError) as cause:
             self._cause = cause
             return False
         with self._lock:
-            self._channel, self._cause = channel, None
+            self._transport, self._cause = transport, None
             self._busy_wait = BusyWait(
                 _BUSY_WAIT if target.transport == "websocket" and target.endpoint.is_loopback else 0
             )
-            self.protocol.opened(monotonic())
+            self.session.opened(self.router.unsettled(), monotonic())
         try:
-            self._flush()
+            self._write()
             self._attend_until(
-                lambda: self.protocol.ready or self.protocol.retired or self._channel is not channel, CONNECT_TIMEOUT
+                lambda: self.session.ready or self.session.retired or self._transport is not transport, CONNECT_TIMEOUT
             )
         finally:
-            if self.closed or not self.protocol.ready:
-                self._drop(channel)
-        return self.protocol.ready
+            if self.closed or not self.session.ready:
+                self._drop(transport)
+        return self.session.ready
 
     def _keep(self) -> None:
         self._keeper = threading.get_ident()
         retry_at, reader, rounds = 0.0, None, 0
         while not self.closed:
-            if not self._is_needed:
+            if not self.is_needed:
                 self.closed = True
-                return self._drop(self._channel)
+                return self._drop(self._transport)
             if self.unwanted:
                 return self.close()
-            if self._channel is None and monotonic() >= retry_at:
+            if self._transport is None and monotonic() >= retry_at:
                 if self._connect():
-                    self._failures = 0
+                    self.reconnection.failures = 0
                 else:
                     with self._lock:
-                        retry_at = monotonic() + self._pause_after(self._cause)
+                        retry_at = monotonic() + self.pause_after(self._cause)
             self._tick()
             reader, rounds = self._reader, rounds + 1 if self._reader is reader else 0
             if reader is not None and rounds >= _STALLED:
                 self._reader = None  # a signal handler has its thread, and may be waiting for another caller
-            if self._channel is None:
+            if self._transport is None:
                 time.sleep(min(max(retry_at - monotonic(), 0), TICK))
             elif self.callbacks.subscriptions:  # their events are wanted at once, and no caller is asking for them
-                self._attend_until(lambda: self.closed or self._channel is None, TICK)
+                self._attend_until(lambda: self.closed or self._transport is None, TICK)
             elif self._reader is None and monotonic() - self._last_call > TICK:
-                self._attend(None, self.protocol.glance)
+                self._attend(None, self.session.tick_interval)
             else:
                 time.sleep(TICK)  # by its module, which gevent and eventlet may patch after this one is imported
         return None
 
     def _tick(self) -> None:
         with self._lock:
-            channel = self._channel
+            transport = self._transport
             if self._sending.locked():
-                self.protocol.pulse.hear(monotonic())  # a large frame is on its way, and the ping behind it
-            alive = self.protocol.tick(monotonic())
+                self.session.heartbeat.hear(monotonic())  # a large frame is on its way, and the ping behind it
+            alive = self.tick(monotonic())
             if self._followers:
                 self._changed.notify_all()
         if alive:
-            self._flush(blocking=False)
+            self._write(blocking=False)
         else:
-            self._drop(channel)
+            self._drop(transport)
 
-    def _open(self, settings: Settings) -> Channel:
+    def _open(self, settings: Settings) -> SyncTransport:
         if settings.transport == "http":
-            from linda_client._io.tunnel import TunnelChannel
+            from linda_client._io.tunnel import TunnelTransport
 
-            return TunnelChannel(settings, self._send_unsent, busy=self._busy)
-        from linda_client._io.sync_transport import SocketChannel
+            return TunnelTransport(settings, self._send_unsent, busy=self._busy)
+        from linda_client._io.sync_transport import SocketTransport
 
-        return SocketChannel(settings)
+        return SocketTransport(settings)

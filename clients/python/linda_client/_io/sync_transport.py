@@ -15,7 +15,7 @@ _STUCK = 60.0  # seconds without room for one more byte, after which the other e
 _NOT_YET = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
 
 
-class SocketChannel:
+class SocketTransport:
     def __init__(self, settings: Settings) -> None:
         endpoint = settings.endpoint
         self._framing = Framing(settings)
@@ -57,7 +57,7 @@ class SocketChannel:
         shut_down(self._socket)
         self._socket.close()
 
-    def forsake(self) -> None:
+    def close_after_fork(self) -> None:
         self._socket.close()
 
     def _send_some(self, data: bytes | memoryview) -> int:

@@ -63,7 +63,7 @@ def proxy_for(server: Endpoint) -> Proxy | None:
     return Proxy(endpoint, variable, {"Proxy-Authorization": f"Basic {basic}"})
 
 
-class TunnelChannel:
+class TunnelTransport:
     def __init__(
         self,
         settings: Settings,
@@ -87,17 +87,17 @@ class TunnelChannel:
         self._inbox: list[bytes] = []
         self._sent = self._answered = 0
         self._failure: Exception | None = None
-        self._lines: list[HTTPConnection] = []
+        self._pair: list[HTTPConnection] = []
         self._path = f"{settings.endpoint.prefix}{protocol.TUNNEL_PATH}/{os.urandom(16).hex()}"
         try:
             self._dial()
             self._dial()
         except BaseException:
-            for line in self._lines:
-                line.close()
+            for http in self._pair:
+                http.close()
             raise
-        for line in self._lines:
-            threading.Thread(target=self._carry, args=[line], name="linda-tunnel", daemon=True).start()
+        for http in self._pair:
+            threading.Thread(target=self._carry, args=[http], name="linda-tunnel", daemon=True).start()
 
     def has_room(self) -> bool:
         with self._changed:
@@ -123,52 +123,52 @@ class TunnelChannel:
 
     def close(self) -> None:
         self._fail(ConnectionError("the connection was closed"))
-        for line in self._lines:
-            shut_down(line.sock)
+        for http in self._pair:
+            shut_down(http.sock)
 
-    def forsake(self) -> None:
-        for line in self._lines:
+    def close_after_fork(self) -> None:
+        for http in self._pair:
             with suppress(OSError, AttributeError):
-                os.close(line.sock.detach())
+                os.close(http.sock.detach())
 
     def _dial(self) -> None:
         endpoint, proxy = self._settings.endpoint, self._proxy
         secure, host, port, _ = proxy.endpoint if proxy else endpoint
-        line: HTTPConnection
+        http: HTTPConnection
         if secure or endpoint.secure:
-            line = HTTPSConnection(host, port, timeout=CONNECT_TIMEOUT, context=tls_context())
+            http = HTTPSConnection(host, port, timeout=CONNECT_TIMEOUT, context=tls_context())
         else:
-            line = HTTPConnection(host, port, timeout=CONNECT_TIMEOUT)
+            http = HTTPConnection(host, port, timeout=CONNECT_TIMEOUT)
         self._origin, self._headers = "", self._settings.headers | {"Content-Type": "application/cbor"}
         if proxy and endpoint.secure:
-            line.set_tunnel(endpoint.host, endpoint.port, proxy.headers)
+            http.set_tunnel(endpoint.host, endpoint.port, proxy.headers)
         elif proxy:
             self._origin = self._settings.url.removesuffix(endpoint.prefix)
             self._headers |= proxy.headers
-        vars(line)["_create_connection"] = lambda *_: dial(host, port, CONNECT_TIMEOUT, self._cancelled)
-        self._lines.append(line)
+        vars(http)["_create_connection"] = lambda *_: dial(host, port, CONNECT_TIMEOUT, self._cancelled)
+        self._pair.append(http)
         try:
-            line.connect()
+            http.connect()
         except (OSError, HTTPException) as error:
             if proxy is None or hasattr(error, "verify_message"):
                 raise
             if "failed: 407" in str(error):  # `http.client` has no other way to tell of the answer to CONNECT
                 raise proxy.refusal() from None
             raise Unavailable(f"{self._settings.url} cannot be reached through {proxy} ({error})") from None
-        line.timeout = protocol.SILENCE
-        line.sock.settimeout(line.timeout)
+        http.timeout = protocol.SILENCE
+        http.sock.settimeout(http.timeout)
 
-    def _carry(self, line: HTTPConnection) -> None:
+    def _carry(self, http: HTTPConnection) -> None:
         self._busy.add(threading.get_ident())
         try:
-            while request := self._next(self._lines.index(line)):
+            while request := self._next(self._pair.index(http)):
                 if self._room_wanted:
                     self._drained()
-                self._hand_on(request[0], self._post(line, *request))
+                self._hand_on(request[0], self._post(http, *request))
         except (OSError, HTTPException, LindaError) as error:
             self._fail(ConnectionError(repr(error)) if isinstance(error, HTTPException) else error)
         finally:
-            line.close()
+            http.close()
             self._busy.discard(threading.get_ident())
 
     def _next(self, parity: int) -> tuple[int, bytes] | None:
@@ -185,9 +185,9 @@ class TunnelChannel:
             frame, self._outbox = self._outbox, b""
             return self._sent, frame
 
-    def _post(self, line: HTTPConnection, number: int, frame: bytes) -> bytes:
-        line.request("POST", f"{self._origin}{self._path}/{number}", frame, self._headers)
-        response = line.getresponse()
+    def _post(self, http: HTTPConnection, number: int, frame: bytes) -> bytes:
+        http.request("POST", f"{self._origin}{self._path}/{number}", frame, self._headers)
+        response = http.getresponse()
         body = response.read()
         if response.status == 407 and self._proxy:
             raise self._proxy.refusal()

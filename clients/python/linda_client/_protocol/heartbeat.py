@@ -8,33 +8,41 @@ _WAITING_PING = 3.0
 _UNANSWERED = 10.0
 
 
-class Pulse:
+class Heartbeat:
+    """The times at which a session last spoke, heard and pinged."""
+
     def __init__(self, now: float) -> None:
         self.heard = self.spoke = self._ticked = now
-        self.pinged: float | None = None
-        """Since when an answer has been due."""
-        self.heartbeat = _IDLE_PING
+        self.pinged: float | None = None  # since when an answer has been due
+        self.interval = _IDLE_PING
+
+    def keep_up(self, lease: float) -> None:
+        """Ping often enough for a lease of this length."""
+        self.interval = min(self.interval, lease / 4)
 
     def hear(self, now: float) -> None:
-        """Bytes have moved, though perhaps not yet a whole frame."""
+        """Note that bytes have moved, though perhaps not yet a whole frame."""
         if self.pinged is not None:
             self.pinged = now
 
     def tick(self, now: float) -> None:
-        if now - self._ticked > OVERDUE:  # this process was frozen or busy, so the silence may be its own
+        """Excuse the server's silence if this process was itself frozen or busy."""
+        if now - self._ticked > OVERDUE:
             self.hear(now)
         self._ticked = now
 
     def begin_ping(self, now: float, waiting: bool, overdue: bool, has_acks: bool) -> bool:
-        """Whether one should be sent now."""
+        """Whether a ping is due, which then counts as sent."""
         quiet = waiting and self.pinged is None and now - self.heard >= (0.2 if overdue else _WAITING_PING)
-        if quiet or now - self.spoke >= (min(self.heartbeat, 1) if has_acks else self.heartbeat):
+        if quiet or now - self.spoke >= (min(self.interval, 1) if has_acks else self.interval):
             self.spoke, self.pinged = now, self.pinged or now
             return True
         return False
 
     def is_late(self, now: float) -> bool:
+        """Whether a ping has gone unanswered for long enough to let overdue calls time out."""
         return self.pinged is not None and now - self.pinged > OVERDUE / 2
 
     def is_dead(self, now: float) -> bool:
+        """Whether a ping has gone unanswered for long enough to drop the connection."""
         return self.pinged is not None and now - self.pinged >= _UNANSWERED

@@ -1,33 +1,30 @@
-"""The client's half of the protocol, with no I/O and no clock.
+"""Calls, and the session that carries them to one server.
 
 A call is sent on every new connection until its reply comes. That is safe because the server keeps the outcome until
 the call is *settled*: its caller has the result, and an acknowledgement says so. A call whose caller leaves is
 *abandoned* instead, and the server is told to give back whatever it took.
 
-The shell around it reports `opened`, `received` and `lost`, calls `tick` a few times a second, and sends whatever
-`outgoing` returns. Only `submit` and `settle` may be called without the shell's lock. Ctrl-C may strike in the
+The connection reports `opened`, `received` and `lost`, calls `tick` a few times a second, and sends whatever
+`outgoing` returns. Only `submit` and `settle` may be called without the connection's lock. Ctrl-C may strike in the
 middle of any method, so each leaves things such that `lost` puts them right.
-
-A cluster has one of these for each node. Any of them takes any call, and passes it to the right one.
 """
 
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
 from itertools import count
 from math import inf
 from struct import Struct
-from typing import Any
+from typing import Any, NamedTuple
 
-from linda.errors import LindaError, OutcomeUnknown, Unavailable, error_from
+from linda.errors import LimitExceeded, LindaError, OutcomeUnknown, StoreError, Unavailable, error_from
 from linda.limits import DEFAULT_LIMITS, Limits
 from linda.wire import cbor, protocol
+from linda.wire.operations import OPERATIONS
 from linda.wire.protocol import DONE
 from linda_client._protocol.arguments import Sealed
-from linda_client._protocol.call import Call
-from linda_client._protocol.heartbeat import OVERDUE, Pulse
+from linda_client._protocol.heartbeat import OVERDUE, Heartbeat
 from linda_client._protocol.inbox import Inbox
-from linda_client._protocol.router import Cluster
 
 _ENVELOPE = 4096  # bytes of a frame that are kept for its number and acknowledgements
 _ACKS = 400
@@ -35,20 +32,97 @@ _HEAD = partial(Struct("!BBQ").pack, 0x9F, 0x1B)  # CBOR by hand: an array of in
 _REQUEST = partial(Struct("!BBQ").pack, 0x83, 0x1B)
 
 
+class Call:
+    """One request, and how far it has got."""
+
+    via: "ClientSession"  # these three, once it is submitted
+    started: float
+    encoded: bytes
+    undoes = 0  # an abandoned call, whose outcome can be forgotten once this one is done
+    follows: "Call | None" = None  # the `begin` of its transaction
+
+    def __init__(self, op: str, args: dict[str, Any]) -> None:
+        self.op, self.args, self.facts = op, args, OPERATIONS[op]
+        self.id = 0
+        self.deadline = inf
+        self.sent_on = 0  # the number of the last connection that carried it; -1 if it must be sent again
+        self.done = False
+        self.result: Any = None
+        self.error: LindaError | None = None
+        self.wake: Callable[[Call], None] | None = None
+
+    @property
+    def cause(self) -> LindaError:
+        """The error to raise. If its transaction could not begin, that says more than its own error."""
+        assert self.error is not None
+        return (self.follows and self.follows.error) or self.error
+
+    @property
+    def may_wait(self) -> bool:
+        """Whether the server may hold the request until something happens."""
+        return self.facts.waits and self.args.get("timeout") != 0
+
+    @property
+    def place(self) -> str:
+        """The routing key: the space whose node must get the request, if any."""
+        return self.args.get("at") or self.args.get("space") or ""
+
+    def beside(self, args: dict[str, Any]) -> dict[str, Any]:
+        """The arguments of a request that must go wherever this one does."""
+        return args | {"at": self.place} if self.place else args
+
+    def end(self, result: Any, error: LindaError | None = None) -> None:
+        """Record the first outcome, and wake the caller."""
+        if not self.done:
+            self.result, self.error, self.done = result, error, True
+            if self.wake is not None:
+                self.wake(self)
+
+    @property
+    def is_revocable(self) -> bool:
+        """Whether it took something that a cancel can give back."""
+        return self.facts.revocable and bool(self.result)
+
+    @property
+    def needs_undoing(self) -> bool:
+        """Whether, being done, it has taken something, or has failed to end its transaction."""
+        if self.op == "finish" and isinstance(self.error, LimitExceeded | StoreError):
+            return False  # the evaluator finishes again, to report that or to retry
+        return self.is_revocable or (self.error is not None and self.op in ("abort", "commit", "finish"))
+
+    def undoing(self) -> "Call | None":
+        """What to send when its caller has left, if anything."""
+        if self.op in ("abort", "commit"):  # whatever became of it, the transaction must not stay open
+            return Call("abort", self.args)
+        if self.op == "finish":
+            return Call("abort", self.beside({"tx": self.args["tx"]}))
+        if self.op == "update":  # this end already judges events by it, so the server must come to agree
+            return Call("update", self.args)
+        return Call("cancel", self.beside({"call": self.id})) if self.sent_on else None
+
+
+class Roster(NamedTuple):
+    """The nodes of a cluster, as one of them saw it at `time`."""
+
+    time: float
+    nodes: list[str]
+
+
 class ClientSession:
+    """One client's dealings with one server, over any number of connections in turn."""
+
     def __init__(self, id: str, name: str, reconnect: float | None, grace: float, now: float) -> None:
         self.id = id
-        self._obey(DEFAULT_LIMITS)
-        self.shell: Any = None
-        """What does its I/O. In a cluster that is asked to `dial` other nodes, and to `hasten` their frames."""
-        self.cluster: Cluster | None = None
-        self.node: str | None = None
-        self.retired = False
-        """Its node has left the cluster since this connection was opened."""
-        self.ready = False
-        """The server has answered the hello on this connection."""
-        self.refusal: LindaError | None = None
-        """Why the server ended the last connection, if it said."""
+        self._set_limits(DEFAULT_LIMITS)
+        self.node: str | None = None  # the server's own address, if it is part of a cluster
+        self.misdirected = False  # a connection has led to another node, so the next ones must go to `node` itself
+        self.retired = False  # this connection is of no more use: it is misdirected, or its node has left
+        self.ready = False  # the server has answered the hello on this connection
+        self.refusal: LindaError | None = None  # why the server ended the last connection, if it said
+        self.needs_routing = False  # one of the next three is not empty
+        self.rosters: deque[Roster] = deque()
+        self.redirects: dict[str, str] = {}  # the places that have moved, each with its new node
+        self.unrouted: deque[Call] = deque()  # calls that undo others, and that a retired session cannot send
         self.inbox = Inbox()
         self.notes: deque[str] = deque()
         self._patience = inf if reconnect is None else reconnect
@@ -61,140 +135,118 @@ class ClientSession:
             "keep": self._keep,
         }
         self._ids, self._connections = count(1), count(1)
-        self._calls: dict[int, Call] = {}  # the unsettled ones
+        self.calls: dict[int, Call] = {}  # the unsettled ones
         self._unsent: deque[Call] = deque()
         self._acks: list[int] = []
-        self._revision = 0
-        self._leaving: dict[str, str] = {}  # the places that have moved, each with its new node
-        self._inherited: set[int] = set()  # outcomes that this node has loaded, and may never hear of otherwise
+        self.revision = 0
+        self.inherited: set[int] = set()  # outcomes that this node has loaded, and may never hear of otherwise
         self._greeting: Call | None = None
-        self._connection = self._frames = 0
+        self.connection = 0  # the number of the present one
+        self._frames = 0
         self._connected = False
         self._store: str | None = None
-        self._upset: LindaError | None = None  # for the next call
+        self._pending_error: LindaError | None = None  # for the next call
         self._away_since = now
-        self.pulse = Pulse(now)
+        self.heartbeat = Heartbeat(now)
 
     @property
     def has_unsent(self) -> bool:
+        """Whether `outgoing` may have a frame."""
         return bool(self._unsent) or self.inbox.due
 
     @property
-    def glance(self) -> float:
-        """How long the shell may go without a `tick`."""
-        return min(0.25, self.pulse.heartbeat / 2)
+    def tick_interval(self) -> float:
+        """How long the connection may go without a `tick`."""
+        return min(0.25, self.heartbeat.interval / 2)
 
     @property
     def was_welcomed(self) -> bool:
+        """Whether a server has ever answered its hello."""
         return self._store is not None
 
-    @property
-    def peers(self) -> list["ClientSession"]:
-        """This one and, in a cluster, the others."""
-        return [self] if self.cluster is None else self.cluster.protocols
-
     def sibling(self, node: str, now: float) -> "ClientSession":
-        """The same client, to another node."""
+        """A session of the same client with another node, which shares this one's series of ids."""
         other = ClientSession(self.id, self._hello["name"], self._patience, self._hello["grace"], now)
-        other.cluster, other.node, other.inbox, other.notes = self.cluster, node, self.inbox.sibling(), self.notes
-        other._ids, other._connections, other.pulse.heartbeat = self._ids, self._connections, self.pulse.heartbeat
-        other._obey(self.limits)
+        other.node, other.inbox, other.notes = node, self.inbox.sibling(), self.notes
+        other._ids, other._connections = self._ids, self._connections
+        other.heartbeat.interval = self.heartbeat.interval
+        other._set_limits(self.limits)
         return other
 
     def submit(self, call: Call, now: float) -> Call:
-        if self.cluster is not None:
-            if not hasattr(call, "via"):
-                call.via = self.cluster.route(call)
-            if call.via is not self:
-                return call.via.submit(call, now)
+        """Number and encode a call, and queue it for the next frame."""
         id, args = next(self._ids), call.args
         call.id, call.started, call.via = id, now, self
         if "timeout" in args and args["timeout"] is not None:
             call.deadline = now + args["timeout"]
         if args.get("lease"):
-            for peer in self.peers:
-                peer.pulse.heartbeat = min(peer.pulse.heartbeat, args["lease"] / 4)
+            self.heartbeat.keep_up(args["lease"])
         call.encoded = data = _REQUEST(id) + args.encoded if type(args) is Sealed else cbor.dumps([id, call.op, args])
         if len(data) > self.room:
             raise self.limits.exceeded("request_bytes", f"the request has {len(data):,} bytes")
-        if self._upset is not None and call.wake is not _settle_quietly:
-            error, self._upset = self._upset, None
+        if self._pending_error is not None and call.wake is not settle_when_done:
+            error, self._pending_error = self._pending_error, None
             raise error
         if call.op == "subscribe":
             self.inbox.take_in(args["id"])
-        self._calls[id] = call
+        self.calls[id] = call
         self._unsent.append(call)
         return call
 
-    def post(self, call: Call, now: float, via: "ClientSession | None" = None) -> Call:
+    def post(self, call: Call, now: float) -> Call:
         """Submit a call that nobody waits for. It is retried for as long as it takes."""
-        call.wake = _settle_quietly
-        if via is not None:
-            call.via = via
+        call.wake = settle_when_done
         return self.submit(call, now)
 
-    def take_on(self, calls: list[Call]) -> None:
-        """Calls that a node has returned, or has left unanswered. They go before any that are waiting to be sent."""
+    def adopt(self, calls: list[Call]) -> None:
+        """Take over calls from another session. They go before any that are waiting to be sent."""
         for call in calls:
             former, call.via, call.sent_on = call.via, self, call.sent_on and -1
-            self._calls[call.id] = call
+            self.calls[call.id] = call
             if former is not self:
-                former._calls.pop(call.id, None)
+                former.calls.pop(call.id, None)
             if call.op == "subscribe":
                 self.inbox.take_in(call.args["id"])
         self._unsent.extendleft(reversed(calls))
-        self.shell.hasten()
 
     def retire(self, now: float) -> list[Call]:
-        """Returns the calls that other nodes must have instead, those that renew its subscriptions among them."""
+        """Give up this node, and return the calls that others must have, with those that renew its subscriptions."""
         self.retired = True
-        renewals = [self.post(Call("subscribe", args), now, self) for args in self.inbox.lose_all()]
-        for call in list(self._calls.values()):
+        renewals = [self.post(Call("subscribe", args), now) for args in self.inbox.lose_all()]
+        for call in list(self.calls.values()):
             if not call.place and call.facts.local:
                 call.end(True)
         self._unsent.clear()
-        self._leaving.clear()
-        return [call for call in dict.fromkeys([*renewals, *self._calls.values()]) if not call.done]
+        self.redirects.clear()
+        return [call for call in dict.fromkeys([*renewals, *self.calls.values()]) if not call.done]
 
-    def settle(self, calls: Iterable[Call]) -> None:
-        """Their operation has ended, and its caller has the result."""
-        for call in calls:
-            via = call.via
-            if via._calls.pop(call.id, None) is not None and call.result is not None and call.facts.remembered:
-                via._acks.append(call.id)
-
-    def go_on(self, calls: list[Call]) -> None:
-        """Their operation makes another call. What it has taken stays unsettled, so that all can be given back."""
-        if not calls[-1].is_revocable:
-            self.settle([calls.pop()])
-
-    def abandon(self, calls: list[Call], now: float) -> list[Call]:
-        """Their operation has failed, or its caller has left. Returns the calls that undo it."""
-        calls = [call for call in calls if call.id]
-        self.settle(call for call in calls if call.done and not call.needs_undoing)
-        return [undo for call in calls if (undo := call.via._undo(call, now))]
-
-    def _undo(self, call: Call, now: float) -> Call | None:
-        """Returns the call that undoes it, if one is needed. Until that is done, the outcome must not be forgotten."""
-        if call.id not in self._calls:
+    def undo(self, call: Call, now: float) -> Call | None:
+        """Abandon a call, and return the one that undoes it, if any. The outcome is kept until that is done."""
+        if call.id not in self.calls:
             return None
         if undo := call.undoing():
             undo.undoes = call.id
-            self.post(undo, now, None if self.retired and call.place else self)
+            if self.retired and call.place:
+                self.unrouted.append(undo)
+                self.needs_routing = True
+            else:
+                self.post(undo, now)
         call.done, call.wake = True, None
-        del self._calls[call.id]
+        del self.calls[call.id]
         return undo
 
-    def opened(self, now: float) -> None:
-        self._connection, self.retired = next(self._connections), False
-        self._connected, self._frames, self.pulse.pinged, self.refusal = True, 0, now, None
+    def opened(self, unsettled: list[int], now: float) -> None:
+        """Begin a connection. Its hello names the `unsettled` calls, whose outcomes the server must keep."""
+        self.connection, self.retired = next(self._connections), False
+        self._connected, self._frames, self.heartbeat.pinged, self.refusal = True, 0, now, None
         self._acks.clear()
-        self._leaving.clear()
-        where = {"connection": self._connection, "position": [self.inbox.epoch, self.inbox.received]}
-        self._greeting = Call("hello", self._hello | where | {"unsettled": self._unsettled()})
+        self.redirects.clear()
+        where = {"connection": self.connection, "position": [self.inbox.epoch, self.inbox.received]}
+        self._greeting = Call("hello", self._hello | where | {"unsettled": unsettled})
         self._greeting.id = next(self._ids)
 
     def lost(self, now: float) -> None:
+        """Note that the connection has ended."""
         if self.ready:
             self._away_since = now
         self._connected = self.ready = False
@@ -204,29 +256,30 @@ class ClientSession:
         if not self.ready:
             if not self._connected or self._frames or self._greeting is None:
                 return None
-            self._frames, self.pulse.spoke = 1, now
+            self._frames, self.heartbeat.spoke = 1, now
             return cbor.dumps([1, [], [self._greeting.id, "hello", self._greeting.args]])
         requests, room, unsent, acks = [], self.room, self._unsent, self._acks[:_ACKS]
         if self.inbox.due or (self.inbox.drained and unsent):
             self._post_first(self.inbox.requests(), now)
         while unsent and (room := room - len(unsent[0].encoded)) >= 0:
             call = unsent.popleft()
-            if call.via is not self or (self._leaving and call.place in self._leaving):
+            if call.via is not self or (self.redirects and call.place in self.redirects):
                 continue  # it has gone to another node, or will with the others for its place
-            if not call.done and call.sent_on != self._connection:
+            if not call.done and call.sent_on != self.connection:
                 if call.deadline != inf and now - call.started > 0.01:
                     call.encoded = cbor.dumps((call.id, call.op, call.args | {"timeout": max(call.deadline - now, 0)}))
-                call.sent_on = self._connection
+                call.sent_on = self.connection
                 requests.append(call.encoded)
         if requests or len(acks) == _ACKS:
             del self._acks[: len(acks)]
-            self._frames, self.pulse.spoke = self._frames + 1, now
+            self._frames, self.heartbeat.spoke = self._frames + 1, now
             return b"".join([_HEAD(self._frames), cbor.dumps(acks), *requests, b"\xff"])
         return self.outgoing(now) if unsent and len(unsent[0].encoded) <= self.room else None
 
     def received(self, data: bytes, now: float) -> None:
+        """Act on a frame from the server. Afterwards `needs_routing` says whether the router has work."""
         for id, status, body in cbor.loads_trusted(data):
-            call = self._calls.get(id)
+            call = self.calls.get(id)
             if status == DONE and call is not None:
                 call.end(body)
             elif status == protocol.NOTE:
@@ -237,68 +290,48 @@ class ClientSession:
                 self._about_connection(id, status, body, now)
             elif status == protocol.FAILED:
                 call.end(None, error_from(*body))
-            elif status == protocol.MOVED and self.cluster is not None:
-                call.sent_on, self._leaving[call.place] = -1, body
+            elif status == protocol.MOVED and self.node is not None:
+                call.sent_on, self.redirects[call.place], self.needs_routing = -1, body, True
             else:
                 call.sent_on = -1
                 self._unsent.append(call)
-        if self._leaving:
-            self._hand_over()
         if self.ready:
-            self.pulse.heard, self.pulse.pinged = now, None
+            self.heartbeat.heard, self.heartbeat.pinged = now, None
 
     def tick(self, now: float) -> bool:
         """Give up on the calls whose time is over, and keep the connection tested. Returns False if it seems dead."""
-        pulse = self.pulse
-        pulse.tick(now)
-        if self.cluster is not None and self._calls:
-            self.cluster.rescue(self, now)
-        if self._leaving:
-            self._hand_over()  # the last call that it waited for may have been abandoned
-        if self._inherited:
-            settled = self._inherited.difference(self._unsettled())
-            self._inherited -= settled
-            self._acks += sorted(settled)
+        heartbeat = self.heartbeat
+        heartbeat.tick(now)
         self.inbox.tick()
-        waiting = [call for call in list(self._calls.values()) if not call.done and call.wake is not _settle_quietly]
+        waiting = [call for call in list(self.calls.values()) if not call.done and call.wake is not settle_when_done]
         overdue = False
         for call in waiting:
             overdue |= call.deadline < now
-            if call.started < call.deadline < now - OVERDUE and (not self.ready or pulse.is_late(now)):
+            if call.started < call.deadline < now - OVERDUE and (not self.ready or heartbeat.is_late(now)):
                 self._give_up(call, now, "did not answer in time")
             elif not self.ready and max(call.started, self._away_since) + self._patience <= now:
                 self._give_up(call, now, f"stayed away for {self._patience:g} s")
-        if self.ready and pulse.begin_ping(now, bool(waiting), overdue, bool(self._acks)):
-            self.post(Call("ping", {}), now, self)
-        return not self._connected or not (self.retired or pulse.is_dead(now))
+        if self.ready and heartbeat.begin_ping(now, bool(waiting), overdue, bool(self._acks)):
+            self.post(Call("ping", {}), now)
+        return not self._connected or not (self.retired or heartbeat.is_dead(now))
+
+    def acknowledge_inherited(self, unsettled: list[int]) -> None:
+        """Let the server forget the outcomes that it loaded from another node, once their calls are settled."""
+        settled = self.inherited.difference(unsettled)
+        self.inherited -= settled
+        self._acks += sorted(settled)
 
     def fail_all(self, error: LindaError, now: float) -> None:
-        for call in list(self._calls.values()):
-            if not call.done and call.wake is not _settle_quietly:
+        """End every call that somebody waits for with this error."""
+        for call in list(self.calls.values()):
+            if not call.done and call.wake is not settle_when_done:
                 self._withdraw(call, now, type(error)(*error.args))
 
-    def _unsettled(self) -> list[int]:
-        """The ids whose outcomes must be kept, on whichever node they are."""
-        calls = [call for peer in self.peers for call in list(peer._calls.values())]
-        return [call.id for call in calls] + [call.args["call"] for call in calls if call.op == "cancel"]
-
-    def _hand_over(self) -> None:
-        """The calls for a place that has moved go together and in order, once this node has returned them all."""
-        assert self.cluster is not None
-        calls: dict[str, list[Call]] = {place: [] for place in self._leaving}
-        for call in list(self._calls.values()):
-            if not call.done and call.place in calls:
-                calls[call.place].append(call)
-        for place, leaving in calls.items():
-            returned = [call for call in leaving if call.sent_on != self._connection]
-            if len(returned) == len(leaving) or not self._revision:  # an older node may keep some
-                self.cluster.moved(place, self._leaving.pop(place), returned)
-
     def _post_first(self, requests: list[tuple[str, dict[str, Any]]], now: float) -> None:
-        """What the inbox has to say is older than any unsent call. Each is queued twice, and sent once."""
-        self._unsent.extendleft(reversed([self.post(Call(op, args), now, self) for op, args in requests]))
+        """Queue the inbox's requests ahead of the unsent calls, which are newer. Each is queued twice, sent once."""
+        self._unsent.extendleft(reversed([self.post(Call(op, args), now) for op, args in requests]))
 
-    def _obey(self, limits: Limits) -> None:
+    def _set_limits(self, limits: Limits) -> None:
         self.limits = limits
         self.room = max(limits.request_bytes - _ENVELOPE, limits.request_bytes // 2)
         """The size of the largest request."""
@@ -306,7 +339,7 @@ class ClientSession:
     def _withdraw(self, call: Call, now: float, error: LindaError | None) -> None:
         """End a call for its caller, while the server may yet act on it."""
         wake, call.error = call.wake, error
-        self._undo(call, now)
+        self.undo(call, now)
         if wake is not None:
             wake(call)
 
@@ -324,50 +357,68 @@ class ClientSession:
         if status == protocol.FAILED and id == protocol.NO_CALL:
             self.refusal = error_from(*body)
             self.fail_all(self.refusal, now)
-        elif status == protocol.ROSTER and self.cluster is not None:
-            self._inherited.update(body.get("outcomes", ()))
-            self.cluster.hear(body, now)
+        elif status == protocol.ROSTER and self.node is not None:
+            self._note_roster(body, body.get("outcomes", ()))
         elif self._greeting is not None and id == self._greeting.id and self._connected:
             self._welcome(body, now)
 
     def _welcome(self, welcome: dict[str, Any], now: float) -> None:
         if roster := welcome.get("cluster"):
             if self.node not in (None, roster["node"]):  # a balancer has led to another node than before
-                self.shell.address, self.retired = self.node, True
+                self.misdirected = self.retired = True
                 return
-            self.node, self.cluster = roster["node"], self.cluster or Cluster(self, self.shell.dial)
-        self._obey(Limits(**{name: value for name, value in welcome["limits"].items() if name in Limits._fields}))
-        calls = [call for call in list(self._calls.values()) if not call.done]
+            self.node = roster["node"]
+        self._set_limits(Limits(**{name: value for name, value in welcome["limits"].items() if name in Limits._fields}))
+        calls = [call for call in list(self.calls.values()) if not call.done]
         if self._store not in (None, welcome["store"]):
-            self._mourn(calls, now)
-        elif not welcome["known"] and now - self.pulse.heard > self._keep:
+            self._store_changed(calls, now)
+        elif not welcome["known"] and now - self.heartbeat.heard > self._keep:
             for call in calls:
                 if call.sent_on and call.facts.remembered:
                     self._give_up(call, now, "forgot this client, which was away for too long,")
         for call in calls:
             if len(call.encoded) > self.room:
                 call.end(None, self.limits.exceeded("request_bytes", "the request is larger"))
-        self._revision = welcome.get("revision", 0)
-        self.inbox.resumes = bool(self._revision) and self._store in (None, welcome["store"])
+        self.revision = welcome.get("revision", 0)
+        self.inbox.resumes = bool(self.revision) and self._store in (None, welcome["store"])
         self._store = welcome["store"]
         self._unsent.extendleft(reversed(calls))
         self._post_first([("subscribe", args) for args in self.inbox.resume(welcome["stream"])], now)
-        self.ready, self.inbox.resumes = True, bool(self._revision)
-        if roster and self.cluster is not None:
-            self._inherited.update(welcome["outcomes"])
-            self.cluster.hear(roster, now)
+        self.ready, self.inbox.resumes = True, bool(self.revision)
+        if roster:
+            self._note_roster(roster, welcome["outcomes"])
 
-    def _mourn(self, calls: list[Call], now: float) -> None:
-        """The server is back without the old one's data. Whoever is waiting is told, or else the next caller."""
+    def _note_roster(self, roster: dict[str, Any], outcomes: Iterable[int]) -> None:
+        self.inherited.update(outcomes)
+        self.rosters.append(Roster(roster["time"], roster["nodes"]))
+        self.needs_routing = True
+
+    def _store_changed(self, calls: list[Call], now: float) -> None:
+        """Tell whoever is waiting, or else the next caller, that the server is back without its data."""
         error = Unavailable("the server has restarted with another store, or in memory: the earlier tuples are gone")
-        if any(call.wake is not _settle_quietly for call in calls):
+        if any(call.wake is not settle_when_done for call in calls):
             self.fail_all(error, now)
         else:
-            self._upset = error
+            self._pending_error = error
 
 
-def _settle_quietly(call: Call) -> None:
-    call.via.settle([call])
+def settle(calls: Iterable[Call]) -> None:
+    """Acknowledge calls whose caller has the result, so that the server may forget their outcomes."""
+    for call in calls:
+        via = call.via
+        if via.calls.pop(call.id, None) is not None and call.result is not None and call.facts.remembered:
+            via._acks.append(call.id)
+
+
+def settle_step(calls: list[Call]) -> None:
+    """Settle an operation's last call before its next, unless it took tuples, which a cancel may yet give back."""
+    if not calls[-1].is_revocable:
+        settle([calls.pop()])
+
+
+def settle_when_done(call: Call) -> None:
+    """The `wake` of a call that nobody waits for."""
+    settle([call])
     if call.undoes:
         call.via._acks.append(call.undoes)
     if call.op == "subscribe":

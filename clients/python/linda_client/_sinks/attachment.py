@@ -16,25 +16,23 @@ from enum import Enum
 from functools import partial
 from inspect import isawaitable
 from numbers import Number
-from typing import TYPE_CHECKING, Any
+from typing import Any, cast
 from uuid import UUID
 
 from linda.analysis.guards.live import spellings
 from linda.errors import InvalidGuard, InvalidRequest
 from linda.match.values.canonical import Record
-from linda_client._api.operation import Steps, caught_up
+from linda_client._api.client import BaseClient
+from linda_client._io.connection import Steps, caught_up
 from linda_client._sinks.binding import Binding
 from linda_client._sinks.handlers import blueprint
 from linda_client._sinks.sink import Sink
-
-if TYPE_CHECKING:
-    from linda_client._api.client import BaseClient
 
 _ATOMS = (float, int, str, type(None), bytes, Number, date, time, timedelta, UUID, Enum, range, re.Pattern)
 
 
 class Attachment:
-    def __init__(self, client: "BaseClient[Any]", sink: Sink) -> None:
+    def __init__(self, client: BaseClient[Any], sink: Sink) -> None:
         self.client, self.connection, self._sink = client, client._connection, sink
         cls: type = type(sink)
         self._blueprint = blueprint(cls)
@@ -45,7 +43,7 @@ class Attachment:
 
     def open(self) -> Steps[None]:
         """Each handler starts as soon as it is subscribed, so that its events keep their place among the others'."""
-        limits = self.connection.protocol.limits
+        limits = self.connection.session.limits
         bindings = [Binding(self._sink, handler, self._fields, limits) for handler in self._blueprint.handlers]
         vars(self._sink).update(client=self.client, _linda_attachment=self)
         try:
@@ -53,7 +51,7 @@ class Attachment:
                 yield "merge", {"groups": [group], "at": group[0]}
             for binding in bindings:
                 yield from binding.subscribe(self.client)
-                with self.connection.protocol.inbox.lock:
+                with self.connection.session.inbox.lock:
                     self._bindings[binding.handler.name] = binding
                 self.catch_up()
                 binding.start()
@@ -69,12 +67,12 @@ class Attachment:
     def assign(self, attribute: str, value: Any, store: Callable[[str, Any], None]) -> None:
         field = self.watched[attribute]
         _require_immutable(field, value)
-        with self.connection.protocol.inbox.lock:
+        with self.connection.session.inbox.lock:
             self._follow(self._fields | {field: value}, field, partial(store, attribute, value))
 
     def catch_up(self) -> None:
         """With whatever was assigned while a subscription was being made."""
-        with self.connection.protocol.inbox.lock:
+        with self.connection.session.inbox.lock:
             self._follow(self._read_fields(), None, lambda: None)
 
     def pull(self, name: str, timeout: float | None) -> Any:
@@ -92,7 +90,7 @@ class Attachment:
         store()
         self._fields = fields
         if sum(commit() for commit in commits) and not self.connection.closed:
-            self.connection.hasten()
+            self.connection.flush_in_background()
 
     def _read_fields(self) -> dict[str, Any]:
         fields = {field: getattr(self._sink, attribute) for attribute, field in self.watched.items()}
@@ -103,16 +101,16 @@ class Attachment:
     def _end(self) -> None:
         vars(self._sink).pop("_linda_attachment", None)
         for binding in self._bindings.values():
-            next(binding.subscription._close(None), None)  # it ends at once; only the wait for the server is left out
+            next(binding.consumer.close(None), None)  # it ends at once; only the wait for the server is left out
 
 
-def attach(client: "BaseClient[Any]", sink: Sink) -> Steps[None]:
+def attach(client: BaseClient[Any], sink: Sink) -> Steps[None]:
     if (former := _attachment_of(sink)) is not None and not former.connection.closed:
         raise InvalidRequest(f"this {type(sink).__name__} is attached already")
     return Attachment(client, sink).open()
 
 
-def detach(client: "BaseClient[Any]", sink: Sink) -> Steps[None]:
+def detach(client: BaseClient[Any], sink: Sink) -> Steps[None]:
     if (attachment := _attachment_of(sink)) is not None:
         if attachment.client is not client:
             raise InvalidRequest(f"this {type(sink).__name__} is attached to another client")
@@ -122,7 +120,7 @@ def detach(client: "BaseClient[Any]", sink: Sink) -> Steps[None]:
 def _attachment_of(sink: object) -> Attachment | None:
     if not isinstance(sink, Sink):
         raise InvalidRequest(f"expected an instance of a subclass of Sink, not {sink!r:.80}")
-    return sink._linda_attachment
+    return cast(Attachment | None, sink._linda_attachment)
 
 
 def _attribute_for(sink: object, field: str) -> str:

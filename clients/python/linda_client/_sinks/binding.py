@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from functools import partial
 from inspect import isawaitable
 from time import time
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from linda.analysis.guards.live import compute
 from linda.analysis.guards.split import Guard, Parameter, field_of
@@ -13,19 +13,17 @@ from linda.limits import UNLIMITED, Limits
 from linda.match.guard import introspection
 from linda.match.values.native import canonical
 from linda.wire import cbor
+from linda_client._api.client import BaseClient
+from linda_client._api.consumer import Consumer
 from linda_client._api.decoding import Decoder
 from linda_client._api.match import Match
-from linda_client._api.operation import Steps
 from linda_client._api.queries import query_of
-from linda_client._api.subscription import BaseSubscription, Run
-from linda_client._callbacks.runners import _finished
+from linda_client._callbacks.runners import Run, require_sync
+from linda_client._io.connection import Steps
 from linda_client._protocol.inbox import Delivery, Packet
 from linda_client._sinks.handlers import Handler
 from linda_client._sinks.sink import Sink
 from linda_client._warnings import log
-
-if TYPE_CHECKING:
-    from linda_client._api.client import BaseClient
 
 
 class _Values:
@@ -87,7 +85,7 @@ def _packed(values: Mapping[str, Any]) -> dict[str, Any]:
 class Binding:
     """One handler of one sink."""
 
-    subscription: BaseSubscription
+    consumer: Consumer
 
     def __init__(self, sink: Sink, handler: Handler, fields: Mapping[str, Any], limits: Limits) -> None:
         self.handler, self._sink = handler, sink
@@ -99,33 +97,33 @@ class Binding:
         for values in (self._server, self._private):
             values.current = values.changes(fields)
 
-    def subscribe(self, client: "BaseClient[Any]") -> Steps[None]:
+    def subscribe(self, client: BaseClient[Any]) -> Steps[None]:
         handler, space = self.handler, client.space(self.handler.declaration.space)
         guard = handler.guard
-        self.subscription = yield from space._subscribe(
+        self.consumer = yield from space._subscribe(
             handler.template, guard.server.text, self._server.current, handler.options
         )
         if handler.rest is None:  # nothing is proved of the Python in a guard, which sees the event too
-            self.subscription._decoder.share_with(partial(getattr, self._sink, handler.name), handler.by_keyword)
+            self.consumer.decoder.share_with(partial(getattr, self._sink, handler.name), handler.by_keyword)
         if guard.private.text is not None:
             template, source, _ = query_of(handler.template, guard.private.text, self._private.current, UNLIMITED)
             self._judge = Decoder(template, source)
-            self._judge.confirm(self.subscription._decoder._forms)
+            self._judge.confirm(self.consumer.decoder.forms)
         if guard.local:
-            self.subscription._admits = self._admits
+            self.consumer.admits = self._admits
 
     def start(self) -> None:
-        declaration, subscription = self.handler.declaration, self.subscription
+        declaration, consumer = self.handler.declaration, self.consumer
         if not declaration.pull:
-            subscription._callback = partial(self.handler.call, self._sink)
-            subscription._on_overflow = declaration.options.get("on_overflow")
-            subscription._connection.callbacks.serve(subscription._feed, subscription)
+            consumer.callback = partial(self.handler.call, self._sink)
+            consumer.on_overflow = declaration.options.get("on_overflow")
+            consumer.connection.callbacks.serve(consumer.feed, consumer)
 
     def prepare(self, fields: Mapping[str, Any], assigned: str | None) -> Callable[[], bool]:
         """Raises, or gives what makes the change and says whether the server must hear of it."""
         sent, kept = self._server.changes(fields, assigned), self._private.changes(fields, assigned)
         if sent and self._may_be_refused:
-            self.subscription._decoder.check(_packed(sent))
+            self.consumer.decoder.check(_packed(sent))
         if kept and self._judge:
             self._judge.check(_packed(kept))
         return partial(self._commit, sent, kept)
@@ -135,35 +133,35 @@ class Binding:
         self._private.current |= kept
         if kept and self._judge:
             self._judge.update(_packed(kept))
-        subscription = self.subscription
-        if not sent or subscription._feed.ended is not None:
+        consumer = self.consumer
+        if not sent or consumer.feed.ended is not None:
             return False
-        subscription._decoder.update(packed := _packed(sent))
-        subscription._inbox.change(subscription._feed, packed, later=True)
+        consumer.decoder.update(packed := _packed(sent))
+        consumer.inbox.change(consumer.feed, packed, later=True)
         return True
 
     def _admits(self, event: Match) -> bool:
         if self._judge and not self._judge.accepts(Delivery(Packet([event._row]), None, 0, 0), time()):
             return False
         try:
-            return self.handler.rest is None or bool(_finished(self.handler.rest(self._sink, event)))
+            return self.handler.rest is None or bool(require_sync(self.handler.rest(self._sink, event)))
         except Exception:
             log.exception("the guard of %s.%s raised", type(self._sink).__name__, self.handler.name)
             return False
 
     def next_run(self, timeout: float | None) -> Steps[Run]:
-        event = yield from self.subscription._next(timeout)
-        delivery, self.subscription._unhandled = self.subscription._unhandled, None
+        event = yield from self.consumer.next(timeout)
+        delivery, self.consumer.unhandled = self.consumer.unhandled, None
         return partial(self.handler.call, self._sink), event, delivery
 
     def finish(self, run: Run) -> Any:
         callback, event, delivery = run
         try:
-            answer = _finished(callback(event))
+            answer = require_sync(callback(event))
         except BaseException as error:
             self._fail(delivery, error)
             raise
-        self.subscription._end_callback(delivery, answer, None)
+        self.consumer.end_callback(delivery, answer, None)
         return answer
 
     async def finish_later(self, coming: Awaitable[Run]) -> Any:
@@ -174,9 +172,9 @@ class Binding:
         except BaseException as error:
             self._fail(delivery, error)
             raise
-        self.subscription._end_callback(delivery, answer, None)
+        self.consumer.end_callback(delivery, answer, None)
         return answer
 
     def _fail(self, delivery: Delivery | None, error: BaseException) -> None:
         assert delivery is not None
-        self.subscription._conclude(delivery, error)
+        self.consumer.conclude(delivery, error)

@@ -1,8 +1,8 @@
 """The operations of a client that concern sinks. Attaching reads source code, so it is imported on first use."""
 
-from linda_client._api.client import BaseClient
-from linda_client._api.operation import Steps, caught_up, operation
-from linda_client._api.transactions import SpaceT
+from linda_client._api.client import BaseClient, SpaceT
+from linda_client._api.operation import operation
+from linda_client._io.connection import Steps, caught_up
 from linda_client._sinks.sink import Sink
 
 

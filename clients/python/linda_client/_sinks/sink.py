@@ -1,18 +1,25 @@
 """Sinks, as users write them: `Sink`, `@on`, `local` and `independent`."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar, cast
 
 from linda.errors import InvalidRequest, Overflow
 from linda.wire.names import check_space_name
 from linda_client._api.patterns import Pattern
 from linda_client._api.subscribe import subscription_options
 
-if TYPE_CHECKING:
-    from linda_client._sinks.attachment import Attachment
-
 T = TypeVar("T")
 Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+class Attached(Protocol):
+    """What a sink needs of its attachment."""
+
+    watched: dict[str, str]
+
+    def assign(self, attribute: str, value: Any, store: Callable[[str, Any], None]) -> None: ...
+    def catch_up(self) -> None: ...
+    def pull(self, name: str, timeout: float | None) -> Any: ...
 
 
 class Sink:
@@ -20,7 +27,7 @@ class Sink:
 
     client: Any
     """The client that it was attached to."""
-    _linda_attachment: "Attachment | None" = None
+    _linda_attachment: Attached | None = None
 
     def next(self, handler: str, timeout: float | None = None) -> Any:
         """Run a `pull=True` handler on its next event, and return what it returns. With asyncio, await this."""

@@ -94,7 +94,7 @@ def _require_importable(module: str) -> None:
 
 def _serve(orders: Orders, processes: int | None) -> int:
     signals = _catch_signals()
-    with Evaluators(orders, processes) as pool:
+    with Evaluators(orders, processes, []) as pool:
         allowed = ", ".join(module or "pickles" for module in orders.modules)
         log.info("serving %s at %s, allowing %s", ", ".join(orders.spaces), orders.settings.url, allowed)
         if not _is_signalled(pool, signals):

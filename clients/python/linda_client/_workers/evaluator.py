@@ -22,14 +22,14 @@ from linda.limits import UNLIMITED
 from linda.match.values.canonical import SCALARS
 from linda.match.values.native import rebuild_objects
 from linda.wire import cbor
-from linda_client._api.client import BaseClient
-from linda_client._api.operation import Steps
 from linda_client._failures import cause_of
+from linda_client._io.connection import Steps
 from linda_client._io.settings import Settings
 from linda_client._io.sync_connection import BlockingConnection
 from linda_client._protocol.arguments import Sealed, plain
-from linda_client._protocol.call import Call
+from linda_client._protocol.session import Call
 from linda_client._warnings import CLIENT_FOLDER
+from linda_client._workers import jobs
 from linda_client._workers.jobs import PICKLE
 from linda_client._workers.pool import FINISH, LOG_FORMAT, UNAUTHORIZED, Orders
 
@@ -40,7 +40,7 @@ _PAUSE = 1.0
 
 def main(given: list[Any], parent: TextIO) -> None:
     orders = Orders(Settings(*given[0])._replace(reconnect=None), *given[1:])
-    BaseClient._inherited_owner = orders.owner
+    jobs.inherited_owner = orders.owner
     if orders.verbose:
         logging.basicConfig(level=logging.INFO, format=LOG_FORMAT)
     if orders.owner is None:
@@ -55,41 +55,18 @@ def _leave_sigterm_to_the_worker() -> None:
         os.register_at_fork(after_in_child=lambda: signal.signal(signal.SIGTERM, signal.SIG_DFL))
 
 
-class _Pipeline(BlockingConnection):
-    """A connection on which a call can be made ahead of the wait for its answer."""
-
-    def ask(self, call: Call) -> Call:
-        """It leaves with the next frame."""
-        self.require_open()
-        return self.protocol.submit(call, monotonic())
-
-    def answer(self, call: Call) -> Any:
-        if not call.done:
-            call.via.shell._flush()
-            self._await(call)
-        self.protocol.settle([call])
-        if call.error is not None:
-            raise call.error
-        return call.result
-
-    def withdraw(self, call: Call) -> None:
-        with self._lock:
-            self.protocol.abandon([call], monotonic())
-        self.nudge()
-
-
 class Evaluator:
     def __init__(self, orders: Orders, parent: TextIO) -> None:
         self._orders = orders
         self._spaces = list(orders.spaces)
-        self._connection = _Pipeline(orders.settings, at_once=False)
+        self._connection = BlockingConnection(orders.settings, at_once=False)
         self._wanted = self._terms()
         self._next: Call | None = None
         self._leads: list[str] = []  # in a cluster: the spaces to ask at in turn, before scouting the nodes again
         self._working = threading.Lock()
         self._leaving = threading.Lock()
         self._finishing = False
-        threading.Thread(target=self._obey, args=[parent], name="linda-orders", daemon=True).start()
+        threading.Thread(target=self._follow_orders, args=[parent], name="linda-orders", daemon=True).start()
 
     def serve(self) -> None:
         while not self._finishing:
@@ -111,7 +88,7 @@ class Evaluator:
                     sleep(0 if isinstance(error, LeaseLost) else _PAUSE)
         self._leave()
 
-    def _obey(self, parent: TextIO) -> None:
+    def _follow_orders(self, parent: TextIO) -> None:
         """Leaving says goodbye to the server, which gives back an unfinished job at no cost of an attempt."""
         while parent.readline() == FINISH:
             self._finishing = True
@@ -150,7 +127,7 @@ class Evaluator:
         tx, started = claim.beside({"tx": claim.id}), monotonic()
         try:
             value = self._compute(module, payload)
-            outcome = {"value": plain("the function's result", value, self._connection.protocol.limits)}
+            outcome = {"value": plain("the function's result", value, self._connection.session.limits)}
         except BaseException as error:
             outcome = {"error": cause_of(_without_our_frames(error))}
         try:

@@ -15,6 +15,8 @@ from linda.match.values.native import canonical, needs_nothing
 from linda.wire import cbor
 
 PICKLE = ""
+inherited_owner: str | None = None
+"""In an evaluator's process: the owner that it serves, so that evals made by its jobs are served too."""
 
 _TARGET = re.compile(r"\w+(\.\w+)*:\w+(\.\w+)*")
 

@@ -12,16 +12,13 @@ import sys
 import threading
 from contextlib import closing, suppress
 from time import monotonic
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import NamedTuple, Self
 
 from linda.errors import InvalidRequest, LindaError, Unauthorized
-from linda_client._api.operation import Steps
+from linda_client._io.connection import Steps
 from linda_client._io.settings import Settings
 from linda_client._io.sync_connection import BlockingConnection
 from linda_client._warnings import log
-
-if TYPE_CHECKING:
-    from linda_client._workers.embedded import Embedding
 
 FINISH = "finish\n"
 """On an evaluator's standard input: end after the present job."""
@@ -48,13 +45,13 @@ class Orders(NamedTuple):
 class Evaluators:
     """Runs evals for the length of a `with` or `async with` block. Jobs still running at its end are given back."""
 
-    def __init__(self, orders: Orders, n: int | None, embedding: "Embedding | None" = None) -> None:
+    def __init__(self, orders: Orders, n: int | None, registry: list["Evaluators"]) -> None:
         if n is not None and (type(n) is not int or n < 1):
             raise InvalidRequest(f"the number of evaluators must be 1 or more, not {n!r}")
         self._orders = orders
         self._refusal: Unauthorized | None = None
         self._n = n or os.cpu_count() or 1
-        self._registry = embedding.evaluators if embedding else []
+        self._registry = registry  # the pool is listed there while it runs
         self._lock = threading.RLock()  # a signal handler may stop the pool too
         self._pid = os.getpid()
         self._stopping = threading.Event()

@@ -1,0 +1,211 @@
+"""Consuming a subscription's events: by `next`, or through a callback. A sink's handlers use this too."""
+
+from collections.abc import Callable
+from functools import partial
+from time import monotonic, time
+from typing import Any
+
+from linda.errors import InvalidGuard, InvalidRequest, LindaError, OutcomeUnknown, Overflow, Timeout, Unavailable
+from linda_client._api.decoding import Decoder
+from linda_client._api.match import Match
+from linda_client._api.scope import Scope
+from linda_client._callbacks.runners import Run
+from linda_client._failures import cause_of, is_failure
+from linda_client._io.connection import Steps, caught_up
+from linda_client._protocol.arguments import plain, seconds
+from linda_client._protocol.inbox import Delivery, Feed, Gap, Inbox
+from linda_client._warnings import log
+
+CLOSED = "this subscription is closed"
+
+
+class Consumer:
+    """Takes events from a feed, decodes them, and tells the server which are handled."""
+
+    def __init__(self, space: Scope, feed: Feed, decoder: Decoder) -> None:
+        self._space, self.feed, self.decoder = space, feed, decoder
+        self.connection = space._connection
+        self.unhandled: Delivery | None = None  # the durable event that `next` gave last
+        self.callback: Callable[[Match], Any] | None = None
+        self.on_overflow: Callable[[Overflow], Any] | None = None
+        self.admits: Callable[[Match], bool] | None = None  # a part of the guard that only this process can judge
+
+    @property
+    def inbox(self) -> Inbox:
+        return self.feed.inbox
+
+    def __repr__(self) -> str:
+        return f"<subscription to {self.decoder} in {self._space.name!r}>"
+
+    def update(self, params: dict[str, Any]) -> Steps[None]:
+        self._require_open()
+        packed = {self._own_name(name): plain(name, value, self._space._limits) for name, value in params.items()}
+        self.decoder.check(packed)
+        with self.inbox.lock:
+            former, version = self.feed.params, self.inbox.change(self.feed, packed, later=False)
+        request = self.feed.request(params=packed, version=version)
+        try:
+            yield "update", request
+        except Unavailable as error:
+            if self.connection.closed:
+                raise
+            self.connection.post("update", request)  # the server may have it already, so it must have it
+            self._adopt(packed, version)
+            if self.connection.ready:
+                raise
+            raise OutcomeUnknown("the server is away; the update takes effect when it is back") from error
+        except LindaError:
+            self._withdraw(packed, former)
+            raise
+        except BaseException:
+            self._adopt(packed, version)  # an abandoned update is sent all the same
+            raise
+        self._adopt(packed, version)
+
+    def reply(self, event: Match, value: Any) -> Steps[None]:
+        address = (event._row[4] or {}).get("reply") if isinstance(event, Match) else None
+        if address is None:
+            raise InvalidRequest("only an event that came from request() can be answered")
+        yield "reply", self._reply(address, value)
+
+    def _adopt(self, packed: dict[str, Any], version: int) -> None:
+        """Events are judged by new parameters only once these are sure, so a refused update loses none."""
+        with self.inbox.lock:
+            newest = self.feed.params  # a later update may have been answered first
+            self.decoder.update({name: newest[name] for name in packed})
+            self.feed.version = max(self.feed.version, version)
+
+    def _withdraw(self, packed: dict[str, Any], former: dict[str, Any]) -> None:
+        with self.inbox.lock:
+            present = self.feed.params
+            self.feed.params |= {name: former[name] for name, value in packed.items() if present[name] is value}
+
+    def next(self, timeout: float | None) -> Steps[Match]:
+        if self.callback is not None:
+            raise InvalidRequest("this subscription has a callback, which gets its events")
+        self._conclude_last(None)
+        left = seconds("timeout", timeout)
+        deadline = monotonic() + (left or 0)
+        if "priority" in self.feed.args and self.connection.ready:
+            yield self._listen(0)  # the highest may still be on its way
+        while not (event := self._take()):
+            self._require_open()
+            heard = yield self._listen(left and max(deadline - monotonic(), 0))
+            if not heard and not len(self.feed):
+                raise Timeout(f"no event for {self.decoder} in {self._space.name!r} within {timeout} s")
+        self.unhandled, match = event
+        return match
+
+    def iterate(self) -> Steps[Match | None]:
+        """None is the end of the loop."""
+        try:
+            return (yield from self.next(None))
+        except Unavailable:
+            if self.feed.ended == CLOSED:
+                return None
+            raise
+
+    def _listen(self, timeout: float | None) -> tuple[str, dict[str, Any]]:
+        with self.inbox.lock:
+            position = {"epoch": self.inbox.epoch, "received": self.inbox.received}
+            return "listen", self.feed.request(**position, timeout=0 if len(self.feed) else timeout)
+
+    def _take(self, once: bool = False) -> tuple[Delivery, Match] | None:
+        feed = self.feed
+        while item := feed.inbox.take(feed):
+            if feed.inbox.due:
+                self.connection.flush()
+            if isinstance(item, Gap):
+                raise self._overflow(item.missed)
+            stale = item.version < feed.version or (item.extra is not None and item.extra.get("stale"))
+            if not stale or self.decoder.accepts(item, time()):
+                match = self.decoder.match(item)
+                if self.admits is None or self.admits(match):
+                    return item, match
+            self.conclude(item, None)
+            if once:
+                break
+        return None
+
+    def _overflow(self, missed: int | None) -> Overflow:
+        if missed is None:
+            return Overflow(f"{self!r} may have missed events: the connection was lost, or the server restarted", None)
+        search = ", or a search went past its budget" if "pattern" in self.feed.args else ""
+        return Overflow(f"{self!r} missed {missed:,} events: the subscriber fell behind{search}", missed)
+
+    def _conclude_last(self, error: BaseException | None) -> None:
+        delivery, self.unhandled = self.unhandled, None
+        if delivery is not None:
+            self.conclude(delivery, error)
+
+    def conclude(self, delivery: Delivery, error: BaseException | None) -> None:
+        """A durable event is handled, or has failed an attempt. An interruption is neither."""
+        token = delivery.extra and delivery.extra.get("token")
+        if not token or self.connection.closed:
+            return
+        if error is None:
+            self.inbox.handled(self.feed, token)
+        elif is_failure(error):
+            self.connection.post("redeliver", self.feed.request(token=token, error=cause_of(error)))
+        self.connection.flush()
+
+    def close(self, error: BaseException | None) -> Steps[None]:
+        self._conclude_last(error)
+        was_open = self.feed.ended is None
+        self.inbox.close(self.feed, CLOSED)
+        self.connection.callbacks.subscriptions.pop(self.feed, None)
+        if was_open and not self.connection.closed:
+            self.connection.post("unsubscribe", self.feed.request())  # retried even if this call gives up
+            yield from caught_up(self.connection, if_ready=True)
+
+    def _require_open(self) -> None:
+        if self.feed.ended is not None:
+            raise Unavailable(self.feed.ended)
+
+    def _own_name(self, name: str) -> str:
+        """A lambda's free variable is known by its name with a `_` in front."""
+        known = [each for each in self.decoder.params if not each[1:].isdigit() or each[0] != "_"]
+        for candidate in (name, f"_{name}"):
+            if candidate in known:
+                return candidate
+        names = ", ".join(each.removeprefix("_") for each in known) or "none"
+        raise InvalidGuard(f"the subscription has no parameter {name}; it has {names}")
+
+    def push_to(self, callback: Callable[[Match], Any], on_overflow: Callable[[Overflow], Any] | None) -> None:
+        self.callback, self.on_overflow = callback, on_overflow
+        self.decoder.share_with(lambda: callback)
+        self.connection.callbacks.serve(self.feed, self)
+
+    def is_closed(self) -> bool:
+        return self.connection.closed
+
+    def begin_callback(self) -> Run | None:
+        assert self.callback is not None
+        try:
+            event = None if self.connection.closed else self._take(once=True)
+        except Overflow as gap:
+            return self.on_overflow or partial(log.warning, "%s"), gap, None
+        except Exception:
+            log.exception("%r could not read an event", self)
+            return None
+        return event and (self.callback, event[1], event[0])
+
+    def end_callback(self, delivery: Delivery | None, answer: Any, error: BaseException | None) -> None:
+        if error is not None and not (self.connection.closed and isinstance(error, LindaError)):
+            log.error("the callback of %r raised", self, exc_info=error)
+        if delivery is None:
+            return
+        if answer is not None and (notes := delivery.packet.rows[-1][4]) and notes.get("reply"):
+            self._answer(notes["reply"], answer)
+        if delivery.extra is not None:
+            self.conclude(delivery, error)
+
+    def _reply(self, address: str, answer: Any) -> dict[str, Any]:
+        return {"space": self._space.name, "to": address, "value": plain("the answer", answer, self._space._limits)}
+
+    def _answer(self, address: str, answer: Any) -> None:
+        try:
+            self.connection.post("reply", self._reply(address, answer))
+        except LindaError as error:
+            log.error("the callback of %r could not answer: %s", self, error)
+        self.connection.flush()
