@@ -25,7 +25,7 @@ def is_failure(error: BaseException) -> bool:
 
 
 def as_exception(error: BaseException) -> Exception:
-    """For a subscription, which takes only an `Exception` for a failure."""
+    """The error as an `Exception`, since a subscription counts nothing else as a failure."""
     if isinstance(error, Exception):
         return error
     failure = RuntimeError(f"the handler ended with {error!r}")

@@ -97,7 +97,7 @@ class Consumer:
         return match
 
     def iterate(self) -> Steps[Match | None]:
-        """None is the end of the loop."""
+        """The next event of a `for` loop, or None once the subscription is closed."""
         try:
             return (yield from self.next(None))
         except Unavailable:
@@ -139,7 +139,7 @@ class Consumer:
             self.conclude(delivery, error)
 
     def conclude(self, delivery: Delivery, error: BaseException | None) -> None:
-        """A durable event is handled, or has failed an attempt. An interruption is neither."""
+        """Tell the server that a durable event is handled, or has failed an attempt. An interruption is neither."""
         token = delivery.extra and delivery.extra.get("token")
         if not token or self.connection.closed:
             return
@@ -195,8 +195,8 @@ class Consumer:
             log.error("the callback of %r raised", self, exc_info=error)
         if delivery is None:
             return
-        if answer is not None and (notes := delivery.packet.rows[-1][4]) and notes.get("reply"):
-            self._answer(notes["reply"], answer)
+        if answer is not None and (metadata := delivery.packet.rows[-1][4]) and metadata.get("reply"):
+            self._answer(metadata["reply"], answer)
         if delivery.extra is not None:
             self.conclude(delivery, error)
 

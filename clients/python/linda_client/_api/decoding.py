@@ -47,7 +47,7 @@ class Decoder:
         return f"{self._template.form.resolve(self.params)!s:.300}"
 
     def confirm(self, forms: list[str]) -> None:
-        """The server has said what the templates are, with advertised classes filled in."""
+        """Adopt the templates as the server has read them, with advertised classes filled in."""
         self.forms = forms
         if isinstance(self._template, BoundTemplate):
             self._template = self._template._replace(form=parse_template(forms[0], self.params, UNLIMITED))
@@ -129,5 +129,5 @@ def _unpacked(packed: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _row(wire: list[Any]) -> Row:
-    seq, fields, time, source, notes = wire
-    return seq, cbor.unpack_fields(fields, UNLIMITED), time, source, notes and Metadata(error=notes.get("error"))
+    seq, fields, time, source, metadata = wire
+    return seq, cbor.unpack_fields(fields, UNLIMITED), time, source, metadata and Metadata(error=metadata.get("error"))

@@ -41,10 +41,10 @@ class Match(tuple[Any, ...]):
 
     @property
     def meta(self) -> Meta:
-        seq, _, time, source, notes = self._row
-        notes = notes or {}
-        kind = notes.get("kind", "out" if self._is_event else None)
-        return Meta(seq, datetime.fromtimestamp(time, UTC), source, notes.get("error"), kind)
+        seq, _, time, source, metadata = self._row
+        metadata = metadata or {}
+        kind = metadata.get("kind", "out" if self._is_event else None)
+        return Meta(seq, datetime.fromtimestamp(time, UTC), source, metadata.get("error"), kind)
 
     def __getitem__(self, key: Any) -> Any:
         return self._bindings()[key] if type(key) is str else tuple.__getitem__(self, key)
@@ -89,7 +89,7 @@ def _rebuild(text: str, parameters: frozenset[str], fields: tuple[Any, ...], row
 
 
 def matches_of(rows: Any, template: BoundTemplate, shared: bool = True) -> list[Match]:
-    """Rows that may be `shared` with other receivers are copied."""
+    """Make matches of rows from the wire. Rows that may be `shared` with other receivers are copied."""
     if len(rows) == 1 and _all_scalars(map(type, (row := rows[0])[1])):
         match = _class_for(template.form)(row[1])
         match._row = row

@@ -11,9 +11,6 @@ from typing import TYPE_CHECKING, Any, Concatenate, Generic, NoReturn, ParamSpec
 from linda_client._io.connection import R, Steps
 from linda_client._io.forks import notice_fork
 
-if TYPE_CHECKING:
-    pass
-
 P = ParamSpec("P")
 
 
@@ -78,6 +75,8 @@ class Operation(Generic[P, R]):
 
 
 def operation(steps: Callable[Concatenate[Any, P], Steps[R]]) -> Operation[P, R]:
+    """Make a generator of requests a method of both clients."""
+
     @wraps(steps)
     def method(self: Any, /, *args: P.args, **kwargs: P.kwargs) -> Any:
         notice_fork()
@@ -98,6 +97,8 @@ class OpeningOperation(Generic[P, R]):
 
 
 def opening(steps: Callable[Concatenate[Any, P], Steps[R]]) -> OpeningOperation[P, R]:
+    """Like `operation`, for one whose result is a context manager."""
+
     @wraps(steps)
     def method(self: Any, /, *args: P.args, **kwargs: P.kwargs) -> Any:
         notice_fork()

@@ -35,8 +35,8 @@ class Query(NamedTuple):
     """A template or a pattern: as the client needs it to make matches, and as the server needs it."""
 
     template: BoundTemplate | Pattern
-    wire: Any
-    sealed: dict[Any, Sealed] | None = None  # for one that is asked over and over: the requests that it has been in
+    wire: list[Any]  # its text, its parameters and its guard
+    sealed: dict[tuple[str, str, float | None], Sealed] | None = None  # its requests, by op, space and timeout
 
     def __str__(self) -> str:
         if isinstance(self.template, Pattern):
@@ -46,7 +46,7 @@ class Query(NamedTuple):
     def args(self) -> dict[str, Any]:
         return {"queries": [self.wire]} if type(self.template) is BoundTemplate else {"pattern": self.wire}
 
-    def matches(self, found: Any) -> list[Match]:
+    def matches(self, found: list[Any]) -> list[Match]:
         template, (_, rows, _, forms) = self.template, found
         if isinstance(template, Pattern):
             return [template.match(rows_in(rows), forms)]
@@ -63,15 +63,15 @@ def query_of(fields: tuple[Any, ...], where: Where, params: Params, limits: Limi
         if not patterns:
             raise InvalidTemplate("a pattern goes with in_, rd, inp, rdp, claim, hold and subscribe; give a template")
         return _query(fields[0], fields[0].text, where, params, limits)
-    spelled = spell(unwrapped(fields), limits)
-    return _query(spelled, spelled.form.text, where, params, limits)
+    bound = spell(unwrapped(fields), limits)
+    return _query(bound, bound.form.text, where, params, limits)
 
 
 @lru_cache(256)
 def _labelled_query(fields: tuple[Any, ...], limits: Limits) -> Query:
-    """A label and formals: what a queue's consumers ask, over and over."""
-    spelled = spell(fields, limits)
-    return _query(spelled, spelled.form.text, None, None, limits)._replace(sealed={})
+    """The query of a label and formals, cached because a queue's consumers repeat it."""
+    bound = spell(fields, limits)
+    return _query(bound, bound.form.text, None, None, limits)._replace(sealed={})
 
 
 def _query(template: BoundTemplate | Pattern, text: str, where: Where, params: Params, limits: Limits) -> Query:
@@ -85,7 +85,7 @@ def _query(template: BoundTemplate | Pattern, text: str, where: Where, params: P
 
 
 def whole_query(option: str, template: Template, where: Where, params: Params, limits: Limits) -> Query:
-    """For an argument that is a whole template, and not one of its fields."""
+    """The query of an argument that is a whole template, and not one of its fields."""
     if not isinstance(template, tuple | TextTemplate | Pattern):
         example = '("job", int) or template("(\'job\', ?int)")'
         raise InvalidTemplate(f"{option} takes a template, such as {example}, not {template!r:.80}")

@@ -119,7 +119,7 @@ class Taking(Scope, Generic[ClaimT, HoldT, LoopT]):
     ) -> LoopT:
         """Claims, one after another. An exception in one is logged and the loop goes on, unless `on_error="raise"`.
 
-        With `until_empty` it ends when no match is left in any state; with `until`, when besides that tuple exists.
+        `until_empty` ends it when no match is left in any state; `until`, when also a tuple matches that template.
         """
         if on_error not in ("log", "raise"):
             raise InvalidRequest(f'on_error must be "log" or "raise", not {on_error!r}')
@@ -151,7 +151,7 @@ class Taking(Scope, Generic[ClaimT, HoldT, LoopT]):
         return query, {"space": self.name} | query.args() | times | options
 
     def _take(self, kind: type[TakenT], query: Query, args: dict[str, Any]) -> Steps[TakenT | None]:
-        """None is the end of a loop."""
+        """Take a match in a new transaction. Returns None if the server says that a `claims` loop is over."""
         call = Call("claim", args)
         found = yield call
         if found is None:

@@ -50,7 +50,7 @@ class BaseTransaction(Generic[SpaceT]):
         raise InvalidRequest("a transaction belongs to its client, and cannot be pickled")
 
     def _args(self, space: str = "") -> dict[str, Any]:
-        """For a request of this transaction. Its first space says where it begins, and the request simply follows."""
+        """The arguments that put a request in this transaction. The first sends `begin` ahead, to its space."""
         self._require_open()
         if not self._begun.id:
             with self._connection.session.inbox.lock:  # threads may share a transaction
@@ -107,7 +107,7 @@ class BaseTransaction(Generic[SpaceT]):
         return False
 
     def _abort_anyway(self, **how: Any) -> Steps[None]:
-        """The caller's own error matters more than a failure to tell the server, which is told when it is back."""
+        """Abort, without waiting for an absent server: its failure must not hide the caller's own error."""
         if not self._connection.ready:
             self._let_go(**how)
         yield from self._abort(**how)

@@ -17,6 +17,8 @@ from linda_client._protocol.inbox import Feed
 
 
 class Lane:
+    """One causal group's queue of callbacks."""
+
     def __init__(self) -> None:
         self.waiting: deque[tuple[int, Feed]] = deque()  # one for each event, in order of arrival
         self.returning: deque[tuple[Turn, Callable[[], None]]] = deque()
@@ -36,6 +38,8 @@ class Turn:
 
 
 class Lanes:
+    """A client's lanes, and which of them are ready to run a callback."""
+
     def __init__(self) -> None:
         self.ready: dict[Lane, None] = {}
         self._lanes: dict[Any, Lane] = {}

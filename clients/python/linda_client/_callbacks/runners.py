@@ -52,7 +52,7 @@ class Callbacks:
         with self._lock:
             self._outside += 1
             self.lanes.step_out(turn)
-            self._staff()
+            self._start_workers()
 
     def step_in(self, turn: Turn, admit: Callable[[], None]) -> None:
         with self._lock:
@@ -61,9 +61,9 @@ class Callbacks:
 
     def _arrived(self, feed: Feed) -> None:
         if self.lanes.add(feed):
-            self._staff()
+            self._start_workers()
 
-    def _staff(self) -> None:
+    def _start_workers(self) -> None:
         while len(self.lanes.ready) > self._idle and self._workers - self._outside < _MOST_RUNNING:
             self._idle += 1  # one more is on its way to ask for a turn
             self._workers += 1

@@ -11,7 +11,7 @@ from linda.errors import InvalidRequest, LindaError, Unavailable
 from linda_client._callbacks.lanes import Turn
 from linda_client._callbacks.runners import Callbacks, TaskCallbacks, current_turn
 from linda_client._io.async_transports import AsyncTransport, open_transport
-from linda_client._io.connection import FAREWELL, QUICK, TICK, Connection, Steps
+from linda_client._io.connection import GOODBYE_TIMEOUT, QUICK_CALL, TICK, Connection, Steps
 from linda_client._io.forks import notice_fork
 from linda_client._io.settings import CONNECT_TIMEOUT, Settings
 from linda_client._protocol.session import Call, ClientSession, settle, settle_step
@@ -35,7 +35,7 @@ def _background(coroutine: Coroutine[Any, Any, None], name: str) -> asyncio.Task
 async def _aside(call: Call, answered: asyncio.Future[None], callbacks: Callbacks, turn: Turn) -> None:
     """A callback keeps its lane through a quick call, and leaves it for one that waits."""
     if not call.may_wait:
-        await asyncio.wait([answered], timeout=QUICK)
+        await asyncio.wait([answered], timeout=QUICK_CALL)
     if not answered.done():
         admitted = asyncio.Event()
         callbacks.step_out(turn)
@@ -47,7 +47,7 @@ async def _aside(call: Call, answered: asyncio.Future[None], callbacks: Callback
 
 
 class AwaitingConnection(Connection):
-    """It belongs to the loop on which it is first used."""
+    """The asyncio client's connection, which belongs to the loop on which it is first used."""
 
     def __init__(self, settings: Settings, first: Self | None = None, session: ClientSession | None = None) -> None:
         super().__init__(settings, first, session)
@@ -113,11 +113,7 @@ class AwaitingConnection(Connection):
             for connection in connections:
                 await connection._say_goodbye()
         finally:
-            keepers = [
-                connection._keeper
-                for connection in connections
-                if connection._keeper and connection._keeper is not asyncio.current_task()
-            ]
+            keepers = [c._keeper for c in connections if c._keeper and c._keeper is not asyncio.current_task()]
             for connection in connections:
                 connection._drop()
             for keeper in keepers:
@@ -157,7 +153,7 @@ class AwaitingConnection(Connection):
         if self.session.ready:
             bye = self.session.post(Call("bye", {}), monotonic())
             self._write()
-            await self._until(lambda: bye.done or self._transport is None, FAREWELL)
+            await self._until(lambda: bye.done or self._transport is None, GOODBYE_TIMEOUT)
 
     async def _run(self, steps: Steps[Any]) -> Any:
         notice_fork()
@@ -210,10 +206,8 @@ class AwaitingConnection(Connection):
 
     def _write(self) -> None:
         self._queued = 0
-        while (
-            self._transport is not None and self._transport.has_room() and (frame := self.session.outgoing(monotonic()))
-        ):
-            self._transport.send(frame)
+        while (transport := self._transport) and transport.has_room() and (frame := self.session.outgoing(monotonic())):
+            transport.send(frame)
 
     def _arrived(self, transport: AsyncTransport, frames: list[bytes] | Exception) -> None:
         if transport is not self._transport:
@@ -257,10 +251,8 @@ class AwaitingConnection(Connection):
         self.reconnection.failures += 1
         try:
             async with asyncio.timeout(CONNECT_TIMEOUT):
-                self._transport, self._cause = (
-                    await open_transport(self.next_target(), self._arrived, self._write),
-                    None,
-                )
+                self._transport = await open_transport(self.next_target(), self._arrived, self._write)
+                self._cause = None
         except (OSError, LindaError) as cause:
             self._cause = cause
             return False
@@ -278,7 +270,7 @@ class AwaitingConnection(Connection):
         return self.session.ready
 
     async def _keep(self) -> None:
-        """Reconnecting is a task apart, so that calls time out while an attempt hangs."""
+        """Keep the session's time. Reconnecting is a task apart, so that calls time out while an attempt hangs."""
         reconnecting: asyncio.Task[None] | None = None
         try:
             while self.is_needed and not self.unwanted:

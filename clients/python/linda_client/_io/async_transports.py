@@ -1,4 +1,4 @@
-"""The asyncio client's two transports, behind one face."""
+"""The asyncio client's two transports: a WebSocket, and plain HTTP requests."""
 
 import asyncio
 import os

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 
 class Bell:
-    """`threading.Event` would do, but it has a lock inside, on which a signal handler that sets it can deadlock."""
+    """An event that a signal handler may set. `threading.Event` has a lock inside, on which that can deadlock."""
 
     def __init__(self) -> None:
         self._silent = threading.Lock()

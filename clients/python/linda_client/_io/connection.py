@@ -20,8 +20,8 @@ Steps: TypeAlias = Generator[Request | Call, Any, R]
 """An operation. It yields a request, or a `Call` made ahead if it needs to know the id, and is sent the result."""
 
 TICK = 0.05
-QUICK = 0.25  # seconds after which a callback's call counts as a wait, though it is not of a kind that waits
-FAREWELL = 1.0  # seconds to wait for the server to confirm a goodbye, or a cancellation after Ctrl-C
+QUICK_CALL = 0.25  # seconds after which a callback's call counts as a wait, though it is not of a kind that waits
+GOODBYE_TIMEOUT = 1.0  # seconds to wait for the server to confirm a goodbye, or a cancellation after Ctrl-C
 
 
 class Connection:

@@ -22,12 +22,12 @@ from linda.wire.busy_wait import BusyWait
 from linda_client._callbacks.lanes import Turn
 from linda_client._callbacks.runners import Callbacks, ThreadCallbacks, current_turn
 from linda_client._io.bell import Bell
-from linda_client._io.connection import FAREWELL, QUICK, TICK, Connection, R, Steps, Transport
+from linda_client._io.connection import GOODBYE_TIMEOUT, QUICK_CALL, TICK, Connection, R, Steps, Transport
 from linda_client._io.forks import notice_fork
 from linda_client._io.settings import CONNECT_TIMEOUT, Settings
 from linda_client._protocol.session import Call, ClientSession, settle, settle_step
 
-_GLANCE = 0.1  # the longest that a caller sleeps unwakeably; on Windows, also how soon it notices Ctrl-C
+_LONGEST_SLEEP = 0.1  # seconds that a caller sleeps unwakeably; on Windows, also how soon it notices Ctrl-C
 _BUSY_WAIT = 500e-6  # seconds; time enough for a server on this machine to answer, with a commit to a quick disk
 _STALLED = 10  # rounds of the keeper, after which a reader that is still in the same wait loses its role
 _REENTERED = (
@@ -47,13 +47,15 @@ class SyncTransport(Transport, Protocol):
 
 
 class BlockingConnection(Connection):
+    """The sync client's connection, which any number of threads may share."""
+
     def __init__(
         self, settings: Settings, at_once: bool, first: Self | None = None, session: ClientSession | None = None
     ) -> None:
         """With `at_once`, connect now or raise. Otherwise the keeper connects, as after a loss."""
         super().__init__(settings, first, session)
         self.callbacks = first.callbacks if first else ThreadCallbacks(self.session.inbox)
-        # Over the sessions and the router, and who reads. It is never held while waiting for the network.
+        # Guards the sessions, the router and `_reader`. It is never held while waiting for the network.
         self._lock: threading.RLock = first._lock if first else threading.RLock()
         self._changed = threading.Condition(self._lock)
         self._sending = threading.Lock()  # frames leave in the order of their numbers
@@ -197,7 +199,7 @@ class BlockingConnection(Connection):
 
     def _send_when_woken(self) -> None:
         while not self.closed:
-            if self._sender_bell.wait(FAREWELL):
+            if self._sender_bell.wait(GOODBYE_TIMEOUT):
                 self._write()
 
     def flush(self) -> None:
@@ -207,7 +209,7 @@ class BlockingConnection(Connection):
     def _await(self, call: Call) -> None:
         while not call.done:
             connection = self.by_session[call.via]
-            connection._attend(call)
+            connection._read_or_follow(call)
             if not (call.done or connection.session.ready):
                 if connection._keeper == threading.get_ident():  # a finalizer, on the thread that would reconnect
                     raise InvalidRequest(_REENTERED)
@@ -216,9 +218,9 @@ class BlockingConnection(Connection):
     def _await_aside(self, call: Call, callbacks: Callbacks, turn: Turn) -> None:
         """A callback keeps its lane through a quick call, and leaves it for one that waits."""
         if not call.may_wait:
-            deadline = monotonic() + QUICK
+            deadline = monotonic() + QUICK_CALL
             while not call.done and monotonic() < deadline:
-                self.by_session[call.via]._attend(call)
+                self.by_session[call.via]._read_or_follow(call)
         if not call.done:
             admitted = threading.Event()
             callbacks.step_out(turn)
@@ -232,14 +234,16 @@ class BlockingConnection(Connection):
         """Wait a little for a call that tidies up, in case the process is about to end."""
         connection = self.by_session[call.via]
         connection._write()
-        connection._attend_until(lambda: call.done or (connection.closed and connection._transport is None), FAREWELL)
+        connection._read_until(
+            lambda: call.done or (connection.closed and connection._transport is None), GOODBYE_TIMEOUT
+        )
 
-    def _attend_until(self, done: Callable[[], bool], timeout: float) -> None:
+    def _read_until(self, done: Callable[[], bool], timeout: float) -> None:
         deadline = monotonic() + timeout
         while not done() and monotonic() < deadline:
-            self._attend(None, min(timeout, _GLANCE))
+            self._read_or_follow(None, min(timeout, _LONGEST_SLEEP))
 
-    def _attend(self, call: Call | None, glance: float = _GLANCE) -> None:
+    def _read_or_follow(self, call: Call | None, timeout: float = _LONGEST_SLEEP) -> None:
         """Read once, or if someone else is reading, wait until they have."""
         turn = (threading.get_ident(),)
         try:
@@ -248,10 +252,10 @@ class BlockingConnection(Connection):
                     return
                 transport = self._transport
                 if (self._reader is not None and self._reader != turn) or transport is None:
-                    self._follow(glance)
+                    self._follow(timeout)
                     return
                 self._reader = turn
-            if (call is not None and self._comes_soon(transport)) or transport.wait(glance):
+            if (call is not None and self._comes_soon(transport)) or transport.wait(timeout):
                 self._read(transport)
         finally:
             if self._reader is turn:
@@ -263,7 +267,7 @@ class BlockingConnection(Connection):
             self.pass_on_notes()
 
     def _comes_soon(self, transport: SyncTransport) -> bool:
-        """While other callers wait here too it sleeps at once, since their threads need the GIL."""
+        """Busy-wait briefly for a reply, unless other callers are waiting too: their threads need the GIL."""
         wait, busy_wait = transport.wait, self._busy_wait
         if self._followers or not busy_wait.begin():
             return False
@@ -272,11 +276,11 @@ class BlockingConnection(Connection):
                 return False
         return True
 
-    def _follow(self, glance: float) -> None:
+    def _follow(self, timeout: float) -> None:
         self._followers += 1
         try:
             if self._reader is not None or self._transport is None:
-                self._changed.wait(glance)
+                self._changed.wait(timeout)
         finally:
             self._followers -= 1
 
@@ -304,7 +308,7 @@ class BlockingConnection(Connection):
             self._write(blocking=False)
 
     def _write(self, blocking: bool = True) -> None:
-        """The reader must not wait for a writer: the server may read no more until its replies are read."""
+        """Send the session's frames. The reader must not block: the server may stall until its replies are read."""
         if not blocking and self._sending.locked():
             return
         thread = threading.get_ident()
@@ -358,7 +362,7 @@ class BlockingConnection(Connection):
             self.session.opened(self.router.unsettled(), monotonic())
         try:
             self._write()
-            self._attend_until(
+            self._read_until(
                 lambda: self.session.ready or self.session.retired or self._transport is not transport, CONNECT_TIMEOUT
             )
         finally:
@@ -388,9 +392,9 @@ class BlockingConnection(Connection):
             if self._transport is None:
                 time.sleep(min(max(retry_at - monotonic(), 0), TICK))
             elif self.callbacks.subscriptions:  # their events are wanted at once, and no caller is asking for them
-                self._attend_until(lambda: self.closed or self._transport is None, TICK)
+                self._read_until(lambda: self.closed or self._transport is None, TICK)
             elif self._reader is None and monotonic() - self._last_call > TICK:
-                self._attend(None, self.session.tick_interval)
+                self._read_or_follow(None, self.session.tick_interval)
             else:
                 time.sleep(TICK)  # by its module, which gevent and eventlet may patch after this one is imported
         return None

@@ -4,7 +4,7 @@ The server holds a request open until it has replies, or until the next request 
 waits, and the other carries the next frame. They take turns, since a server drops a connection that has never
 spoken. Responses are handed on in the order of their requests.
 
-Each frame costs a round trip, so only one may queue here. Later calls wait in the protocol, where they share the next
+Each frame costs a round trip, so only one may queue here. Later calls wait in the session, where they share the next
 frame, and where one that is cancelled is never sent.
 """
 

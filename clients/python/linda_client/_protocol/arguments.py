@@ -18,6 +18,7 @@ class Sealed(dict[str, Any]):
 
 
 def plain(what: str, value: Any, limits: Limits) -> Any:
+    """A value packed for the wire. If it is invalid, the error names it as `what`."""
     try:
         return cbor.pack(canonical(value, limits))
     except InvalidValue as error:
@@ -44,7 +45,7 @@ def seconds(name: str, value: float | None) -> float | None:
 
 
 def most_attempts(attempts: int | None) -> int:
-    """`attempts` as the protocol wants it, where 0 sets no end."""
+    """The most attempts as the protocol wants it, where 0 means no limit."""
     if attempts == 0:
         raise InvalidRequest("attempts must be 1 or more, or None for no end")
     return attempts or 0

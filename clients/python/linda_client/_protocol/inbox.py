@@ -33,24 +33,27 @@ class Packet:
 
 @dataclass(slots=True)
 class Delivery:
-    """It never changes, so feeds that would have equal ones have the same."""
+    """A packet in a feed. It never changes, so several feeds can share one."""
 
     packet: Packet
     extra: dict[str, Any] | None
     version: int  # of the parameters under which the server accepted it
-    epoch: int
-    life: int = 0
+    epoch: int  # of the stream that carried it
+    life: int = 0  # its feed's, at that time
 
 
 class Gap(NamedTuple):
+    """The point in a feed at which events were lost, with their number if it is known."""
+
     missed: int | None
 
 
 class Feed:
+    """One subscription's events that have arrived and are not yet consumed."""
+
     def __init__(self, id: int, args: dict[str, Any], inbox: "Inbox") -> None:
         self.id, self.inbox = id, inbox
-        self.args = args
-        """The request that would make this subscription as it is now."""
+        self.args = args  # the request that would make this subscription as it is now
         # Versions of its parameters: the newest asked for, the one that events must pass, the one last in the stream.
         self.asked = self.version = self.marked = 0
         self.changes: dict[str, Any] = {}  # parameters that the server has yet to be sent
@@ -70,7 +73,7 @@ class Feed:
 
     @property
     def params(self) -> dict[str, Any]:
-        """Packed, as `args` has them."""
+        """The subscription's parameters, packed for the wire."""
         return dict(self.args[self._kind][1])
 
     @params.setter
@@ -83,6 +86,7 @@ class Feed:
         return {"id": self.id, "at": self.args["space"], **args}
 
     def push(self, item: Delivery | Gap) -> None:
+        """Queue an item, by its rank if it has one."""
         if type(item) is Delivery and item.extra and "rank" in item.extra:
             rank = descending(ordinal(cbor.unpack(item.extra["rank"], UNLIMITED)))
             heappush(self._ranked, (rank, next(self._order), item))
@@ -92,51 +96,50 @@ class Feed:
             self.arrived(self)
 
     def pop(self) -> Delivery | Gap | None:
+        """Remove the next item, ranked ones first."""
         if self._ranked:
             return heappop(self._ranked)[2]
         return self._queue.popleft() if self._queue else None
 
     def clear(self) -> None:
+        """Discard every queued item."""
         self._queue.clear()
         self._ranked.clear()
 
 
 class Inbox:
+    """The feeds that one server fills, and what that server must be told about them."""
+
     def __init__(self) -> None:
         self.lock = threading.RLock()
         self.feeds: dict[int, Feed] = {}
         self.epoch = self.received = 0
-        self.due = False
-        """There are requests that should go with the next frame."""
+        self.due = False  # there are requests that should go with the next frame
         self.regrouped: Callable[[str, str], None] = lambda group, former: None
-        self.resumes = False
-        """The server understands `resume`, and still has the store in which the subscriptions were made."""
+        self.resumes = False  # the server understands `resume`, and still has the subscriptions' store
         self._ids = count(1)
-        self._everywhere: dict[int, Feed] = {}
+        self._everywhere: dict[int, Feed] = {}  # the feeds of all the client's inboxes
         self._renewals: list[dict[str, Any]] = []
         self._acknowledged = 0
-        self.drained: dict[Feed, None] = {}
+        self.drained: dict[Feed, None] = {}  # the feeds consumed from since the last report
         self._changed: dict[Feed, None] = {}
         self._handled: list[list[int]] = []
 
     def open(self, args: dict[str, Any]) -> Feed:
+        """Make the feed of a new subscription."""
         id = next(self._ids)
         feed = self.feeds[id] = self._everywhere[id] = Feed(id, args | {"id": id}, self)
         return feed
 
     def sibling(self) -> "Inbox":
-        """For the same client's stream from another node."""
+        """An inbox for the same client's stream from another node."""
         other = Inbox()
-        other.lock, other.regrouped, other._ids, other._everywhere = (
-            self.lock,
-            self.regrouped,
-            self._ids,
-            self._everywhere,
-        )
+        other.lock, other.regrouped = self.lock, self.regrouped
+        other._ids, other._everywhere = self._ids, self._everywhere
         return other
 
-    def take_in(self, id: int) -> None:
-        """A feed goes wherever the request for its subscription does."""
+    def adopt(self, id: int) -> None:
+        """Move a feed here from another node's inbox, since its `subscribe` is being sent to this node."""
         with self.lock:
             if (feed := self._everywhere.get(id)) is not None and (former := feed.inbox) is not self:
                 del former.feeds[id]
@@ -146,17 +149,20 @@ class Inbox:
                 self.feeds[id], feed.inbox = feed, self
 
     def lose_all(self) -> list[dict[str, Any]]:
+        """Give up this server's subscriptions, and return the requests that renew them elsewhere."""
         with self.lock:
             pending, self._renewals = self._renewals, []
             return pending + [self._lose(feed) for feed in self.feeds.values() if feed.confirmed]
 
     def renewed(self, id: int, error: Exception | None) -> None:
+        """Note the answer to a renewal. An error closes the feed."""
         if (feed := self.feeds.get(id)) is not None:
             feed.confirmed = True
             if error is not None:
                 self.close(feed, f"this subscription could not be made again: {error}")
 
     def close(self, feed: Feed, reason: str) -> None:
+        """End a feed, and discard its events."""
         with self.lock:
             self.feeds.pop(feed.id, None)
             self._everywhere.pop(feed.id, None)
@@ -164,6 +170,7 @@ class Inbox:
             feed.clear()
 
     def receive(self, epoch: int, first: int, entries: list[Any]) -> None:
+        """Pass the stream's entries to their feeds, skipping any that came before."""
         with self.lock:
             self._enter(epoch)
             for entry in entries[max(self.received + 1 - first, 0) :]:
@@ -175,7 +182,7 @@ class Inbox:
             self.due |= self.received - self._acknowledged >= 1000
 
     def resume(self, stream: dict[str, Any]) -> list[dict[str, Any]]:
-        """After a hello. Returns the requests that make again the subscriptions which the server no longer has."""
+        """Rejoin the stream after a hello. Returns the requests that renew the subscriptions which the server lost."""
         with self.lock:
             if stream["epoch"] == self.epoch != 0:
                 return []  # the stream goes on, and says itself what has ended
@@ -186,6 +193,7 @@ class Inbox:
             return [self._lose(feed) for id, feed in self.feeds.items() if feed.confirmed and id not in alive]
 
     def take(self, feed: Feed) -> Delivery | Gap | None:
+        """Remove a feed's next item, and count it as consumed."""
         with self.lock:
             item = feed.pop()
             if type(item) is Delivery and item.epoch == self.epoch and item.life == feed.life:
@@ -196,15 +204,13 @@ class Inbox:
             return item
 
     def handled(self, feed: Feed, token: int) -> None:
+        """Queue the acknowledgement of a durable event."""
         with self.lock:
             self._handled.append([feed.id, token])
             self.due = True
 
     def change(self, feed: Feed, packed: dict[str, Any], later: bool) -> int:
-        """Note new parameters, and return their version.
-
-        With `later` they hold at once, and are sent from here, the newest only.
-        """
+        """Note new parameters, and return their version. With `later`, they apply now and `requests` sends them."""
         with self.lock:
             feed.params |= packed
             feed.asked += 1
@@ -216,9 +222,11 @@ class Inbox:
             return feed.asked
 
     def tick(self) -> None:
+        """Make a report due if there is anything to report."""
         self.due |= bool(self.drained) or self.received > self._acknowledged
 
     def requests(self) -> list[tuple[str, dict[str, Any]]]:
+        """Take the renewals, updates and report that the server is owed."""
         with self.lock:
             self.due = False
             requests = [("subscribe", args) for args in self._renewals if args["id"] in self.feeds]
@@ -235,7 +243,7 @@ class Inbox:
             return requests
 
     def _lose(self, feed: Feed) -> dict[str, Any]:
-        """The server no longer has this subscription. Returns the request that makes it again."""
+        """Note that the server no longer has this subscription, and return the request that renews it."""
         feed.confirmed, feed.marked, feed.life = False, feed.asked, feed.life + 1
         feed.consumed = feed.reported = 0
         self.drained.pop(feed, None)

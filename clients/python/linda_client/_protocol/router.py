@@ -1,4 +1,4 @@
-"""Which session a call goes by: the only one, or in a cluster that of the node which owns its place.
+"""Which session a call goes by: the only one, or in a cluster that of the node which owns its *place*, or routing key.
 
 The client stays connected to every node, under one id and one series of request ids. So wherever a group goes, its
 holds and outcomes find their client there, and a call can simply be sent again by another session. That happens when
@@ -17,13 +17,13 @@ _MOST_ROUTES = 100_000
 
 
 class Open(NamedTuple):
-    """Make a connection for this new session."""
+    """An action: make a connection for this new session."""
 
     session: ClientSession
 
 
 class Flush(NamedTuple):
-    """Send this session's frames soon."""
+    """An action: send this session's frames soon."""
 
     session: ClientSession
 
@@ -93,7 +93,7 @@ class Router:
             self.post(session.unrouted.popleft(), now)
 
     def _route(self, call: Call) -> ClientSession:
-        """Calls that have no known place go to each node in turn."""
+        """Choose a call's session: where its place was last found, or else each node in turn."""
         if (place := call.place) and (session := self._routes.get(place)):
             return session
         members = list(self._members.values()) or self.sessions[:1]
@@ -107,7 +107,7 @@ class Router:
         return session
 
     def _hand_over(self, session: ClientSession, now: float) -> Actions:
-        """The calls for a place that has moved go together and in order, once its old node has returned them all."""
+        """Send on the calls for a place that has moved, in order, once its old node has returned them all."""
         calls: dict[str, list[Call]] = {place: [] for place in session.redirects}
         for call in list(session.calls.values()):
             if not call.done and call.place in calls:

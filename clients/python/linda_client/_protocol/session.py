@@ -35,7 +35,7 @@ _REQUEST = partial(Struct("!BBQ").pack, 0x83, 0x1B)
 class Call:
     """One request, and how far it has got."""
 
-    via: "ClientSession"  # these three, once it is submitted
+    via: "ClientSession"  # `submit` sets these three
     started: float
     encoded: bytes
     undoes = 0  # an abandoned call, whose outcome can be forgotten once this one is done
@@ -124,9 +124,9 @@ class ClientSession:
         self.redirects: dict[str, str] = {}  # the places that have moved, each with its new node
         self.unrouted: deque[Call] = deque()  # calls that undo others, and that a retired session cannot send
         self.inbox = Inbox()
-        self.notes: deque[str] = deque()
-        self._patience = inf if reconnect is None else reconnect
-        self._keep = min(max(600.0, 2 * self._patience), 86_400.0)
+        self.notes: deque[str] = deque()  # the server's warnings for the user
+        self._patience = inf if reconnect is None else reconnect  # seconds that a call waits for an absent server
+        self._keep = min(max(600.0, 2 * self._patience), 86_400.0)  # seconds that the server keeps its outcomes
         self._hello: dict[str, Any] = {
             "client": id,
             "protocol": protocol.VERSION,
@@ -138,7 +138,7 @@ class ClientSession:
         self.calls: dict[int, Call] = {}  # the unsettled ones
         self._unsent: deque[Call] = deque()
         self._acks: list[int] = []
-        self.revision = 0
+        self.revision = 0  # of the protocol, as the server's welcome gave it
         self.inherited: set[int] = set()  # outcomes that this node has loaded, and may never hear of otherwise
         self._greeting: Call | None = None
         self.connection = 0  # the number of the present one
@@ -188,7 +188,7 @@ class ClientSession:
             error, self._pending_error = self._pending_error, None
             raise error
         if call.op == "subscribe":
-            self.inbox.take_in(args["id"])
+            self.inbox.adopt(args["id"])
         self.calls[id] = call
         self._unsent.append(call)
         return call
@@ -206,11 +206,11 @@ class ClientSession:
             if former is not self:
                 former.calls.pop(call.id, None)
             if call.op == "subscribe":
-                self.inbox.take_in(call.args["id"])
+                self.inbox.adopt(call.args["id"])
         self._unsent.extendleft(reversed(calls))
 
     def retire(self, now: float) -> list[Call]:
-        """Give up this node, and return the calls that others must have, with those that renew its subscriptions."""
+        """Give up this node. Returns its unanswered calls and its subscriptions' renewals, for other nodes."""
         self.retired = True
         renewals = [self.post(Call("subscribe", args), now) for args in self.inbox.lose_all()]
         for call in list(self.calls.values()):
@@ -333,8 +333,7 @@ class ClientSession:
 
     def _set_limits(self, limits: Limits) -> None:
         self.limits = limits
-        self.room = max(limits.request_bytes - _ENVELOPE, limits.request_bytes // 2)
-        """The size of the largest request."""
+        self.room = max(limits.request_bytes - _ENVELOPE, limits.request_bytes // 2)  # bytes, for one request
 
     def _withdraw(self, call: Call, now: float, error: LindaError | None) -> None:
         """End a call for its caller, while the server may yet act on it."""
@@ -417,7 +416,7 @@ def settle_step(calls: list[Call]) -> None:
 
 
 def settle_when_done(call: Call) -> None:
-    """The `wake` of a call that nobody waits for."""
+    """Settle a call that nobody waits for. This is such a call's `wake`."""
     settle([call])
     if call.undoes:
         call.via._acks.append(call.undoes)
