@@ -1,7 +1,7 @@
 """Which groups a node should give away. A move costs its subscribers a gap, so a rough balance is left alone."""
 
 from linda.cluster.registry import Member
-from linda.engine.moving import Mover
+from linda.engine.handoff import Mover
 
 _TOLERANCE = 0.25  # of the mean
 

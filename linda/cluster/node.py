@@ -1,6 +1,6 @@
 """One server's life in a cluster: it keeps its lease, and makes its engine agree with the registry.
 
-The registry is the truth, and each *round* does what it asks: load, give, bury, answer strays. Every step can be
+The registry is the truth, and each *round* does what it asks: load, give, bury, route requests. Every step can be
 repeated, so after any failure the next round starts afresh. The lease is renewed by a task apart, which nothing in a
 round can hold up.
 """
@@ -15,10 +15,10 @@ from typing import Any, Protocol
 from linda.cluster.balance import surplus
 from linda.cluster.registry import RENEWAL, Duty, Member, Registry
 from linda.engine.engine import Engine
-from linda.engine.moving import Mover
-from linda.engine.placement import Directory
+from linda.engine.handoff import Mover
+from linda.engine.state.placement import Directory
 from linda.errors import StoreError
-from linda.space.journal import SERVER
+from linda.space.records import SERVER
 from linda.store.postgres import records
 from linda.store.postgres.database import LEASE
 from linda.store.postgres.store import FENCED, PostgresStore
@@ -37,7 +37,7 @@ class Host(Protocol):
     """What drives the engine."""
 
     engine: Engine
-    stirred: asyncio.Event
+    wanted: asyncio.Event
 
     def now(self) -> float: ...
 
@@ -58,7 +58,7 @@ class Node:
         self.registry = Registry(store)
         self.members: list[Member] = []
         self._mover: Mover | None = None
-        self._outbound: dict[int, set[str]] = {}  # evicted, by heir, and not yet given
+        self._outbound: dict[int, set[str]] = {}  # handed off, by heir, and not yet given
         self._vacant: set[str] = set()
         self._patient_until = self._balanced = self._tidied = -inf
         self._leaving = self._troubled = False
@@ -76,12 +76,12 @@ class Node:
         await self._renew(mover)
 
     async def run(self) -> None:
-        stirred = self._host.stirred
+        wanted = self._host.wanted
         while True:
             with suppress(TimeoutError):
                 async with asyncio.timeout(_ROUND):
-                    await stirred.wait()
-            stirred.clear()
+                    await wanted.wait()
+            wanted.clear()
             try:
                 async with self._turn:
                     await (self._round(mover) if (mover := self._current) else self.join())
@@ -105,7 +105,7 @@ class Node:
                 async with self._store.database.connection() as connection:
                     lost = asyncio.Event()
                     connection.add_termination_listener(lambda _, lost=lost: lost.set())
-                    await connection.add_listener("linda", lambda *_: self._host.stirred.set())
+                    await connection.add_listener("linda", lambda *_: self._host.wanted.set())
                     await lost.wait()
             await asyncio.sleep(_ROUND)
 
@@ -155,8 +155,8 @@ class Node:
         await self._adopt(mover, [duty.space for duty in duties if not duty.loaded])
         urls = [member.url for member in self.members if member.url]
         self._host.act(lambda: mover.publish_roster(self.url, urls, time))
-        await self._evict(mover, duties)
-        await self._serve_strays(mover)
+        await self._hand_off(mover, duties)
+        await self._route(mover)
         await self._serve_stalled(mover)
         await self._keep_house(mover)
 
@@ -172,7 +172,7 @@ class Node:
         if spaces:
             await self.registry.mark_loaded(spaces)
 
-    async def _evict(self, mover: Mover, duties: list[Duty]) -> None:
+    async def _hand_off(self, mover: Mover, duties: list[Duty]) -> None:
         heirs = {duty.space: duty.heir for duty in duties if duty.heir is not None}
         if not heirs and (self._leaving or self._host.now() - self._balanced > 3 * RENEWAL):
             self._balanced = self._host.now()  # time for the others' load to show this move
@@ -181,7 +181,7 @@ class Node:
             if space in mover.placement.owned:
                 group = mover.group_of(space)
                 self._outbound.setdefault(heir, set()).update(group)
-                self._host.act(lambda group=group: mover.evict(group))  # type: ignore[misc]
+                self._host.act(lambda group=group: mover.hand_off(group))  # type: ignore[misc]
         await self._give()
 
     async def _give(self) -> None:
@@ -193,31 +193,31 @@ class Node:
                 log.info("gave %s to another node", ", ".join(sorted(spaces))[:200])
             del self._outbound[heir]
 
-    async def _serve_strays(self, mover: Mover) -> None:
-        """One whose owner looks unwell stays here: its group is about to have another."""
-        if spaces := list(mover.placement.strays):
-            owners = await self.registry.place(spaces)
+    async def _route(self, mover: Mover) -> None:
+        """A request whose owner looks unwell stays here: its group is about to have another."""
+        if spaces := list(mover.placement.unrouted):
+            owners = await self.registry.assign(spaces)
             urls = {member.fence: member.url for member in self.members if member.is_well}
             for space, owner in owners.items():
                 if owner == self._store.fence:
-                    self._host.stirred.set()
+                    self._host.wanted.set()
                 elif owner is not None and (url := urls.get(owner)):
-                    self._host.act(lambda space=space, url=url: mover.redirect(space, url))  # type: ignore[misc]
+                    self._host.act(lambda space=space, url=url: mover.placement.redirect(space, url))  # type: ignore[misc]
 
     async def _serve_stalled(self, mover: Mover) -> None:
         placement = mover.placement
-        for home, spaces in list(placement.gatherings.items()):
+        for home, spaces in list(placement.wanted.items()):
             if not self._leaving and (foreign := spaces - placement.owned):
-                await self.registry.gather(mover.group_of(home) - {SERVER}, foreign)
-            placement.gatherings.pop(home, None)
+                await self.registry.co_locate(mover.group_of(home) - {SERVER}, foreign)
+            placement.wanted.pop(home, None)
         if placement.wants_directory:
             time, placement.wants_directory = self._host.now(), False
             await self._host.checkpoint()
-            placement.directory = Directory(time, *await self.registry.directory())
+            placement.listing = Directory(time, *await self.registry.directory())
         self._host.act(mover.retry_stalled)
 
     async def _keep_house(self, mover: Mover) -> None:
-        if mover.engine.state.commons.last_seq >> (SEQ_BITS - 1) & 1:  # half of its seqs are used
+        if mover.engine.state.context.last_seq >> (SEQ_BITS - 1) & 1:  # half of its seqs are used
             mover.number_from(await self.registry.number() << SEQ_BITS)
         if self._host.now() - self._tidied > LEASE:
             self._tidied = self._host.now()
@@ -230,7 +230,7 @@ class Node:
         spaces, self._vacant = vacant & self._vacant, vacant - self._vacant
         if spaces and mover is self._current:
             self._outbound[_NOBODY] = spaces
-            self._host.act(lambda: mover.evict(spaces))
+            self._host.act(lambda: mover.hand_off(spaces))
             await self._give()
 
     async def describe(self) -> list[dict[str, Any]]:

@@ -82,7 +82,7 @@ class Registry:
         async with self._database.connection() as connection:
             return await _owners(connection, spaces)
 
-    async def place(self, spaces: Collection[str]) -> dict[str, int | None]:
+    async def assign(self, spaces: Collection[str]) -> dict[str, int | None]:
         """The owners of these spaces. Each new one goes to the node that has the fewest."""
         owners = await self.owners(spaces)
         if len(owners) < len(spaces):
@@ -92,7 +92,7 @@ class Registry:
                 owners = await _owners(connection, spaces)
         return owners
 
-    async def gather(self, group: set[str], spaces: Collection[str]) -> None:
+    async def co_locate(self, group: set[str], spaces: Collection[str]) -> None:
         """Have these spaces come to a group, unless it is leaving or has left: two nodes must not swap for ever."""
         fence = self._store.fence
         async with self._database.alone() as connection:

@@ -20,6 +20,8 @@ ATTEMPTS = 5
 
 
 class Backlog:
+    """The outlet of a durable subscription: its space, and the feed of its present subscriber."""
+
     def __init__(self, space: Space) -> None:
         self.space = space
         self.revision = 0
@@ -42,24 +44,26 @@ class Backlog:
         return (self.feed.status() if self.feed else {"connected": False, "dropped": 0}) | {"lag": self.space.size}
 
     def attach(self, feed: Feed | None) -> None:
+        """Send everything anew, to this feed."""
         self.space.release(list(self.space.held.rows))
         self.feed = feed
         self.pump()
 
     def pump(self) -> None:
+        """Send as many notices as the feed accepts."""
         feed = self.feed
         while feed is not None and feed.accepting and (rows := list(islice(self.space.visible.rows, 1))):
             self.space.hold(rows)
             feed.offer(self._notice(rows[0]))
 
     def handled(self, token: int) -> None:
+        """Drop a notice that has been handled."""
         if row := self.space.held.rows.get(token):
             self.space.take([row], self.space.held)
 
     def postpone(self, token: int) -> None:
         """Send a notice again in a while, at no cost of an attempt."""
-        commons = self.space.commons
-        commons.timers.at(commons.now + FULL_PAUSE, partial(self._send_again, token, self.feed))
+        self.space.context.clock.after(FULL_PAUSE, partial(self._send_again, token, self.feed))
 
     def _send_again(self, token: int, feed: Feed | None) -> None:
         if feed is self.feed and (row := self.space.held.rows.get(token)):
@@ -78,10 +82,10 @@ class Backlog:
         if row is None:
             return []
         self.space.remove([row], self.space.held)
-        notes = row[4] or NO_METADATA
-        if notes.attempts + 1 >= ATTEMPTS:
+        metadata = row[4] or NO_METADATA
+        if metadata.attempts + 1 >= ATTEMPTS:
             return [cbor.unpack_fields(event[1], UNLIMITED) for event in self._notice(row).packet.rows]
-        self.space.insert([(*row[:4], notes._replace(attempts=notes.attempts + 1))])
+        self.space.insert([(*row[:4], metadata._replace(attempts=metadata.attempts + 1))])
         self.pump()
         return []
 

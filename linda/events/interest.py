@@ -14,7 +14,7 @@ from linda.match.row import Circumstances, Event, Row
 from linda.match.template.classes import Classes
 from linda.match.values.canonical import key
 from linda.wire import cbor
-from linda.wire.messages import Subscribe
+from linda.wire.messages.subscribe import Subscribe
 from linda.wire.rows import wire_row
 
 ClassesOf = Callable[[str], Classes]
@@ -22,7 +22,9 @@ ClassesOf = Callable[[str], Classes]
 _REMEMBERED_BYTES = 500  # for each event, beside its values
 
 
-class Interest(Protocol):
+class Interest(Hashable, Protocol):
+    """What a subscription wants, and what it remembers in order to tell."""
+
     sieves: list[tuple[str, Query]]
     """For the index: spaces and queries. An event is considered only if it passes one of them."""
     spaces: list[str]
@@ -51,6 +53,7 @@ class Interest(Protocol):
 
 
 def interest_in(terms: Subscribe, limits: Limits, classes: ClassesOf) -> Interest:
+    """The interest that a subscription's terms describe."""
     if (terms.query is None) == (terms.pattern is None):
         raise InvalidRequest("subscribe takes either a query or a pattern")
     for option, words in {"durable": [terms.durable], "queue": [terms.queue], "name": terms.names}.items():
@@ -76,6 +79,8 @@ _UNTRODDEN = _Track()
 
 
 class TemplateInterest:
+    """An interest in the events that fit a template and its guard."""
+
     def __init__(self, terms: Subscribe, limits: Limits, classes: Classes) -> None:
         assert terms.query is not None
         self._terms, self._source, self._limits, self._classes = terms, terms.query, limits, classes
@@ -134,6 +139,8 @@ class TemplateInterest:
 
 
 class PatternInterest:
+    """An interest in the events that complete a pattern."""
+
     stateful, plain = True, False
     off = False  # while its guard is switched off it must still remember events, for when it is switched on
 

@@ -24,6 +24,8 @@ class Packet(NamedTuple):
 
 
 class Notice(NamedTuple):
+    """A packet, as one subscription gets it."""
+
     packet: Packet
     extra: dict[str, Any] | None = None  # what holds for one subscription alone, such as its priority
 

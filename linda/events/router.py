@@ -15,14 +15,14 @@ from sortedcontainers import SortedKeyList
 
 from linda.events.interest import Interest, PatternInterest
 from linda.events.notice import Notice, Packet
-from linda.match.join.search import TooLong
+from linda.match.join.solver import TooLong
 from linda.match.query import Query
 from linda.match.query_index import QueryIndex
 from linda.match.row import Circumstances, Event
-from linda.space.commons import Commons, News
-from linda.wire.messages import Subscribe
+from linda.space.context import Context, RowChange
+from linda.space.memory import SUBSCRIPTION
+from linda.wire.messages.subscribe import Subscribe
 
-_SUBSCRIPTION_BYTES = 4000
 _FEW = 32  # addressees of an event; more are found sooner by the index
 _AGE, _TURN = attrgetter("age"), attrgetter("served", "age")
 
@@ -45,6 +45,8 @@ class Outlet(Protocol):
 
 @dataclass(eq=False, slots=True)
 class Subscription:
+    """An interest, and the outlet to which its notices go."""
+
     terms: Subscribe
     interest: Interest
     outlet: Outlet
@@ -71,8 +73,10 @@ _Entry: TypeAlias = tuple[Subscription | _Crew, int]
 
 
 class Router:
-    def __init__(self, commons: Commons) -> None:
-        self._commons = commons
+    """Every subscription, filed by the events that it wants."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
         self._indexes: dict[str, QueryIndex[_Entry]] = {}
         self._by_space: dict[str, dict[Subscription, None]] = {}
         self._by_name: dict[str, dict[Subscription, None]] = {}
@@ -83,14 +87,14 @@ class Router:
         return list(self._by_space.get(space, ()))
 
     def cost_of(self, terms: Subscribe, params: dict[str, Any]) -> int:
-        memory, source = self._commons.memory, terms.query or terms.pattern
+        memory, source = self._context.memory, terms.query or terms.pattern
         if memory.limit is None or source is None:
-            return _SUBSCRIPTION_BYTES
+            return SUBSCRIPTION
         compiled = memory.cost_of_text(source.text, source.where, terms.priority)
-        return _SUBSCRIPTION_BYTES + compiled + memory.cost((params, terms.names))
+        return SUBSCRIPTION + compiled + memory.cost((params, terms.names))
 
     def add(self, subscription: Subscription) -> None:
-        subscription.age = self._commons.seqs()
+        subscription.age = self._context.seqs()
         self._by_space.setdefault(subscription.terms.space, {})[subscription] = None
         for name in subscription.terms.names:
             self._by_name.setdefault(name, {})[subscription] = None
@@ -101,7 +105,7 @@ class Router:
         _unlist(self._by_space, subscription.terms.space, subscription)
         for name in set(subscription.terms.names):
             _unlist(self._by_name, name, subscription)
-        self._commons.memory.used -= subscription.interest.weight
+        self._context.memory.free(subscription.interest)
 
     def update(self, subscription: Subscription, params: dict[str, Any]) -> None:
         subscription.interest.update(params)
@@ -113,39 +117,38 @@ class Router:
             if isinstance(subscription.interest, PatternInterest):
                 subscription.interest.matcher.set_back(seconds)
 
-    def announce(self, news: News) -> None:
-        index = self._indexes.get(news.space)
+    def announce(self, change: RowChange) -> None:
+        index = self._indexes.get(change.space)
         if index is None:
             return
-        now = self._commons.wall
-        around = Circumstances(now, news.kind)
-        addressees = None if news.to is None else self._addressees(news.space, news.to)
-        for row in news.rows:
+        now = self._context.clock.wall
+        around = Circumstances(now, change.kind)
+        addressees = None if change.to is None else self._addressees(change.space, change.to)
+        for row in change.rows:
             passed: dict[Subscription, list[int]] = {}
             for query, entries in index.candidates(row[1]) if addressees is None else addressees:
                 if query.accepts(row, around):
                     for who, sieve in entries:
                         terms = who.terms
-                        if news.kind in terms.on and (news.to is None or not news.to.isdisjoint(terms.names)):
+                        if change.kind in terms.on and (change.to is None or not change.to.isdisjoint(terms.names)):
                             subscription = who if isinstance(who, Subscription) else who.next_in_turn()
                             passed.setdefault(subscription, []).append(sieve)
-            if row[4] and row[4].take_told and news.kind == "in":
+            if row[4] and row[4].take_told and change.kind == "in":
                 passed = {each: sieves for each, sieves in passed.items() if self._age(each) > row[4].take_told}
             if passed:
-                self._deliver(Event(self._commons.seqs(), now, news.kind, news.space, row, news.reply), passed)
+                self._deliver(Event(self._context.seqs(), now, change.kind, change.space, row, change.reply), passed)
 
     def notice(self, subscription: Subscription, event: Event, passed: list[int], packet: Packet) -> Notice | None:
         interest = subscription.interest
         if not interest.stateful:
             return interest.consider(event, passed, packet)
-        before = interest.weight
         try:
             return interest.consider(event, passed, packet)
         except TooLong:
             subscription.outlet.miss()
             return None
         finally:
-            self._commons.memory.used += interest.weight - before
+            self._context.memory.charge(interest, interest.weight)
 
     def _age(self, subscription: Subscription) -> int:
         """A queue hears as one, and is as old as its oldest member."""
@@ -187,7 +190,7 @@ class Router:
 
     def _file(self, subscription: Subscription) -> None:
         subscription.cost = self.cost_of(subscription.terms, subscription.interest.params)
-        self._commons.memory.used += subscription.cost
+        self._context.memory.charge(subscription, subscription.cost)
         subscription.filed = [] if subscription.interest.off else subscription.interest.sieves
         crew = subscription.crew = self._crew_for(subscription)
         if crew is not None:
@@ -197,11 +200,11 @@ class Router:
         for sieve, (space, query) in enumerate(subscription.filed):
             if space not in self._indexes:
                 self._indexes[space] = QueryIndex()
-                self._commons.watched.add(space)
+                self._context.observers.watched.add(space)
             self._indexes[space].add(query, (crew or subscription, sieve))
 
     def _unfile(self, subscription: Subscription) -> None:
-        self._commons.memory.used -= subscription.cost
+        self._context.memory.free(subscription)
         if (crew := subscription.crew) is not None:
             crew.members.remove(subscription)
             if crew.members:
@@ -211,7 +214,7 @@ class Router:
             self._indexes[space].remove(query, (crew or subscription, sieve))
             if not self._indexes[space]:
                 del self._indexes[space]
-                self._commons.watched.remove(space)
+                self._context.observers.watched.remove(space)
 
     def _crew_for(self, subscription: Subscription) -> _Crew | None:
         terms = subscription.terms

@@ -12,15 +12,19 @@ from typing import Any
 
 from linda.events.notice import Notice, Packet
 from linda.match.row import Row
-from linda.space.commons import BOOKKEEPING, Commons
-from linda.space.journal import SERVER
-from linda.space.loan import Loan
+from linda.space import records
+from linda.space.context import Context
+from linda.space.memory import ITEM
+from linda.space.records import SERVER
+from linda.space.space import Loan
 from linda.wire import protocol
 
 
 class Stream:
-    def __init__(self, client: str, commons: Commons, stir: Callable[["Feed | None"], None]) -> None:
-        self.epoch = commons.seqs()
+    """One session's numbered entries."""
+
+    def __init__(self, session: str, context: Context, notify: Callable[["Feed | None"], None]) -> None:
+        self.epoch = context.seqs()
         """Tells this stream from the client's earlier ones, whose numbers mean nothing here."""
         self.last = 0
         self.feeds: dict[int, Feed] = {}
@@ -31,8 +35,8 @@ class Stream:
         self.connected = False
         self.inherited: list[Any] | None = None
         """After a restart, until the client is back: where its former stream stood."""
-        self.memory = commons.memory
-        self._client, self._commons, self._stir = client, commons, stir
+        self.memory = context.memory
+        self._session, self._context, self._notify = session, context, notify
         self._kept: deque[tuple[list[Any], int]] = deque()
         self._unsent = 0
         self._bytes = 0
@@ -42,7 +46,7 @@ class Stream:
     def full(self) -> bool:
         memory = self.memory
         short_of_memory = memory.limit is not None and memory.used > memory.limit and self._kept
-        return self._bytes >= self._commons.limits.buffer_bytes or bool(short_of_memory)
+        return self._bytes >= self._context.limits.buffer_bytes or bool(short_of_memory)
 
     def tell(self, feed: "Feed", notice: Notice) -> None:
         """An event crosses a connection once, however many of the client's subscriptions want it."""
@@ -57,15 +61,15 @@ class Stream:
     def mark(self, feed: "Feed") -> None:
         """The newest entry concerns this feed, for whose news somebody may be waiting."""
         feed.last_entry = self.last
-        self._stir(feed)
+        self._notify(feed)
 
     def add(self, entry: list[Any], cost: int = 0) -> None:
-        self._kept.append((entry, cost + BOOKKEEPING))
-        self._charge(cost + BOOKKEEPING)
+        self._kept.append((entry, cost + ITEM))
+        self._charge(cost + ITEM)
         self._packet = None
         self.last += 1
         self._unsent += 1
-        self._stir(None)
+        self._notify(None)
         self.save()
 
     def unsent(self) -> list[Any] | None:
@@ -82,23 +86,25 @@ class Stream:
         self._unsent = 0
         self.acknowledge(received)
         self._unsent, self._packet = len(self._kept), None
-        self._stir(None)
+        self._notify(None)
 
     def save(self) -> None:
         """With this record, a restarted server can tell whether the client had been told everything."""
-        if self._commons.journal.enabled:
-            self._commons.journal.put(SERVER, "stream", self._client, [self.epoch, self.last, not self.behind])
+        if self._context.journal.enabled:
+            self._context.journal.put(records.Stream(SERVER, self._session, self.epoch, self.last, not self.behind))
 
     def close(self) -> None:
-        self._charge(-self._bytes)
-        self._commons.journal.delete(SERVER, "stream", self._client, urgent=False)
+        self.memory.free(self)
+        self._context.journal.delete(SERVER, records.Stream.kind, self._session, urgent=False)
 
     def _charge(self, cost: int) -> None:
         self._bytes += cost
-        self.memory.used += cost
+        self.memory.add(self, cost)
 
 
 class Feed:
+    """One subscription's share of a stream."""
+
     def __init__(self, id: int, stream: Stream, buffer: int) -> None:
         self.id, self.stream, self.buffer = id, stream, buffer
         self.told = self.consumed = self.dropped = 0
@@ -107,7 +113,6 @@ class Feed:
         self._backlog: deque[Notice | list[Any]] = deque()  # a list is a ready entry
         self._notice_of: Callable[[Row], Notice]
         self._loan: Loan | None = None  # existing tuples, which come before the backlog
-        self._bytes = 0  # of the notices in the backlog
 
     @property
     def ready(self) -> bool:
@@ -178,13 +183,12 @@ class Feed:
     def close(self) -> None:
         del self.stream.feeds[self.id]
         self.stream.behind.pop(self, None)
-        self._charge(-self._bytes)
+        self.stream.memory.free(self)
         if self._loan is not None:
             self._loan.end()
 
     def _charge(self, cost: int) -> None:
-        self._bytes += cost
-        self.stream.memory.used += cost
+        self.stream.memory.add(self, cost)
 
     def _fall_behind(self) -> None:
         if self not in self.stream.behind:

@@ -6,7 +6,7 @@ from http import HTTPStatus
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from linda.engine.access import Grant
+from linda.engine.state.access import Grant
 from linda.errors import InvalidRequest, LindaError, http_status
 from linda.server.hub import Hub
 from linda.wire import cbor, json

@@ -16,10 +16,10 @@ from math import inf
 from time import monotonic, time
 from typing import Any, Protocol
 
-from linda.engine.access import Grant
-from linda.engine.calls import Link
 from linda.engine.engine import Batch, Engine
-from linda.engine.placement import Placement
+from linda.engine.routing import ClusterPlacement
+from linda.engine.state.access import Grant
+from linda.engine.state.model import Connection
 from linda.errors import EvalError, LindaError, StoreError
 from linda.limits import Limits
 from linda.server.logs import Complaints, log
@@ -33,8 +33,8 @@ _CLOCK_STEP = 0.1  # seconds by which the system's clock may differ from the eng
 _MOST_REFUSALS = 100_000
 
 
-class Peer(Protocol):
-    """The far end of a link."""
+class Transport(Protocol):
+    """What carries a connection: a WebSocket, a tunnel, or a plain HTTP request."""
 
     def deliver(self, replies: list[Any]) -> None: ...
 
@@ -42,6 +42,8 @@ class Peer(Protocol):
 
 
 class Hub:
+    """The driver of one engine and its store."""
+
     engine: Engine
 
     def __init__(self, store: Store, limits: Limits, max_memory: int | None, clustered: bool = False) -> None:
@@ -50,15 +52,15 @@ class Hub:
         self._max_memory = max_memory
         self._loop = asyncio.get_running_loop()
         self._epoch = time() - monotonic()  # so that setting the clock expires no lease
-        self._peers: dict[Link, Peer] = {}
+        self._transports: dict[Connection, Transport] = {}
         self._committing: asyncio.Task[None] | None = None
         self._alarm: asyncio.Handle | None = None
         self._alarm_at = inf
         self._postponed = Changes()
         self._clustered = clustered
         self._answering_until = inf
-        self._doom: StoreError | None = None
-        self.stirred = asyncio.Event()
+        self._pending_error: StoreError | None = None
+        self.wanted = asyncio.Event()
         """The engine needs something of its node."""
         self.stopping = False
         self.serving = False
@@ -67,18 +69,21 @@ class Hub:
         self.crashed: asyncio.Future[None] = self._loop.create_future()
 
     def now(self) -> float:
+        """The time by a steady clock."""
         return self._epoch + monotonic()
 
     @property
     def is_answering(self) -> bool:
+        """Whether replies can leave."""
         return self.serving and self.now() < self._answering_until
 
     async def start(self) -> None:
+        """Load the store, and begin to serve."""
         await self._load()
         self._catch_up()
 
     async def stop(self) -> None:
-        """Clients are not told that they are gone: their holds are in the store, for when the server is back."""
+        """Stop serving. Sessions are not ended: their holds are in the store, for when the server is back."""
         self.serving, self.stopping = False, True
         if self._alarm is not None:
             self._alarm.cancel()
@@ -97,55 +102,66 @@ class Hub:
         task.add_done_callback(ended)
         return task
 
-    def connect(self, peer: Peer, grant: Grant, address: str) -> Link:
-        link = Link(grant, address, self.now())
+    def connect(self, transport: Transport, grant: Grant, address: str) -> Connection:
+        """Open a connection."""
+        connection = Connection(grant, address, self.now())
         if self.serving:
-            self._peers[link] = peer
+            self._transports[connection] = transport
         else:
-            self._loop.call_soon(peer.hang_up)
-        return link
+            self._loop.call_soon(transport.hang_up)
+        return connection
 
-    def receive(self, link: Link, data: bytes) -> None:
-        if self.serving and link in self._peers:
+    def receive(self, connection: Connection, data: bytes) -> None:
+        """Act on a frame."""
+        if self.serving and connection in self._transports:
             try:
-                self.engine.receive(link, cbor.loads(data, self.limits), self._read_clocks(), len(data))
+                self.engine.receive(connection, cbor.loads(data, self.limits), self._read_clocks(), len(data))
             except LindaError as error:
-                self.engine.reject(link, error)
+                self.engine.dispatcher.reject(connection, error)
             except Exception:
                 log.exception("a request met a fault in the server")
-                self.engine.reject(link, LindaError("the request met a fault in the server; its log has the details"))
+                self.engine.dispatcher.reject(
+                    connection, LindaError("the request met a fault in the server; its log has the details")
+                )
             self._flush()
 
-    def pace(self, link: Link, paused: bool) -> None:
-        if self.serving and link in self._peers:
-            self.engine.pace(link, paused)
+    def pace(self, connection: Connection, paused: bool) -> None:
+        """Pause or resume a connection's requests."""
+        if self.serving and connection in self._transports:
+            self.engine.dispatcher.pace(connection, paused)
             self._loop.call_soon(self._ring)
 
-    def reject(self, link: Link, error: LindaError) -> None:
-        if self.serving and link in self._peers:
-            self.engine.reject(link, error)
+    def reject(self, connection: Connection, error: LindaError) -> None:
+        """End a connection with an error."""
+        if self.serving and connection in self._transports:
+            self.engine.dispatcher.reject(connection, error)
             self._flush()
 
     def expel(self, grant: Grant, error: LindaError) -> None:
-        for link in [link for link in self._peers if link.grant is grant]:
-            self.reject(link, error)
+        """End every connection of a token."""
+        for connection in [connection for connection in self._transports if connection.grant is grant]:
+            self.reject(connection, error)
 
-    def disconnect(self, link: Link) -> None:
-        if self._peers.pop(link, None) is not None and self.serving:
-            self.engine.disconnect(link, self.now())
+    def disconnect(self, connection: Connection) -> None:
+        """Note that a connection is lost."""
+        if self._transports.pop(connection, None) is not None and self.serving:
+            self.engine.disconnect(connection, self.now())
             self._flush()
 
     def act(self, change: Callable[[], object]) -> None:
+        """Change the engine, and see to what comes of it."""
         if self.serving:
             self.engine.advance(self.now())
             change()
             self._flush()
 
     def answer_until(self, deadline: float) -> None:
+        """Let replies leave until a node's lease might end."""
         self._answering_until = max(self._answering_until, deadline)
         self.act(lambda: None)
 
     async def checkpoint(self) -> None:
+        """Return once all that the engine has done so far is committed, or the engine has been replaced."""
         for _ in range(2):  # the commit in flight, and one with all that has happened since it began
             if self.serving:
                 self._flush(everything=True)
@@ -153,42 +169,53 @@ class Hub:
                 await asyncio.wait([self._committing])
 
     async def start_afresh(self, why: str) -> None:
-        self._doom = Fenced(why)
+        """Replace the engine with an empty one, as a node must that has lost its lease."""
+        self._pending_error = Fenced(why)
         await self.checkpoint()
 
     async def _load(self) -> None:
         records = [] if self._clustered else await self.store.load()
-        placement = Placement(self.stirred.set) if self._clustered else None
-        if placement is not None and hasattr(self, "engine") and (former := self.engine.state.placement):
-            placement.roster = former.roster  # a client may say hello before the node has joined again
-        self._answering_until, self._doom = -inf if self._clustered else inf, None
+        placement = ClusterPlacement(self.wanted.set) if self._clustered else None
+        if placement is not None and hasattr(self, "engine"):
+            placement.roster = (
+                self.engine.state.placement.roster
+            )  # a client may say hello before the node has joined again
+        self._answering_until, self._pending_error = -inf if self._clustered else inf, None
         began = self.now()
         self.engine = Engine(began, self.store.id, records, self.limits, self._max_memory, placement, time())
-        self.engine.on_refusal = self._complain
-        self.engine.state.awake_since += self.now() - began  # no lease runs while a large store is read
+        self.engine.dispatcher.on_refusal = self._complain
+        self.engine.state.sessions.listening_since += self.now() - began  # no lease runs while a large store is read
         self.serving = not self.stopping
-        self.stirred.set()
+        self.wanted.set()
 
     def _read_clocks(self) -> float:
         """Returns the steady time. If the system's clock has jumped against it, the engine is told first."""
         now, wall = self._epoch + monotonic(), time()
-        if abs(wall - now - self.engine.state.commons.skew) > _CLOCK_STEP:
+        if abs(wall - now - self.engine.state.clock.skew) > _CLOCK_STEP:
             self.engine.set_clock(now, wall)
         return now
 
-    def _complain(self, link: Link, op: str | None, error: LindaError) -> None:
+    def _complain(self, connection: Connection, op: str | None, error: LindaError) -> None:
         if isinstance(error, EvalError):
             return  # that is an eval's result, and nobody's mistake
-        who = {"client": link.client.name if link.client else None, "token": link.grant.name, "address": link.address}
+        who = {
+            "client": connection.session.name if connection.session else None,
+            "token": connection.grant.name,
+            "address": connection.address,
+        }
         self.complaints.file(error.code, str(error), op=op and op[:50], **who)
 
     def _catch_up(self) -> None:
         overdue = self.now() - self.limits.idle_seconds
-        for link in [link for link in self._peers if link.client is None and link.opened < overdue]:
-            self.reject(link, self.limits.exceeded("idle_seconds", "no hello has come"))
+        for connection in [
+            connection for connection in self._transports if connection.session is None and connection.opened < overdue
+        ]:
+            self.reject(connection, self.limits.exceeded("idle_seconds", "no hello has come"))
         if self.serving:
             if not self.is_answering:
-                self.engine.state.awake_since = self.now() + _CATCH_UP_EVERY  # its clients are not to blame
+                self.engine.state.sessions.listening_since = (
+                    self.now() + _CATCH_UP_EVERY
+                )  # its clients are not to blame
             self._read_clocks()
             self._flush(everything=True)
         if not self.stopping:
@@ -234,8 +261,8 @@ class Hub:
             self._postponed.absorb(changes)
             changes, self._postponed = self._postponed, Changes()
         try:
-            if self._doom is not None:
-                raise self._doom
+            if self._pending_error is not None:
+                raise self._pending_error
             # A commit proves the lease too. Until its node has joined, an engine has neither lease nor groups.
             if changes or (batch.replies and -inf < self._answering_until <= self.now()):
                 await self.store.commit(changes)
@@ -247,7 +274,9 @@ class Hub:
 
     async def _reload(self, failed: Batch, error: StoreError) -> None:
         log.error("%s", error)
-        refusals = self.engine.refusals | dict.fromkeys(() if isinstance(error, Fenced) else failed.effects, error)
+        refusals = self.engine.dispatcher.refusals | dict.fromkeys(
+            () if isinstance(error, Fenced) else failed.effects, error
+        )
         refusals = dict(list(refusals.items())[-_MOST_REFUSALS:])  # the oldest are of clients that never came back
         self.serving = False
         self._hang_up_all()
@@ -258,23 +287,23 @@ class Hub:
                 log.error("%s", still)
                 await asyncio.sleep(_RELOAD_PAUSE)
             else:
-                self.engine.refusals = refusals
+                self.engine.dispatcher.refusals = refusals
                 return
 
-    def _deliver(self, replies: dict[Link, list[Any]], cut: list[Link]) -> None:
-        for link in replies:
-            if link in self._peers:
-                self._peers[link].deliver(replies[link])
-        for link in cut:
-            if peer := self._peers.pop(link, None):
-                peer.hang_up()
+    def _deliver(self, replies: dict[Connection, list[Any]], cut: list[Connection]) -> None:
+        for connection in replies:
+            if connection in self._transports:
+                self._transports[connection].deliver(replies[connection])
+        for connection in cut:
+            if transport := self._transports.pop(connection, None):
+                transport.hang_up()
         if replies:
             self.on_replied()
 
     def _hang_up_all(self) -> None:
-        peers, self._peers = self._peers, {}
-        for peer in peers.values():
-            peer.hang_up()
+        transports, self._transports = self._transports, {}
+        for transport in transports.values():
+            transport.hang_up()
 
     def _crash(self, fault: Exception) -> None:
         self.serving = False

@@ -1,26 +1,16 @@
-"""What has changed since the last commit, as edits to one durable map.
-
-A record's address is a scope (the space it belongs to, or `SERVER`), a kind and a key. Its value is plain data.
-The store needs to know nothing else, and docs/storage.md lists what each kind holds.
-"""
+"""What has changed since the last commit, as edits to one durable map. `records.py` says what is in that map."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import chain
+from contextlib import contextmanager
 from operator import itemgetter
 from typing import Any, Self, TypeAlias
 
-from linda.limits import UNLIMITED
-from linda.match.row import Metadata, Row
-from linda.wire import cbor
-from linda.wire.documents import are_documents
+from linda.match.row import Row
+from linda.space.records import ROW, Key, Record, pack_each, pack_row
 from linda.wire.names import principal
-from linda.wire.rows import rows_in, table_of_rows
 
-SERVER = ""
-_STORED_NOTES = 8
-_SEQ, _FIELDS, _NOTES = itemgetter(0), itemgetter(1), itemgetter(4)
+_SEQ = itemgetter(0)
 
-Key: TypeAlias = int | str
 Address: TypeAlias = tuple[str, str, Key]
 
 
@@ -32,6 +22,7 @@ class Changes(dict[tuple[str, str], dict[Key, Any]]):
 
     @classmethod
     def of(cls, records: Mapping[Address, Any]) -> Self:
+        """The changes that write these records."""
         changes = cls()
         for (scope, kind, key), value in records.items():
             changes[scope, kind][key] = value
@@ -39,17 +30,25 @@ class Changes(dict[tuple[str, str], dict[Key, Any]]):
 
     @property
     def size(self) -> int:
+        """How many records change."""
         return sum(map(len, self.values()))
 
     def records(self) -> Iterator[tuple[Address, Any]]:
+        """Each address, with its new value."""
         return (((scope, kind, key), value) for (scope, kind), run in self.items() for key, value in run.items())
 
     def absorb(self, later: "Changes") -> None:
+        """Add later changes, which override these."""
         for run, records in later.items():
             self[run].update(records)
 
 
 class Journal:
+    """The changes that the next commit must store.
+
+    A change that is not *urgent* is one that a restart would make again, so no reply waits for it.
+    """
+
     def __init__(self, enabled: bool) -> None:
         self.enabled = enabled
         self.shared = False
@@ -57,55 +56,43 @@ class Journal:
         self._changes = Changes()
         self.urgent = False
 
-    def put(self, scope: str, kind: str, key: Key, value: Any, urgent: bool = True) -> None:
-        """A change that is not urgent is one that a restart would make again. It rides on the next commit."""
+    def put(self, record: Record, urgent: bool = True, kind: str = "") -> None:
+        """Write a record. Only an outcome needs its `kind` given."""
         if self.enabled:
-            self._changes[scope, kind][key] = value
+            self._changes[record.scope, kind or record.kind][record.key] = record.pack()
             self.urgent |= urgent
 
     def delete(self, scope: str, kind: str, key: Key, urgent: bool = True) -> None:
+        """Delete a record."""
         if self.enabled:
             self._changes[scope, kind][key] = None
             self.urgent |= urgent
 
-    def put_rows(self, space: str, rows: Sequence[Row], urgent: bool) -> None:
+    def put_rows(self, scope: str, rows: Sequence[Row], urgent: bool) -> None:
+        """Write rows. The caller has checked that the journal is enabled."""
         if len(rows) == 1:
-            self._changes[space, "row"][rows[0][0]] = pack_row(rows[0])
+            self._changes[scope, ROW][rows[0][0]] = pack_row(rows[0])
         else:
-            plain = not any(map(_NOTES, rows)) and are_documents([*chain(*map(_FIELDS, rows))], UNLIMITED.nesting)
-            self._changes[space, "row"].update(
-                zip(map(_SEQ, rows), rows if plain else map(pack_row, rows), strict=True)
-            )
+            self._changes[scope, ROW].update(zip(map(_SEQ, rows), pack_each(rows), strict=True))
         self.urgent |= urgent
 
-    def delete_rows(self, space: str, rows: Sequence[Row], urgent: bool) -> None:
-        self._changes[space, "row"].update(dict.fromkeys(map(_SEQ, rows)))
+    def delete_rows(self, scope: str, rows: Sequence[Row], urgent: bool) -> None:
+        """Delete rows. The caller has checked that the journal is enabled."""
+        self._changes[scope, ROW].update(dict.fromkeys(map(_SEQ, rows)))
         self.urgent |= urgent
+
+    @contextmanager
+    def suspended(self) -> Iterator[None]:
+        """Record nothing for a while: the engine is loading what the store has, or forgetting it."""
+        enabled, self.enabled = self.enabled, False
+        try:
+            yield
+        finally:
+            self.enabled = enabled
 
     def drain(self, everything: bool = False) -> Changes:
+        """Hand over the changes, if any is urgent or `everything` is wanted."""
         if not (self.urgent or everything):
             return Changes()
         changes, self._changes, self.urgent = self._changes, Changes(), False
         return Changes({run: changes[run] for run in changes if principal(run[0])}) if self.shared else changes
-
-
-def pack_row(row: Row) -> Any:
-    fields = cbor.pack_fields(row[1])
-    if fields is row[1] and row[4] is None:
-        return row
-    return row[0], fields, row[2], row[3], row[4] and row[4][:_STORED_NOTES]
-
-
-def pack_rows(rows: Sequence[Row]) -> Any:
-    return table_of_rows(rows) or [*map(pack_row, rows)]
-
-
-def unpack_rows(stored: Any) -> list[Row]:
-    """Limits are not applied again: what was stored under generous ones must still open under strict ones."""
-    rows = rows_in(stored)
-    tuples = cbor.unpack_many([row[1] for row in rows], UNLIMITED)
-    share = dict[str, str]().setdefault  # a writer's name is kept once, however many rows have it
-    return [
-        (seq, fields, time, share(source, source), notes and Metadata(*notes))
-        for fields, (seq, _, time, source, notes) in zip(tuples, rows, strict=True)
-    ]

@@ -33,6 +33,7 @@ class Rows:
         return chain.from_iterable(self._chunks)
 
     def oldest(self) -> Row:
+        """The first row."""
         return self._chunks[0][0]
 
     def after(self, seq: int) -> Iterator[Row]:
@@ -45,6 +46,7 @@ class Rows:
         return chain(chunk[bisect_left(chunk, (seq + 1,)) :], rest)
 
     def get(self, seq: int) -> Row | None:
+        """The row with this seq, if it is here."""
         at = bisect_right(self._floors, seq) - 1
         if at < 0:
             return None

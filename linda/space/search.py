@@ -1,7 +1,7 @@
-"""Finding a query's matches on a shelf. This is where indexes come from.
+"""Finding a query's matches on a shelf. A search decides which index it needs; `indexes.py` builds it.
 
-A search scans, but with little patience. When it has passed over too many rows in vain it moves to a narrower
-source, building that if need be:
+A search starts as a scan. Once it has skipped too many rows (its *patience*) it moves to a narrower source, and has
+that index built if need be:
 
     every row -> the rows with its label -> those with all its actuals -> those in its guard's range -> a view
 
@@ -19,7 +19,7 @@ from typing import cast
 from linda.match.query import Query
 from linda.match.row import Row
 from linda.match.template.form import Form
-from linda.space.commons import Unready
+from linda.space.clock import Unready
 from linda.space.indexes import Coverage, HashIndex, Order, SortedIndex, group_of
 from linda.space.rows import Rows
 from linda.space.shelf import Shelf
@@ -55,6 +55,7 @@ def find(shelf: Shelf, query: Query, limit: int = 1, after: int = 0) -> list[Row
 
 
 def count(shelf: Shelf, query: Query) -> int:
+    """How many matches there are."""
     for rows, patience in _sources(shelf, query):
         if patience == _CERTAIN:
             return rows.size
@@ -65,20 +66,24 @@ def count(shelf: Shelf, query: Query) -> int:
 
 def find_ordered(shelf: Shelf, query: Query, order: Order, limit: int) -> list[Row]:
     """The first matches by `order`, then by age."""
-    few = _labelled(shelf, query) if shelf.rows.size > _GLANCE and not shelf.ready(_name(query, order)) else shelf.rows
+    few = (
+        _labelled(shelf, query)
+        if shelf.rows.size > _GLANCE and not shelf.indexes.ready(_name(query, order))
+        else shelf.rows
+    )
     if few.size <= _GLANCE and (found := _scan(few, query, ALL, _PATIENCE)) is not None:
         return sorted(found, key=lambda row: order.rank(row[1]))[:limit]
-    if not (shelf.views and shelf.ready((query.identity, order))):
+    if not (shelf.indexes.views and shelf.indexes.ready((query.identity, order))):
         index = _sorted(shelf, query, order)
         if (found := _scan(index.rows(_group(query)), query, limit, _PATIENCE)) is not None:
             return found
-    view = cast(SortedIndex, shelf.build((query.identity, order), _view(query), order))
+    view = cast(SortedIndex, shelf.indexes.build((query.identity, order), _view(query), order))
     return list(islice(view.rows(()), limit))
 
 
 def neighbours(shelf: Shelf, query: Query, limit: int) -> list[Row]:
     """Some rows to compare with a query that finds nothing: those with its label first. Builds no index."""
-    near = _labelled(shelf, query) if shelf.ready(_LABELS) else shelf.rows
+    near = _labelled(shelf, query) if shelf.indexes.ready(_LABELS) else shelf.rows
     return list({row[0]: row for rows in (near, shelf.rows) for row in islice(rows, limit)}.values())
 
 
@@ -87,7 +92,7 @@ def prepare(shelf: Shelf, form: Form) -> None:
     params = dict.fromkeys(form.parameters, 1)
     query = Query(form.resolve(params), params)
     with suppress(Unready):
-        shelf.build(_name(query), _keyed(query))
+        shelf.indexes.build(_name(query), _keyed(query))
     shelf.indexes[_name(query)].pinned = True
 
 
@@ -104,14 +109,14 @@ def plan(shelf: Shelf, query: Query) -> str:
 
 def _sources(shelf: Shelf, query: Query) -> Iterator[tuple[Rows, int]]:
     """Ever narrower places in which all the matches are, each with the patience that it deserves."""
-    if not (shelf.views and shelf.ready(query.identity)):
-        index = shelf.ready(_name(query)) if shelf.indexes else None
+    if not (shelf.indexes.views and shelf.indexes.ready(query.identity)):
+        index = shelf.indexes.ready(_name(query)) if shelf.indexes else None
         if index is None:
-            if not (shelf.indexes and _label(query) is not None and shelf.ready(_LABELS)):
+            if not (shelf.indexes and _label(query) is not None and shelf.indexes.ready(_LABELS)):
                 yield shelf.rows, _GLANCE
             if _label(query) is not None:
                 yield _labelled(shelf, query), _GLANCE
-            index = shelf.build(_name(query), _keyed(query))
+            index = shelf.indexes.build(_name(query), _keyed(query))
         rows = cast(HashIndex, index).rows(_group(query))
         if query.exact:
             yield rows, _CERTAIN
@@ -119,7 +124,7 @@ def _sources(shelf: Shelf, query: Query) -> Iterator[tuple[Rows, int]]:
             yield rows, _GLANCE // 4
             yield from _in_range(shelf, query)
         yield rows, _PATIENCE
-    yield cast(HashIndex, shelf.build(query.identity, _view(query))).rows(()), _CERTAIN
+    yield cast(HashIndex, shelf.indexes.build(query.identity, _view(query))).rows(()), _CERTAIN
 
 
 def _in_range(shelf: Shelf, query: Query) -> Iterator[tuple[Rows, int]]:
@@ -163,12 +168,12 @@ def _group(query: Query) -> Hashable:
 
 def _labelled(shelf: Shelf, query: Query) -> Rows:
     label = _label(query)
-    return shelf.rows if label is None else cast(HashIndex, shelf.build(_LABELS, _LABELS)).rows(label)
+    return shelf.rows if label is None else cast(HashIndex, shelf.indexes.build(_LABELS, _LABELS)).rows(label)
 
 
 def _sorted(shelf: Shelf, query: Query, order: Order) -> SortedIndex:
     name = _name(query, order)
-    return cast(SortedIndex, shelf.ready(name) or shelf.build(name, _keyed(query), order))
+    return cast(SortedIndex, shelf.indexes.ready(name) or shelf.indexes.build(name, _keyed(query), order))
 
 
 def _keyed(query: Query) -> Coverage:

@@ -8,31 +8,109 @@ seq as it moves between shelves, which is how it comes back to its old place.
 from collections.abc import Callable, Collection, Sequence
 from itertools import count, repeat
 from math import inf
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from sortedcontainers import SortedList
 
+from linda.limits import DEFAULT_LIMITS
 from linda.match.row import Fields, Metadata, Row
 from linda.match.template.classes import EventClass
 from linda.match.template.form import Form
-from linda.space import search
-from linda.space.commons import STEP, Commons, News
-from linda.space.keys import OnceKeys
+from linda.space import records, search
+from linda.space.clock import STEP, Timer
+from linda.space.context import Context, RowChange
+from linda.space.memory import Memory
+from linda.space.once_keys import OnceKeys
+from linda.space.rows import Rows
 from linda.space.shelf import Shelf
-from linda.space.timers import Timer
 
-if TYPE_CHECKING:
-    from linda.space.loan import Loan
-    from linda.space.transaction import Share
+_NO_DRAFTS = Shelf(Context(0, DEFAULT_LIMITS))
+"""Stands for a shelf until there is a draft to put on it. Most are never needed, and nothing changes an empty one."""
+
+
+class Share:
+    """What one transaction has in one space."""
+
+    __slots__ = ("delayed", "held", "keys", "replaced", "visible")
+
+    def __init__(self) -> None:
+        self.held: dict[int, Row] = {}
+        self.replaced: set[int] = set()  # those of the held rows that were not taken, but are to be replaced
+        self.visible = self.delayed = _NO_DRAFTS
+        self.keys: list[tuple[Any, int, float | None]] = []  # the key, the number of its use, and how long it lasts
+
+    @property
+    def drafted(self) -> int:
+        """How many drafts there are."""
+        return self.visible.rows.size + self.delayed.rows.size
+
+    def drafts(self) -> Sequence[Row]:
+        """The uncommitted writes."""
+        if self.visible is self.delayed:
+            return ()
+        return [*self.visible.rows] if self.delayed is _NO_DRAFTS else [*self.visible.rows, *self.delayed.rows]
+
+    def shelf_for(self, draft: Row, context: Context) -> Shelf:
+        """The shelf on which a draft belongs."""
+        if draft[4] and draft[4].due:
+            if self.delayed is _NO_DRAFTS:
+                self.delayed = Shelf(context)
+            return self.delayed
+        if self.visible is _NO_DRAFTS:
+            self.visible = Shelf(context)
+        return self.visible
+
+    def discard_drafts(self) -> None:
+        """Drop the drafts, and their indexes."""
+        for shelf in (self.visible, self.delayed):
+            if shelf.indexes:
+                shelf.indexes.discard_all()
+        self.visible = self.delayed = _NO_DRAFTS
+
+
+class Loan:
+    """Rows of a space that a subscriber has yet to be told of. They cost memory only if they leave the space first."""
+
+    def __init__(self, rows: Sequence[Row], loans: dict["Loan", None], memory: Memory) -> None:
+        self._rows, self._loans, self._memory = Rows(rows), loans, memory
+        self._charged: dict[int, int] = {}  # by seq
+        loans[self] = None
+
+    def __len__(self) -> int:
+        return self._rows.size
+
+    def pop(self) -> Row:
+        """Remove and return the oldest."""
+        row = self._rows.oldest()
+        self._rows.remove([row])
+        self._memory.add(self, -self._charged.pop(row[0], 0))
+        if not self:
+            self.end()
+        return row
+
+    def outlast(self, removed: Sequence[Row]) -> None:
+        """Pay for those of its rows that the space has removed."""
+        for row in removed:
+            if row[0] not in self._charged and self._rows.get(row[0]) is row:
+                self._charged[row[0]] = cost = self._memory.cost(row[1])
+                self._memory.add(self, cost)
+
+    def end(self) -> None:
+        """Let go of all the rows."""
+        self._loans.pop(self, None)
+        self._memory.free(self)
+        self._rows, self._charged = Rows(), {}
 
 
 class Space:
-    def __init__(self, name: str, commons: Commons) -> None:
+    """The committed rows of one space, with its keys, event classes and deadlines."""
+
+    def __init__(self, name: str, context: Context) -> None:
         self.name = name
-        self.commons = commons
+        self.context, self._observers = context, context.observers
         self.capacity: int | None = None
-        self.visible, self.held, self.delayed = self.shelves = Shelf(commons), Shelf(commons), Shelf(commons)
-        self.keys = OnceKeys(name, commons)
+        self.visible, self.held, self.delayed = self.shelves = Shelf(context), Shelf(context), Shelf(context)
+        self.keys = OnceKeys(name, context)
         self.classes: dict[str, EventClass] = {}
         self.prepared: dict[str, None] = {}
         """The templates whose indexes are kept, used or not."""
@@ -41,39 +119,40 @@ class Space:
         self.loans: dict[Loan, None] = {}
         self.drafted = 0
         """Uncommitted writes, for which room is kept."""
-        self.appeared: list[Row] = []
-        """Rows that have become visible since the waiters were last told."""
-        self.shrunk = False
         self.written = self.taken = self.overruns = 0
         self.next_deadline = inf
         self._deadlines: SortedList[Any] = SortedList()  # (when, seq), for the rows that are not held
         self._alarm: Timer | None = None
-        self._noted = 0  # rows that have notes; while there are none, nothing needs a look at each row
+        self._annotated = 0  # rows that have metadata; while there are none, nothing needs a look at each row
 
     @property
     def size(self) -> int:
+        """How many rows it has, in any state."""
         return self.visible.rows.size + self.held.rows.size + self.delayed.rows.size
 
     def scope_of(self, row: Row) -> str:
-        """Under which name the row is recorded."""
+        """The scope of a row's record."""
         return self.name
 
     def configure(self, capacity: int | None, urgent: bool = True) -> None:
+        """Set the capacity."""
         self.capacity = capacity
-        self.commons.journal.put(self.name, "space", 0, {"capacity": capacity}, urgent=urgent)
-        self.stir()
+        self.context.journal.put(records.Space(self.name, 0, {"capacity": capacity}), urgent)
+        self.note_room()
 
     def advertise(self, declared: EventClass) -> None:
+        """Add an event class."""
         self.classes[declared.label] = declared
-        self.commons.memory.used += self.commons.memory.cost_of_text(declared.text)
-        self.commons.journal.put(self.name, "class", declared.label, declared.text)
+        self.context.memory.add(self, self.context.memory.cost_of_text(declared.text))
+        self.context.journal.put(records.EventClass(self.name, declared.label, declared.text))
 
     def prepare(self, form: Form) -> None:
+        """Build a template's index, and keep it."""
         search.prepare(self.visible, form)
         if form.text not in self.prepared:
             self.prepared[form.text] = None
-            self.commons.memory.used += self.commons.memory.cost_of_text(form.text)
-        self.commons.journal.put(self.name, "index", form.text, True)
+            self.context.memory.add(self, self.context.memory.cost_of_text(form.text))
+        self.context.journal.put(records.Index(self.name, form.text))
 
     def check_classes(self, tuples: Sequence[Fields], unknown: Collection[int] = ()) -> None:
         """Raises `SchemaError` for a tuple that has an advertised label, and does not fit its class."""
@@ -82,51 +161,52 @@ class Space:
                 if type(fields[0]) is str and (declared := self.classes.get(fields[0])):
                     declared.check(fields, unknown)
 
-    def add(self, tuples: Sequence[Fields], source: str, notes: Metadata | None = None) -> None:
-        """Commit new tuples. The times in `notes` are counted from now."""
-        commons, many = self.commons, len(tuples)
-        notes = notes and shifted(notes, commons.wall)
+    def add(self, tuples: Sequence[Fields], source: str, metadata: Metadata | None = None) -> None:
+        """Commit new tuples. The times in `metadata` are counted from now."""
+        context, many, now = self.context, len(tuples), self.context.clock.wall
+        metadata = metadata and shifted(metadata, now)
         if many == 1:
-            rows = [(commons.seqs(), tuples[0], commons.wall, source, notes)]
+            rows = [(context.seqs(), tuples[0], now, source, metadata)]
         else:
-            rows = list(zip(count(commons.seqs(many)), tuples, repeat(commons.wall), repeat(source), repeat(notes)))
+            rows = list(zip(count(context.seqs(many)), tuples, repeat(now), repeat(source), repeat(metadata)))
         self.written += many
-        self.insert(rows, notes is not None)
-        if self.name in commons.watched and self.visible.has(rows[0]):
+        self.insert(rows, metadata is not None)
+        if self.name in self._observers.watched and self.visible.has(rows[0]):
             self._report("out", rows)
 
-    def insert(self, rows: list[Row], noted: bool = True, urgent: bool = True) -> None:
+    def insert(self, rows: list[Row], annotated: bool = True, urgent: bool = True) -> None:
         """Put rows, given oldest first, in the places that their seqs name."""
-        commons = self.commons
-        if commons.journal.enabled:
-            self._record(commons.journal.put_rows, rows, urgent)
-        if commons.memory.limit is not None:
-            commons.memory.used += commons.memory.cost_of(rows)
-        if noted:
+        context = self.context
+        if context.journal.enabled:
+            self._record(context.journal.put_rows, rows, urgent)
+        if context.memory.limit is not None:
+            context.memory.add(self, context.memory.cost_of(rows))
+        if annotated:
             for row in rows:
-                if notes := row[4]:
-                    self._noted += 1
-                    if notes.owner:
-                        self.commons.owned.setdefault(notes.owner, {})[row[0]] = self
+                if metadata := row[4]:
+                    self._annotated += 1
+                    if metadata.owner:
+                        context.ephemeral.setdefault(metadata.owner, {})[row[0]] = self.name
         self._shelve(rows)
 
     def remove(self, rows: Sequence[Row], shelf: Shelf, urgent: bool = True) -> None:
+        """Remove rows that are on this shelf."""
         shelf.remove(rows)
-        commons = self.commons
-        if commons.journal.enabled:
-            self._record(commons.journal.delete_rows, rows, urgent)
-        if commons.memory.limit is not None:
-            commons.memory.used -= commons.memory.cost_of(rows)
+        context = self.context
+        if context.journal.enabled:
+            self._record(context.journal.delete_rows, rows, urgent)
+        if context.memory.limit is not None:
+            context.memory.add(self, -context.memory.cost_of(rows))
             for loan in self.loans:
                 loan.outlast(rows)
-        if self._noted:
+        if self._annotated:
             self._unschedule(rows)
             for row in rows:
-                if notes := row[4]:
-                    self._noted -= 1
-                    if notes.owner:
-                        self._disown(notes.owner, row[0])
-        self.stir()
+                if metadata := row[4]:
+                    self._annotated -= 1
+                    if metadata.owner:
+                        self._disown(metadata.owner, row[0])
+        self.note_room()
 
     def take(self, rows: Sequence[Row], shelf: Shelf) -> None:
         """Remove rows because a client has taken them."""
@@ -138,7 +218,7 @@ class Space:
         """Hide rows, by default visible ones. They do not expire while they are held."""
         (shelf or self.visible).remove(rows)
         self.held.add(sorted(rows))
-        if self._noted:
+        if self._annotated:
             self._unschedule(rows)
 
     def release(self, rows: Sequence[Row]) -> None:
@@ -148,51 +228,55 @@ class Space:
             self._shelve(held)
 
     def locate(self, seq: int) -> tuple[Row, Shelf] | None:
+        """The row with this seq and its shelf, if it is here."""
         return next(((row, shelf) for shelf in self.shelves if (row := shelf.rows.get(seq))), None)
 
-    def place_of(self, seq: int) -> tuple[Row, Shelf]:
+    def find_row(self, seq: int) -> tuple[Row, Shelf]:
         """Like `locate`, for a row that is known to be here."""
         found = self.locate(seq)
         assert found is not None
         return found
 
+    def lend(self, rows: Sequence[Row]) -> Loan:
+        """Keep some of its rows for a subscriber."""
+        return Loan(rows, self.loans, self.context.memory)
+
     def clear(self) -> None:
+        """Remove everything, as `drop` does."""
         for shelf in self.shelves:
-            shelf.discard_indexes()
+            shelf.indexes.discard_all()
             if rows := list(shelf.rows):
                 self.remove(rows, shelf)
         self.keys.clear()
-        texts = [*self.prepared, *(declared.text for declared in self.classes.values())]
-        self.commons.memory.used -= self.commons.memory.cost_of_text(*texts)
+        self.context.memory.free(self)
         while self.prepared:
-            self.commons.journal.delete(self.name, "index", self.prepared.popitem()[0])
+            self.context.journal.delete(self.name, records.Index.kind, self.prepared.popitem()[0])
         while self.classes:
-            self.commons.journal.delete(self.name, "class", self.classes.popitem()[0])
+            self.context.journal.delete(self.name, records.EventClass.kind, self.classes.popitem()[0])
         self.configure(None)
 
-    def stir(self) -> None:
-        """There may be more room now, or less to wait for."""
-        if self.name in self.commons.awaited:
-            self.shrunk = True
-            self.commons.stirred[self] = None
+    def note_room(self) -> None:
+        """Tell the waiters that there may be more room now, or less to wait for."""
+        if self.name in self._observers.awaited:
+            self._observers.shrunk.add(self.name)
+            self._observers.appeared.setdefault(self.name, [])
 
     def _record(self, write: Callable[[str, Sequence[Row], bool], None], rows: Sequence[Row], urgent: bool) -> None:
         write(self.name, rows, urgent)
 
     def _shelve(self, rows: list[Row]) -> None:
-        if self._noted:
+        if self._annotated:
             rows = [row for row in rows if row[4] is None or self._schedule(row, row[4])]
         if rows:
             self.visible.add(rows)
-            if self.name in self.commons.awaited:
-                self.appeared += rows
-                self.commons.stirred[self] = None
+            if self.name in self._observers.awaited:
+                self._observers.appeared.setdefault(self.name, []).extend(rows)
 
-    def _schedule(self, row: Row, notes: Metadata) -> bool:
+    def _schedule(self, row: Row, metadata: Metadata) -> bool:
         """Note a row's next deadline. Returns whether it is visible; if not, it has been put among the delayed."""
-        now = self.commons.wall
-        due, expires = notes.due or 0, notes.expires or inf
-        visible = not due and now < expires  # a delay that has passed ends in `_ripen` too, which reports it
+        now = self.context.clock.wall
+        due, expires = metadata.due or 0, metadata.expires or inf
+        visible = not due and now < expires  # a delay that has passed ends in `_reach_deadline` too, which reports it
         when = min(expires, due or inf)
         if when < inf:
             self._deadlines.add((when, row[0]))
@@ -204,32 +288,32 @@ class Space:
 
     def _unschedule(self, rows: Sequence[Row]) -> None:
         for row in rows:
-            if notes := row[4]:
-                self._deadlines.discard((notes.expires or 0, row[0]))
-                self._deadlines.discard((notes.due or 0, row[0]))
+            if metadata := row[4]:
+                self._deadlines.discard((metadata.expires or 0, row[0]))
+                self._deadlines.discard((metadata.due or 0, row[0]))
 
     def _set_alarm(self, when: float) -> None:
-        self.commons.calendar.cancel(self._alarm)
+        self.context.clock.calendar.cancel(self._alarm)
         self.next_deadline = when
-        self._alarm = self.commons.calendar.at(when, self._ring) if when < inf else None
+        self._alarm = self.context.clock.calendar.at(when, self._ring) if when < inf else None
 
     def _ring(self) -> None:
         if not self.sweep():
-            self.commons.chores[self.sweep] = None
+            self.context.clock.tasks[self.sweep] = None
 
     def sweep(self) -> bool:
         """Act on a step's worth of the deadlines that have passed. Returns whether that was all of them."""
         for _ in range(STEP):
             when = self._deadlines[0][0] if self._deadlines else inf
-            if when > self.commons.wall:
+            if when > self.context.clock.wall:
                 self._set_alarm(when)
                 return True
-            self._ripen(*self.place_of(self._deadlines.pop(0)[1]))
+            self._reach_deadline(*self.find_row(self._deadlines.pop(0)[1]))
         return False
 
-    def _ripen(self, row: Row, shelf: Shelf) -> None:
+    def _reach_deadline(self, row: Row, shelf: Shelf) -> None:
         assert row[4] is not None
-        if (row[4].expires or inf) <= self.commons.wall:
+        if (row[4].expires or inf) <= self.context.clock.wall:
             self.remove([row], shelf, urgent=False)
             self._report("expire", [row])
             return
@@ -240,14 +324,14 @@ class Space:
             self._report("out", [ripe])
 
     def _report(self, kind: str, rows: Sequence[Row]) -> None:
-        if self.name in self.commons.watched:
-            self.commons.news.append(News(self.name, kind, rows))
+        if self.name in self._observers.watched:
+            self._observers.changes.append(RowChange(self.name, kind, rows))
 
     def _disown(self, owner: str, seq: int) -> None:
-        owned = self.commons.owned[owner]
+        owned = self.context.ephemeral[owner]
         del owned[seq]
         if not owned:
-            del self.commons.owned[owner]
+            del self.context.ephemeral[owner]
 
 
 class Pool(Space):
@@ -261,9 +345,9 @@ class Pool(Space):
             write(self.scope_of(row), [row], urgent)
 
 
-def shifted(notes: Metadata, seconds: float) -> Metadata:
+def shifted(metadata: Metadata, seconds: float) -> Metadata:
     """Turns times that count from a moment into absolute ones, and back."""
-    return notes._replace(
-        expires=None if notes.expires is None else notes.expires + seconds,
-        due=None if notes.due is None else notes.due + seconds,
+    return metadata._replace(
+        expires=None if metadata.expires is None else metadata.expires + seconds,
+        due=None if metadata.due is None else metadata.due + seconds,
     )

@@ -1,4 +1,4 @@
-"""Records as bytes: CBOR, with a checksum, since SQLite notices damage to its own structure but not to a value.
+"""Runs as bytes: CBOR, with a checksum, since SQLite notices damage to its own structure but not to a value.
 
 A record's checksum covers its address too: under a damaged key, a tuple would outlive its own deletion.
 """
@@ -11,7 +11,8 @@ from zlib import crc32
 
 from linda.errors import LindaError
 from linda.limits import UNLIMITED
-from linda.space.journal import Address, Changes, Key
+from linda.space.journal import Address, Changes
+from linda.space.records import Key
 from linda.wire import cbor
 from linda.wire.rows import rows_in, table_of_rows
 

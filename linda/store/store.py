@@ -3,9 +3,9 @@
 import secrets
 from typing import Protocol
 
-from linda.engine.recovery import Records
 from linda.errors import StoreError
 from linda.space.journal import Changes
+from linda.space.records import Runs
 from linda.store.tokens import Token
 
 FORMAT = 1
@@ -23,7 +23,7 @@ class Store(Protocol):
     id: str
     """Made when the store is created. Clients compare it after reconnecting, to know that their data is still there."""
 
-    async def load(self) -> Records | None:
+    async def load(self) -> Runs | None:
         """Everything committed so far, or None from a store that keeps nothing.
 
         The caller reads it to the end, at once: before the first commit, and again after one that failed.

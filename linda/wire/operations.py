@@ -1,6 +1,6 @@
 """The facts about each operation of the protocol, for the server and the Python client alike.
 
-`messages.py` has their arguments. It is a module apart because it is slow to import, and a client does not need it.
+`messages/` has their arguments. Those are apart because they are slow to import, and a client does not need them.
 """
 
 from typing import NamedTuple
@@ -28,47 +28,29 @@ class Operation(NamedTuple):
 
 
 OPERATIONS = {
-    # The connection
     "hello": Operation(NONE),
     "ping": Operation(NONE, local=True),
-    "cancel": Operation(NONE, local=True, gives_back=True),
     "bye": Operation(NONE, local=True),
-    # Tuples
+    "cancel": Operation(NONE, local=True, gives_back=True),
     "out": Operation(WRITE, remembered=True),
-    "take": Operation(WRITE, remembered=True, waits=True, revocable=True, sealable=True),
+    "collect": Operation(READ, remembered=True),
+    "forget": Operation(WRITE, remembered=True),
     "read": Operation(READ, waits=True, sealable=True),
     "count": Operation(READ, sealable=True),
-    "collect": Operation(READ, remembered=True),
     "wait_empty": Operation(READ, waits=True),
-    "forget": Operation(WRITE, remembered=True),
-    # Spaces
-    "explain": Operation(READ),
-    "configure": Operation(ADMIN, remembered=True),
-    "stats": Operation(READ),
-    "drop": Operation(ADMIN, remembered=True),
-    "spaces": Operation(NONE),
-    "waiters": Operation(READ),
-    "holders": Operation(READ),
-    "release": Operation(ADMIN, remembered=True),
-    "survey": Operation(READ),
-    "kinds": Operation(READ),
-    "browse": Operation(READ),
-    "evaluators": Operation(READ),
-    "revive": Operation(WRITE, remembered=True),
-    # Transactions
-    "begin": Operation(NONE, remembered=True),
+    "take": Operation(WRITE, remembered=True, waits=True, revocable=True, sealable=True),
     "claim": Operation(WRITE, remembered=True, waits=True, revocable=True, sealable=True),
+    "begin": Operation(NONE, remembered=True),
     "check": Operation(NONE),
     "commit": Operation(NONE, remembered=True),
     "abort": Operation(NONE, remembered=True, gives_back=True),
-    # Evals
+    "revive": Operation(WRITE, remembered=True),
     "eval": Operation(WRITE, remembered=True),
     "eval_state": Operation(READ),
     "eval_result": Operation(READ, waits=True),
     "eval_cancel": Operation(WRITE, remembered=True),
     "work": Operation(NONE, remembered=True, waits=True, revocable=True, sealable=True),
     "finish": Operation(NONE, remembered=True),
-    # Events
     "publish": Operation(WRITE, remembered=True),
     "reply": Operation(WRITE, remembered=True),
     "answer": Operation(WRITE, remembered=True, waits=True),
@@ -81,9 +63,20 @@ OPERATIONS = {
     "redeliver": Operation(NONE, remembered=True),
     "unsubscribe": Operation(NONE, remembered=True),
     "subscriptions": Operation(READ),
-    # Causal groups
     "list_groups": Operation(NONE),
     "merge": Operation(NONE),
     "split": Operation(NONE, remembered=True),
+    "configure": Operation(ADMIN, remembered=True),
+    "drop": Operation(ADMIN, remembered=True),
+    "release": Operation(ADMIN, remembered=True),
     "prepare": Operation(ADMIN),
+    "spaces": Operation(NONE),
+    "stats": Operation(READ),
+    "survey": Operation(READ),
+    "kinds": Operation(READ),
+    "browse": Operation(READ),
+    "waiters": Operation(READ),
+    "holders": Operation(READ),
+    "evaluators": Operation(READ),
+    "explain": Operation(READ),
 }

@@ -13,6 +13,7 @@ from websockets.sync.client import connect as open_socket
 import linda_client
 from linda.server.http.rest import ACTIONS
 from linda.wire import messages  # noqa: F401  (declares the operations)
+from linda.wire.message import MESSAGES
 from linda.wire.operations import OPERATIONS
 from linda_client import LeaseLost, Unauthorized, call
 from tests.rig.http import Routes, request
@@ -78,12 +79,19 @@ CASES = [
     ("write", "unsubscribe", ON | {"durable": "d"}),
     *(("admin", op, ON) for op in ("configure", "drop")),
     *(("read", op, ON) for op in ("waiters", "holders")),
-    *(("read", op, ON) for op in ("survey", "kinds", "evaluators")),
     ("read", "browse", ON | {"query": query()}),
     ("write", "revive", ON | {"seq": 1}),
     ("admin", "release", ON | {"holder": "x"}),
     ("admin", "prepare", ON | {"template": "(x, ?)"}),
     ("admin", "split", {"spaces": ["ours"]}),
+]
+# An operation on one space needs no line above: it is tried with the right that it declares.
+LISTED = {op for _, op, _ in CASES}
+SAMPLES = {"query": query(), "seq": 1, "tuples": [["x"]], "tuple": ["x"]}
+CASES += [
+    (str(kind.facts.right), op, {name: SAMPLES.get(name, "x") for name in kind.required} | ON)
+    for op, kind in MESSAGES.items()
+    if op not in LISTED and "space" in kind.required
 ]
 ROUTES = {
     **dict.fromkeys(["rd", "rdp"], ("read", {"template": "(...)", "timeout": 0})),

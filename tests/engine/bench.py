@@ -3,9 +3,9 @@
 from collections import defaultdict
 from itertools import count
 
-from linda.engine.access import OPEN
-from linda.engine.calls import Link
 from linda.engine.engine import Engine
+from linda.engine.state.access import OPEN
+from linda.engine.state.model import Connection
 from linda.errors import error_from
 from linda.limits import UNLIMITED, Limits
 from linda.wire import cbor, protocol
@@ -45,7 +45,7 @@ class Bench:
         batch = self.engine.drain()
         self.store |= {address: _carried(value) for address, value in batch.changes.records()}
         for caller in self.callers:
-            for id, status, body in _carried(batch.replies.get(caller.link, [])):
+            for id, status, body in _carried(batch.replies.get(caller.connection, [])):
                 if status == protocol.EVENTS:
                     caller.entries += body[2]
                 elif status != protocol.NOTE:
@@ -58,8 +58,8 @@ class Bench:
     def sleep(self, seconds):
         """Stop at each deadline on the way, as a punctual driver does. Long work gets one step at the end."""
         end = self.now + seconds
-        commons = self.engine.state.commons
-        while (deadline := min(commons.timers.next, commons.calendar.next - commons.skew + 1e-6)) < end:
+        clock = self.engine.state.clock
+        while (deadline := min(clock.timers.next, clock.calendar.next - clock.skew + 1e-6)) < end:
             self.now = max(self.now, deadline)
             self.step()
         self.now = end
@@ -84,26 +84,26 @@ class Caller:
         self._acks = []
 
     def connect(self):
-        self.link = Link(self.grant)
+        self.connection = Connection(self.grant)
         return self.ask("hello", client=self.name, protocol=protocol.VERSION)
 
     def disconnect(self):
-        self.bench.engine.disconnect(self.link, self.bench.now)
+        self.bench.engine.disconnect(self.connection, self.bench.now)
         self.bench.deliver()
 
     def send(self, op, **args):
         return self.repeat(next(self._ids), op, args)
 
     def repeat(self, id, op, args):
-        frame, self._acks = [self.link.frames + 1, self._acks, [id, op, args]], []
-        self.bench.engine.receive(self.link, _carried(frame), self.bench.now)
+        frame, self._acks = [self.connection.frames + 1, self._acks, [id, op, args]], []
+        self.bench.engine.receive(self.connection, _carried(frame), self.bench.now)
         self.bench.deliver()
         return id
 
     def result(self, id):
         """The reply to a request, once any long work that it needs is done."""
         for _ in range(_PATIENCE):
-            if id in self.replies or not self.bench.engine.state.commons.chores:
+            if id in self.replies or not self.bench.engine.state.clock.tasks:
                 break
             self.bench.step()
         assert id in self.replies, "the request is still waiting"

@@ -10,7 +10,7 @@ HOURS = 8 * 3600
 
 
 def step_clock(bench, seconds):
-    bench.engine.set_clock(bench.now, bench.engine.state.commons.wall + seconds)
+    bench.engine.set_clock(bench.now, bench.engine.state.clock.wall + seconds)
     bench.deliver()
 
 
@@ -41,7 +41,7 @@ def test_leases_and_timeouts_keep_their_length(bench, caller, step):
     step_clock(bench, step)
     bench.sleep(9)
     assert wait not in caller.replies
-    assert bench.engine.state.clients[holder.name].tenures
+    assert bench.engine.state.sessions[holder.name].transactions
     bench.sleep(2)
     assert caller.result(wait) is None
     with pytest.raises(LeaseLost):

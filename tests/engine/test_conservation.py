@@ -58,7 +58,7 @@ class Taker:
 
 @pytest.mark.parametrize("seed", range(20))
 def test_no_tuple_is_lost_or_doubled(monkeypatch, seed):
-    monkeypatch.setattr("linda.space.shelf.STEP", 3)
+    monkeypatch.setattr("linda.space.indexes.STEP", 3)
     monkeypatch.setattr("linda.space.search._GLANCE", 1)
     monkeypatch.setattr("linda.space.search._PATIENCE", 3)
     random, bench = Random(seed), Bench()

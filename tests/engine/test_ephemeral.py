@@ -54,7 +54,7 @@ def test_they_return_to_a_full_space_and_a_full_server():
     leave(bench, writer)
     other.ask("configure", space=SPACE, capacity=1)
     other.out(("filler",))
-    bench.engine.state.commons.memory.limit = 1
+    bench.engine.state.memory.limit = 1
     writer.connect()
     assert other.contents() == [("filler",), ("job",)]
 

@@ -27,7 +27,7 @@ KEPT = {
 @pytest.mark.parametrize("kind", KEPT)
 def test_whatever_a_client_makes_the_server_keep_counts_as_memory(bench, kind):
     bench.engine = Engine(bench.now, "bench", [], max_memory=2**40)
-    caller, memory = bench.caller(), bench.engine.state.commons.memory
+    caller, memory = bench.caller(), bench.engine.state.memory
     caller.ask("subscribe", space=SPACE, id=1, query=query("('heard', ?)"))
     KEPT[kind](caller, 0)
     before = memory.used
@@ -41,6 +41,6 @@ def test_an_event_crosses_a_connection_once_however_many_subscriptions_want_it(b
         caller.ask("subscribe", space=SPACE, id=id, query=query("(?text)", where))
     writer = bench.caller()
     frame = [2, [], [2, "publish", {"space": SPACE, "tuples": [["the news"]]}]]
-    bench.engine.receive(writer.link, frame, bench.now)
-    assert cbor.dumps(bench.engine.drain().replies[caller.link]).count(b"the news") == 1
+    bench.engine.receive(writer.connection, frame, bench.now)
+    assert cbor.dumps(bench.engine.drain().replies[caller.connection]).count(b"the news") == 1
     assert [each["lag"] for each in caller.ask("subscriptions", space=SPACE)] == [1, 1, 1]

@@ -77,7 +77,7 @@ def test_a_refusal_costs_a_durable_event_no_attempt(bench, caller):
     fill(caller)
     for delivered in range(1, 8):
         ((_, _, [[_, extra]]),) = caller.entries[delivered - 1 :]
-        epoch = bench.engine.state.subscribers.streams[caller.link.client].epoch
+        epoch = bench.engine.state.subscribers.streams[caller.connection.session].epoch
         caller.ask("consumed", epoch=epoch, received=delivered, counts=[[1, delivered]])
         caller.ask("redeliver", id=1, token=extra["token"], error=refusal(caller, 5000))
         bench.sleep(2)

@@ -14,7 +14,7 @@ FORMALS = ", ".join(f"?field{n}" for n in range(200))
 
 
 def used(bench):
-    return bench.engine.state.commons.memory.used
+    return bench.engine.state.memory.used
 
 
 def subscribe(caller, **terms):

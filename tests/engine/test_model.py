@@ -8,8 +8,8 @@ from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule, run_state_machine_as_test
 
-from linda.engine import finding
-from linda.space import rows, search, shelf, space
+from linda.engine.ops import lookup
+from linda.space import indexes, rows, search, space
 from tests.engine.bench import SPACE, Bench, query, tuples_of
 from tests.engine.naive import NaiveSpace
 
@@ -115,7 +115,7 @@ class EngineAndList(RuleBasedStateMachine):
     def find(self, op, asked, slot, limit, order_by):
         tx = self.tx(slot)
         entries = self.naive.find(asked.accepts, tx)
-        entries = (by_value(entries, order_by == "-v") if order_by else entries)[: min(limit, finding.PAGE)]
+        entries = (by_value(entries, order_by == "-v") if order_by else entries)[: min(limit, lookup.PAGE)]
         found = self.caller.result(self.caller.wait(op, asked.plain, tx=tx, limit=limit, order_by=order_by, timeout=0))
         self.compare(tuples_of(found), entries)
         if op == "take":
@@ -180,26 +180,26 @@ class EngineAndList(RuleBasedStateMachine):
         for caller in self.bench.callers:
             caller.disconnect()
         self.bench.sleep(1000)
-        assert self.bench.engine.state.commons.memory.used == 0
+        assert self.bench.engine.state.memory.used == 0
 
 
 @pytest.mark.parametrize(("glance", "patience"), [(1, 3), (4, 7)])
 def test_the_engine_equals_a_list_and_a_loop(monkeypatch, glance, patience):
     monkeypatch.setattr(search, "_GLANCE", glance)
     monkeypatch.setattr(search, "_PATIENCE", patience)
-    monkeypatch.setattr(shelf, "STEP", 7)
-    monkeypatch.setattr(shelf, "_VAST", 1)
+    monkeypatch.setattr(indexes, "STEP", 7)
+    monkeypatch.setattr(indexes, "_VAST", 1)
     monkeypatch.setattr(space, "STEP", 2)
     monkeypatch.setattr(rows, "_CHUNK", 3)
-    monkeypatch.setattr(finding, "PAGE", 4)
-    changed, entries = Counter(), shelf.Shelf._entries
+    monkeypatch.setattr(lookup, "PAGE", 4)
+    changed, entries = Counter(), indexes.Indexes._entries
 
     def noting_entries(self, changing):
         for index, row in entries(self, changing):
             changed[type(index).__name__, "view" if index.coverage.query else "index", index.ready] += 1
             yield index, row
 
-    monkeypatch.setattr(shelf.Shelf, "_entries", noting_entries)
+    monkeypatch.setattr(indexes.Indexes, "_entries", noting_entries)
     quick = settings(
         max_examples=60,
         stateful_step_count=60,

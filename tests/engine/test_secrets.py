@@ -2,7 +2,7 @@
 
 import pytest
 
-from linda.engine.access import Grant
+from linda.engine.state.access import Grant
 from linda.errors import Unauthorized
 from linda.wire import protocol
 from linda.wire.rights import Right

@@ -11,9 +11,9 @@ from linda.events.router import Router, Subscription
 from linda.limits import DEFAULT_LIMITS
 from linda.match.query import make_query
 from linda.match.row import Circumstances
-from linda.space.commons import Commons, News
+from linda.space.context import Context, RowChange
 from linda.wire.message import read_message
-from linda.wire.messages import Subscribe
+from linda.wire.messages.subscribe import Subscribe
 
 TEMPLATES = ['("e", ?x, ?y)', '("e", ?x:int, ?y)', "(label, ?x, ?y)", "(?, ?x, ?y, ...)", '("e", ?x, ?y, a)']
 CONDITIONS = [
@@ -60,8 +60,8 @@ class Watcher:
     st.lists(st.tuples(changes, st.lists(tuples, min_size=3, max_size=8)), min_size=2, max_size=4),
 )
 def test_the_index_equals_trying_every_subscription_while_parameters_change(subscriptions, rounds):
-    commons = Commons(0.0, DEFAULT_LIMITS)
-    router, watchers = Router(commons), [Watcher(*each) for each in subscriptions]
+    context = Context(0.0, DEFAULT_LIMITS)
+    router, watchers = Router(context), [Watcher(*each) for each in subscriptions]
     active = dict(enumerate(watchers))
     for watcher in watchers:
         router.add(watcher.subscription)
@@ -72,15 +72,15 @@ def test_the_index_equals_trying_every_subscription_while_parameters_change(subs
             elif at in active:
                 active[at].params = params
                 router.update(active[at].subscription, params)
-        rows = [(commons.seqs(), fields, 0.0, "test", None) for fields in events]
-        router.announce(News("s", "out", rows))
+        rows = [(context.seqs(), fields, 0.0, "test", None) for fields in events]
+        router.announce(RowChange("s", "out", rows))
         for row in rows:
             for watcher in active.values():
                 watcher.try_on(row)
     assert [watcher.heard for watcher in watchers] == [watcher.expected for watcher in watchers]
     for watcher in active.values():
         router.remove(watcher.subscription)
-    assert (commons.watched, commons.memory.used) == (set(), 0)
+    assert (context.observers.watched, context.memory.used) == (set(), 0)
 
 
 class Member:
@@ -108,12 +108,12 @@ class Member:
 
 
 def announce(router, numbers, to=None):
-    router.announce(News("s", "out", [(n, (n,), 0.0, "test", None) for n in numbers], to and frozenset(to)))
+    router.announce(RowChange("s", "out", [(n, (n,), 0.0, "test", None) for n in numbers], to and frozenset(to)))
 
 
 @pytest.fixture
 def router():
-    return Router(Commons(0.0, DEFAULT_LIMITS))
+    return Router(Context(0.0, DEFAULT_LIMITS))
 
 
 @pytest.mark.parametrize("addressed", [False, True], ids=["queue", "names"])
@@ -150,8 +150,8 @@ def test_like_members_of_a_queue_take_turns_as_they_come_go_change_and_fall_behi
     st.sampled_from([1, 40]),
 )
 def test_an_addressed_event_reaches_just_those_named_whether_they_are_few_or_many(kinds, to, copies):
-    commons = Commons(0.0, DEFAULT_LIMITS)
-    router = Router(commons)
+    context = Context(0.0, DEFAULT_LIMITS)
+    router = Router(context)
     members = [Member(router, least, names=names, queue=queue) for least, names, queue in kinds * copies]
     announce(router, [2], to)
     wanting = [member for member in members if member.least <= 2 and {*to} & {*member.options["names"]}]
@@ -160,7 +160,7 @@ def test_an_addressed_event_reaches_just_those_named_whether_they_are_few_or_man
     assert heard == [member for member in wanting if member not in queued[1:]]
     for member in members:
         router.remove(member.subscription)
-    assert (commons.watched, commons.memory.used) == (set(), 0)
+    assert (context.observers.watched, context.memory.used) == (set(), 0)
 
 
 def test_an_update_neither_costs_a_member_its_turn_nor_gains_it_one(router):

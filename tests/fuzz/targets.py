@@ -87,7 +87,7 @@ def frame(data):
     """Whatever a frame did, the engine goes on, restarts from what it stored, and serves another client."""
     decoded, bench = cbor.loads(data), Bench()
     try:
-        bench.engine.receive(bench.caller().link, decoded, bench.now, len(data))
+        bench.engine.receive(bench.caller().connection, decoded, bench.now, len(data))
         bench.sleep(20)
         bench.restart()
         bench.caller().ask("spaces")

@@ -4,12 +4,11 @@ import socket
 
 import pytest
 
-from linda.engine import presence
-from linda.engine.handlers import HANDLERS
+from linda.engine.ops.table import HANDLERS
+from linda.engine.sessions import lifecycle
 from linda.server.server import ServerThread
 from linda.server.transports import websocket
 from linda.server.transports.keepalive import watch_host
-from linda.wire.messages import Begin, Claim
 from linda_client import connect
 from tests.rig.http import Routes
 
@@ -32,7 +31,7 @@ def watched(function, calls):
 
 def test_an_idempotency_key_is_kept_for_an_hour(server, monkeypatch):
     calls = []
-    monkeypatch.setattr(presence, "greet", watched(presence.greet, calls))
+    monkeypatch.setattr(lifecycle, "connect", watched(lifecycle.connect, calls))
     Routes(server, "s").post("out", {"Idempotency-Key": "k"}, tuple=[1])
     assert [hello.keep for *_, hello in calls] == [3600]
 
@@ -40,7 +39,7 @@ def test_an_idempotency_key_is_kept_for_an_hour(server, monkeypatch):
 @pytest.mark.parametrize(("transport", "lease"), [("http", 60), ("websocket", None)])
 def test_only_plain_http_always_has_a_lease(server, monkeypatch, transport, lease):
     calls = []
-    for kind in (Begin, Claim):
+    for kind in ("begin", "claim"):
         monkeypatch.setitem(HANDLERS, kind, watched(HANDLERS[kind], calls))
     with connect(server.url, transport=transport) as client:
         with client.transaction() as tx:

@@ -2,8 +2,9 @@
 
 from itertools import count
 
-from linda.engine.moving import Mover
-from linda.engine.placement import Directory, Placement
+from linda.engine.handoff import Mover
+from linda.engine.routing import ClusterPlacement
+from linda.engine.state.placement import Directory
 from linda.store.store import SEQ_BITS
 from linda.wire import cbor
 from linda.wire.names import principal
@@ -15,11 +16,11 @@ _LEASE = 1.0  # seconds after which a node that is down drops out of the roster
 
 class Node(Server):
     def __init__(self, world, url, cluster):
-        self._cluster, self._stirred = cluster, False
+        self._cluster, self._wanted = cluster, False
         super().__init__(world, url)
 
     def _load(self):
-        self.engine = self._make_engine([], Placement(self._stir))
+        self.engine = self._make_engine([], ClusterPlacement(self._wake))
         self.mover = Mover(self.engine)
         self.mover.placement.roster["node"] = self.url
         self.mover.number_from(next(self._cluster.numbers) << SEQ_BITS)
@@ -30,28 +31,28 @@ class Node(Server):
         self._cluster.bury(self, drops_out=downtime > _LEASE)
         super()._stop(downtime, refusals, lands and not refusals)
 
-    def _stir(self):
-        if not self._stirred:
-            self._stirred = True
+    def _wake(self):
+        if not self._wanted:
+            self._wanted = True
             self._clock.after(self._random.uniform(0, _ROUND), self._round)
 
     def _round(self):
-        self._stirred = False
+        self._wanted = False
         if self.engine is None:
             return
         placement, cluster = self.mover.placement, self._cluster
-        for space in list(placement.strays):
-            if (owner := cluster.place(space)) not in (None, self):
-                self.act(self.mover.redirect, space, owner.url)
-        for home in sorted(placement.gatherings):
-            for space in sorted(placement.gatherings.pop(home) - placement.owned):
+        for space in list(placement.unrouted):
+            if (owner := cluster.assign(space)) not in (None, self):
+                self.act(self.mover.placement.redirect, space, owner.url)
+        for home in sorted(placement.wanted):
+            for space in sorted(placement.wanted.pop(home) - placement.owned):
                 if not home or home in placement.owned:
                     cluster.move(space, self)
         if placement.wants_directory:
-            placement.wants_directory, placement.directory = False, cluster.directory()
+            placement.wants_directory, placement.listing = False, cluster.directory()
         self.act(self.mover.retry_stalled)
-        if placement.strays or self.engine.state.stalled:
-            self._stir()
+        if placement.unrouted or self.engine.state.waiters.stalled:
+            self._wake()
 
 
 class Cluster:
@@ -75,7 +76,7 @@ class Cluster:
         if drops_out:
             self._clock.after(_LEASE, self._publish, None, node)
 
-    def place(self, space):
+    def assign(self, space):
         if space not in self.owners:
             self.move(space, self._random.choice(self.nodes))
         return self.owners[space]
@@ -89,7 +90,7 @@ class Cluster:
             self._world.note(owner.url, "gives", sorted(group), "to", heir.url)
             self._world.reloads += 1
             self.owners |= dict.fromkeys(group)
-            owner.act(owner.mover.evict, group)
+            owner.act(owner.mover.hand_off, group)
             self._give(group, owner, owner.engine, heir)
 
     def directory(self):

@@ -5,8 +5,8 @@ that follow it. The two ends learn of a cut at different times, so an old connec
 one's. Only requests are repeated, as they are when a POST is retried.
 """
 
-from linda.engine.access import Grant
-from linda.engine.calls import Link
+from linda.engine.state.access import Grant
+from linda.engine.state.model import Connection
 from linda.wire.rights import Right
 
 SECRET = "Secret"
@@ -55,7 +55,7 @@ class Lane:
 class Wire:
     def __init__(self, world, server, connection):
         self._process = process = connection.process
-        self.link = Link(process.grant)
+        self.connection = Connection(process.grant)
         self.sent = []
         self.up = Lane(world, lambda frame: server.receive(self, frame), lambda: server.disconnect(self))
         self.down = Lane(
@@ -69,5 +69,7 @@ class Wire:
         self.up.send(frame)
 
     def reply(self, frame):
-        assert self.link.grant is not LIMITED or SECRET.encode() not in frame, f"told to {self._process.name}: {frame}"
+        assert self.connection.grant is not LIMITED or SECRET.encode() not in frame, (
+            f"told to {self._process.name}: {frame}"
+        )
         self.down.send(frame)

@@ -1,33 +1,37 @@
 """The memory that an engine should have charged, counted afresh from what it keeps."""
 
-from linda.engine import presence, state, transactions
-from linda.engine.calls import Found
-from linda.space import shelf
-from linda.space.commons import BOOKKEEPING
+from linda.engine.state.model import POOLS, Found
+from linda.space.memory import INDEX_ENTRY, ITEM, SESSION, SPACE, TRANSACTION, WAITER
 
 
 def check_memory(engine):
-    memory = engine.state.commons.memory
+    memory = engine.state.memory
     parts = {part.__name__: sum(part(engine.state, memory)) for part in (clients, spaces, evals, subscriptions)}
     assert memory.used == sum(parts.values()), f"miscounted: {memory.used} bytes are charged, for {parts}"
 
 
 def clients(engine, memory):
-    for client in engine.clients.values():
-        yield presence._CLIENT_BYTES
-        yield from (call.wait.cost for call in client.calls.values() if call.wait)
+    for client in engine.sessions.values():
+        yield SESSION
+        yield from (waiter(memory, call) for call in client.calls.values() if call.wait)
         yield memory.cost_of([row for _, row in client.dormant.values()])
         for result in client.outcomes.values():
-            yield memory.cost_of(result.rows) if type(result) is Found else BOOKKEEPING
-        for tenure in client.tenures.values():
-            yield transactions._TRANSACTION_BYTES + sum(deferred.cost for deferred in tenure.tx.deferred.values())
-            for share in tenure.tx.shares.values():
+            yield memory.cost_of(result.rows) if type(result) is Found else ITEM
+        for tx in client.transactions.values():
+            yield TRANSACTION + sum(memory.cost_of_request(deferred.args) for deferred in tx.deferred.values())
+            for share in tx.shares.values():
                 yield from shelves(memory, share.visible, share.delayed)
+
+
+def waiter(memory, call):
+    queries = [query for wait in (call.wait, *call.wait.elsewhere) for query in (*wait.reads, *wait.takes)]
+    compiled = memory.cost_of_text(*(text for query in queries for text in (query.form.text, query.where)))
+    return WAITER + memory.cost_of_request(call.args) + compiled
 
 
 def spaces(engine, memory):
     for name, space in engine.spaces.items():
-        yield 0 if name in state.POOLS else state._SPACE_BYTES
+        yield 0 if name in POOLS else SPACE
         yield from shelves(memory, *space.shelves)
         yield from (use.cost for use in space.keys._uses.values())
         yield memory.cost_of_text(*space.prepared, *(declared.text for declared in space.classes.values()))
@@ -35,18 +39,18 @@ def spaces(engine, memory):
 
 def shelves(memory, *some):
     for each in some:
-        yield memory.cost_of(list(each.rows)) + shelf._ENTRY_BYTES * sum(index.size for index in each.indexes.values())
+        yield memory.cost_of(list(each.rows)) + INDEX_ENTRY * sum(index.size for index in each.indexes.values())
 
 
 def evals(engine, memory):
-    return (memory.cost((*run.fields, run.error)) for run in engine.evals._all.values())
+    return (memory.cost((*run.fields, run.error)) for run in engine.evals.values())
 
 
 def subscriptions(engine, memory):
     subscribers = engine.subscribers
     members = [member for members in subscribers.members.values() for member in members.values()]
     for each in {each.subscription for each in [*members, *subscribers.durables.values()]}:
-        yield subscribers.router.cost_of(each.terms, each.interest.params) + each.interest.weight
+        yield engine.router.cost_of(each.terms, each.interest.params) + each.interest.weight
     for stream in subscribers.streams.values():
         yield from (cost for _, cost in stream._kept)
         for feed in stream.feeds.values():

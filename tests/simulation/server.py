@@ -53,17 +53,17 @@ class Server:
 
     def accept(self, wire):
         if self.engine is not None:
-            self._wires[wire.link] = wire
+            self._wires[wire.connection] = wire
         return self.engine is not None
 
     def receive(self, wire, data):
-        if wire.link in self._wires:
-            self.engine.receive(wire.link, cbor.loads(data, DEFAULT_LIMITS), self._clock.now, len(data))
+        if wire.connection in self._wires:
+            self.engine.receive(wire.connection, cbor.loads(data, DEFAULT_LIMITS), self._clock.now, len(data))
             self._flush()
 
     def disconnect(self, wire):
-        if self._wires.pop(wire.link, None):
-            self.engine.disconnect(wire.link, self._clock.now)
+        if self._wires.pop(wire.connection, None):
+            self.engine.disconnect(wire.connection, self._clock.now)
             self._flush()
 
     def act(self, change, *args):
@@ -77,8 +77,8 @@ class Server:
 
     def limit_memory(self, full):
         if self.engine is not None:
-            self._memory = self.engine.state.commons.memory.used if full else AMPLE
-            self.engine.state.commons.memory.limit = self._memory
+            self._memory = self.engine.state.memory.used if full else AMPLE
+            self.engine.state.memory.limit = self._memory
         elif not full:
             self._memory = AMPLE
 
@@ -101,7 +101,7 @@ class Server:
     def _start(self, refusals):
         self._world.note(self.url, "starts")
         self._load()
-        self.engine.refusals = refusals
+        self.engine.dispatcher.refusals = refusals
         self._flush()
 
     def _stop(self, downtime, refusals, lands):
@@ -133,13 +133,13 @@ class Server:
         self._batches += 1
         if self._batches % _RECOUNT_EVERY == 0:
             check_memory(self.engine)
-        for link, replies in batch.replies.items():
+        for connection, replies in batch.replies.items():
             for id, status, body in replies:
-                self._world.note(self.url, "answers", link.client and link.client.id, id, status, body)
+                self._world.note(self.url, "answers", connection.session and connection.session.id, id, status, body)
                 if status == protocol.DONE:
-                    self._world.answers[link.client.id, id] = body
+                    self._world.answers[connection.session.id, id] = body
                 elif status == protocol.FAILED and id:
-                    self._world.refused.add((link.client.id, id))
+                    self._world.refused.add((connection.session.id, id))
         return batch
 
     def _ring(self, deadline):
@@ -154,7 +154,7 @@ class Server:
         if self.failures:
             self.failures -= 1
             self._world.note("a commit fails", batch.effects)
-            refusals = self.engine.refusals | dict.fromkeys(batch.effects, StoreError("the disk is full"))
+            refusals = self.engine.dispatcher.refusals | dict.fromkeys(batch.effects, StoreError("the disk is full"))
             self._stop(self._random.uniform(0, 0.1), refusals, lands=self._random.random() < 0.5)
             return
         self.store.commit(batch.changes)
@@ -163,9 +163,9 @@ class Server:
         self._flush()
 
     def _deliver(self, batch):
-        for link, replies in batch.replies.items():
-            if wire := self._wires.get(link):
+        for connection, replies in batch.replies.items():
+            if wire := self._wires.get(connection):
                 wire.reply(cbor.dumps(replies))
-        for link in batch.cut:
-            if wire := self._wires.pop(link, None):
+        for connection in batch.cut:
+            if wire := self._wires.pop(connection, None):
                 wire.down.close()

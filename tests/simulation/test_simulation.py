@@ -5,8 +5,12 @@ import re
 
 import pytest
 
-from linda.engine import cancelling, ephemeral, outcomes, presence, subscribers, subscribing, transactions
-from linda.engine.access import Grant
+from linda.engine.ops import cancel, subscribe
+from linda.engine.sessions import lifecycle, transactions
+from linda.engine.state import subscribers
+from linda.engine.state.access import Grant
+from linda.engine.state.ephemeral import Ephemeral
+from linda.engine.state.outcomes import Outcomes
 from linda.events.stream import Feed, Stream
 from linda.space.transaction import Transaction
 from linda_client._api.consumer import Consumer
@@ -57,23 +61,24 @@ def handle_on_receipt(subscription, once=False, take=Consumer._take):
     return event
 
 
-def withdraw_held_orphans_too(state, owners, withdraw=ephemeral.withdraw_orphans):
-    for client in filter(None, map(state.clients.get, owners)):
-        for seq, space in list(state.commons.owned.get(client.id, {}).items()) if client.gone else ():
-            space.release([space.place_of(seq)[0]])
-    withdraw(state, owners)
+def withdraw_held_orphans_too(ephemeral, owners, withdraw=Ephemeral.withdraw):
+    for session in filter(None, map(ephemeral._sessions.get, owners)):
+        for seq, name in list(ephemeral._context.ephemeral.get(session.id, {}).items()) if session.gone else ():
+            space = ephemeral._spaces[name]
+            space.release([space.find_row(seq)[0]])
+    withdraw(ephemeral, owners)
 
 
-def excuse_everyone(state, client, catch_up=presence.catch_up):
-    state.awake_since = state.commons.now + 3
-    catch_up(state, client)
+def excuse_everyone(state, session, catch_up=lifecycle.catch_up):
+    state.sessions.listening_since = state.clock.now + 3
+    catch_up(state, session)
 
 
-def require_memory_regardless(state, tx, tuples, freed=0):
-    state.commons.memory.require(tuples)
+def require_memory_regardless(state, tx, tuples, freed=0, require=transactions.require_memory):
+    require(state, None, tuples)
 
 
-def give_back_untold(state, client, tx, space, rows, seq, give_back=cancelling._give_back):
+def give_back_untold(state, client, tx, space, rows, seq, give_back=cancel._give_back):
     give_back(state, client, tx, space, rows, 0)
 
 
@@ -83,10 +88,10 @@ def hand_over_at_once(router, session, now, hand_over=Router._hand_over):
 
 
 SABOTAGE = {
-    "retry bookkeeping": (outcomes, "remember", nothing, Handover, "doubled|lost"),
-    "giving back": (cancelling, "_give_back", nothing, Handover, "lost"),
+    "retry bookkeeping": (Outcomes, "remember", nothing, Handover, "doubled|lost"),
+    "giving back": (cancel, "_give_back", nothing, Handover, "lost"),
     "leases": (transactions, "_watch_lease", nothing, Jobs, "still waiting"),
-    "forgetting clients": (presence, "_clear", nothing, Handover, "leaked"),
+    "forgetting clients": (lifecycle, "_clear", nothing, Handover, "leaked"),
     "word of a gap": (Feed, "miss", nothing, Broadcast, "unheard"),
     "resuming a stream": (Stream, "resume", nothing, Broadcast, "unheard"),
     "closing a stream": (Stream, "close", nothing, Broadcast, "leaked"),
@@ -95,11 +100,11 @@ SABOTAGE = {
     "waiting for the handler": (Consumer, "_take", handle_on_receipt, Relay, "never handled"),
     "room for a result": (transactions, "require_memory", require_memory_regardless, Jobs, "no room for the result"),
     "sparing a job its attempt": (transactions, "NO_ATTEMPT", "never said", Jobs, "dead because"),
-    "sparing a held ephemeral tuple": (ephemeral, "withdraw_orphans", withdraw_held_orphans_too, Errands, "doubled"),
-    "voiding a replaced take": (outcomes, "supersede", nothing, Settings, "back from being removed"),
-    "telling of a take once": (cancelling, "_give_back", give_back_untold, Parcels, "taken twice"),
-    "refusing an ousted subscriber": (subscribing, "_require_last", nothing, Relay, "ousted"),
-    "a grace of each client's own": (presence, "catch_up", excuse_everyone, Jobs, "still waiting"),
+    "sparing a held ephemeral tuple": (Ephemeral, "withdraw", withdraw_held_orphans_too, Errands, "doubled"),
+    "voiding a replaced take": (Outcomes, "supersede", nothing, Settings, "back from being removed"),
+    "telling of a take once": (cancel, "_give_back", give_back_untold, Parcels, "taken twice"),
+    "refusing an ousted subscriber": (subscribe, "_require_last", nothing, Relay, "ousted"),
+    "a grace of each client's own": (lifecycle, "catch_up", excuse_everyone, Jobs, "still waiting"),
     "aliases for groups": (subscribers, "_disguised", lambda entry, *rest: entry, Payroll, "told to"),
     "rights on others' spaces": (Grant, "has_all", lambda *arguments: True, Payroll, "told to"),
     "order through a move": (Router, "_hand_over", hand_over_at_once, Bursts, "out of order"),

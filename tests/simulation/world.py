@@ -9,8 +9,9 @@ from contextlib import suppress
 from itertools import chain, count, product
 from random import Random
 
-from linda.engine.access import OPEN
-from linda.engine.state import _SPACE_BYTES, POOLS
+from linda.engine.state.access import OPEN
+from linda.engine.state.model import POOLS
+from linda.space.memory import SPACE
 from linda.wire.rows import rows_in
 from linda_client import OutcomeUnknown
 from tests.simulation.audiences import AUDIENCES
@@ -142,19 +143,23 @@ class World:
         self.clock.run(2)  # for the last acknowledgements
         states = [server.engine.state for server in self.servers]
         for state, process in product(states, self.living):
-            client = state.clients[process.name]
-            kept = {kind: list(getattr(client, kind)) for kind in ("calls", "offers", "outcomes", "tenures")}
+            client = state.sessions[process.name]
+            kept = {kind: list(getattr(client, kind)) for kind in ("calls", "offers", "outcomes", "transactions")}
             assert not any(kept.values()), f"leaked for {process.name}, which is idle: {kept}"
         for client, stream in chain.from_iterable(state.subscribers.streams.items() for state in states):
-            assert client.link is None or not stream._kept, f"leaked for {client.name}, which has heard all: events"
+            assert client.connection is None or not stream._kept, (
+                f"leaked for {client.name}, which has heard all: events"
+            )
         self._kill_all()
         self.clock.run(_FORGOTTEN)
         for server, state in zip(self.servers, states, strict=True):
-            subscribed = [*state.subscribers.streams, *state.subscribers.durables, *state.commons.watched]
+            subscribed = [*state.subscribers.streams, *state.subscribers.durables, *state.context.observers.watched]
             assert not subscribed, f"leaked from subscriptions: {subscribed}"
-            assert not (state.undoable or state.sleepers or state.connected), "leaked from clients"
+            assert not (state.outcomes.undoable or state.ephemeral.dormant or state.sessions.connected), (
+                "leaked from clients"
+            )
             server.checkpoint()
-            leaked = state.commons.memory.used - _SPACE_BYTES * len(state.spaces.keys() - POOLS)
+            leaked = state.memory.used - SPACE * len(state.spaces.keys() - POOLS)
             assert leaked == 0, f"leaked in memory: {leaked} bytes"
         records = [address for address in self.store.records if address[1] not in _LASTING]
         assert not records, f"leaked in the store: {records}"

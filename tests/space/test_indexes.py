@@ -6,7 +6,8 @@ from itertools import pairwise
 import pytest
 
 from linda.limits import Limits
-from linda.space.commons import STEP, Commons, Unready
+from linda.space.clock import STEP, Unready
+from linda.space.context import Context
 from linda.space.indexes import Coverage, HashIndex, Order
 from linda.space.shelf import Shelf
 
@@ -17,10 +18,10 @@ def rows(count, stride=1):
     return [(number + 1, (number * stride,), 0.0, "", None) for number in range(count)]
 
 
-def steps_of(commons):
-    (chore,) = commons.chores
-    commons.chores.clear()
-    return 1 + sum(1 for _ in iter(chore, True))
+def steps_of(context):
+    (task,) = context.clock.tasks
+    context.clock.tasks.clear()
+    return 1 + sum(1 for _ in iter(task, True))
 
 
 @pytest.mark.parametrize("stride", [1, 1024])
@@ -39,14 +40,14 @@ def test_a_hash_index_grows_a_little_at_a_time(stride):
 
 
 def test_young_collections_never_visit_a_vast_index():
-    commons = Commons(0.0, Limits())
-    shelf = Shelf(commons)
+    context = Context(0.0, Limits())
+    shelf = Shelf(context)
     *old, new = rows(50 * STEP)
     shelf.add(old)
     gc.collect()
     with suppress(Unready):
-        shelf.build("index", BY_NUMBER)
-    steps_of(commons)
+        shelf.indexes.build("index", BY_NUMBER)
+    steps_of(context)
     shelf.add([(new[0], ([],), *new[2:])])
     young = gc.get_objects(0) + gc.get_objects(1)
     assert sum(len(found) for found in young if isinstance(found, dict)) < STEP // 4
@@ -54,14 +55,14 @@ def test_young_collections_never_visit_a_vast_index():
 
 @pytest.mark.parametrize("order", [None, Order((0,))])
 def test_a_vast_index_is_freed_in_steps(order):
-    commons = Commons(0.0, Limits())
-    shelf = Shelf(commons)
+    context = Context(0.0, Limits())
+    shelf = Shelf(context)
     shelf.add(rows(26 * STEP))
     with suppress(Unready):
-        shelf.build("index", BY_NUMBER, order)
-    steps_of(commons)
-    index = shelf.ready("index")
-    shelf.discard_indexes()
-    assert (shelf.indexes, commons.memory.used) == ({}, 0)
-    assert steps_of(commons) >= 26
+        shelf.indexes.build("index", BY_NUMBER, order)
+    steps_of(context)
+    index = shelf.indexes.ready("index")
+    shelf.indexes.discard_all()
+    assert (shelf.indexes, context.memory.used) == ({}, 0)
+    assert steps_of(context) >= 26
     assert list(index.rows(7)) == []

@@ -5,7 +5,8 @@ from hypothesis import example, given, settings
 from linda.limits import DEFAULT_LIMITS, UNLIMITED
 from linda.match.template.formals import BoundTemplate
 from linda.match.template.notation import parse_template
-from linda.space.journal import Changes, pack_row, pack_rows, unpack_rows
+from linda.space.journal import Changes
+from linda.space.records import pack_row, pack_rows, unpack_rows
 from linda.store.encoding import decode_commit, encode_commit, surviving
 from linda.wire import cbor, tables
 from linda.wire.rows import wire_rows

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from linda.engine.access import EVERY_SPACE, OPEN, Grant
+from linda.engine.state.access import EVERY_SPACE, OPEN, Grant
 from linda.errors import InvalidRequest, StoreError, Unauthorized
 from linda.limits import Limits
 from linda.server.context import GRANT, problem

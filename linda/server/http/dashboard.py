@@ -18,7 +18,7 @@ from typing import Any
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from linda.engine.surveying import LISTED
+from linda.engine.ops.inspect import LISTED
 from linda.errors import InvalidRequest, LindaError
 from linda.limits import UNLIMITED
 from linda.match.values.printing import glimpse

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, NamedTuple
 from aiohttp import web
 
 from linda import __version__
-from linda.engine.access import EVERY_SPACE, Grant
-from linda.engine.state import State
+from linda.engine.state.access import EVERY_SPACE, Grant
+from linda.engine.state.state import State
 from linda.errors import LindaError
 from linda.server.context import GRANT, HUB
 from linda.server.hub import Hub
@@ -82,12 +82,12 @@ class Scrape(NamedTuple):
         state = self.hub.engine.state
         yield Info("linda", "The server's version.", {"version": __version__})
         yield Gauge("linda_serving", "0 while the server is stopping or cannot use its store.", self.hub.is_answering)
-        yield Gauge("linda_clients", "Clients known, connected or not.", len(state.clients))
+        yield Gauge("linda_clients", "Clients known, connected or not.", len(state.sessions))
         refusals = Counter("linda_refusals", "Requests refused.", labels=["code"])
         for code in _CODES:  # from zero, or `rate` would miss the first of each
             refusals.add_metric([code], self.hub.complaints.counts.get(code, 0))
         yield refusals
-        if (memory := state.commons.memory).limit is not None:
+        if (memory := state.memory).limit is not None:
             yield Gauge("linda_memory_bytes", "The estimate that --max-memory bounds.", memory.used)
             yield Gauge("linda_memory_limit_bytes", "The value of --max-memory.", memory.limit)
 
@@ -103,12 +103,12 @@ async def serve_metrics(request: web.Request) -> web.Response:
 
 async def _tallies(state: State, grant: Grant) -> dict[str, Tally]:
     tallies: dict[str, Tally] = {}
-    names = state.names_in_use()
+    names = state.spaces.in_use()
     for start in range(0, len(names), _STEP):
-        step = [name for name in names[start : start + _STEP] if state.is_in_use(name)]
+        step = [name for name in names[start : start + _STEP] if state.spaces.is_in_use(name)]
         if grant.on(EVERY_SPACE) < Right.READ:
             step = grant.readable(step)
-        figures = [_figures(state, state.spaces.get(name) or Space(name, state.commons)) for name in step]
+        figures = [_figures(state, state.spaces.get(name) or Space(name, state.context)) for name in step]
         room = max(0, NAMED_SPACES - len(tallies))
         tallies.update(zip(step[:room], map(Tally._make, figures), strict=False))
         if rest := figures[room:]:
@@ -125,8 +125,8 @@ def _figures(state: State, space: Space) -> tuple[int, ...]:
         space.visible.rows.size,
         space.held.rows.size,
         space.delayed.rows.size,
-        len(state.waiting.on(space.name)),
-        len(state.subscribers.router.on(space.name)),
+        len(state.waiters.on(space.name)),
+        len(state.router.on(space.name)),
         space.written,
         space.taken,
     )

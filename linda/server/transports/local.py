@@ -46,7 +46,7 @@ class LocalTransport:
         self._path = request.raw_path
         self._inbox: asyncio.Queue[Any] = asyncio.Queue()
         self._frames = count(1)
-        self._link = self._hub.connect(self, request[GRANT], self._address)
+        self._connection = self._hub.connect(self, request[GRANT], self._address)
 
     def deliver(self, replies: list[Any]) -> None:
         for reply in replies:
@@ -61,7 +61,7 @@ class LocalTransport:
         return (await self.reply())[1]
 
     def send(self, id: int, op: str, args: dict[str, Any]) -> None:
-        self._hub.receive(self._link, cbor.dumps([next(self._frames), [], [id, op, args]]))
+        self._hub.receive(self._connection, cbor.dumps([next(self._frames), [], [id, op, args]]))
 
     def tell(self, op: str, **args: Any) -> None:
         """Make a request whose outcome is not remembered, and whose result is of no interest."""
@@ -79,7 +79,7 @@ class LocalTransport:
         raise Disconnected
 
     def close(self) -> None:
-        self._hub.disconnect(self._link)
+        self._hub.disconnect(self._connection)
 
 
 @asynccontextmanager
@@ -108,7 +108,7 @@ class LocalSession:
         self._client, self._id = identity or (secrets.token_hex(16), FIRST_FREE_ID)
 
     async def ask(self, op: str, args: dict[str, Any]) -> Any:
-        """The link is cut when the hub reloads its engine, and then the request is made again."""
+        """The connection is cut when the hub reloads its engine, and then the request is made again."""
         deadline = self._hub.now() + args["timeout"] if _is_time(args.get("timeout")) else None
         for _ in range(_TRIES):
             engine, transport = self._hub.engine, LocalTransport(self._request)

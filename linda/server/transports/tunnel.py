@@ -23,7 +23,7 @@ _OVERTAKEN = 10.0  # how long a request waits for the one before it
 class Tunnel:
     def __init__(self, request: web.Request, name: str) -> None:
         self._hub, self._tunnels, self._name = request.app[HUB], request.app[TUNNELS], name
-        self._link = self._hub.connect(self, request[GRANT], request.remote or "")
+        self._connection = self._hub.connect(self, request[GRANT], request.remote or "")
         self._replies: list[Any] = []
         self._posts = 0
         self._open = True
@@ -40,7 +40,7 @@ class Tunnel:
         self._tunnels.pop(self._name, None)
         if self._idle is not None:
             self._idle.cancel()
-        self._hub.disconnect(self._link)
+        self._hub.disconnect(self._connection)
         self._notify()
 
     async def exchange(self, number: int, body: bytes) -> list[Any]:
@@ -69,7 +69,7 @@ class Tunnel:
             self._idle.cancel()
         self._idle = asyncio.get_running_loop().call_later(protocol.SILENCE, self.hang_up)
         if body:
-            self._hub.receive(self._link, body)
+            self._hub.receive(self._connection, body)
 
     def _notify(self) -> None:
         self._changed.set()

@@ -9,7 +9,7 @@ from typing import Any
 
 from aiohttp import web
 
-from linda.engine.access import Grant
+from linda.engine.state.access import Grant
 from linda.errors import InvalidRequest
 from linda.limits import MIB
 from linda.server.context import GRANT, HUB
@@ -25,20 +25,20 @@ class _Socket(asyncio.Protocol):
         self._hub, self._transport = hub, transport
         self._former = transport.get_protocol()
         self._unwrapper = framing.Unwrapper(hub.limits.request_bytes, framing.CLEAR)
-        self._link = hub.connect(self, grant, address)
+        self._connection = hub.connect(self, grant, address)
         transport.set_protocol(self)
         framing.limit_reads(transport)
         transport.set_write_buffer_limits(_BACKLOG)
 
     def data_received(self, data: bytes) -> None:
         if lone := self._unwrapper.lone(data):
-            self._hub.receive(self._link, lone)
+            self._hub.receive(self._connection, lone)
             return
-        hub, link = self._hub, self._link
+        hub, connection = self._hub, self._connection
         try:
             for opcode, payload in self._unwrapper.feed(data):
                 if opcode == framing.BINARY:
-                    hub.receive(link, payload)
+                    hub.receive(connection, payload)
                 elif opcode == framing.PING:
                     self._write(payload[:125], framing.PONG)
                 elif opcode == framing.CLOSE:
@@ -46,21 +46,21 @@ class _Socket(asyncio.Protocol):
                 elif opcode == framing.TEXT:
                     raise framing.Malformed("frames are CBOR, and go in binary messages")
         except framing.TooLarge as large:
-            hub.reject(link, hub.limits.exceeded("request_bytes", f"a frame has {large.args[0]:,} bytes"))
+            hub.reject(connection, hub.limits.exceeded("request_bytes", f"a frame has {large.args[0]:,} bytes"))
         except framing.Malformed as malformed:
-            hub.reject(link, InvalidRequest(str(malformed)))
+            hub.reject(connection, InvalidRequest(str(malformed)))
 
     def connection_lost(self, exc: Exception | None) -> None:
-        self._hub.disconnect(self._link)
+        self._hub.disconnect(self._connection)
         self._former.connection_lost(exc)  # which cancels the handler
 
     def pause_writing(self) -> None:
         self._transport.pause_reading()
-        self._hub.pace(self._link, paused=True)
+        self._hub.pace(self._connection, paused=True)
 
     def resume_writing(self) -> None:
         self._transport.resume_reading()
-        self._hub.pace(self._link, paused=False)
+        self._hub.pace(self._connection, paused=False)
 
     def deliver(self, replies: list[Any]) -> None:
         if not self._transport.is_closing():

@@ -12,7 +12,8 @@ from typing import Any
 
 from linda.errors import StoreError
 from linda.limits import UNLIMITED
-from linda.space.journal import Changes, Key
+from linda.space.journal import Changes
+from linda.space.records import Key
 from linda.store import encoding
 from linda.store.postgres.database import BULK_PATIENCE, Connection
 from linda.wire import cbor

@@ -13,10 +13,10 @@ from itertools import chain
 
 import asyncpg
 
-from linda.engine.recovery import Records
 from linda.errors import StoreError
 from linda.limits import MIB
 from linda.space.journal import Changes
+from linda.space.records import Runs
 from linda.store import encoding
 from linda.store.postgres import records
 from linda.store.postgres.database import BULK_PATIENCE, LEASE, PATIENCE, Connection, Database, confirm
@@ -61,7 +61,7 @@ class PostgresStore:
         self.fence, self._unfolded = fence, Changes()
         self._commits = self._folded = self._bytes = 0
 
-    async def load(self) -> Records:
+    async def load(self) -> Runs:
         """All of it, as of one moment. A node loads only its own groups instead."""
         async with self.database.transaction("read") as connection:
             await connection.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")

@@ -8,12 +8,10 @@ import secrets
 from collections.abc import Iterator
 from contextlib import AsyncExitStack, closing
 from pathlib import Path
-from typing import Any
 
-from linda.engine.recovery import Records
 from linda.errors import StoreError
-from linda.match.row import Metadata
-from linda.space.journal import SERVER, Changes
+from linda.space.journal import Changes
+from linda.space.records import SERVER, Runs, outlasts_sessions
 from linda.store.postgres import records
 from linda.store.postgres.database import BULK_PATIENCE, Database
 from linda.store.postgres.store import PostgresStore, read_tokens
@@ -22,8 +20,6 @@ from linda.store.sqlite.format import appearing, create, explained, inspect, req
 from linda.store.sqlite.store import SqliteKeyring
 from linda.store.store import SEQ_BITS
 from linda.wire.names import principal
-
-_LASTING = ("space", "row", "key", "eval", "group", "index", "class", "durable")
 
 
 async def back_up(url: str, copy: Path) -> None:
@@ -77,14 +73,8 @@ async def restore(copy: Path, url: str) -> None:
             await connection.execute("UPDATE linda.meta SET id = $1", secrets.token_hex(16))
 
 
-def _lasting(runs: Records) -> Iterator[Changes]:
+def _lasting(runs: Runs) -> Iterator[Changes]:
     for scope, kind, keys, values in runs:
-        if kind in _LASTING and principal(scope):
-            kept = {key: value for key, value in zip(keys, values, strict=True) if not _is_a_clients(kind, value)}
+        kept = {key: value for key, value in zip(keys, values, strict=True) if outlasts_sessions(kind, value)}
+        if kept and principal(scope):
             yield Changes({(scope, kind): kept})
-
-
-def _is_a_clients(kind: str, value: Any) -> bool:
-    if kind == "row":
-        return value[4] is not None and Metadata(*value[4]).owner is not None
-    return kind == "key" and value[2] is not None

@@ -15,9 +15,9 @@ from contextlib import closing
 from pathlib import Path
 from time import monotonic
 
-from linda.engine.recovery import Records
 from linda.errors import StoreError
 from linda.space.journal import Changes
+from linda.space.records import Runs
 from linda.store.sqlite.file import StoreFile
 from linda.store.sqlite.format import PRIVATE, appearing, create, explained, give_new_id, inspect, require_free
 from linda.store.tokens import Token
@@ -77,7 +77,7 @@ class SqliteStore:
         self._housework_after = self._quiet_after = 0.0
         self._alarm: asyncio.TimerHandle | None = None
 
-    async def load(self) -> Records:
+    async def load(self) -> Runs:
         await self._finish_housework()
         return self._read()
 
@@ -107,7 +107,7 @@ class SqliteStore:
         self._file.close()
         self._lock.close()
 
-    def _read(self) -> Records:
+    def _read(self) -> Runs:
         yield from self._file.read()
         self._file.allow_writing()
 

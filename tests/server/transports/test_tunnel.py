@@ -2,7 +2,7 @@
 
 import asyncio
 
-from linda.engine.access import OPEN
+from linda.engine.state.access import OPEN
 from linda.server.context import GRANT, HUB
 from linda.server.transports.tunnel import TUNNELS, Tunnel
 
@@ -13,10 +13,10 @@ class Echo:
     def connect(self, peer, grant, address):
         return peer
 
-    def receive(self, link, data):
-        link.deliver([data])
+    def receive(self, connection, data):
+        connection.deliver([data])
 
-    def disconnect(self, link):
+    def disconnect(self, connection):
         pass
 
 

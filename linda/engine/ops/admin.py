@@ -1,0 +1,51 @@
+"""The requests that need the admin right on a space."""
+
+from linda.engine.ops.inspect import holding, public_id
+from linda.engine.sessions import transactions
+from linda.engine.state.model import Call
+from linda.engine.state.state import State
+from linda.match.template.notation import parse_template
+from linda.wire.messages.admin import Configure, Drop, Prepare, Release
+from linda.wire.names import principal
+from linda.wire.rights import Right
+
+
+def configure(state: State, call: Call, message: Configure) -> bool:
+    state.spaces.to_write(message.space).configure(message.capacity)
+    return True
+
+
+def drop(state: State, call: Call, message: Drop) -> bool:
+    """Remove a space. Waiters and transient subscriptions go on, with whatever is written there later."""
+    space = state.spaces.to_read(message.space)
+    for run in state.evals.pending(space.name):
+        state.evals.end(run, "cancelled")
+    for subscription in state.router.on(space.name):
+        if subscription.terms.durable is not None:
+            state.subscribers.discard(space.name, subscription.terms.durable)
+    state.outcomes.supersede(space.name, lambda row: True)
+    state.ephemeral.drop_in(space.name)
+    if space.name in state.spaces:
+        state.spaces.remove(space)
+    return True
+
+
+def release(state: State, call: Call, message: Release) -> bool | None:
+    """Abort a transaction. The caller needs the right in every space that the transaction uses."""
+    space = state.spaces.get(message.space)
+    for tx in holding(state, space) if space else ():
+        if public_id(tx) == message.holder:
+            used = [principal(each.name) for each in tx.shares]
+            call.session.grant.require_all(Right.ADMIN, used, "this transaction")
+            transactions.abort(state, tx)
+            return True
+    return None
+
+
+def prepare(state: State, call: Call, message: Prepare) -> bool:
+    space = state.spaces.to_write(message.space)
+    form = parse_template(message.template, (), state.limits)
+    if form.text not in space.prepared and len(space.prepared) >= state.limits.indexes:
+        raise state.limits.exceeded("indexes", f"{space.name!r} has {len(space.prepared):,} prepared indexes")
+    space.prepare(form)
+    return True

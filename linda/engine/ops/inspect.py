@@ -1,0 +1,248 @@
+"""The requests that show spaces, their tuples, and who waits, holds and works in them.
+
+Looking changes nothing, and creates no space. Every list is bounded, and tuples come as clipped notation. No answer
+has a session's id, which is its client's secret, or names a space that the caller may not read.
+"""
+
+from collections import Counter
+from collections.abc import Hashable, Iterable, Iterator
+from hashlib import sha256
+from heapq import nsmallest
+from itertools import chain, islice
+from typing import Any
+
+from linda.engine.ops.explain import near_misses
+from linda.engine.ops.lookup import matches, shelves
+from linda.engine.state.model import JOBS, Call, OpenTransaction, Session
+from linda.engine.state.spaces import Spaces
+from linda.engine.state.state import State
+from linda.limits import UNLIMITED
+from linda.match.query import Query, make_query
+from linda.match.row import NO_METADATA, Fields, Row
+from linda.match.values.printing import show
+from linda.space import search
+from linda.space.rows import Rows
+from linda.space.space import Space
+from linda.wire.clipping import clip, clip_tuple
+from linda.wire.messages.inspect import Browse, Evaluators, Holders, Kinds, Stats, Survey, Waiters
+
+LISTED = 200
+_EXPLAINED = 10  # distinct queries
+_COMPARED = 1200  # tuples, shared among those queries, since nothing else is served meanwhile
+_TUPLES_EACH = 5
+_SAMPLE = 1000
+_PAGE = 50
+_PROBES, _PER_PROBE = 40, 25
+_MOST_KINDS = 12
+_LONGEST_LABEL = 60
+_MOST_TYPED = 12  # fields
+_TYPES = (int, float, str, bytes, bool, list, tuple, dict, set)
+
+
+def spaces(state: State, call: Call, message: Spaces) -> list[str]:
+    elsewhere = state.placement.directory(call, state.groups).spaces
+    return sorted(
+        call.session.grant.readable({*state.spaces.in_use(), *(name for name in elsewhere if "/" not in name)})
+    )
+
+
+def stats(state: State, call: Call, message: Stats) -> dict[str, Any]:
+    space = state.spaces.to_read(message.space)
+    sample = [row[1] for row in islice(space.visible.rows, _SAMPLE)]
+    kinds = Counter((fields[0] if type(fields[0]) is str else None, len(fields)) for fields in sample)
+    return {
+        "tuples": space.visible.rows.size,
+        "held": space.held.rows.size,
+        "delayed": space.delayed.rows.size,
+        "waiters": len(state.waiters.on(space.name)),
+        "subscriptions": len(state.router.on(space.name)),
+        "capacity": space.capacity,
+        "keys": len(space.keys),
+        "written": space.written,
+        "taken": space.taken,
+        "overruns": space.overruns,
+        "indexes": [index.coverage.description for index in space.visible.indexes.values()],
+        "kinds": [{"label": label, "fields": arity, "tuples": n} for (label, arity), n in kinds.most_common(50)],
+    }
+
+
+def survey(state: State, call: Call, message: Survey) -> dict[str, Any]:
+    name = message.space
+    space, dead = state.spaces.get(name), state.spaces.get(f"{name}.dead")
+    tuples, held, delayed = [shelf.rows.size for shelf in space.shelves] if space else (0, 0, 0)
+    return {
+        "now": state.clock.wall,
+        "right": str(call.session.grant.on(name)),
+        "exists": state.spaces.is_in_use(name),
+        "tuples": tuples,
+        "held": held,
+        "delayed": delayed,
+        "dead": dead.visible.rows.size if dead else 0,
+        "waiters": len(state.context.observers.awaited.get(name, ())),
+        "subscriptions": len(state.router.on(name)),
+        "capacity": space.capacity if space else None,
+        "written": space.written if space else 0,
+        "taken": space.taken if space else 0,
+    }
+
+
+def kinds(state: State, call: Call, message: Kinds) -> dict[str, Any]:
+    space = state.spaces.get(message.space)
+    rows = space.visible.rows if space else Rows()
+    sample = _sample(rows)
+    commonest = Counter(_shape(row[1]) for row in sample).most_common(_MOST_KINDS)
+    found = [{"template": _template(shape), "tuples": n * rows.size // len(sample)} for shape, n in commonest]
+    return {"kinds": found, "exact": len(sample) == rows.size}
+
+
+def browse(state: State, call: Call, message: Browse) -> dict[str, Any]:
+    among = shelves(state.spaces.to_read(message.space), None, message.state)
+    rows = matches(among, message.query, _PAGE + 1, after=message.after)
+    return {"rows": [*map(_shown, rows[:_PAGE])], "more": len(rows) > _PAGE}
+
+
+def waiters(state: State, call: Call, message: Waiters) -> list[dict[str, Any]]:
+    oldest = nsmallest(LISTED, state.waiters.on(message.space), key=lambda waiter: waiter.asked)
+    awaited = [_awaited(waiter, message.space) for waiter in oldest]
+    space = state.spaces.get(message.space)
+    misses = {} if space is None else _nearest_misses(space, chain.from_iterable(awaited))
+    return [
+        _waiter(waiter, queries, state.clock.skew)
+        | {"miss": next(filter(None, (misses.get(each.identity) for each in queries)), None)}
+        for waiter, queries in zip(oldest, awaited, strict=True)
+    ]
+
+
+def holders(state: State, call: Call, message: Holders) -> list[dict[str, Any]]:
+    if (space := state.spaces.get(message.space)) is None:
+        return []
+    oldest = nsmallest(LISTED, holding(state, space), key=lambda holder: holder.began)
+    return [_holder(space, tx) for tx in oldest]
+
+
+def evaluators(state: State, call: Call, message: Evaluators) -> dict[str, Any]:
+    name, jobs = message.space, state.spaces.get(JOBS)
+    pending = search.count(jobs.visible, make_query("(space, ...)", None, {"space": name}, UNLIMITED)) if jobs else 0
+    found = [
+        {"client": session.name, "connected": bool(session.connection), "modules": [*work.modules], "running": running}
+        for session, work in state.evals.evaluators.items()
+        if (running := _running(session, jobs, name, state.clock.skew)) or name in work.spaces
+    ]
+    return {"pending": pending, "evaluators": found[:LISTED]}
+
+
+def holding(state: State, space: Space) -> Iterator[OpenTransaction]:
+    """The transactions that hold tuples of a space."""
+    for session in state.sessions.values() if space.shares else ():
+        yield from (tx for tx in session.transactions.values() if space in tx.shares and tx.shares[space].held)
+
+
+def public_id(tx: OpenTransaction) -> str:
+    """A name for a transaction that does not give its session away."""
+    return sha256(tx.name.encode()).hexdigest()[:16]
+
+
+def _awaited(waiter: Call, space: str) -> list[Query]:
+    assert waiter.wait is not None
+    waits = (waiter.wait, *waiter.wait.elsewhere)
+    return [query for wait in waits if wait.space == space for query in (*wait.takes, *wait.reads)]
+
+
+def _waiter(waiter: Call, queries: list[Query], skew: float) -> dict[str, Any]:
+    message = waiter.message
+    if message.op == "wait_empty":
+        queries = [message.query]
+    guarded = [str(query).removeprefix(f"{query.template} where ") for query in queries if query.where]
+    return {
+        "client": waiter.session.name,
+        "op": message.op,
+        "template": clip(" or ".join(str(query.template) for query in queries)) or None,
+        "where": clip(" or ".join(dict.fromkeys(guarded))) or None,
+        "since": waiter.asked + skew,
+        "timeout": message.timeout,
+    }
+
+
+def _nearest_misses(space: Space, queries: Iterable[Query]) -> dict[Hashable, dict[str, Any] | None]:
+    distinct = list({query.identity: query for query in queries}.values())[:_EXPLAINED]
+    samples = len(distinct) * sum(shelf.rows.size > 0 for shelf in space.shelves)
+    return {query.identity: _nearest_miss(space, query, _COMPARED // max(samples, 1)) for query in distinct}
+
+
+def _nearest_miss(space: Space, query: Query, sample: int) -> dict[str, Any] | None:
+    for miss in near_misses(space, query, sample):
+        return {
+            "tuple": clip_tuple(miss.row[1]),
+            "field": miss.field,
+            "cause": miss.cause,
+            "message": clip(miss.message),
+        }
+    return None
+
+
+def _holder(space: Space, tx: OpenTransaction) -> dict[str, Any]:
+    held = tx.shares[space].held
+    rows = list(islice(held.values(), _TUPLES_EACH))
+    return {
+        "id": public_id(tx),
+        "client": tx.session.name,
+        "connected": tx.session.connection is not None,
+        "held": len(held),
+        "tuples": [clip_tuple(row[1]) for row in rows],
+        "since": tx.began + space.context.clock.skew,
+        "attempt": (rows[0][4] or NO_METADATA).attempts + 1 if tx.policy else None,
+        "lease": tx.lease,
+    }
+
+
+def _sample(rows: Rows) -> list[Row]:
+    """Evenly spaced runs, since single rows could fall in step with kinds that alternate."""
+    if rows.size <= _PROBES * _PER_PROBE:
+        return list(rows)
+    rest, stride = iter(rows), rows.size // _PROBES
+    return [row for _ in range(_PROBES) for row in islice(rest, stride - _PER_PROBE, stride)]
+
+
+def _shape(fields: Fields) -> tuple[Any, ...]:
+    first = fields[0] if type(fields[0]) is str and len(fields[0]) <= _LONGEST_LABEL else type(fields[0])
+    return first, *map(type, fields[1:_MOST_TYPED]), *([...] if len(fields) > _MOST_TYPED else [])
+
+
+def _template(shape: tuple[Any, ...]) -> str:
+    def part(item: Any) -> str:
+        if type(item) is str:
+            return show(item)
+        return "..." if item is ... else f"?{item.__name__}" if item in _TYPES else "?"
+
+    return f"({', '.join(map(part, shape))})"
+
+
+def _shown(row: Row) -> dict[str, Any]:
+    seq, fields, time, source, metadata = row
+    attempts, error = (metadata or NO_METADATA).attempts, (metadata or NO_METADATA).error
+    return {
+        "seq": seq,
+        "tuple": clip_tuple(fields),
+        "time": time,
+        "source": source,
+        "attempts": attempts,
+        "error": error,
+        "unfinished": (metadata or NO_METADATA).unfinished,
+    }
+
+
+def _running(session: Session, jobs: Space | None, space: str, skew: float) -> list[dict[str, Any]]:
+    return [
+        {"function": _function(module, payload), "since": tx.began + skew}
+        for tx in session.transactions.values()
+        if jobs in tx.shares
+        for _, (home, _, module, _, _, payload), *_ in tx.shares[jobs].held.values()
+        if home == space
+    ][:LISTED]
+
+
+def _function(module: str, payload: Any) -> str:
+    match payload:
+        case [str(name), *_] if module:
+            return clip(f"{module}:{name}")
+    return module or "a pickled function"

@@ -1,0 +1,98 @@
+"""Searching a space as one caller sees it: its committed tuples, and then the drafts of the caller's transaction."""
+
+from collections.abc import Sequence
+
+from linda.engine.state.model import Call, Found, Wait
+from linda.errors import InvalidRequest
+from linda.limits import MIB
+from linda.match.query import Query
+from linda.match.row import Row
+from linda.match.values.canonical import weigh
+from linda.space import search
+from linda.space.indexes import Order
+from linda.space.shelf import Shelf
+from linda.space.space import Space
+from linda.space.transaction import Transaction
+from linda.wire.protocol import PAGE
+
+_PAGE_BYTES = 16 * MIB
+
+
+def shelves(space: Space, tx: Transaction | None, state: str = "visible") -> Sequence[Shelf]:
+    """The shelves that have the rows in a state, for a caller that may be in a transaction."""
+    share = tx.shares.get(space) if tx else None
+    if state == "visible":
+        return (space.visible, share.visible) if share else (space.visible,)
+    if state == "held":
+        return (space.held,)
+    delayed = (space.delayed, share.delayed) if share else (space.delayed,)
+    return delayed if state == "delayed" else (*shelves(space, tx), space.held, *delayed)
+
+
+def matches(among: Sequence[Shelf], query: Query, limit: int, order: Order | None = None, after: int = 0) -> list[Row]:
+    """A query's first matches on some shelves, by an order or by age."""
+    if order is not None:
+        rows = sorted(row for shelf in among for row in search.find_ordered(shelf, query, order, limit))
+        return sorted(rows, key=lambda row: order.rank(row[1]))[:limit]
+    if len(among) == 1:
+        return search.find(among[0], query, limit, after)
+    return sorted(row for shelf in among for row in search.find(shelf, query, limit, after))[:limit]
+
+
+def best(call: Call, space: Space, among: Sequence[Shelf], limit: int = 1, after: int = 0) -> Found | None:
+    """The matches of whichever of the call's queries has the best one."""
+    found = _best(call, space, among, limit, after)
+    if found and space.classes:
+        return found._replace(forms=[call.message.queries[found.which].form.text])
+    return found
+
+
+def _best(call: Call, space: Space, among: Sequence[Shelf], limit: int, after: int) -> Found | None:
+    queries, order_by = call.message.queries, call.message.order_by
+    if (hint := call.hint) and order_by is None and limit == 1 and not after and space.visible in among:
+        which = 0 if len(queries) == 1 else next(at for at, query in enumerate(queries) if query.accepts(hint))
+        return Found(space.name, which, [hint])
+    if len(queries) == 1 and order_by is None:
+        rows = matches(among, queries[0], min(limit, PAGE), None, after)
+        return _page(space, 0, rows, limit) if rows else None
+    if not queries:
+        raise InvalidRequest("give at least one template")
+    options = []
+    for which, query in enumerate(queries):
+        order = None if order_by is None else _order(query, order_by)
+        if rows := matches(among, query, min(limit, PAGE), order, after):
+            options.append((order.rank(rows[0][1]) if order else (), rows[0][0], which, rows))
+    return _page(space, *min(options)[2:], limit) if options else None
+
+
+def is_empty(call: Call, space: Space, query: Query) -> bool:
+    """Whether no match is left in any state, but for those that the transactions named by the call hold."""
+    shares = [tx.shares.get(space) for tx in map(call.session.transactions.get, call.message.aside) if tx]
+    own = sum(space.held.has(row) and query.accepts(row) for share in shares if share for row in share.held.values())
+    if search.find(space.visible, query) or search.find(space.delayed, query):
+        return False
+    return len(search.find(space.held, query, own + 1)) == own
+
+
+def within(tx: Transaction | None, wait: Wait) -> Wait:
+    """Make a wait inside a transaction also end when the transaction writes, or is over."""
+    if tx is not None:
+        wait.topics = [*wait.topics, tx]
+    return wait
+
+
+def _order(query: Query, order_by: str) -> Order:
+    path = query.form.paths.get(order_by.removeprefix("-"))
+    if path is None:
+        bound = ", ".join(query.form.names) or "none"
+        raise InvalidRequest(f"order_by={order_by!r} must name a formal of {query.template}, which binds {bound}")
+    return Order(path, order_by.startswith("-"))
+
+
+def _page(space: Space, which: int, rows: list[Row], limit: int) -> Found:
+    """Keep a reply to a size that delays nobody. A sample of the rows is enough to tell."""
+    if len(rows) == 1:
+        return Found(space.name, which, rows)
+    sample = rows[:: max(len(rows) // 4, 1)]
+    fitting = max(_PAGE_BYTES * len(sample) // sum(weigh(row[1]) for row in sample), 1)
+    return Found(space.name, which, rows[:fitting], len(rows) > fitting or len(rows) == PAGE < limit)

@@ -1,0 +1,205 @@
+"""The requests that make, change, follow and end subscriptions."""
+
+from functools import partial
+from itertools import chain, repeat
+from typing import Any
+
+from linda.engine.state.model import Call, Wait
+from linda.engine.state.state import State
+from linda.engine.state.subscribers import Durable, Member, subscriber_name
+from linda.errors import InvalidGuard, InvalidRequest, LimitExceeded, Unavailable
+from linda.events.interest import Interest, PatternInterest, interest_in
+from linda.events.notice import Notice, Packet
+from linda.events.router import Subscription
+from linda.match.query import make_query
+from linda.match.row import Circumstances, Event, Row
+from linda.space import search
+from linda.wire import cbor, protocol
+from linda.wire.messages.subscribe import Consumed, Listen, Redeliver, Subscribe, Subscriptions, Unsubscribe, Update
+from linda.wire.rights import Right
+
+_MOST_REPLAYED = 50_000  # existing tuples put through a pattern or a history, which cannot be done in steps
+
+
+def subscribe(state: State, call: Call, message: Subscribe) -> list[str]:
+    """Make a subscription, and answer with each template's text. The client names it, so asking twice makes one."""
+    subscribers, session, limits = state.subscribers, call.session, state.limits
+    if member := subscribers.member(session, message.id):
+        return member.subscription.interest.forms
+    if len(subscribers.members.get(session, ())) >= limits.subscriptions:
+        raise limits.exceeded("subscriptions", f"this client has {limits.subscriptions:,} subscriptions")
+    if message.buffer > limits.buffer:
+        raise limits.exceeded("buffer", f"buffer is {message.buffer:,}")
+    former = subscribers.durables.get((message.space, message.durable or ""))
+    if message.durable and not former and len(subscribers.durables) >= limits.subscriptions:
+        raise limits.exceeded("subscriptions", f"the server has {limits.subscriptions:,} durable subscriptions")
+    right = Right.READ if message.durable is None and message.queue is None else Right.WRITE  # these consume events
+    state.reach(call, right, message.space)
+    if message.durable and message.resume:
+        _require_last(former, subscriber_name(session, message.id), message.durable)
+    if former:
+        session.grant.require_all(
+            right, former.subscription.interest.spaces, f"the durable subscription {message.durable!r}"
+        )
+    interest = interest_in(message, limits, partial(state.reach, call, right))
+    paid = former.subscription.cost if former else 0
+    if not message.resume:  # a takeover pays only the difference, since its backlog may be what fills the memory
+        state.memory.require(state.router.cost_of(message, interest.params), freed=paid)
+    for space, _ in interest.sieves:
+        state.spaces.to_write(space) if message.durable else state.spaces.to_read(space)
+    existing = _existing(state, message, interest) if message.existing and not former else []
+    spanned = [message.space, *interest.spaces]
+    state.groups.tie_for_now(spanned, [] if message.durable else [name for name in spanned if name not in state.spaces])
+    member = subscribers.join(session, message, call.args, interest)
+    _begin_with(state, member, existing)
+    return interest.forms
+
+
+def update(state: State, call: Call, message: Update) -> bool:
+    """Change parameters. A mark in the stream tells the client which events were accepted before the change."""
+    member = state.subscribers.member(call.session, message.id)
+    if member is None:
+        return False
+    kind = "query" if member.subscription.terms.query else "pattern"
+    text, packed, where = member.args[kind]
+    if unknown := sorted(message.params.keys() - packed.keys()):
+        raise InvalidGuard(f"the subscription has no parameter {unknown[0]}; it has {', '.join(packed) or 'none'}")
+    params = {name: cbor.unpack(value, state.limits) for name, value in packed.items()} | message.params
+    state.router.update(member.subscription, params)
+    member.args = member.args | {kind: [text, packed | call.args["params"], where]}
+    if member.durable is not None:
+        member.durable.backlog.revision += 1
+    state.subscribers.save(member)
+    member.feed.note(protocol.VERSION_MARK, message.version)
+    return True
+
+
+def listen(state: State, call: Call, message: Listen) -> bool | Wait:
+    member = state.subscribers.member(call.session, message.id)
+    if member is not None:
+        stream = member.feed.stream
+        if member.feed.last_entry <= (message.received if message.epoch == stream.epoch else 0):
+            return Wait(topics=[member.feed]) if message.epoch in (0, stream.epoch) else True
+    state.subscribers.flush(call.session)  # the news must not come after the word that there is some
+    return True
+
+
+def consumed(state: State, call: Call, message: Consumed) -> bool:
+    """Note what a client has had. Counts are totals, and a token is handled only once, so a repeat does no harm."""
+    subscribers = state.subscribers
+    stream = subscribers.streams.get(call.session)
+    if stream is None:
+        return True
+    members = subscribers.members[call.session]
+    for id, token in message.handled:
+        if id in members and (durable := members[id].durable):
+            durable.backlog.handled(token)
+    if message.epoch == stream.epoch:
+        was_full = stream.full
+        stream.acknowledge(message.received)
+        for id, total in message.counts:
+            if feed := stream.feeds.get(id):
+                feed.consumed = min(max(feed.consumed, total), feed.told)
+        for feed in list(stream.behind):
+            feed.catch_up()
+        for id in members if was_full else [id for id, _ in message.counts if id in members]:
+            if durable := members[id].durable:
+                durable.backlog.pump()
+    return True
+
+
+def redeliver(state: State, call: Call, message: Redeliver) -> bool | None:
+    member = state.subscribers.member(call.session, message.id)
+    if member is None or member.durable is None:
+        return None
+    if protocol.NO_ATTEMPT in message.error:
+        member.durable.backlog.postpone(message.token)
+        return True
+    spaces = chain(member.subscription.interest.spaces, repeat(member.subscription.interest.spaces[0]))
+    for fields, space in zip(member.durable.backlog.failed(message.token), spaces, strict=False):
+        state.spaces.bury(space, fields, call.session.name, message.error)
+    return True
+
+
+def unsubscribe(state: State, call: Call, message: Unsubscribe) -> bool:
+    if message.durable is not None and message.space is not None:
+        state.reach(call, Right.WRITE, message.space)
+        return state.subscribers.discard(message.space, message.durable)
+    if message.id is None:
+        raise InvalidRequest("unsubscribe takes an id, or a space and a durable subscription's name")
+    if member := state.subscribers.member(call.session, message.id):
+        state.subscribers.leave(member)
+    return member is not None
+
+
+def subscriptions(state: State, call: Call, message: Subscriptions) -> list[dict[str, Any]]:
+    """List subscriptions, but for patterns that span a space which the caller may not read."""
+    grant = call.session.grant
+    return [
+        _describe(each) for each in state.router.on(message.space) if grant.has_all(Right.READ, each.interest.spaces)
+    ]
+
+
+def _describe(subscription: Subscription) -> dict[str, Any]:
+    terms, interest = subscription.terms, subscription.interest
+    source = terms.query or terms.pattern
+    assert source is not None
+    return {
+        "template": str(interest),
+        "where": source.where,
+        "params": {name: cbor.pack(value) for name, value in interest.params.items() if not name[1:].isdigit()},
+        "on": list(terms.on),
+        "name": terms.names[0] if terms.names else None,
+        "queue": terms.queue,
+        "durable": terms.durable,
+        "forgotten": interest.matcher.dropped if isinstance(interest, PatternInterest) else 0,
+        "overruns": interest.overruns,
+        **subscription.outlet.status(),
+    }
+
+
+def _require_last(durable: Durable | None, subscriber: str, name: str) -> None:
+    if durable is None:
+        raise Unavailable(f"the durable subscription {name!r} was ended")
+    if durable.subscriber not in (None, subscriber):
+        raise Unavailable(f"another subscriber has taken over {name!r}")
+
+
+def _existing(state: State, terms: Subscribe, interest: Interest) -> list[Any]:
+    """Rows; or, for an interest that must see them one by one, (row, space, sieves passed)."""
+    if not interest.stateful:
+        ((space, query),) = interest.sieves
+        if not query.context:
+            return search.find(state.spaces.to_read(space).visible, query, search.ALL)
+        bare, around = make_query(query.form.text, None, query.params), Circumstances(state.clock.wall, "out")
+        return [
+            row
+            for row in search.find(state.spaces.to_read(space).visible, bare, search.ALL)
+            if query.accepts(row, around)
+        ]
+    found: dict[int, tuple[Row, str, list[int]]] = {}
+    for sieve, (space, query) in enumerate(interest.sieves):
+        for row in search.find(state.spaces.to_read(space).visible, query, _MOST_REPLAYED + 1):
+            found.setdefault(row[0], (row, space, []))[2].append(sieve)
+    if len(found) > _MOST_REPLAYED:
+        raise LimitExceeded(f"with a pattern, prev or last, existing=True takes up to {_MOST_REPLAYED:,} tuples")
+    return [found[seq] for seq in sorted(found)]
+
+
+def _begin_with(state: State, member: Member, existing: list[Any]) -> None:
+    subscription = member.subscription
+    notice_of = partial(_notice_of, state, subscription)
+    if subscription.interest.stateful:
+        existing = [notice for entry in existing if (notice := notice_of(*entry))]
+    if member.durable is not None:
+        for item in existing:
+            member.durable.backlog.offer(item if isinstance(item, Notice) else notice_of(item))
+    elif existing and not isinstance(existing[0], Notice):
+        member.feed.begin_with(state.spaces[subscription.terms.space].lend(existing), notice_of)
+    else:
+        member.feed.begin_with(existing, notice_of)
+
+
+def _notice_of(state: State, subscription: Subscription, row: Row, space: str = "", passed: Any = (0,)) -> Any:
+    event = Event(row[0], row[2], "out", space or subscription.terms.space, row)
+    return state.router.notice(subscription, event, passed, Packet.of([event]))

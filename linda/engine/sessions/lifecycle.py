@@ -1,0 +1,143 @@
+"""A session's life: connected, away, gone, forgotten.
+
+connected   it has a connection. A newer one replaces an older one, whose frames are ignored from then on.
+away        its connection is cut. Its waits end, for it will ask again; all else stays.
+gone        it has been away for its grace. Its holds return, unless leased, and its ephemeral tuples lie dormant.
+            Its subscriptions end, but for the backlogs of durable ones.
+forgotten   it has been away for as long as it asked to be kept. Its outcomes go, and with them safe retries.
+"""
+
+from collections.abc import Callable
+
+from linda.engine.sessions import offers, transactions
+from linda.engine.state.model import Connection, Session, is_keyed
+from linda.engine.state.state import State
+from linda.errors import InvalidRequest
+from linda.space import records
+from linda.wire.messages.connection import Hello
+
+_LONGEST_KEEP = 86_400.0
+_DORMANCY = 7 * 86_400.0  # a laptop may sleep through a holiday, and its services come back
+_KEYS_EACH = 10
+
+
+def connect(state: State, connection: Connection, hello: Hello) -> Session:
+    """Give a connection to the session that its hello names, which is made if need be."""
+    sessions, limits, id = state.sessions, state.limits, connection.grant.prefix + hello.client
+    session = sessions.get(id)
+    if session is None:
+        if sessions.connected >= limits.clients:
+            raise limits.exceeded("clients", f"{sessions.connected:,} clients are connected")
+        if is_keyed(id) and sessions.keyed >= _KEYS_EACH * limits.clients:
+            kept = f"{sessions.keyed:,} Idempotency-Keys are in use, which is {_KEYS_EACH} for each client allowed"
+            raise limits.exceeded("clients", kept)
+        session = sessions.add(id, hello.name, hello.grace, min(hello.keep, _LONGEST_KEEP))
+    elif hello.connection < session.generation:
+        raise InvalidRequest("this client has opened a newer connection")
+    if session.connection is not None:
+        _sever(state, session.connection)
+    state.clock.timers.cancel(session.timer)
+    session.gone = session.said_goodbye = False
+    session.leeway, session.grant, session.heard = 0, connection.grant, state.clock.now
+    connection.session, session.connection, session.generation = session, connection, hello.connection
+    sessions.connected += 1
+    return session
+
+
+def disconnect(state: State, connection: Connection) -> None:
+    """Cut a connection, and start its session's grace."""
+    if connection.open:
+        _sever(state, connection)
+        if connection.session is not None:
+            _await_return(state, connection.session)
+
+
+def leave(state: State, session: Session) -> None:
+    """End all that a session has, because its client has said goodbye."""
+    session.gone = session.said_goodbye = True
+    for call in list(session.calls.values()):
+        state.waiters.end(call)
+    for tx in list(session.transactions.values()):
+        transactions.abort(state, tx)
+    state.ephemeral.withdraw([session.id])
+    state.subscribers.dismiss(session)
+    _clear(state, session)
+
+
+def catch_up(state: State, session: Session) -> None:
+    """Go on with a session whose records have been loaded. If it is away its time runs on, however groups arrive."""
+    if session.gone and session.connection is None:
+        state.clock.timers.cancel(session.timer)
+        _after(state, session, 0, _go)
+    elif session.connection is None and session.timer is None:
+        _await_return(state, session)
+
+
+def _sever(state: State, connection: Connection) -> None:
+    connection.open = False
+    state.outbox.cut.append(connection)
+    if (session := connection.session) is not None:
+        session.connection = None
+        state.sessions.connected -= 1
+        state.subscribers.disconnect(session)
+        for call in list(session.calls.values()):
+            state.waiters.end(call)
+        for id in list(session.offers):
+            offers.withdraw(state, session, id)
+
+
+def _await_return(state: State, session: Session) -> None:
+    """A session that has left nothing behind is forgotten at once."""
+    if session.outcomes or session.transactions or session.stored or _has_tuples(state, session):
+        _after(state, session, session.grace + session.leeway, _go)
+    else:
+        _forget(state, session)
+
+
+def _has_tuples(state: State, session: Session) -> bool:
+    return bool(session.dormant) or session.id in state.context.ephemeral
+
+
+def _after(state: State, session: Session, seconds: float, step: Callable[[State, Session], None]) -> None:
+    """Time in which the server was not listening does not count."""
+
+    def ring() -> None:
+        if (due := state.sessions.listening_since + seconds) > state.clock.now:
+            session.timer = state.clock.timers.at(due, ring)
+        else:
+            step(state, session)
+
+    session.timer = state.clock.after(seconds, ring)
+
+
+def _go(state: State, session: Session) -> None:
+    session.gone = True
+    state.subscribers.dismiss(session)
+    for tx in list(session.transactions.values()):
+        if tx.lease is None:
+            transactions.abort(state, tx, f"its holder {session.name!r} died or lost its connection")
+    state.ephemeral.withdraw([session.id])
+    _after(state, session, max([session.keep, *(tx.lease or 0 for tx in session.transactions.values())]), _linger)
+
+
+def _linger(state: State, session: Session) -> None:
+    if _has_tuples(state, session):
+        _after(state, session, _DORMANCY - session.keep, _forget)
+    else:
+        _forget(state, session)
+
+
+def _clear(state: State, session: Session) -> None:
+    state.evals.evaluators.pop(session, None)
+    state.outcomes.forget(session, list(session.outcomes))
+    state.ephemeral.drop(session, list(session.dormant))
+    for place in sorted(session.stored):
+        state.context.journal.delete(place, records.Session.kind, session.id, urgent=False)
+    session.stored.clear()
+
+
+def _forget(state: State, session: Session) -> None:
+    for tx in list(session.transactions.values()):
+        transactions.abort(state, tx, f"its holder {session.name!r} never came back")
+    _clear(state, session)
+    state.sessions.remove(session)

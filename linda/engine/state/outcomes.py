@@ -1,0 +1,82 @@
+"""What makes a retry safe: a request's outcome is kept, in the same commit as its effect, until the client has it.
+
+Until then a take can also be undone, if its caller has left. Its tuples go back as if they had been held meanwhile: so
+not if a `replace` or a `drop` has come between.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from linda.engine.state.model import Found, Session, Sessions
+from linda.match.row import Row
+from linda.space import records
+from linda.space.context import Context
+from linda.space.memory import ITEM
+from linda.space.records import SERVER
+from linda.space.transaction import Transaction
+
+
+class Outcomes:
+    """Keeps each session's outcomes, with their records and their charges."""
+
+    def __init__(self, context: Context, sessions: Sessions) -> None:
+        self._context, self._sessions = context, sessions
+        self._journal, self._memory = context.journal, context.memory
+        self.undoable: dict[str, dict[tuple[Session, int], int]] = {}
+        """By space: the takes that a `cancel` could still undo, each with the latest seq of its time."""
+
+    def remember(self, session: Session, id: int, result: Any, place: str) -> None:
+        """Keep a request's result."""
+        session.outcomes[id] = result
+        if self._memory.limit is not None:
+            self._memory.add(session, self._cost(result))
+        if place:
+            session.outcome_places[id] = place
+        if type(result) is Found and result.tx != id and not session.keyed:
+            for space in result.spaces or (result.space,):
+                self.undoable.setdefault(space, {})[session, id] = self._context.last_seq
+        if self._journal.enabled:
+            self._sessions.store(session, place)
+            self._record(session, id, place)
+
+    def forget(self, session: Session, ids: Iterable[Any], urgent: bool = False) -> None:
+        """Drop those of these outcomes that are kept."""
+        outcomes = session.outcomes
+        for id in ids:
+            if type(id) is int and id in outcomes:
+                result = outcomes.pop(id)
+                if self._memory.limit is not None:
+                    self._memory.add(session, -self._cost(result))
+                if type(result) is Found and result.tx != id and not session.keyed:
+                    session.void.pop(id, None)
+                    for space in set(result.spaces) or (result.space,):
+                        del (takes := self.undoable[space])[session, id]
+                        if not takes:
+                            del self.undoable[space]
+                if self._journal.enabled or session.outcome_places:
+                    self._journal.delete(session.outcome_places.pop(id, SERVER), session.outcome_kind, id, urgent)
+
+    def supersede(self, space: str, accepts: Callable[[Row], bool], tx: Transaction | None = None) -> None:
+        """Note that a `replace` or a `drop` has removed such rows, so that no undone take brings one back.
+
+        A transaction's takes hold their rows, where those find them. But a draft that it takes is gone.
+        """
+        for session, id in self.undoable.get(space, ()):
+            found = session.outcomes[id]
+            if (found.tx is None) if tx is None else session.transactions.get(found.tx) is tx:
+                rows = [row for name, rows in found.by_space() if name == space for row in rows]
+                self.void(session, id, [row[0] for row in rows if accepts(row)])
+
+    def void(self, session: Session, id: int, seqs: Sequence[int]) -> None:
+        """Mark rows of a take that undoing it must not bring back."""
+        if seqs and not (void := session.void.setdefault(id, set())).issuperset(seqs):
+            void.update(seqs)
+            self._record(session, id, session.outcome_places.get(id, SERVER), sorted(void))
+
+    def _record(self, session: Session, id: int, place: str, void: Sequence[int] = ()) -> None:
+        result = session.outcomes[id]
+        found = result if type(result) is Found else ()
+        self._journal.put(records.Outcome(place, id, session.id, result, found, void), kind=session.outcome_kind)
+
+    def _cost(self, result: Any) -> int:
+        return self._memory.cost_of(result.rows) if type(result) is Found else ITEM

@@ -1,0 +1,250 @@
+"""Who subscribes to what: clients' streams and feeds, and the durable subscriptions that outlive them.
+
+A subscription is stored as the request that made it, with its present parameters, and is made again from that after
+a restart. A transient one ends when its client is gone.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from linda.engine.state.access import Grant
+from linda.engine.state.groups import Groups
+from linda.engine.state.model import Outbox, Session, Sessions
+from linda.engine.state.spaces import Spaces
+from linda.engine.state.waiters import Waiters
+from linda.events.durable import Backlog
+from linda.events.interest import Interest
+from linda.events.router import Router, Subscription
+from linda.events.stream import Feed, Stream
+from linda.space import records
+from linda.space.context import Context
+from linda.space.records import SERVER
+from linda.wire import cbor, protocol
+from linda.wire.messages.subscribe import Subscribe
+from linda.wire.names import principal
+from linda.wire.rights import Right
+
+
+@dataclass(eq=False)
+class Durable:
+    """A durable subscription, with or without a subscriber."""
+
+    subscription: Subscription
+    backlog: Backlog
+    args: dict[str, Any]
+    subscriber: str | None = None  # the name of its latest, which is None in a record from before they were stored
+    holder: "Member | None" = None
+
+
+@dataclass(eq=False)
+class Member:
+    """One subscription of one session."""
+
+    session: Session
+    feed: Feed
+    subscription: Subscription
+    args: dict[str, Any]
+    durable: Durable | None
+
+
+class Subscribers:
+    """Every session's stream and subscriptions, and every durable subscription."""
+
+    def __init__(
+        self,
+        context: Context,
+        router: Router,
+        sessions: Sessions,
+        spaces: Spaces,
+        groups: Groups,
+        waiters: Waiters,
+        outbox: Outbox,
+    ) -> None:
+        self._context, self._journal, self._router, self._sessions = context, context.journal, router, sessions
+        self._spaces, self._groups, self._waiters, self._outbox = spaces, groups, waiters, outbox
+        self.streams: dict[Session, Stream] = {}
+        self.members: dict[Session, dict[int, Member]] = {}
+        self.durables: dict[tuple[str, str], Durable] = {}
+        self.unflushed: dict[Session, None] = {}
+        """Sessions whose streams have entries to send."""
+
+    def stream(self, session: Session) -> Stream:
+        """A session's stream, which is made if need be."""
+        if session not in self.streams:
+            self.streams[session] = Stream(session.id, self._context, partial(self._note_entry, session))
+            self.streams[session].connected = session.connection is not None
+            self.members[session] = {}
+        return self.streams[session]
+
+    def member(self, session: Session, id: int) -> Member | None:
+        """A session's subscription with this id, if it has one."""
+        return self.members[session].get(id) if session in self.members else None
+
+    def join(self, session: Session, terms: Subscribe, args: dict[str, Any], interest: Interest) -> Member:
+        """Give a session a subscription."""
+        stream = self.stream(session)
+        feed = stream.feeds[terms.id] = Feed(terms.id, stream, terms.buffer)
+        args = {name: value for name, value in args.items() if name not in ("existing", "resume")}
+        if (group := self._groups.name_of(terms.space)) != terms.space:
+            stream.add([protocol.GROUP, terms.id, group])
+        if terms.durable is None:
+            member = Member(session, feed, Subscription(terms, interest, feed), args, None)
+            self._router.add(member.subscription)
+        else:
+            durable = self.keep(terms, args, interest)
+            member = durable.holder = Member(session, feed, durable.subscription, args, durable)
+            durable.subscriber = subscriber_name(session, terms.id)
+            durable.backlog.attach(feed)
+        self.members[session][terms.id] = member
+        self._sessions.store(session)
+        self.save(member)
+        return member
+
+    def keep(
+        self,
+        terms: Subscribe,
+        args: dict[str, Any],
+        interest: Interest,
+        revision: int = 0,
+        subscriber: str | None = None,
+    ) -> Durable:
+        """Make a durable subscription, or take one over on these terms."""
+        assert terms.durable is not None
+        durable = self.durables.get((terms.space, terms.durable))
+        if durable is None:
+            backlog = Backlog(self._spaces.regardless(f"{terms.space}/durable/{terms.durable}"))
+            backlog.revision = revision
+            durable = self.durables[terms.space, terms.durable] = Durable(
+                Subscription(terms, interest, backlog), backlog, args, subscriber
+            )
+            if subscriber is None and terms.pattern is None:
+                backlog.drop_patterns()
+            self._router.add(durable.subscription)
+            return durable
+        if durable.holder is not None:
+            self.expel(durable.holder, f"another subscriber has taken over {terms.durable!r}")
+        if _essence(args) != _essence(durable.args):
+            former, spaces = durable.subscription, durable.subscription.interest.spaces
+            self._router.remove(former)
+            durable.subscription, durable.args = Subscription(terms, interest, durable.backlog), args
+            if (
+                spaces != durable.subscription.interest.spaces
+                and len({*spaces, *durable.subscription.interest.spaces}) > 1
+            ):
+                durable.backlog.space.clear()  # its events are of other spaces, which the next subscriber may not read
+            durable.backlog.revision += 1
+            self._router.add(durable.subscription)
+        return durable
+
+    def save(self, member: Member) -> None:
+        """Record a subscription as it is now."""
+        self._journal.put(records.Subscription(SERVER, subscriber_name(member.session, member.feed.id), member.args))
+        if durable := member.durable:
+            terms, durable.args = durable.subscription.terms, member.args
+            stored = member.args, durable.backlog.revision, durable.subscriber
+            self._journal.put(records.Durable(terms.space, terms.durable, *stored))
+
+    def leave(self, member: Member) -> None:
+        """End a session's subscription. A durable one goes on without it."""
+        id = member.feed.id
+        del self.members[member.session][id]
+        member.feed.close()
+        if member.durable is None:
+            self._router.remove(member.subscription)
+        else:
+            member.durable.holder = None
+            member.durable.backlog.attach(None)
+        self._journal.delete(SERVER, records.Subscription.kind, subscriber_name(member.session, id))
+        self._waiters.announce(member.feed)
+        spanned = [member.subscription.terms.space, *member.subscription.interest.spaces]
+        self._groups.untie(name for name in spanned if not self._spaces.is_in_use(name) and not self._router.on(name))
+
+    def expel(self, member: Member, reason: str) -> None:
+        """End a session's subscription, and tell it why."""
+        self.leave(member)
+        member.feed.stream.add([protocol.ENDED, member.feed.id, reason])
+
+    def discard(self, space: str, name: str) -> bool:
+        """End a durable subscription, and drop its backlog."""
+        durable = self.durables.pop((space, name), None)
+        if durable is not None:
+            if durable.holder is not None:
+                self.expel(durable.holder, f"the durable subscription {name!r} was ended")
+            self._router.remove(durable.subscription)
+            self._spaces.remove(durable.backlog.space)
+            self._journal.delete(space, records.Durable.kind, name)
+        return durable is not None
+
+    def regroup(self, spaces: list[str]) -> None:
+        """Tell the subscribers of these spaces of their new group, before any event that depends on it."""
+        moved = set(spaces)
+        for members in self.members.values() if moved else ():
+            for id, member in members.items():
+                if (space := principal(member.subscription.terms.space)) in moved:
+                    member.feed.stream.add([protocol.GROUP, id, self._groups.name_of(space)])
+
+    def disconnect(self, session: Session) -> None:
+        """Note that a session's connection is cut."""
+        if session in self.streams:
+            self.streams[session].connected = False
+
+    def dismiss(self, session: Session) -> None:
+        """End all of a session's subscriptions, and its stream."""
+        for member in list(self.members.get(session, {}).values()):
+            self.leave(member)
+        if session in self.streams:
+            self.streams.pop(session).close()
+            self.unflushed.pop(session, None)
+            del self.members[session]
+
+    def welcome(self, session: Session, position: Any) -> dict[str, Any]:
+        """Resume a client's stream from `position`, and say which subscriptions it still has, and which had a gap.
+
+        A restart forgets history and partial matches, so it is a gap for whatever depends on them.
+        """
+        stream = self.streams.get(session)
+        if stream is None:
+            return {"epoch": 0, "alive": [], "missed": []}
+        epoch, received = position or (0, 0)
+        stream.connected = True
+        stream.resume(received if epoch == stream.epoch else 0)
+        members, former = self.members[session], stream.inherited
+        missed = []
+        if former is not None and epoch != stream.epoch:
+            whole = former == [epoch, received, True] if former else not received
+            missed = [
+                id
+                for id, member in members.items()
+                if member.subscription.interest.stateful or not (whole or member.durable)
+            ]
+        return {"epoch": stream.epoch, "alive": list(members), "missed": missed}
+
+    def flush(self, session: Session) -> None:
+        """Send what is new in a session's stream."""
+        self.unflushed.pop(session, None)
+        if session.connection is not None and (stream := self.streams.get(session)) and (unsent := stream.unsent()):
+            first, entries = unsent
+            if not session.grant.is_total:
+                entries = [_disguised(entry, stream, session.grant) for entry in entries]
+            self._outbox.send(session.connection, protocol.NO_CALL, protocol.EVENTS, [stream.epoch, first, entries])
+
+    def _note_entry(self, session: Session, feed: Feed | None) -> None:
+        self.unflushed[session] = None
+        self._waiters.announce(feed)
+
+
+def subscriber_name(session: Session, id: int) -> str:
+    """The name of a session's subscription."""
+    return f"{session.id}/{id}"
+
+
+def _disguised(entry: list[Any], stream: Stream, grant: Grant) -> list[Any]:
+    """A group is named after one of its spaces. A subscriber that may not read that one gets an alias."""
+    if entry[0] != protocol.GROUP or grant.on(entry[2]) >= Right.READ:
+        return entry
+    return [*entry[:2], stream.aliases.setdefault(entry[2], f"#{stream.epoch}.{len(stream.aliases)}")]
+
+
+def _essence(args: dict[str, Any]) -> bytes:
+    return cbor.dumps(sorted((name, value) for name, value in args.items() if name not in ("id", "buffer") and value))

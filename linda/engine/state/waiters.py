@@ -1,0 +1,190 @@
+"""Requests that wait, and which of them to run again when something changes.
+
+A new row is put to the index of templates, so it meets only the waiters that it could satisfy: first all the
+readers, then the takers from the longest-waiting on, for as long as it is still there. Any other reason to wait
+is a topic, which whoever causes it announces.
+"""
+
+from collections import OrderedDict, deque
+from collections.abc import Callable, Hashable
+from itertools import count, filterfalse
+from operator import attrgetter
+
+from linda.engine.state.model import Call, Outbox, Wait
+from linda.engine.state.spaces import Spaces
+from linda.events.router import Router
+from linda.match.query_index import QueryIndex
+from linda.match.row import Row
+from linda.space.context import Context
+from linda.space.memory import WAITER
+from linda.space.space import Space
+from linda.wire import protocol
+
+ROOM = "room"  # with a space's name, a topic: writers queue on it, and are served strictly in turn
+LESS = "less"  # likewise: the space has lost a tuple
+
+_TICKET = attrgetter("ticket")
+
+
+class Waiters:
+    """The calls that could not finish. `retry` runs one again."""
+
+    def __init__(
+        self, context: Context, spaces: Spaces, router: Router, outbox: Outbox, retry: Callable[[Call], None]
+    ) -> None:
+        self._context, self._spaces, self._router, self._outbox, self._retry = context, spaces, router, outbox, retry
+        self._observers = context.observers
+        self.stalled: dict[Call, None] = {}
+        """Those that were not ready, and wait for a task or for another node."""
+        self._readers: dict[str, QueryIndex[Call]] = {}
+        self._takers: dict[str, QueryIndex[Call]] = {}
+        self._spare: deque[QueryIndex[Call]] = deque(maxlen=8)  # empty, but with the shapes last waited for
+        self._topics: dict[Hashable, OrderedDict[Call, None]] = {}
+        self._by_space: dict[str, dict[Call, None]] = context.observers.awaited
+        self._announced: dict[Hashable, None] = {}
+        self._tickets = count(1)
+
+    def on(self, space: str) -> list[Call]:
+        """The calls that wait in a space."""
+        return list(self._by_space.get(space, ()))
+
+    def park(self, call: Call, wait: Wait) -> None:
+        """Keep a call until something that it waits for happens."""
+        call.session.calls[call.id], call.wait, call.ticket = call, wait, next(self._tickets)
+        memory = self._context.memory
+        if memory.limit is not None:
+            queries = [query for each in (wait, *wait.elsewhere) for query in (*each.reads, *each.takes)]
+            compiled = sum(memory.cost_of_text(query.form.text, query.where) for query in queries)
+            memory.charge(call, WAITER + memory.cost_of_request(call.args) + compiled)
+        for each in (wait, *wait.elsewhere):
+            self._file(call, each)
+
+    def stall(self, call: Call) -> None:
+        """Keep a call that was not ready."""
+        call.session.calls[call.id], self.stalled[call] = call, None
+
+    def end(self, call: Call) -> None:
+        """Stop keeping a call, for whatever reason."""
+        if call.session.calls.pop(call.id, None) is not None:
+            self.stalled.pop(call, None)
+            self._context.clock.timers.cancel(call.timer)
+            wait, call.wait = call.wait, None
+            if wait is not None:
+                self._context.memory.free(call)
+                for each in (wait, *wait.elsewhere):
+                    self._unfile(call, each)
+
+    def ask_again(self, call: Call) -> None:
+        """End a call, and tell its client to send it again."""
+        self.end(call)
+        self._outbox.send(call.session.connection, call.id, protocol.AGAIN, None)
+
+    def _file(self, call: Call, wait: Wait) -> None:
+        self._by_space.setdefault(wait.space, {})[call] = None
+        for indexes, queries in ((self._readers, wait.reads), (self._takers, wait.takes)):
+            for query in queries:
+                if wait.space not in indexes:
+                    indexes[wait.space] = self._spare.pop() if self._spare else QueryIndex()
+                indexes[wait.space].add(query, call)
+        for topic in wait.topics:
+            self._topics.setdefault(topic, OrderedDict())[call] = None
+
+    def _unfile(self, call: Call, wait: Wait) -> None:
+        for indexes, queries in ((self._readers, wait.reads), (self._takers, wait.takes)):
+            for query in queries:
+                index = indexes[wait.space]
+                index.remove(query, call)
+                if not index:
+                    del indexes[wait.space]
+                    if index.is_light:
+                        self._spare.append(index)
+        for topic in wait.topics:
+            del self._topics[topic][call]
+            if not self._topics[topic]:
+                del self._topics[topic]
+            elif topic == (ROOM, wait.space):
+                self.announce(topic)  # the next writer may need less room than this one
+        del self._by_space[wait.space][call]
+        if not self._by_space[wait.space]:
+            del self._by_space[wait.space]
+
+    def announce(self, topic: Hashable) -> None:
+        """Have the calls that wait on a topic run again."""
+        if topic in self._topics:
+            self._announced[topic] = None
+
+    def takers_of(self, space: str, row: Row) -> list[Call]:
+        """The calls that would take a row, in their turn."""
+        index = self._takers.get(space)
+        groups = index.candidates(row[1]) if index else []
+        return sorted({call for query, calls in groups if query.accepts(row) for call in calls}, key=_TICKET)
+
+    def notify(self) -> None:
+        """Run the waiters that recent changes concern, and those that their changes concern in turn.
+
+        Subscriptions hear of a change before any waiter can act on it, so that a cause comes before its effect.
+        """
+        changes, appeared, announced = self._observers.changes, self._observers.appeared, self._announced
+        while changes or appeared or announced:
+            if changes:
+                self._router.announce(changes.popleft())
+            elif appeared:
+                self._tell(next(iter(appeared)))
+            else:
+                self._serve_topic(announced.popitem()[0])
+
+    def _tell(self, name: str) -> None:
+        appeared, shrunk = self._observers.appeared.pop(name), name in self._observers.shrunk
+        self._observers.shrunk.discard(name)
+        space = self._spaces.get(name) or Space(name, self._context)
+        appeared.sort()
+        for row in appeared:
+            if space.name not in self._readers:
+                break
+            self._serve_readers(space, row)
+        for row in appeared:
+            if space.name not in self._takers:
+                break
+            self._serve_takers(space, row)
+        if shrunk and self._topics:
+            self._serve_writers((ROOM, space.name))
+            self.announce((LESS, space.name))
+
+    def _serve_readers(self, space: Space, row: Row) -> None:
+        groups = self._readers[space.name].candidates(row[1]) if space.visible.has(row) else []
+        for call in [call for query, calls in groups if query.accepts(row) for call in calls]:
+            self._wake(call, row)
+
+    def _serve_takers(self, space: Space, row: Row) -> None:
+        passed: set[Call] = set()  # takers that the row did not satisfy after all
+        while space.name in self._takers and space.visible.has(row):
+            firsts = [
+                first
+                for query, calls in self._takers[space.name].candidates(row[1])
+                if (first := next(filterfalse(passed.__contains__, calls), None)) and query.accepts(row)
+            ]
+            if not firsts:
+                return
+            call = min(firsts, key=_TICKET)
+            passed.add(call)
+            self._wake(call, row)
+
+    def _serve_topic(self, topic: Hashable) -> None:
+        if isinstance(topic, tuple) and topic[0] == ROOM:
+            self._serve_writers(topic)
+        else:
+            for call in list(self._topics.get(topic, ())):
+                self._wake(call)
+
+    def _serve_writers(self, room: Hashable) -> None:
+        while queue := self._topics.get(room):
+            call = next(iter(queue))
+            self._wake(call)
+            if call.wait is not None:
+                return
+
+    def _wake(self, call: Call, hint: Row | None = None) -> None:
+        if call.wait is not None:
+            call.hint = hint
+            self._retry(call)
+            call.hint = None

@@ -1,0 +1,43 @@
+"""The requests that show spaces, their tuples, and who waits, holds and works in them."""
+
+from linda.wire import arguments as arg
+from linda.wire.message import Message
+
+
+class Spaces(Message):
+    """List the spaces' names."""
+
+
+class Stats(Message):
+    space: arg.SpaceName
+
+
+class Survey(Message):
+    """A space's counts, at less cost than `stats`."""
+
+    space: arg.SpaceName
+
+
+class Kinds(Message):
+    space: arg.SpaceName
+
+
+class Browse(Message):
+    """A page of matches newer than the seq `after`, as clipped notation."""
+
+    space: arg.SpaceName
+    query: arg.OneQuery
+    state: arg.State = "visible"
+    after: arg.Natural = 0
+
+
+class Waiters(Message):
+    space: arg.SpaceName
+
+
+class Holders(Message):
+    space: arg.SpaceName
+
+
+class Evaluators(Message):
+    space: arg.SpaceName

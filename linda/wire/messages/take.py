@@ -1,0 +1,33 @@
+"""The requests that take tuples, for good or in a claim."""
+
+from linda.wire import arguments as arg
+from linda.wire.message import Message
+
+
+class Take(Message):
+    """Remove and return matches of any one of the queries."""
+
+    space: arg.SpaceName
+    queries: arg.Queries = ()
+    pattern: arg.Unparsed | None = None
+    limit: arg.Positive = 1
+    order_by: arg.Word | None = None
+    timeout: arg.Seconds | None = None
+    tx: arg.Positive | None = None
+
+
+class Claim(Message):
+    """Begin a transaction with a take. `attempts` of 0 sets no end; a `hold` counts no attempts at all."""
+
+    space: arg.SpaceName
+    queries: arg.Queries = ()
+    pattern: arg.Unparsed | None = None
+    order_by: arg.Word | None = None
+    timeout: arg.Seconds | None = None
+    lease: arg.Seconds | None = None
+    attempts: arg.Natural = 5
+    backoff: arg.Seconds = 0.0
+    hold: arg.Flag = False
+    until_empty: arg.Flag = False
+    until: arg.OneQuery | None = None
+    aside: arg.Ids = ()
