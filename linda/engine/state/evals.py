@@ -117,7 +117,7 @@ class Evals(dict[tuple[str, str], Computation]):
 
     def restore(self, record: records.Eval) -> None:
         """Load an eval."""
-        run = self[record.place, record.key] = Computation(*vars(record).values())
+        run = self[record.scope, record.key] = Computation(*vars(record).values())
         run.fields = list(cbor.unpack_fields(run.fields, UNLIMITED))
         self.save(run)
 

@@ -201,7 +201,7 @@ class Sessions(dict[str, Session]):
         self._context.memory.add(session, -SESSION)
 
     def store(self, session: Session, place: str = SERVER) -> None:
-        """Record a session in a place (a space, or `SERVER`), which is done when the first thing of its own is recorded there."""
+        """Record a session with a space, or with the `SERVER`, when the first thing of its own is recorded there."""
         if place not in session.stored:
             session.stored.add(place)
             self._context.journal.put(records.Session(place, session.id, session.name, session.grace, session.keep))
