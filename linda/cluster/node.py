@@ -158,7 +158,7 @@ class Node:
         await self._hand_off(mover, duties)
         await self._route(mover)
         await self._serve_stalled(mover)
-        await self._keep_house(mover)
+        await self._maintain(mover)
 
     async def _adopt(self, mover: Mover, spaces: list[str]) -> None:
         if new := [space for space in spaces if space not in mover.placement.owned]:
@@ -216,15 +216,15 @@ class Node:
             placement.listing = Directory(time, *await self.registry.directory())
         self._host.act(mover.retry_stalled)
 
-    async def _keep_house(self, mover: Mover) -> None:
+    async def _maintain(self, mover: Mover) -> None:
         if mover.engine.state.context.last_seq >> (SEQ_BITS - 1) & 1:  # half of its seqs are used
             mover.number_from(await self.registry.number() << SEQ_BITS)
         if self._host.now() - self._tidied > LEASE:
             self._tidied = self._host.now()
             await self._store.tidy()
-            await self._disown(mover)
+            await self._release_vacant(mover)
 
-    async def _disown(self, mover: Mover) -> None:
+    async def _release_vacant(self, mover: Mover) -> None:
         """Give to nobody the spaces that were vacant last time too. The registry then forgets them."""
         vacant = mover.vacant()
         spaces, self._vacant = vacant & self._vacant, vacant - self._vacant

@@ -14,7 +14,6 @@ from functools import partial
 from math import inf
 from typing import Any
 
-from linda.engine.state.groups import Groups
 from linda.engine.state.model import Call, Connection, Outbox, Request, Session
 from linda.engine.state.placement import Directory, Placement
 from linda.space.clock import Unready
@@ -90,7 +89,7 @@ class ClusterPlacement(Placement):
                 return True
         return False
 
-    def directory(self, call: Call, groups: Groups) -> Directory:
+    def directory(self, call: Call, groups: Callable[[], dict[str, str]]) -> Directory:
         if self.listing.time < call.asked:
             self.wants_directory = True
             self._wake()

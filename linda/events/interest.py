@@ -13,13 +13,12 @@ from linda.match.query import Query, make_query, reach
 from linda.match.row import Circumstances, Event, Row
 from linda.match.template.classes import Classes
 from linda.match.values.canonical import key
+from linda.space.memory import REMEMBERED
 from linda.wire import cbor
 from linda.wire.messages.subscribe import Subscribe
 from linda.wire.rows import wire_row
 
 ClassesOf = Callable[[str], Classes]
-
-_REMEMBERED_BYTES = 500  # for each event, beside its values
 
 
 class Interest(Hashable, Protocol):
@@ -125,7 +124,7 @@ class TemplateInterest:
         prev, last, last_weight, weight = self._history.pop(track, _UNTRODDEN)
         around = Circumstances(event.time, event.kind, prev, last)
         accepted = self._query.accepts(row, around)
-        own = _REMEMBERED_BYTES + packet.cost
+        own = REMEMBERED + packet.cost
         self._history[track] = (
             _Track(row, row, own, own) if accepted else _Track(row, last, last_weight, own + last_weight)
         )
@@ -153,7 +152,7 @@ class PatternInterest:
 
     @property
     def weight(self) -> int:
-        return self.matcher.remembered * _REMEMBERED_BYTES + self.matcher.weight
+        return self.matcher.remembered * REMEMBERED + self.matcher.weight
 
     @property
     def overruns(self) -> int:

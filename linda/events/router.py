@@ -54,10 +54,10 @@ class Subscription:
     served: int = 0  # when its queue last chose it
     cost: int = 0  # in bytes, beside what its interest remembers
     filed: list[tuple[str, Query]] = field(default_factory=list)
-    crew: "_Crew | None" = None
+    cohort: "_Cohort | None" = None
 
 
-class _Crew:
+class _Cohort:
     """Members of one queue that want just the same events. They are filed as one."""
 
     def __init__(self, likeness: Hashable, terms: Subscribe) -> None:
@@ -68,7 +68,7 @@ class _Crew:
         return next((member for member in self.members if member.outlet.ready), self.members[0])
 
 
-_Entry: TypeAlias = tuple[Subscription | _Crew, int]
+_Entry: TypeAlias = tuple[Subscription | _Cohort, int]
 """Who is filed, and under which of its sieves."""
 
 
@@ -80,7 +80,7 @@ class Router:
         self._indexes: dict[str, QueryIndex[_Entry]] = {}
         self._by_space: dict[str, dict[Subscription, None]] = {}
         self._by_name: dict[str, dict[Subscription, None]] = {}
-        self._crews: dict[Hashable, _Crew] = {}
+        self._cohorts: dict[Hashable, _Cohort] = {}
         self._clock = count(1)
 
     def on(self, space: str) -> list[Subscription]:
@@ -181,47 +181,47 @@ class Router:
                     queues.setdefault((terms.space, terms.queue), []).append((subscription, notice))
         for members in queues.values():
             chosen, notice = min(members, key=lambda member: (not member[0].outlet.ready, member[0].served))
-            if chosen.crew is not None:
-                chosen.crew.members.remove(chosen)
+            if chosen.cohort is not None:
+                chosen.cohort.members.remove(chosen)
             chosen.served = next(self._clock)
-            if chosen.crew is not None:
-                chosen.crew.members.add(chosen)
+            if chosen.cohort is not None:
+                chosen.cohort.members.add(chosen)
             chosen.outlet.offer(notice)
 
     def _file(self, subscription: Subscription) -> None:
         subscription.cost = self.cost_of(subscription.terms, subscription.interest.params)
         self._context.memory.charge(subscription, subscription.cost)
         subscription.filed = [] if subscription.interest.off else subscription.interest.sieves
-        crew = subscription.crew = self._crew_for(subscription)
-        if crew is not None:
-            crew.members.add(subscription)
-            if len(crew.members) > 1:
+        cohort = subscription.cohort = self._cohort_for(subscription)
+        if cohort is not None:
+            cohort.members.add(subscription)
+            if len(cohort.members) > 1:
                 return
         for sieve, (space, query) in enumerate(subscription.filed):
             if space not in self._indexes:
                 self._indexes[space] = QueryIndex()
                 self._context.observers.watched.add(space)
-            self._indexes[space].add(query, (crew or subscription, sieve))
+            self._indexes[space].add(query, (cohort or subscription, sieve))
 
     def _unfile(self, subscription: Subscription) -> None:
         self._context.memory.free(subscription)
-        if (crew := subscription.crew) is not None:
-            crew.members.remove(subscription)
-            if crew.members:
+        if (cohort := subscription.cohort) is not None:
+            cohort.members.remove(subscription)
+            if cohort.members:
                 return
-            del self._crews[crew.likeness]
+            del self._cohorts[cohort.likeness]
         for sieve, (space, query) in enumerate(subscription.filed):
-            self._indexes[space].remove(query, (crew or subscription, sieve))
+            self._indexes[space].remove(query, (cohort or subscription, sieve))
             if not self._indexes[space]:
                 del self._indexes[space]
                 self._context.observers.watched.remove(space)
 
-    def _crew_for(self, subscription: Subscription) -> _Crew | None:
+    def _cohort_for(self, subscription: Subscription) -> _Cohort | None:
         terms = subscription.terms
         if terms.queue is None or not (subscription.interest.plain and subscription.filed):
             return None
         likeness = terms.space, terms.queue, tuple(terms.on), tuple(terms.names), subscription.filed[0][1].identity
-        return self._crews.get(likeness) or self._crews.setdefault(likeness, _Crew(likeness, terms))
+        return self._cohorts.get(likeness) or self._cohorts.setdefault(likeness, _Cohort(likeness, terms))
 
 
 def _unlist(lists: dict[str, dict[Subscription, None]], key: str, subscription: Subscription) -> None:

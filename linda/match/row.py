@@ -23,7 +23,7 @@ class Metadata(NamedTuple):
 
 Fields: TypeAlias = tuple[Any, ...]
 Row: TypeAlias = tuple[int, Fields, float, str, Metadata | None]
-"""seq, fields, time of the commit in seconds since the epoch, name of the writer, notes."""
+"""seq, fields, time of the commit in seconds since the epoch, name of the writer, metadata."""
 
 NO_METADATA = Metadata()
 

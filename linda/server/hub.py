@@ -36,9 +36,11 @@ _MOST_REFUSALS = 100_000
 class Transport(Protocol):
     """What carries a connection: a WebSocket, a tunnel, or a plain HTTP request."""
 
-    def deliver(self, replies: list[Any]) -> None: ...
+    def deliver(self, replies: list[Any]) -> None:
+        """Send replies."""
 
-    def hang_up(self) -> None: ...
+    def hang_up(self) -> None:
+        """Close the connection."""
 
 
 class Hub:
@@ -176,10 +178,8 @@ class Hub:
     async def _load(self) -> None:
         records = [] if self._clustered else await self.store.load()
         placement = ClusterPlacement(self.wanted.set) if self._clustered else None
-        if placement is not None and hasattr(self, "engine"):
-            placement.roster = (
-                self.engine.state.placement.roster
-            )  # a client may say hello before the node has joined again
+        if placement and hasattr(self, "engine"):  # a client may say hello before the node has joined again
+            placement.roster = self.engine.state.placement.roster
         self._answering_until, self._pending_error = -inf if self._clustered else inf, None
         began = self.now()
         self.engine = Engine(began, self.store.id, records, self.limits, self._max_memory, placement, time())

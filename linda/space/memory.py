@@ -16,6 +16,7 @@ from linda.wire.protocol import NO_ATTEMPT
 # The bytes charged for each thing kept, beside its values.
 ITEM = 200  # a row, a key, an outcome or an event
 INDEX_ENTRY = 100
+REMEMBERED = 500  # an event that a subscription keeps for a pattern, or for `prev`
 WAITER = 1000
 SESSION = TRANSACTION = 2000
 SPACE = 2500

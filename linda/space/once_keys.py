@@ -12,6 +12,8 @@ from linda.wire import cbor
 
 
 class _Use(NamedTuple):
+    """One use of a key."""
+
     seq: int  # names its record in the journal
     cost: int
     expiry: Timer | None

@@ -12,7 +12,7 @@ from zlib import crc32
 from linda.errors import LindaError
 from linda.limits import UNLIMITED
 from linda.space.journal import Address, Changes
-from linda.space.records import Key
+from linda.space.records import ROW, Key
 from linda.wire import cbor
 from linda.wire.rows import rows_in, table_of_rows
 
@@ -73,7 +73,7 @@ def surviving(changes: Changes) -> list[Run]:
 
 def _spell(scope: str, kind: str, records: dict[Key, Any]) -> list[Any]:
     deleted, keys, values = split(records)
-    table = table_of_rows(values) if kind == "row" and values and type(values[0]) is tuple else None
+    table = table_of_rows(values) if kind == ROW and values and type(values[0]) is tuple else None
     return [scope, kind, deleted, keys, table or values]
 
 

@@ -1,4 +1,4 @@
-"""A tuple as the server sends it: [seq, fields, time, source, notes or null]. Many may go as a table."""
+"""A tuple as the server sends it: [seq, fields, time, source, metadata or null]. Many may go as a table."""
 
 from collections.abc import Sequence
 from itertools import repeat
@@ -10,8 +10,10 @@ from linda.wire import cbor, tables, tags
 
 def wire_row(row: Row) -> list[Any]:
     """Lists throughout: cbor2 takes several times longer over a tuple."""
-    seq, fields, time, source, notes = row
-    failed = notes and (notes.attempts or notes.error) and {"attempts": notes.attempts, "error": notes.error}
+    seq, fields, time, source, metadata = row
+    failed = (
+        metadata and (metadata.attempts or metadata.error) and {"attempts": metadata.attempts, "error": metadata.error}
+    )
     return [seq, [*cbor.pack_fields(fields)], time, source, failed or None]
 
 
@@ -21,8 +23,8 @@ def wire_rows(rows: list[Row]) -> Any:
 
 def table_of_rows(rows: Sequence[Row]) -> dict[str, Any] | None:
     if len(rows) >= tables.FEWEST:
-        seqs, tuples, times, sources, notes = zip(*rows, strict=True)
-        if not any(notes) and (table := tables.table_of(tuples)):
+        seqs, tuples, times, sources, metadata = zip(*rows, strict=True)
+        if not any(metadata) and (table := tables.table_of(tuples)):
             return table | {"seqs": list(seqs), "times": _column(times), "sources": _column(sources)}
     return None
 

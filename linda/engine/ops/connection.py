@@ -29,7 +29,7 @@ def greet(state: State, connection: Connection, hello: Message) -> dict[str, Any
         "known": known,
         "outcomes": list(session.outcomes),
         "stream": state.subscribers.welcome(session, hello.position),
-        "cluster": state.placement.roster,
+        "cluster": state.placement.roster or None,
     }
 
 

@@ -12,7 +12,7 @@ from linda.wire.rights import Right
 
 
 def list_groups(state: State, call: Call, message: ListGroups) -> list[list[str]]:
-    _, spaces, names = state.placement.directory(call, state.groups)
+    _, spaces, names = state.placement.directory(call, state.groups.names)
     groups: dict[str, list[str]] = {}
     for space in call.session.grant.readable(
         sorted({*map(principal, chain(state.spaces.in_use(), spaces)), *names} - {""})

@@ -40,7 +40,7 @@ _TYPES = (int, float, str, bytes, bool, list, tuple, dict, set)
 
 
 def spaces(state: State, call: Call, message: Spaces) -> list[str]:
-    elsewhere = state.placement.directory(call, state.groups).spaces
+    elsewhere = state.placement.directory(call, dict).spaces
     return sorted(
         call.session.grant.readable({*state.spaces.in_use(), *(name for name in elsewhere if "/" not in name)})
     )

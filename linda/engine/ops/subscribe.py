@@ -80,7 +80,7 @@ def listen(state: State, call: Call, message: Listen) -> bool | Wait:
         stream = member.feed.stream
         if member.feed.last_entry <= (message.received if message.epoch == stream.epoch else 0):
             return Wait(topics=[member.feed]) if message.epoch in (0, stream.epoch) else True
-    state.subscribers.flush(call.session)  # the news must not come after the word that there is some
+    state.subscribers.flush(call.session)  # the entries must arrive before this answer
     return True
 
 

@@ -38,7 +38,7 @@ def take(state: State, call: Call, message: Take) -> Found | Wait | None:
 
 
 def claim(state: State, call: Call, message: Claim) -> Found | Wait | bool | None:
-    """Answers False when a loop of claims has come to its end."""
+    """Take a tuple in a new transaction. Answers False when a loop of claims has come to its end."""
     space = state.spaces.to_read(message.space)
     if message.until is not None:
         call.hint = None  # it may be the signal to stop, and no job

@@ -8,7 +8,7 @@ from typing import Any
 from linda.engine.ops.lookup import matches, shelves, within
 from linda.engine.ops.take import consume
 from linda.engine.sessions import transactions
-from linda.engine.state.model import Call, Session, Wait
+from linda.engine.state.model import Call, Wait
 from linda.engine.state.state import State
 from linda.engine.state.waiters import ROOM
 from linda.errors import InvalidRequest, SpaceFull
@@ -32,9 +32,8 @@ def out(state: State, call: Call, message: Out) -> list[int] | Wait | None:
     if len(call.args) == 2 and space.capacity is None and state.memory.limit is None and message.tuples:
         space.add(message.tuples, call.session.name)  # most writes have no options, and nothing below applies
         return [len(message.tuples)] * 2
-    spared = (
-        state.context.ephemeral.get(call.session.id, ()) if call.id == Call.REWRITE else ()
-    )  # they were there together
+    # A returning client's tuples were in the space together, so they neither replace nor exclude each other.
+    spared = state.context.ephemeral.get(call.session.id, ()) if call.id == Call.REWRITE else ()
     if _declined(space, message, spared):
         return None
     capacity = None if call.id == Call.REWRITE else space.capacity  # nobody could wait for room, or take a refusal
@@ -43,7 +42,7 @@ def out(state: State, call: Call, message: Out) -> list[int] | Wait | None:
     if offered and not keys and not tuples:
         return [0, len(offered)]  # every key was used before, so nothing is replaced either
     replaced = _replaced(space, tx, message.replace, spared) if message.replace else []
-    if call.wait is None and call.id != Call.REWRITE:  # the tuples of these two are counted already
+    if call.wait is None and call.id != Call.REWRITE:  # a waiting or dormant tuple is charged for already
         memory = state.memory
         transactions.require_memory(state, tx, tuples, freed=sum(memory.cost_of(rows) for _, rows in replaced))
     if capacity is not None and (wait := _wait_for_room(space, tx, len(tuples), replaced)):
@@ -58,10 +57,6 @@ def out(state: State, call: Call, message: Out) -> list[int] | Wait | None:
         _use_key(space, tx, value, message.once_for)
     _produce(state, space, tx, tuples, call.session.name, _metadata(state, call, message))
     return [len(tuples), len(offered)]
-
-
-def replaced_already(state: State, session: Session, message: Out) -> None:
-    """Do nothing: a deferred `out` stands for its `replace` alone, which the commit does before any write."""
 
 
 def collect(state: State, call: Call, message: Collect) -> int:

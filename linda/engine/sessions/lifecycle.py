@@ -65,7 +65,7 @@ def leave(state: State, session: Session) -> None:
 
 
 def catch_up(state: State, session: Session) -> None:
-    """Go on with a session whose records have been loaded. If it is away its time runs on, however groups arrive."""
+    """Go on with a session whose records have been loaded. If it is away, its grace does not start anew."""
     if session.gone and session.connection is None:
         state.clock.timers.cancel(session.timer)
         _after(state, session, 0, _go)

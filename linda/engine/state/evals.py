@@ -110,14 +110,16 @@ class Evals(dict[tuple[str, str], Computation]):
         context = self._context
         context.memory.charge(run, context.memory.cost((*run.fields, run.error)))
         if context.journal.enabled:
-            copies: dict[str, Any] = {"jobs": [*map(list, run.jobs)], "fields": cbor.pack_fields(tuple(run.fields))}
-            context.journal.put(records.Eval(*(vars(run) | copies).values()))
+            jobs, fields = [*map(list, run.jobs)], cbor.pack_fields(tuple(run.fields))
+            stored = run.source, run.attempts, jobs, run.state, run.error, run.ended, run.seq, fields
+            context.journal.put(records.Eval(run.space, run.id, *stored))
         if run.ended is not None:
             context.clock.calendar.at(run.ended + _KEPT, partial(self.remove, run))
 
     def restore(self, record: records.Eval) -> None:
         """Load an eval."""
-        run = self[record.scope, record.key] = Computation(*vars(record).values())
+        stored = {name: value for name, value in vars(record).items() if name not in ("scope", "key")}
+        run = self[record.scope, record.key] = Computation(record.scope, record.key, **stored)
         run.fields = list(cbor.unpack_fields(run.fields, UNLIMITED))
         self.save(run)
 

@@ -59,7 +59,7 @@ class Outcomes:
     def supersede(self, space: str, accepts: Callable[[Row], bool], tx: Transaction | None = None) -> None:
         """Note that a `replace` or a `drop` has removed such rows, so that no undone take brings one back.
 
-        A transaction's takes hold their rows, where those find them. But a draft that it takes is gone.
+        In a transaction this matters only for its own drafts: other rows that it takes are held, and get removed.
         """
         for session, id in self.undoable.get(space, ()):
             found = session.outcomes[id]

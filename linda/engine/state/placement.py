@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
-from linda.engine.state.groups import Groups
 from linda.engine.state.model import Call, Outbox, Request, Session
 from linda.space.clock import Unready
 from linda.space.context import Context
@@ -23,14 +22,16 @@ class Placement:
 
     is_shared = False
     """Whether groups can move to other nodes. Then every transaction and outcome must belong to some space."""
-    roster: Any = None
-    """What clients are told of the cluster."""
+
+    def __init__(self) -> None:
+        self.roster: dict[str, Any] = {}
+        """What clients are told of the cluster."""
 
     def attach(self, resubmit: Callable[[Request], None], context: Context, outbox: Outbox) -> None:
         """Take what is needed to redirect requests, and to serve them later."""
 
     def route(self, session: Session, id: int, op: Any, args: Any, oversized: bool) -> str | None:
-        """The place of a request that can be served here now; or None, if it has been seen to in another way."""
+        """The place of a request that can be served here now; or None, if it has been redirected or set aside."""
         return SERVER
 
     def require(self, spaces: Iterable[str]) -> None:
@@ -40,6 +41,6 @@ class Placement:
         """Take over a call that needs spaces from other nodes. Returns whether it did."""
         return False
 
-    def directory(self, call: Call, groups: Groups) -> Directory:
+    def directory(self, call: Call, groups: Callable[[], dict[str, str]]) -> Directory:
         """The spaces of other nodes, and everyone's groups, no older than the call. May raise `Unready`."""
-        return Directory(call.asked, [], groups.names())
+        return Directory(call.asked, [], groups())

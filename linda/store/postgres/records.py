@@ -13,13 +13,13 @@ from typing import Any
 from linda.errors import StoreError
 from linda.limits import UNLIMITED
 from linda.space.journal import Changes
-from linda.space.records import Key
+from linda.space.records import Group, Key, Space
 from linda.store import encoding
 from linda.store.postgres.database import BULK_PATIENCE, Connection
 from linda.wire import cbor
 from linda.wire.names import principal
 
-LISTED = ("space", "group")
+LISTED = (Space.kind, Group.kind)
 """The kinds that every node reads. They skip the log."""
 
 _PIECE = 20_000
@@ -77,8 +77,8 @@ async def read(connection: Connection, homes: Iterable[str] | None = None) -> li
 async def listed(connection: Connection) -> tuple[list[str], dict[str, str]]:
     """Every space, and the group of each that is not alone."""
     found = list(runs(await connection.fetch(_READ.format("kind IN ('space', 'group')"), timeout=BULK_PATIENCE)))
-    groups = {scope: values[0] for scope, kind, _, values in found if kind == "group"}
-    return [scope for scope, kind, _, _ in found if kind == "space"], groups
+    groups = {scope: values[0] for scope, kind, _, values in found if kind == Group.kind}
+    return [scope for scope, kind, _, _ in found if kind == Space.kind], groups
 
 
 def runs(rows: list[Any], overridden: Changes | None = None) -> Iterator[encoding.Run]:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from linda.errors import StoreError
 from linda.space.journal import Changes
-from linda.space.records import SERVER, Runs, outlasts_sessions
+from linda.space.records import SERVER, Counter, Runs, outlasts_sessions
 from linda.store.postgres import records
 from linda.store.postgres.database import BULK_PATIENCE, Database
 from linda.store.postgres.store import PostgresStore, read_tokens
@@ -36,7 +36,7 @@ async def back_up(url: str, copy: Path) -> None:
         with closing(StoreFile(partial)) as file:
             list(file.read())
             file.allow_writing()
-            for changes in (Changes.of({(SERVER, "counter", "seq"): number << SEQ_BITS}), *_lasting(runs)):
+            for changes in (Changes.of({(SERVER, Counter.kind, "seq"): number << SEQ_BITS}), *_lasting(runs)):
                 file.append(changes)
                 file.fold()
         keyring = SqliteKeyring(partial, "rw")
@@ -62,7 +62,7 @@ async def restore(copy: Path, url: str) -> None:
                 raise StoreError(f"the store at {database.name} is in use, or not empty; restore into a new database")
             for changes in _lasting(runs):
                 await records.apply(connection, changes)
-            highest = max((values[0] for _, kind, _, values in runs if kind == "counter"), default=0)
+            highest = max((values[0] for _, kind, _, values in runs if kind == Counter.kind), default=0)
             await connection.execute("SELECT setval('linda.numbers', $1)", (highest >> SEQ_BITS) + 1)
             await connection.execute(
                 "INSERT INTO linda.owners SELECT DISTINCT home FROM linda.records ON CONFLICT DO NOTHING",

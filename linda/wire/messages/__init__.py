@@ -2,7 +2,7 @@
 
 An argument that is null or absent takes its default. A `timeout` of None waits for ever, and `tx` is the id of the
 request that began the transaction. Where a request names further spaces, its handler checks the rights on those.
-`../operations.py` has the other facts about each. The engine's `ops/` and the client's `_api/` have the same files.
+`../operations.py` has the other facts about each. The engine's `ops/` has the same files.
 """
 
 from importlib import import_module

@@ -96,9 +96,6 @@ class Connection:
         """Do what the router asks for."""
         for action in actions:
             if isinstance(action, Open):
-                for session, connection in list(self.by_session.items()):
-                    if not (connection.is_needed or session.calls):  # its node left before this one came
-                        del self.by_session[session]
                 self.by_session[self.router.sessions[0]].open_sibling(action.session)
             else:
                 self.flush_in_background()
