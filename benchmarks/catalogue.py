@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from benchmarks import (
+    bytecodes,
     cluster,
     coordination,
     evals,
@@ -24,6 +25,7 @@ BENCHMARKS = [
     benchmark
     for topic in (
         pairs,
+        bytecodes,
         coordination,
         evals,
         lookup,

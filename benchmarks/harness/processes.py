@@ -90,5 +90,10 @@ def launch(stage: Stage, command: Sequence[str], ready: str) -> Running:
 
 def launch_partner(stage: Stage, function: Callable[..., object], *arguments: object) -> None:
     """Call a module's function in a process of its own, and wait until it prints `READY`."""
+    launch(stage, python_calling(function, *arguments), READY)
+
+
+def python_calling(function: Callable[..., object], *arguments: object) -> list[str]:
+    """The command that calls a module's function."""
     orders = [[os.path.abspath(entry) for entry in sys.path], function.__module__, function.__name__, arguments]
-    launch(stage, [sys.executable, "-uc", _BOOT, json.dumps(orders)], READY)
+    return [sys.executable, "-uc", _BOOT, json.dumps(orders)]
