@@ -67,7 +67,7 @@ class Tally:
             yield
         finally:
             sys.settrace(before[0])
-            threading.settrace(before[1])  # type: ignore[arg-type]
+            threading.settrace(before[1])
 
     def _enter(self, frame: FrameType, event: str, argument: object) -> Any:
         frame.f_trace = self._step
