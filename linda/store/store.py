@@ -32,6 +32,9 @@ class Store(Protocol):
     async def commit(self, changes: Changes) -> None:
         """Apply all the changes or none, and return once they would survive a power cut. Raises `StoreError`."""
 
+    def commit_now(self, changes: Changes) -> bool:
+        """Commit without suspending if that will be quick, and return True. Otherwise do nothing, and return False."""
+
     async def tokens(self) -> list[Token]:
         """As they are now: `linda token` changes them from another process."""
 
@@ -54,6 +57,9 @@ class MemoryStore:
 
     async def commit(self, changes: Changes) -> None:
         raise AssertionError("an engine that was given no records journals nothing")
+
+    def commit_now(self, changes: Changes) -> bool:
+        return False
 
     async def tokens(self) -> list[Token]:
         return []

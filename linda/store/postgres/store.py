@@ -98,6 +98,9 @@ class PostgresStore:
         if self._wants_folding and (self._housework is None or self._housework.done()):
             self._housework = asyncio.create_task(self.tidy(), name="linda-fold")
 
+    def commit_now(self, changes: Changes) -> bool:
+        return False
+
     async def fold(self) -> None:
         """Afterwards `records` has everything that was committed before."""
         async with self._folding:

@@ -84,10 +84,18 @@ class SqliteStore:
     async def commit(self, changes: Changes) -> None:
         if self._housework is not None:
             await self._finish_housework()
-        if self._pace < _QUICK and changes.size < _SMALL:
-            self._append(changes)
-        else:
+        if not self.commit_now(changes):
             await self._loop.run_in_executor(self._thread, self._append, changes)
+            self._plan_housework()
+
+    def commit_now(self, changes: Changes) -> bool:
+        if self._pace >= _QUICK or changes.size >= _SMALL or not (self._housework is None or self._housework.done()):
+            return False
+        self._append(changes)
+        self._plan_housework()
+        return True
+
+    def _plan_housework(self) -> None:
         now = monotonic()
         if self._file.wants_folding and now >= self._housework_after:
             self._begin(self._file.fold)
