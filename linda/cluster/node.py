@@ -155,6 +155,8 @@ class Node:
         await self._adopt(mover, [duty.space for duty in duties if not duty.loaded])
         urls = [member.url for member in self.members if member.url]
         self._host.act(lambda: mover.publish_roster(self.url, urls, time))
+        by_least = any(member.url and member.version < 2 for member in self.members)
+        self._host.act(lambda: mover.engine.state.groups.name_by_least(by_least))
         await self._hand_off(mover, duties)
         await self._route(mover)
         await self._serve_stalled(mover)

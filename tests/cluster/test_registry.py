@@ -19,7 +19,7 @@ async def two(postgres):
     registries = list(map(Registry, stores))
     for registry, space in zip(registries, "ab", strict=True):
         await registry.join(f"node-{space}")
-        await registry.place([space])
+        await registry.assign([space])
         await registry.mark_loaded([space])
     yield *registries, *(store.fence for store in stores)
     for store in stores:
@@ -29,7 +29,7 @@ async def two(postgres):
 async def test_a_node_that_has_given_a_group_away_gathers_nothing_for_it(two):
     first, second, fence, _ = two
     await second.give(["b"], fence)
-    await second.gather({"b"}, ["a"])
+    await second.co_locate({"b"}, ["a"])
     assert [duty.heir for duty in (await first.survey())[2]] == [None]
 
 

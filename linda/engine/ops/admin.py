@@ -27,6 +27,7 @@ def drop(state: State, call: Call, message: Drop) -> bool:
     state.ephemeral.drop_in(space.name)
     if space.name in state.spaces:
         state.spaces.remove(space)
+    state.departures.note_drop(space.name)
     return True
 
 

@@ -12,6 +12,7 @@ from linda.wire.rights import Right
 
 
 def list_groups(state: State, call: Call, message: ListGroups) -> list[list[str]]:
+    state.departures.sweep()
     _, spaces, names = state.placement.directory(call, state.groups.names)
     groups: dict[str, list[str]] = {}
     for space in call.session.grant.readable(

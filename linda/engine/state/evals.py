@@ -5,11 +5,12 @@ own, which evaluators claim: so a job whose evaluator dies is run again like any
 opaque here. An eval's record outlives its end by a day, for handles.
 """
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from linda.engine.state.model import JOBS, Outbox, Session
+from linda.engine.state.model import JOBS, Outbox, Session, unlist
 from linda.engine.state.spaces import Spaces, clipped
 from linda.engine.state.waiters import Waiters
 from linda.errors import EvalError, InvalidGuard, SchemaError
@@ -20,6 +21,7 @@ from linda.space import records, search
 from linda.space.context import Context
 from linda.wire import cbor, protocol
 from linda.wire.messages.evals import Eval, Work
+from linda.wire.names import principal
 
 PICKLE = ""
 """In place of a module's name: the job is a pickle."""
@@ -52,6 +54,9 @@ class Evals(dict[tuple[str, str], Computation]):
         self._checks: set[tuple[str, str, str]] = set()
         self.evaluators: dict[Session, Work] = {}
         """What each evaluator last asked for."""
+        self.by_space: dict[str, dict[Computation, None]] = {}
+        """By principal space."""
+        self.on_removed: Callable[[Iterable[str]], None] = lambda spaces: None
 
     def __missing__(self, name: tuple[str, str]) -> Computation:
         raise EvalError("{!r} has no eval {!r}: it is uncommitted, or ended over a day ago, or never was".format(*name))
@@ -69,7 +74,7 @@ class Evals(dict[tuple[str, str], Computation]):
         """Compute an eval's expressions, and queue a job for each of its other active fields."""
         owner = message.owner and session.grant.prefix + message.owner
         run = Computation(message.space, message.id, session.name, message.attempts, [], fields=list(message.tuple))
-        self[run.space, run.id] = run
+        self._add(run)
         try:
             for position, module, payload in message.active:
                 if module is None:
@@ -119,7 +124,7 @@ class Evals(dict[tuple[str, str], Computation]):
     def restore(self, record: records.Eval) -> None:
         """Load an eval."""
         stored = {name: value for name, value in vars(record).items() if name not in ("scope", "key")}
-        run = self[record.scope, record.key] = Computation(record.scope, record.key, **stored)
+        self._add(run := Computation(record.scope, record.key, **stored))
         run.fields = list(cbor.unpack_fields(run.fields, UNLIMITED))
         self.save(run)
 
@@ -127,8 +132,16 @@ class Evals(dict[tuple[str, str], Computation]):
         """Drop an eval's record, unless it has gone to another node already."""
         if self.get((run.space, run.id)) is run:
             del self[run.space, run.id]
+            unlist(self.by_space, principal(run.space), run)
             self._context.memory.free(run)
             self._context.journal.delete(run.space, records.Eval.kind, run.id, urgent=False)
+            self.on_removed([run.space])
+
+    def _add(self, run: Computation) -> None:
+        if former := self.get((run.space, run.id)):
+            unlist(self.by_space, principal(run.space), former)
+        self[run.space, run.id] = run
+        self.by_space.setdefault(principal(run.space), {})[run] = None
 
     def _warn_if_unserved(self, session: Session, space: str, owner: str, module: str) -> None:
         self._checks.remove((space, owner, module))

@@ -3,7 +3,7 @@
 from itertools import chain
 from typing import Any
 
-from linda.engine.state.model import POOLS
+from linda.engine.state.model import POOLS, unlist
 from linda.engine.state.placement import Placement
 from linda.match.row import Fields, Metadata
 from linda.match.template.classes import NO_CLASSES, Classes
@@ -12,6 +12,7 @@ from linda.space.clock import Unready
 from linda.space.context import Context
 from linda.space.memory import SPACE
 from linda.space.space import Pool, Space
+from linda.wire.names import principal
 
 
 class Spaces(dict[str, Space]):
@@ -20,6 +21,8 @@ class Spaces(dict[str, Space]):
     def __init__(self, context: Context, placement: Placement) -> None:
         self._context, self._placement, self._observers = context, placement, context.observers
         self._own = 0
+        self.annexes: dict[str, dict[str, None]] = {}
+        """By principal space: the names of those that go with it, such as its dead space."""
 
     def to_write(self, name: str) -> Space:
         """The space of that name, with no deadline overdue. It is made if need be."""
@@ -47,6 +50,8 @@ class Spaces(dict[str, Space]):
         if space is None:
             space = self[name] = (Pool if name in POOLS else Space)(name, self._context)
             self._own += "/" in name
+            if (owner := principal(name)) != name:
+                self.annexes.setdefault(owner, {})[name] = None
             self._context.memory.add(name, 0 if name in POOLS else SPACE)
             space.configure(None, urgent=False)
         return space
@@ -57,6 +62,8 @@ class Spaces(dict[str, Space]):
         if not space.shares:
             del self[space.name]
             self._own -= "/" in space.name
+            if (owner := principal(space.name)) != space.name:
+                unlist(self.annexes, owner, space.name)
             self._context.memory.free(space.name)
             self._context.journal.delete(space.name, records.Space.kind, 0)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from linda.engine.state.departures import Departures
 from linda.engine.state.ephemeral import Ephemeral
 from linda.engine.state.evals import Evals
 from linda.engine.state.groups import Groups
@@ -25,7 +26,7 @@ class State:
         self.placement, self.outbox = placement, outbox
         self.sessions = Sessions(context)
         self.spaces = Spaces(context, placement)
-        self.groups = Groups(context.journal, lambda moved: self.subscribers.regroup(moved))
+        self.groups = Groups(context, lambda moved: self.subscribers.regroup(moved))
         self.router = Router(context)
         self.waiters = Waiters(context, self.spaces, self.router, outbox, retry)
         self.outcomes = Outcomes(context, self.sessions)
@@ -33,6 +34,9 @@ class State:
         self.evals = Evals(context, self.spaces, self.waiters, outbox)
         self.subscribers: Subscribers = Subscribers(
             context, self.router, self.sessions, self.spaces, self.groups, self.waiters, outbox
+        )
+        self.departures = Departures(
+            self.clock, self.groups, self.spaces, self.sessions, self.outcomes, self.evals, self.subscribers
         )
 
     def reach(self, call: Call, right: Right, space: str) -> Classes:

@@ -4,13 +4,14 @@ A subscription is stored as the request that made it, with its present parameter
 a restart. A transient one ends when its client is gone.
 """
 
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 from linda.engine.state.access import Grant
 from linda.engine.state.groups import Groups
-from linda.engine.state.model import Outbox, Session, Sessions
+from linda.engine.state.model import Outbox, Session, Sessions, unlist
 from linda.engine.state.spaces import Spaces
 from linda.engine.state.waiters import Waiters
 from linda.events.durable import Backlog
@@ -68,6 +69,13 @@ class Subscribers:
         self.durables: dict[tuple[str, str], Durable] = {}
         self.unflushed: dict[Session, None] = {}
         """Sessions whose streams have entries to send."""
+        self.on_removed: Callable[[Iterable[str]], None] = lambda spaces: None
+        """Is told of the spaces of a subscription that has ended."""
+        self._by_space: dict[str, dict[Member | Durable, None]] = {}
+
+    def spanning(self, space: str) -> Collection[Member | Durable]:
+        """The subscriptions that involve a principal space, or one that goes with it."""
+        return self._by_space.get(space, ())
 
     def stream(self, session: Session) -> Stream:
         """A session's stream, which is made if need be."""
@@ -97,6 +105,7 @@ class Subscribers:
             durable.subscriber = subscriber_name(session, terms.id)
             durable.backlog.attach(feed)
         self.members[session][terms.id] = member
+        self._list(member)
         self._sessions.store(session)
         self.save(member)
         return member
@@ -121,12 +130,14 @@ class Subscribers:
             if subscriber is None and terms.pattern is None:
                 backlog.drop_patterns()
             self._router.add(durable.subscription)
+            self._list(durable)
             return durable
         if durable.holder is not None:
             self.expel(durable.holder, f"another subscriber has taken over {terms.durable!r}")
         if _essence(args) != _essence(durable.args):
             former, spaces = durable.subscription, durable.subscription.interest.spaces
             self._router.remove(former)
+            self._unlist(durable)
             durable.subscription, durable.args = Subscription(terms, interest, durable.backlog), args
             if (
                 spaces != durable.subscription.interest.spaces
@@ -135,6 +146,7 @@ class Subscribers:
                 durable.backlog.space.clear()  # its events are of other spaces, which the next subscriber may not read
             durable.backlog.revision += 1
             self._router.add(durable.subscription)
+            self._list(durable)
         return durable
 
     def save(self, member: Member) -> None:
@@ -157,8 +169,7 @@ class Subscribers:
             member.durable.backlog.attach(None)
         self._journal.delete(SERVER, records.Subscription.kind, subscriber_name(member.session, id))
         self._waiters.announce(member.feed)
-        spanned = [member.subscription.terms.space, *member.subscription.interest.spaces]
-        self._groups.untie(name for name in spanned if not self._spaces.is_in_use(name) and not self._router.on(name))
+        self._unlist(member)
 
     def expel(self, member: Member, reason: str) -> None:
         """End a session's subscription, and tell it why."""
@@ -172,17 +183,17 @@ class Subscribers:
             if durable.holder is not None:
                 self.expel(durable.holder, f"the durable subscription {name!r} was ended")
             self._router.remove(durable.subscription)
+            self._unlist(durable)
             self._spaces.remove(durable.backlog.space)
             self._journal.delete(space, records.Durable.kind, name)
         return durable is not None
 
     def regroup(self, spaces: list[str]) -> None:
         """Tell the subscribers of these spaces of their new group, before any event that depends on it."""
-        moved = set(spaces)
-        for members in self.members.values() if moved else ():
-            for id, member in members.items():
-                if (space := principal(member.subscription.terms.space)) in moved:
-                    member.feed.stream.add([protocol.GROUP, id, self._groups.name_of(space)])
+        for space in spaces:
+            for member in self.spanning(space):
+                if isinstance(member, Member) and principal(member.subscription.terms.space) == space:
+                    member.feed.stream.add([protocol.GROUP, member.feed.id, self._groups.name_of(space)])
 
     def disconnect(self, session: Session) -> None:
         """Note that a session's connection is cut."""
@@ -229,6 +240,15 @@ class Subscribers:
                 entries = [_disguised(entry, stream, session.grant) for entry in entries]
             self._outbox.send(session.connection, protocol.NO_CALL, protocol.EVENTS, [stream.epoch, first, entries])
 
+    def _list(self, who: Member | Durable) -> None:
+        for space in _spaces_of(who.subscription):
+            self._by_space.setdefault(space, {})[who] = None
+
+    def _unlist(self, who: Member | Durable) -> None:
+        for space in (spaces := _spaces_of(who.subscription)):
+            unlist(self._by_space, space, who)
+        self.on_removed(spaces)
+
     def _note_entry(self, session: Session, feed: Feed | None) -> None:
         self.unflushed[session] = None
         self._waiters.announce(feed)
@@ -237,6 +257,10 @@ class Subscribers:
 def subscriber_name(session: Session, id: int) -> str:
     """The name of a session's subscription."""
     return f"{session.id}/{id}"
+
+
+def _spaces_of(subscription: Subscription) -> Collection[str]:
+    return dict.fromkeys(map(principal, [subscription.terms.space, *subscription.interest.spaces]))
 
 
 def _disguised(entry: list[Any], stream: Stream, grant: Grant) -> list[Any]:
