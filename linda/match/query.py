@@ -14,6 +14,7 @@ from linda.match.template.classes import NO_CLASSES, Classes, class_of, expanded
 from linda.match.template.form import Form, Template
 from linda.match.template.notation import parse_template
 from linda.match.values.canonical import key
+from linda.match.values.packed import recent
 from linda.match.values.printing import glimpse
 
 if TYPE_CHECKING:
@@ -39,7 +40,7 @@ def make_query(
         form = expanded(form, classes)
     template = form.resolve(params, limits)
     if where is None:
-        return Query(template, params)
+        return (Query if form.simple else _NestedQuery)(template, params)
     if isinstance(where, str):
         return _GuardedQuery(template, params, where, _program(where, form, limits, events), None)
     if len(where) != 1:
@@ -95,6 +96,18 @@ class Query:
         return str(self.template)
 
 
+class _NestedQuery(Query):
+    """One whose template looks inside fields, which may have to be decoded for it."""
+
+    __slots__ = ()
+
+    def accepts(self, row: Row, around: Circumstances | None = None) -> bool:
+        decoding = recent.work
+        accepted = self.template.matches(row[1])
+        self.work += recent.work - decoding
+        return accepted
+
+
 class _GuardedQuery(Query):
     __slots__ = ("_dialect", "_frame", "_identity", "_program", "_ranges", "context", "off")
 
@@ -112,7 +125,9 @@ class _GuardedQuery(Query):
         self._identity: Hashable = None
 
     def accepts(self, row: Row, around: Circumstances | None = None) -> bool:
+        decoding = recent.work
         if not self.template.matches(row[1]):
+            self.work += recent.work - decoding
             return False
         frame = self._frame
         try:
@@ -123,7 +138,7 @@ class _GuardedQuery(Query):
                 self.on_overrun()
             return False
         finally:
-            self.work += UNITS - frame.left
+            self.work += UNITS - frame.left + recent.work - decoding
 
     @property
     def ranges(self) -> tuple[Range, ...]:

@@ -20,6 +20,7 @@ from linda.match.template.form import Form, Path
 from linda.match.template.kinds import Tag, tag_of
 from linda.match.values.canonical import Record, key
 from linda.match.values.order import ordinal
+from linda.match.values.packed import outline
 
 T = TypeVar("T", bound=Hashable)
 _Group: TypeAlias = tuple[Query, OrderedDict[T, int]]
@@ -133,7 +134,7 @@ class QueryIndex(Generic[T]):
         """
         found: list[tuple[Query, Collection[T]]] = []
         if self._size:
-            for shape in self._shapes_for(fields):
+            for shape in self._shapes_for(outline(fields)):
                 if shape.branches:
                     branch = shape.branches.get(tuple([key(fields[at]) for at in shape.form.positions]))
                     if branch:

@@ -12,6 +12,7 @@ from typing import Any, ClassVar, Self, TypeAlias, dataclass_transform
 
 from linda.limits import UNLIMITED
 from linda.match.row import Metadata, Row
+from linda.match.values.packed import PackedFields
 from linda.wire import cbor
 from linda.wire.documents import are_documents
 from linda.wire.rows import rows_in, table_of_rows
@@ -240,5 +241,7 @@ def unpack_rows(stored: Any) -> list[Row]:
 
 def pack_each(rows: Sequence[Row]) -> Iterable[Any]:
     """The stored form of each row. Most batches are their own, and one look at all their fields shows it."""
-    plain = not any(map(itemgetter(4), rows)) and are_documents([*chain(*map(itemgetter(1), rows))], UNLIMITED.nesting)
+    tuples = [*map(itemgetter(1), rows)]
+    plain = not any(map(itemgetter(4), rows)) and PackedFields not in map(type, tuples)
+    plain = plain and are_documents([*chain.from_iterable(tuples)], UNLIMITED.nesting)
     return rows if plain else map(pack_row, rows)

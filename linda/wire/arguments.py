@@ -9,6 +9,7 @@ from linda.limits import Limits
 from linda.match.query import Query, make_query
 from linda.match.row import Fields
 from linda.match.template.classes import Classes
+from linda.match.values.canonical import pace_under
 from linda.wire import cbor, tables
 from linda.wire.names import check_space_name
 
@@ -53,7 +54,7 @@ def _list_of(read: Reader, most: int = 2**62) -> Reader:
     def read_all(plain: Any, limits: Limits) -> list[Any]:
         if type(plain) is not list or len(plain) > most:
             raise Unexpected("a list" if most == 2**62 else f"a list of at most {most}")
-        return [read(item, limits) for item in plain]
+        return [read(item, limits) for item in pace_under(limits)(plain)]
 
     return read_all
 
@@ -79,7 +80,7 @@ def _state(plain: Any, limits: Limits) -> str:
 def _params(plain: Any, limits: Limits) -> dict[str, Any]:
     if type(plain) is not dict or not all(type(name) is str for name in plain):
         raise Unexpected("a map from names to values")
-    return {name: cbor.unpack(value, limits) for name, value in plain.items()}
+    return {name: cbor.unpack(value, limits) for name, value in pace_under(limits)(plain.items())}
 
 
 def _source(plain: Any, limits: Limits) -> Source:
@@ -133,7 +134,7 @@ def _tuples(plain: Any, limits: Limits) -> list[Fields]:
             raise Unexpected("a list of tuples, or a table of them")
         return tuples
     if len(plain) == 1:
-        return [cbor.unpack_fields(plain[0], limits)]
+        return [cbor.unpack_one(plain[0], limits)]
     return cbor.unpack_many(plain, limits)
 
 

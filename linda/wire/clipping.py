@@ -16,7 +16,7 @@ def clip(text: str) -> str:
 
 
 def clip_tuple(fields: Fields) -> str:
-    return clip(show_tuple(_start(fields, iter(range(WIDTH)))))
+    return clip(show_tuple(_start(tuple(fields), iter(range(WIDTH)))))
 
 
 def _start(value: Any, room: Iterator[int]) -> Any:

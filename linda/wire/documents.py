@@ -4,28 +4,48 @@ Most payloads are such. Converting one calls a function for every value in it, s
 one goes a level at a time, mostly at the speed of C, and then it needs no converting at all.
 """
 
+import marshal
 from collections.abc import Iterable, Sequence
+from gc import get_referents  # of lists and dicts, these are their items
 from operator import length_hint
 from typing import Any
 
+from linda.effort import CHUNK
 from linda.limits import Limits
-from linda.match.values.canonical import SCALARS
+from linda.match.values.canonical import SCALARS, Pace
 
 _CONTAINERS = frozenset({list, dict})
 _KINDS = SCALARS | _CONTAINERS
 _SIZED = _CONTAINERS | {str, bytes}
+_FEW = 100  # values in a level, which are not worth reporting
 _all_text = frozenset({str}).issuperset
 
 
-def are_documents(values: Sequence[Any], nesting: int) -> bool:
+def are_documents(values: Sequence[Any], nesting: int, pace: Pace = iter) -> bool:
     """Whether all are documents, with containers at most `nesting` deep. They must be trees, as decoded data is."""
+    if len(values) > CHUNK:
+        starts = range(0, len(values), CHUNK)
+        return all(are_documents([*pace(values[start : start + CHUNK])], nesting, pace) for start in starts)
     while (kinds := set(map(type, values))) <= _KINDS:
         if kinds <= SCALARS:
             return True
-        keys, values = _contents(values)
-        if (nesting := nesting - 1) < 0 or not _all_text(map(type, keys)):
+        if (nesting := nesting - 1) < 0 or (dict in kinds and not _all_text(map(type, _keys(values)))):
             break
+        if len(values := get_referents(*values)) > _FEW:
+            return are_documents(values if len(values) > CHUNK else [*pace(values)], nesting, pace)
     return False
+
+
+def has_no_tags(plain: Any) -> bool:
+    """Whether plain data that a server has sent is its own value. `marshal` refuses whatever is not built in."""
+    try:
+        return bool(marshal.dumps(plain))
+    except ValueError:
+        return False
+
+
+def _keys(values: Iterable[Any]) -> set[Any]:
+    return set().union(*filter(dict.__instancecheck__, values))
 
 
 def copy_documents(tuples: Iterable[Iterable[Any]], limits: Limits) -> list[list[Any]] | None:

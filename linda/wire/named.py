@@ -13,7 +13,16 @@ from uuid import UUID
 
 from linda.errors import InvalidValue, LindaError
 from linda.limits import Limits
-from linda.match.values.canonical import Array, Record, check_decimal, check_text, deeper, make_dict, make_set
+from linda.match.values.canonical import (
+    Array,
+    Record,
+    check_decimal,
+    check_text,
+    deeper,
+    make_dict,
+    make_set,
+    pace_under,
+)
 
 T = TypeVar("T")
 Pack: TypeAlias = Callable[[Any], Any]
@@ -41,19 +50,22 @@ def spell(value: Any, pack: Pack) -> tuple[str, Any]:
 
 def read(name: str, content: Any, unpack: Unpack, limits: Limits, depth: int) -> Any:
     """The value that a name and its content spell."""
+    pace = pace_under(limits)
     match name, content:
         case "$tuple" | "$set" | "$frozenset", list():
             items = unpack(content, limits, depth)
             if name == "$tuple":
                 return tuple(items)
-            return make_set(items) if name == "$set" else frozenset(make_set(items))
-        case "$dict", list() if all(type(pair) is list and len(pair) == 2 for pair in content):
+            return make_set(items, pace) if name == "$set" else frozenset(make_set(items, pace))
+        case "$dict", list() if all(type(pair) is list and len(pair) == 2 for pair in pace(content)):
             inner = deeper(depth, limits)
-            keys = [unpack(pair[0], limits, inner) for pair in content]
-            return make_dict(keys, [unpack(pair[1], limits, inner) for pair in content])
+            keys = [unpack(pair[0], limits, inner) for pair in pace(content)]
+            return make_dict(keys, [unpack(pair[1], limits, inner) for pair in pace(content)], pace)
         case "$record", [str(label), dict(fields)] if all(type(field) is str for field in fields):
             inner = deeper(depth, limits)
-            return Record(label, {check_text(field): unpack(item, limits, inner) for field, item in fields.items()})
+            return Record(
+                label, {check_text(field): unpack(item, limits, inner) for field, item in pace(fields.items())}
+            )
         case "$array", [str(dtype), list(shape), bytes() | {"$bytes": str()} as data]:
             return Array(dtype, tuple(shape), unpack(data, limits, depth))
         case "$timedelta", [_, _, _] if all(type(part) is int for part in content):

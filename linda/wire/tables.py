@@ -7,9 +7,11 @@ from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import Any
 
+from linda.effort import CHUNK
 from linda.limits import Limits
 from linda.match.row import Fields
-from linda.match.values.canonical import SCALARS
+from linda.match.values.canonical import SCALARS, pace_under
+from linda.match.values.packed import PackedFields
 from linda.wire import cbor
 
 FEWEST = 5  # tuples that are worth a table
@@ -18,6 +20,8 @@ FEWEST = 5  # tuples that are worth a table
 def table_of(tuples: Sequence[Sequence[Any]]) -> dict[str, Any] | None:
     """None unless all the fields are scalars, and the tuples of one length."""
     if len(tuples) < FEWEST or len(set(map(len, tuples))) != 1 or not tuples[0]:
+        return None
+    if PackedFields in map(type, tuples):
         return None
     fields = list(chain.from_iterable(tuples))
     return {"width": len(tuples[0]), "fields": fields} if SCALARS.issuperset(map(type, fields)) else None
@@ -31,8 +35,9 @@ def tuples_in(plain: Any, limits: Limits) -> list[Fields] | None:
     """The tuples of a stranger's table, or None if it is none."""
     match plain:
         case {"width": int(width), "fields": list(fields)} if 0 < width <= len(fields) and not len(fields) % width:
-            if width <= limits.fields and SCALARS.issuperset(map(type, fields)):
+            if len(fields) <= 4 * CHUNK and width <= limits.fields and SCALARS.issuperset(map(type, fields)):
                 fields[::width] = cbor.shared_labels(fields[::width])
                 return list(lines(plain))
-            return cbor.unpack_many(list(map(list, lines(plain))), limits)
+            starts = pace_under(limits)(range(0, len(fields), width))
+            return cbor.unpack_many([fields[at : at + width] for at in starts], limits)
     return None

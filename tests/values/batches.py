@@ -14,7 +14,20 @@ LARGE_SIZES = [_GULP - 1, _GULP + 1]  # the client converts this many at a time,
 # Where JavaScript's numbers, SQL's integers and CBOR's untagged integers end.
 EDGES = [sign * 2**bits + step for bits in (53, 63, 64, 100) for sign in (1, -1) for step in (-1, 0, 1)]
 AWKWARD = ["\ufeffa", "\ufeff" + "a" * 100, "a\r\n\u2028", {"__proto__": 1}, {-0.0}, {-0.0: 0}, frozenset({-0.0})]
+PAD = "long enough for a server to keep the container encoded " * 3
+LARGE = [
+    [PAD, 2**100],
+    {"pad": PAD, "n": [1, {"m": 2.5}]},
+    {1: PAD},
+    (PAD, {(1, 2): -0.0}),
+    {PAD, 1},
+    frozenset({PAD}),
+    Record("Page", {"pad": PAD}),
+]
 KNOWN = [
+    [("v", value, [0]) for value in LARGE],
+    [(value, value) for value in LARGE],
+    [("v", [[PAD[:20]]] * 6500)],  # kept both encoded and decoded
     *([("v", 2**100 + n) for n in range(size)] for size in SIZES + LARGE_SIZES),
     [("v", [n], {"n": n}) for n in range(_GULP + 1)],
     [(edge, edge) for edge in EDGES],
@@ -33,6 +46,7 @@ documents = st.recursive(
 def batches(draw):
     """Tuples that all hold one value, or plain tuples around one that does."""
     value, size = draw(scalars | documents | values), draw(st.sampled_from(SIZES))
+    value = draw(st.sampled_from([value, value, [PAD, value], {"pad": PAD, "value": value}]))
     fields = draw(st.sampled_from([("v", value), (value, 0), (value,)]))
     others = draw(st.sampled_from([fields, ("v", 0)]))
     place = draw(st.integers(0, size - 1))

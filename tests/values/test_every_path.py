@@ -11,7 +11,7 @@ from hypothesis import HealthCheck, given, settings
 
 from linda.wire import cbor
 from linda.wire import json as linda_json
-from linda_client import call, expr
+from linda_client import call, expr, template
 from linda_shell.output import JsonOutput, Output
 from linda_shell.session import Session
 from linda_shell.source import Passage
@@ -20,7 +20,7 @@ from tests.rig.http import CBOR, JSON, Routes
 from tests.rig.programs import Process, require
 from tests.rig.waiting import PATIENCE
 from tests.rig.ways import Way
-from tests.values.batches import EDGES, KNOWN, assert_same, batches, exact
+from tests.values.batches import EDGES, KNOWN, PAD, assert_same, batches, exact
 
 pytestmark = pytest.mark.slow
 
@@ -43,6 +43,20 @@ def through_reads_and_takes(ts, batch, client):
         assert_same([ts.rdp(fields), ts.rd(...)], [fields] * 2)
         with ts.claim(fields) as claim:
             assert_same([claim.match], [fields])
+
+
+def through_guards_and_nested_templates(ts, batch):
+    """Each looks inside a field that the server keeps encoded: for a read, for a subscriber, and for a take."""
+    for fields in few(batch):
+        boxed = ("boxed", {"pad": PAD, "fields": list(fields)}, [PAD, 7])
+        nested = template("('boxed', {'pad': ?:str, 'fields': inner}, [?, ?n])", inner=list(fields))
+        guarded = template("('boxed', ?box, ?pair)")
+        where = f"len(box.fields) == {len(fields)} and pair[1] == 7"
+        with ts.subscribe(nested) as by_template, ts.subscribe(guarded, where=where) as by_guard:
+            ts.out(boxed)
+            assert_same([by_template.next(PATIENCE), by_guard.next(PATIENCE)], [boxed] * 2)
+        assert ts.rdp(guarded, where="pair[1] == 8") is None
+        assert_same([ts.rdp(nested, order_by="n"), ts.inp(guarded, where=where)], [boxed] * 2)
 
 
 def through_events(ts, batch):
@@ -107,6 +121,7 @@ def test_any_value_comes_back_by_every_path(way, store, request, serve, tmp_path
     def check(batch):
         ts = client.space(f"s{next(numbers)}")
         through_reads_and_takes(ts, batch, client)
+        through_guards_and_nested_templates(ts, batch)
         through_events(ts, batch)
         if store == "sqlite":  # these paths are the same for every client and store
             through_plain_http(ts, batch, server)

@@ -19,6 +19,7 @@ from linda.engine.state.state import State
 from linda.limits import UNLIMITED
 from linda.match.query import Query, make_query
 from linda.match.row import NO_METADATA, Fields, Row
+from linda.match.values.packed import outline
 from linda.match.values.printing import show
 from linda.space import search
 from linda.space.rows import Rows
@@ -48,7 +49,7 @@ def spaces(state: State, call: Call, message: Spaces) -> list[str]:
 
 def stats(state: State, call: Call, message: Stats) -> dict[str, Any]:
     space = state.spaces.to_read(message.space)
-    sample = [row[1] for row in islice(space.visible.rows, _SAMPLE)]
+    sample = [outline(row[1]) for row in islice(space.visible.rows, _SAMPLE)]
     kinds = Counter((fields[0] if type(fields[0]) is str else None, len(fields)) for fields in sample)
     return {
         "tuples": space.visible.rows.size,
@@ -90,7 +91,7 @@ def kinds(state: State, call: Call, message: Kinds) -> dict[str, Any]:
     space = state.spaces.get(message.space)
     rows = space.visible.rows if space else Rows()
     sample = _sample(rows)
-    commonest = Counter(_shape(row[1]) for row in sample).most_common(_MOST_KINDS)
+    commonest = Counter(_shape(outline(row[1])) for row in sample).most_common(_MOST_KINDS)
     found = [{"template": _template(shape), "tuples": n * rows.size // len(sample)} for shape, n in commonest]
     return {"kinds": found, "exact": len(sample) == rows.size}
 

@@ -1,6 +1,9 @@
 """Searching a space as one caller sees it: its committed tuples, and then the drafts of the caller's transaction."""
 
 from collections.abc import Sequence
+from itertools import chain
+from operator import itemgetter
+from sys import getsizeof
 
 from linda.engine.state.model import Call, Found, Wait
 from linda.errors import InvalidRequest
@@ -8,11 +11,13 @@ from linda.limits import MIB
 from linda.match.query import Query
 from linda.match.row import Row
 from linda.match.values.canonical import weigh
+from linda.match.values.packed import PackedFields
 from linda.space import search
 from linda.space.indexes import Order
 from linda.space.shelf import Shelf
 from linda.space.space import Space
 from linda.space.transaction import Transaction
+from linda.wire import cbor
 from linda.wire.protocol import PAGE
 
 _PAGE_BYTES = 16 * MIB
@@ -90,9 +95,23 @@ def _order(query: Query, order_by: str) -> Order:
 
 
 def _page(space: Space, which: int, rows: list[Row], limit: int) -> Found:
-    """Keep a reply to a size that delays nobody. A sample of the rows is enough to tell."""
+    """Keep a reply to a size that delays nobody."""
     if len(rows) == 1:
         return Found(space.name, which, rows)
-    sample = rows[:: max(len(rows) // 4, 1)]
-    fitting = max(_PAGE_BYTES * len(sample) // sum(weigh(row[1]) for row in sample), 1)
+    fitting = max(_fitting(rows), 1)
     return Found(space.name, which, rows[:fitting], len(rows) > fitting or len(rows) == PAGE < limit)
+
+
+def _fitting(rows: list[Row]) -> int:
+    """How many of the first rows fit in a page. Flat ones are measured a hundred at a time, at the speed of C."""
+    room = _PAGE_BYTES
+    for start in range(0, len(rows), 100):
+        tuples = [*map(itemgetter(1), rows[start : start + 100])]
+        flat = PackedFields not in map(type, tuples) and cbor.is_flat(tuples)
+        if flat and (size := sum(map(getsizeof, chain.from_iterable(tuples)))) <= room:
+            room -= size
+            continue
+        for count, fields in enumerate(tuples, start):
+            if (room := room - weigh(fields)) < 0:
+                return count
+    return len(rows)

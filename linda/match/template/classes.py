@@ -14,6 +14,7 @@ from linda.match.template.kinds import ANYTHING, Kind
 from linda.match.template.notation import parse_template, read_kind
 from linda.match.template.tokens import NAME, Item, mistake, scan
 from linda.match.values.canonical import type_name
+from linda.match.values.packed import outline
 from linda.match.values.printing import glimpse, show
 
 _WHOLE = re.compile(rf"\s*({NAME})\s*\(\s*\.\.\.\s*(?:,\s*)?\)\s*")
@@ -36,7 +37,7 @@ class EventClass:
         if given > wanted:
             raise self._refusal(f"it has {given} field{'s' * (given > 1)} after its label, not {wanted}")
         for position, (name, kind) in enumerate(self._kinds.items(), 1):
-            if position not in unknown and not kind.accepts(fields[position]):
+            if position not in unknown and not kind.accepts((outline(fields) if kind.shallow else fields)[position]):
                 found = fields[position]
                 raise self._refusal(f"the field {name} must be {kind.text}, not {glimpse(found)} ({type_name(found)})")
 

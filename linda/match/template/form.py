@@ -17,6 +17,7 @@ from linda.match.row import Fields
 from linda.match.template.kinds import ANYTHING, Kind, Tag
 from linda.match.values.canonical import Record, key, same, type_name
 from linda.match.values.native import canonical
+from linda.match.values.packed import PackedFields, outline
 from linda.match.values.printing import glimpse, show
 
 Path: TypeAlias = tuple[Any, ...]
@@ -96,6 +97,8 @@ class Form:
 
     def fits(self, fields: Fields) -> bool:
         """Whether the number of fields and their top-level types are right."""
+        if isinstance(fields, PackedFields):
+            fields = fields.outline
         types = (*map(type, fields),)
         if types == self._fitted:
             return True
@@ -184,7 +187,7 @@ class Template:
         form = self.form
         if not form.simple or set(map(len, tuples)) != {form.arity}:
             return False
-        columns = list(zip(*tuples, strict=True))
+        columns = list(zip(*(map(outline, tuples) if PackedFields in map(type, tuples) else tuples), strict=True))
         for position, actual in zip(form.positions, self.actuals, strict=True):
             alike = type(actual) in (str, int) and set(map(type, columns[position])) == {type(actual)}
             if not alike or columns[position].count(actual) != len(tuples):

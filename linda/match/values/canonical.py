@@ -5,18 +5,36 @@ import re
 import reprlib
 import struct
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from types import NoneType
-from typing import Any
+from typing import Any, TypeAlias
 from uuid import UUID
 
+from linda import effort
 from linda.errors import InvalidValue, LimitExceeded, LindaError
-from linda.limits import Limits
+from linda.limits import UNLIMITED, Limits
+from linda.match.values.packed import Packed, PackedFields
 
 SCALARS = frozenset({NoneType, bool, int, float, str, bytes})
 """The types that every codec carries as they are."""
+
+Pace: TypeAlias = Callable[[Any], Iterable[Any]]
+"""How a walk goes through a container's items: by `iter`, or by `in_steps`."""
+
+
+def in_steps(items: Collection[Any]) -> Iterable[Any]:
+    """The items, with the effort of handling them reported."""
+    if len(items) > effort.CHUNK:
+        return effort.each(list(items))
+    effort.spend(len(items))
+    return items
+
+
+def pace_under(limits: Limits) -> Pace:
+    """Reading a request may pause. Reading what was accepted before, with no limits, may be part of a change."""
+    return iter if limits is UNLIMITED else in_steps
 
 
 class Record:
@@ -192,6 +210,7 @@ _ENCODERS: dict[type, Callable[[Any], bytes]] = {
     timedelta: lambda value: b"p%d,%d,%d" % (value.days, value.seconds, value.microseconds),
     list: lambda value: _join(b"l", map(_encode, value)),
     tuple: lambda value: _join(b"t", map(_encode, value)),
+    PackedFields: lambda value: _encode(tuple(value)),
     dict: _encode_dict,
     set: lambda value: _join(b"e", sorted(map(_encode, value))),
     frozenset: lambda value: _join(b"z", sorted(map(_encode, value))),
@@ -200,10 +219,12 @@ _ENCODERS: dict[type, Callable[[Any], bytes]] = {
 }
 
 
-def weigh(fields: Iterable[Any]) -> int:
+def weigh(fields: Iterable[Any], pace: Pace = iter) -> int:
     """Roughly the bytes of memory that a tuple takes. It is the same in every process."""
+    if type(fields) is PackedFields:
+        return 104 + 8 * len(fields) + weigh(fields.parts)
     total = 56
-    for value in fields:
+    for value in pace(fields):
         kind = type(value)
         if kind is str:
             total += 64 + (len(value) if value.isascii() else 4 * len(value))
@@ -212,20 +233,22 @@ def weigh(fields: Iterable[Any]) -> int:
         elif kind is bytes:
             total += 48 + len(value)
         else:
-            total += 32 if kind in SCALARS else _weigh_other(value)
+            total += 32 if kind in SCALARS else _weigh_other(value, pace)
     return total
 
 
-def _weigh_other(value: Any) -> int:
+def _weigh_other(value: Any, pace: Pace) -> int:
     kind = type(value)
-    if kind is list or kind is tuple:
-        return weigh(value)
+    if kind is Packed:
+        return int(112 + len(value.data) + value.spare)
+    if kind is list or kind is tuple or kind is PackedFields:
+        return weigh(value, pace)
     if kind is dict:
-        return 64 + 24 * len(value) + weigh(value) + weigh(value.values())
+        return 64 + 24 * len(value) + weigh(value, pace) + weigh(value.values(), pace)
     if kind is set or kind is frozenset:
-        return 160 + 40 * len(value) + weigh(value)
+        return 160 + 40 * len(value) + weigh(value, pace)
     if kind is Record:
-        return weigh((value._name, value._fields))
+        return weigh((value._name, value._fields), pace)
     if kind is Array:
         return weigh((value.dtype, value.shape, value.data))
     return 112 + (len(str(value)) // 2 if kind is Decimal else 0)
@@ -285,22 +308,22 @@ def check_decimal(value: Decimal, limits: Limits) -> Decimal:
     return value
 
 
-def make_set(members: Sequence[Any]) -> set[Any]:
-    return set(_check_distinct(members, "set member"))
+def make_set(members: Sequence[Any], pace: Pace = iter) -> set[Any]:
+    return set(pace(_check_distinct(members, "set member", pace)))
 
 
-def make_dict(keys: Sequence[Any], values: Sequence[Any]) -> dict[Any, Any]:
-    return dict(zip(_check_distinct(keys, "dict key"), values, strict=True))
+def make_dict(keys: Sequence[Any], values: Sequence[Any], pace: Pace = iter) -> dict[Any, Any]:
+    return dict(zip(pace(_check_distinct(keys, "dict key", pace)), values, strict=True))
 
 
-def _check_distinct(members: Sequence[Any], role: str) -> Sequence[Any]:
+def _check_distinct(members: Sequence[Any], role: str, pace: Pace) -> Sequence[Any]:
     """Members must differ both for Python (1 and 1.0 do not) and for Linda (two NaNs do not)."""
-    if set(map(type, members)) <= {str} and len(set(members)) == len(members):
+    if set(map(type, members)) <= {str} and len(set(pace(members))) == len(members):
         return members
-    hashes = [_hash(member, role) for member in members]
-    if len(hashes) > _MAX_COLLISIONS and max(Counter(hashes).values()) > _MAX_COLLISIONS:
+    hashes = [_hash(member, role) for member in pace(members)]
+    if len(hashes) > _MAX_COLLISIONS and max(Counter(pace(hashes)).values()) > _MAX_COLLISIONS:
         raise LimitExceeded(f"more than {_MAX_COLLISIONS} {role}s share one hash, which would stall every reader")
-    if len(set(members)) < len(members) or len(set(map(key, members))) < len(members):
+    if len(set(pace(members))) < len(members) or len(set(map(key, pace(members)))) < len(members):
         raise InvalidValue(f"two {role}s are equal, among {reprlib.repr(members)}")
     return members
 

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from functools import lru_cache
-from itertools import chain, repeat
+from itertools import repeat
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -15,7 +15,7 @@ from linda.match.template.notation import parse_template
 from linda.match.values.canonical import SCALARS
 from linda.match.values.native import rebuild_objects
 from linda.wire import cbor
-from linda.wire.documents import are_documents
+from linda.wire.documents import has_no_tags
 from linda.wire.rows import rows_in
 
 _FIELDS = itemgetter(1)
@@ -97,7 +97,7 @@ def matches_of(rows: Any, template: BoundTemplate, shared: bool = True) -> list[
     listed = rows_in(rows)
     tuples: list[Any] = list(map(_FIELDS, listed))
     flat = listed is not rows or cbor.is_flat(tuples)  # as a table always is
-    if not flat and (shared or not are_documents([*chain(*tuples)], UNLIMITED.nesting)):
+    if not flat and (shared or not has_no_tags(tuples)):
         tuples = [native_fields(fields, template.classes) for fields in tuples]
     found = list(map(_class_for(template.form), tuples))
     deque(map(setattr, found, repeat("_row"), listed), maxlen=0)  # a loop, at the speed of C
