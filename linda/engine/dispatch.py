@@ -1,98 +1,99 @@
 """From a frame to its requests' handlers, and from their results to replies.
 
-A request that cannot finish is run again from its start. A *waiter* is run when something relevant changes. A *stalled*
-request, whose handler raised `Unready`, is run when a task has ended.
+A request that cannot finish is run again from its start. A *waiter* is run when something relevant changes. One whose
+handler raised `Unready` is run when a task has ended, or if that was `Busy`, when its turn at the lock has come.
+
+A request claims its space, and one without a space claims its session. So a connection's requests keep their order
+within a causal group, and a commit or a cancel never overtakes what came before it.
 """
 
 from collections.abc import Callable
-from functools import partial
+from contextlib import suppress
+from functools import lru_cache, partial
 from typing import Any
 
 from linda.engine.ops.connection import greet
 from linda.engine.ops.explain import suspicion
 from linda.engine.ops.table import HANDLERS
 from linda.engine.sessions import lifecycle, offers
-from linda.engine.state.access import EVERY_SPACE
+from linda.engine.state.access import Grant
 from linda.engine.state.model import Call, Connection, Found, Outbox, Request, Session, Wait
 from linda.engine.state.placement import Placement
 from linda.engine.state.state import State
 from linda.errors import InvalidRequest, LindaError
 from linda.limits import UNLIMITED
-from linda.space.clock import Unready
+from linda.space.clock import Task, Unready
 from linda.space.context import Context
 from linda.space.space import Space
-from linda.wire import protocol
-from linda.wire.message import check_sizes, read_message, unsealer
+from linda.space.steps import Busy
+from linda.wire import cbor, protocol
+from linda.wire.message import Message, check_sizes, read_message, unseal
 from linda.wire.messages.cancel import Cancel
 from linda.wire.messages.write import Out
+from linda.wire.names import check_space_name
 from linda.wire.operations import OPERATIONS
 from linda.wire.protocol import DONE
 from linda.wire.rows import wire_rows
 
+_SHORT = 4096  # bytes of a frame that is decoded without a pause
 _SUSPICIOUS_AFTER = 10.0  # seconds of waiting, after which a likely mistake is pointed out
-_SLICE = 5000  # the effort spent on one connection before others have a turn, counted in rows answered
-_REQUEST_EFFORT = 10
+_REQUEST_EFFORT, _ROW_EFFORT, _SUSPICION_EFFORT = 20, 2, 5000
+_UNORDERED = ("ping", "consumed", "listen")  # they need not wait for their session's other requests
 _UNDO_RETRY = 1.0
 _REWRITE_RETRY = 0.05
 
 
 class Dispatcher:
-    """Checks requests, runs their handlers, and keeps and sends their results."""
+    """Checks requests, runs their handlers, and keeps and sends their results. Its public methods start steps."""
 
     def __init__(self, context: Context, placement: Placement, outbox: Outbox, store_id: str) -> None:
-        self.state = State(context, placement, outbox, self._run)
+        self.state = state = State(context, placement, outbox, self._run)
         self._clock, self._journal, self._limits = context.clock, context.journal, context.limits
-        self._send, self._notify, self._unseal = outbox.send, self.state.waiters.notify, unsealer(context.limits)
+        self._steps, self._changes = context.steps, context.observers.changes
+        self._send, self._notify, self._outcomes = outbox.send, state.waiters.notify, state.outcomes
+        self._route = placement.route if placement.is_shared else None
         self._store_id = store_id
-        self._effort = 0
+        self._plan = plan = lru_cache(1024)(self._make_plan)
+        context.observers.on_classes = plan.cache_clear
         self.effects: list[tuple[str, int]] = []
         """The sessions and requests whose outcomes depend on the next commit."""
         self.refusals: dict[tuple[str, int], LindaError] = {}
         """Requests whose commit failed. When retried they get that error, unless the store has their outcome."""
         self.on_refusal: Callable[[Connection, str | None, LindaError], None] = lambda connection, op, error: None
 
-    def receive(self, connection: Connection, frame: Any, size: int) -> None:
+    def receive(self, connection: Connection, data: bytes) -> None:
         """Act on a frame. One that makes no sense ends the connection."""
-        if type(frame) is not list or len(frame) < 2 or type(frame[0]) is not int or type(frame[1]) is not list:
-            return self.reject(connection, InvalidRequest("a frame is [number, [acknowledged ids], request, ...]"))
-        number, acknowledged, *requests = frame
-        if not connection.open or number <= connection.frames:
-            return None
-        connection.frames += 1
-        if number != connection.frames:
-            late = InvalidRequest(f"frame {number} came when frame {connection.frames} was due")
-            return self.reject(connection, late)
-        if session := connection.session:
-            session.heard = self._clock.now
-            self.state.outcomes.forget(session, acknowledged)
-        if size > self._limits.tuple_bytes:
-            connection.oversized = True
-        if len(requests) == 1 and not (connection.backlog or connection.paused):
-            return self._begin(connection, requests[0])
-        return self._queue(connection, requests)
+        if connection.session:
+            connection.session.heard = self._clock.now
+        if len(data) < _SHORT and not connection.undecoded:
+            self._steps.run(self._serve_frame, connection, data)
+        else:
+            connection.undecoded.append(data)
+            if len(connection.undecoded) == 1:
+                self._steps.run(self._serve_long_frames, connection)
 
     def pace(self, connection: Connection, paused: bool) -> None:
-        """Pause a connection's requests while its client does not read the replies, so that those cannot pile up."""
-        connection.paused = paused
-        if connection.backlog and not paused:
-            self._clock.tasks[partial(self._work_off, connection)] = None
+        """Stop a connection's requests while its client does not read the replies, so that those cannot pile up."""
+        if paused:
+            connection.stops.add("unread")
+        else:
+            self._restart(connection, "unread")
 
     def reject(self, connection: Connection, error: LindaError) -> None:
         """End a connection with an error."""
-        if connection.open:
-            self.on_refusal(connection, None, error)
-            self._send(connection, protocol.NO_CALL, protocol.FAILED, [error.code, str(error)])
-            self.disconnect(connection)
+        self._steps.run(self._reject, connection, error)
 
     def disconnect(self, connection: Connection) -> None:
         """End a connection."""
-        lifecycle.disconnect(self.state, connection)
-        self._notify()
+        self._steps.run(lifecycle.disconnect, self.state, connection)
+
+    # The rest run inside a step.
 
     def retry_stalled(self) -> None:
         """Run again the requests that were not ready."""
         stalled = self.state.waiters.stalled
         for call in list(stalled):
+            self._steps.between(0)
             if call in stalled:
                 del stalled[call]
                 self._run(call)
@@ -100,132 +101,235 @@ class Dispatcher:
 
     def resubmit(self, request: Request) -> None:
         """Serve a request that routing had set aside."""
-        if request.connection.open and request.connection.session is not None:
-            self._request(request.connection.session, *request[1:])
-            self._notify()
+        if request.connection.open:
+            self._serve(request.connection, [*request[1:]])
 
     def rewrite(self, session: Session) -> None:
         """Write a returning client's dormant tuples again. Each stays dormant until that has really been done."""
         state = self.state
-        for seqs, args in state.ephemeral.rewrites(session) if session.connection else ():
-            try:
-                message = read_message(Out.op, args, UNLIMITED, state.spaces.classes)
-                HANDLERS[Out.op](state, Call(session, Call.REWRITE, message, args, self._clock.now), message)
-            except Unready:
-                self._clock.after(_REWRITE_RETRY, partial(self.rewrite, session))
-                return
-            except LindaError:
-                pass  # it no longer fits its space, which has been given an event class meanwhile
-            state.ephemeral.drop(session, seqs)
+        try:
+            for seqs, args in state.ephemeral.rewrites(session) if session.connection else ():
+                with suppress(LindaError):  # it no longer fits its space, which has been given an event class
+                    call = Call(session, Call.REWRITE, Out.op, args, self._clock.now)
+                    call.message = read_message(Out.op, args, UNLIMITED, state.spaces.classes)
+                    HANDLERS[Out.op](state, call, call.message)
+                state.ephemeral.drop(session, seqs)
+        except Unready:
+            self._clock.after(_REWRITE_RETRY, partial(self.rewrite, session))
 
-    def _queue(self, connection: Connection, requests: list[Any]) -> None:
-        behind = bool(connection.backlog)
-        connection.backlog += requests
-        if behind and (unread := len(connection.backlog)) > 2 * self._limits.calls:
-            self.reject(connection, self._limits.exceeded("calls", f"this client has {unread:,} requests unread"))
-        elif not behind and not self._work_off(connection):
-            self._clock.tasks[partial(self._work_off, connection)] = None
-
-    def _work_off(self, connection: Connection) -> bool:
-        """A frame may hold any number of requests, so they are a task like any other, done a step at a time."""
-        self._effort, backlog = 0, connection.backlog
-        while backlog and connection.open and not connection.paused:
-            if self._effort >= _SLICE:
-                return False
-            self._begin(connection, backlog.popleft())
-        return True
-
-    def _begin(self, connection: Connection, request: Any) -> None:
-        if type(request) is not list or len(request) != 3 or type(request[0]) is not int or request[0] < 1:
-            malformed = InvalidRequest("a request is [id, operation, {arguments}], and its id is positive")
-            self.reject(connection, malformed)
-        elif connection.session is None:
-            self._greet(connection, *request)
+    def _serve_frame(self, connection: Connection, data: bytes) -> None:
+        requests = self._open(connection, data)
+        if len(requests) == 1 and not (connection.backlog or connection.stops):
+            self._serve(connection, requests[0])
         else:
-            id, op, args = request
-            self._request(connection.session, id, op, args, connection.oversized)
-        if connection.oversized and not connection.backlog:
-            connection.oversized = False
-        self._notify()
+            connection.backlog += requests
+            self._work_off(connection)
+
+    def _serve_long_frames(self, connection: Connection) -> None:
+        while connection.undecoded:
+            self._steps.between(0)
+            requests = self._open(connection, data := connection.undecoded[0])
+            if len(data) > self._limits.tuple_bytes:
+                requests = [*map(self._measured, requests)]
+            connection.backlog += requests
+            connection.undecoded.popleft()
+        self._work_off(connection)
+
+    def _open(self, connection: Connection, data: bytes) -> list[Any]:
+        """The requests of a frame, once its acknowledgements are seen to."""
+        try:
+            frame = cbor.loads(data, self._limits)
+            if type(frame) is not list or len(frame) < 2 or type(frame[0]) is not int or type(frame[1]) is not list:
+                raise InvalidRequest("a frame is [number, [acknowledged ids], request, ...]")
+            number, acknowledged, *requests = frame
+            if number != connection.frames + 1:
+                if number <= connection.frames:
+                    return []
+                raise InvalidRequest(f"frame {number} came when frame {connection.frames + 1} was due")
+        except LindaError as error:
+            self._reject(connection, error)
+            return []
+        connection.frames = number
+        if acknowledged and connection.session and connection.open:
+            self._outcomes.forget(connection.session, acknowledged)
+        return requests
+
+    def _measured(self, request: Any) -> Any:
+        """A request from a frame that could hold too large a tuple. If it does, the error stands for its arguments."""
+        match request:
+            case [id, op, dict(args)]:
+                try:
+                    check_sizes(args, self._limits)
+                except LindaError as error:
+                    return [id, op, error]
+        return request
+
+    def _work_off(self, connection: Connection) -> None:
+        """A task goes on with the backlog if this step runs out of time, or pauses in one of the requests."""
+        backlog, steps, tasks = connection.backlog, self._steps, self._clock.tasks
+        if len(backlog) > 2 * self._limits.calls and connection.task in tasks:
+            self._reject(
+                connection, self._limits.exceeded("calls", f"this client has {len(backlog):,} requests unread")
+            )
+        tasks[task := self._task_of(connection)] = None
+        while backlog and not connection.stops:
+            if steps.left < 0:
+                return
+            self._serve(connection, backlog.popleft())
+        tasks.pop(task, None)
+
+    def _task_of(self, connection: Connection) -> Task:
+        connection.task = connection.task or partial(self._steps.run, self._work_off, connection)
+        return connection.task
+
+    def _restart(self, connection: Connection, stop: str) -> None:
+        connection.stops.discard(stop)
+        if connection.backlog:
+            self._clock.tasks[self._task_of(connection)] = None
+
+    def _reject(self, connection: Connection, error: LindaError) -> None:
+        if connection.open:
+            self.on_refusal(connection, None, error)
+            self._send(connection, protocol.NO_CALL, protocol.FAILED, [error.code, str(error)])
+            lifecycle.disconnect(self.state, connection)
+
+    def _serve(self, connection: Connection, request: Any) -> None:
+        match request:
+            case [id, op, args] if type(id) is int and id > 0:
+                if (session := connection.session) is None:
+                    connection.stops.add("hello")
+                    self._steps.attempt(partial(self._greet, connection, id, op, args))
+                elif id in session.outcomes:
+                    self._answer(session, id, session.outcomes[id])
+                elif id not in session.calls:
+                    self._run(Call(session, id, op, args, self._clock.now))
+                    self._notify()
+            case _:
+                malformed = InvalidRequest("a request is [id, operation, {arguments}], and its id is positive")
+                self._reject(connection, malformed)
 
     def _greet(self, connection: Connection, id: int, op: Any, args: Any) -> None:
+        if not connection.open:
+            return
         try:
             welcome = greet(self.state, connection, read_message(op, args, self._limits))
         except LindaError as error:
-            return self.reject(connection, error)
+            self._reject(connection, error)
+            return
         assert connection.session is not None
         self.rewrite(connection.session)
-        return self._send(connection, id, DONE, welcome | {"store": self._store_id})
+        self._send(connection, id, DONE, welcome | {"store": self._store_id})
+        self._restart(connection, "hello")
 
-    def _request(self, session: Session, id: int, op: Any, args: Any, oversized: bool) -> None:
-        if id in session.outcomes:
-            return self._answer(session, id, session.outcomes[id])
-        if id in session.calls:
-            return None
-        state, limits = self.state, self._limits
-        if session.offers:
-            offers.withdraw(state, session, id)
+    def _run(self, call: Call) -> None:
+        state, session, id = self.state, call.session, call.id
         try:
-            message = None
-            if type(args) is bytes and type(op) is str:
-                message, args = self._unseal(op, args)
-            if (place := state.placement.route(session, id, op, args, oversized)) is None:
-                return None
-            if self.refusals and (session.id, id) in self.refusals:
-                return self._refuse(session, id, op)
-            if message is None or state.spaces.classes(args.get("space")):
-                message = read_message(op, args, limits, state.spaces.classes)
-            if not session.grant.is_total and (right := message.facts.right):
-                session.grant.require(right, getattr(message, "space", EVERY_SPACE))
-            if (open_calls := len(session.calls) + len(session.outcomes)) >= limits.calls and "space" in args:
-                raise limits.exceeded("calls", f"this client has {open_calls:,} requests open")
-            if oversized:
-                check_sizes(args, limits)
+            if (message := call.message) is not None:
+                self._steps.begin(call.claim, session)
+                call.stale = self._clock.now - call.asked >= offers.FRESH
+            elif (message := self._admit(call)) is None:
+                return
+            result = HANDLERS[call.op](state, call, message)
+        except Unready as need:
+            self._put_off(call, need)
         except LindaError as error:
-            return self._fail(session, id, error, op)
-        for query in message.guarded:
-            query.on_overrun = partial(state.spaces.count_overruns, args["space"], 1)
-        call = Call(session, id, message, args, self._clock.now)
-        if place:
-            call.place = place
-        return self._run(call)
+            self._fail(call, error)
+        else:
+            if self._changes:
+                state.waiters.publish()  # what a durable subscription stores is in the same commit
+            if type(result) is Wait:
+                self._wait(call, result)
+            elif id not in session.offers:
+                if id in session.calls:
+                    state.waiters.end(call)
+                if message.remembered and result is not None:
+                    self._outcomes.remember(session, id, result, call.place)
+                if self._journal.urgent and (id in session.outcomes or type(message) is Cancel):
+                    self.effects.append((session.id, id))
+                self._answer(session, id, result)
 
-    def _refuse(self, session: Session, id: int, op: Any) -> None:
+    def _admit(self, call: Call) -> Message | None:
+        """Parse a new request and check it, unless it is to be served elsewhere or later."""
+        session, args, message = call.session, call.args, None
+        if type(args) is bytes and type(call.op) is str:
+            args, message = self._plan(session.grant, call.op, args)
+        if self._route is not None:
+            if (place := self._route(session, call.id, call.op, args)) is None:
+                return None
+            call.place = place
+        if self.refusals and (session.id, call.id) in self.refusals:
+            self._refuse(call)
+            return None
+        space = self._space_of(session.grant, call.op, args) if message is None else args["space"]
+        if space and len(session.calls) + len(session.outcomes) >= self._limits.calls:
+            open_calls = len(session.calls) + len(session.outcomes)
+            raise self._limits.exceeded("calls", f"this client has {open_calls:,} requests open")
+        call.claim = space or (None if call.op in _UNORDERED else session)
+        self._steps.begin(call.claim, session)
+        if session.offers:
+            offers.withdraw(self.state, session, call.id)
+        call.message = message = message or self._parse(call.op, args)
+        call.args = args
+        return message
+
+    def _make_plan(self, grant: Grant, op: str, sealed: bytes) -> tuple[Any, Message | None]:
+        """Settle once what a repeated search needs: its arguments; and if it is valid and allowed, its message."""
+        args = unseal(op, sealed, self._limits)
+        with suppress(LindaError):
+            if self._space_of(grant, op, args):
+                return args, self._parse(op, args)
+        return args, None
+
+    def _space_of(self, grant: Grant, op: Any, args: Any) -> str | None:
+        """The space that a request names, if any, once its right there has been checked."""
+        if type(args) is not dict:
+            if isinstance(args, LindaError):
+                raise args
+            return None
+        space = args.get("space")
+        if type(space) is not str:
+            return None
+        if not grant.is_total and type(op) is str and op in OPERATIONS:
+            grant.require(OPERATIONS[op].right, check_space_name(space))
+        return space
+
+    def _parse(self, op: Any, args: Any) -> Message:
+        message = read_message(op, args, self._limits, self.state.spaces.classes)
+        for query in message.guarded:
+            query.on_overrun = partial(self.state.spaces.count_overruns, args["space"], 1)
+        return message
+
+    def _refuse(self, call: Call) -> None:
         """A request that gives tuples back is tried later instead: if it failed, nobody would ever ask again."""
-        if type(op) is not str or op not in OPERATIONS or not OPERATIONS[op].gives_back:
-            error = self.refusals.pop((session.id, id))
+        if type(call.op) is not str or call.op not in OPERATIONS or not OPERATIONS[call.op].gives_back:
+            error = self.refusals.pop((call.session.id, call.id))
             raise type(error)(f"{error} ({protocol.NO_ATTEMPT})")
-        self._clock.after(_UNDO_RETRY, partial(self._readmit, session, id))
+        self._clock.after(_UNDO_RETRY, partial(self._readmit, call.session, call.id))
 
     def _readmit(self, session: Session, id: int) -> None:
         if self.refusals.pop((session.id, id), None):
             self._send(session.connection, id, protocol.AGAIN, None)
 
-    def _run(self, call: Call) -> None:
-        state, session, message = self.state, call.session, call.message
-        try:
-            result = HANDLERS[message.op](state, call, message)
-        except Unready as need:
-            state.waiters.end(call)
-            if not state.placement.postpone(call, need):
-                state.waiters.stall(call)
-        except LindaError as error:
-            state.waiters.end(call)
-            self._fail(session, call.id, error, message.op)
-        else:
-            if type(result) is Wait:
-                self._wait(call, result)
-            elif (id := call.id) not in session.offers:
-                if id in session.calls:
-                    state.waiters.end(call)
-                if message.facts.remembered and result is not None:
-                    state.outcomes.remember(session, id, result, call.place)
-                if self._journal.urgent and (id in session.outcomes or type(message) is Cancel):
-                    self.effects.append((session.id, id))
-                self._answer(session, id, result)
+    def _put_off(self, call: Call, need: Unready) -> None:
+        self.state.waiters.end(call)
+        if call.session.connection is None:
+            return  # it was cut during a pause, and its client will ask again
+        if isinstance(need, Busy):
+            call.session.calls[call.id] = call
+            need.step.locks.add(call.session)
+            need.step.blocked.append(partial(self._unblock, call))
+        elif not self.state.placement.postpone(call, need):
+            self.state.waiters.stall(call)
+
+    def _unblock(self, call: Call) -> None:
+        """One that comes for its offer has just shown that it is there."""
+        if call.session.calls.get(call.id) is call:
+            del call.session.calls[call.id]
+            call.stale = self._clock.now - call.asked >= offers.FRESH and call.id not in call.session.offers
+            self._run(call)
 
     def _wait(self, call: Call, wait: Wait) -> None:
-        if call.wait is not None:
+        if call.wait is not None or call.session.connection is None:
             return  # woken in vain, it keeps its turn
         timeout = call.message.timeout
         if timeout is not None and call.asked + timeout <= self._clock.now:
@@ -242,27 +346,32 @@ class Dispatcher:
             call.timer = self._clock.timers.at(call.asked + call.message.timeout, partial(self._time_out, call, wait))
 
     def _time_out(self, call: Call, wait: Wait) -> None:
-        self.state.waiters.end(call)
+        self._steps.claim(wait.space)  # a paused step may have a tuple for it
         if wait.error is None:
+            self.state.waiters.end(call)
             self._answer(call.session, call.id, None)
         else:
-            self._fail(call.session, call.id, wait.error, call.message.op)
+            self._fail(call, wait.error)
 
     def _suspect(self, call: Call, wait: Wait) -> None:
+        self._steps.claim(wait.space)
         self._set_timeout(call, wait)
         space = self.state.spaces.get(wait.space) or Space(wait.space, self.state.context)
         for query in getattr(call.message, "queries", ()):
+            self._steps.left -= min(space.size * 10, _SUSPICION_EFFORT)
             if note := suspicion(space, query):
                 self._send(call.session.connection, call.id, protocol.NOTE, note)
 
     def _answer(self, session: Session, id: int, result: Any) -> None:
-        self._effort += _REQUEST_EFFORT
+        self._steps.left -= _REQUEST_EFFORT
         if type(result) is Found:
-            self._effort += len(result.rows)
+            self._steps.left -= _ROW_EFFORT * len(result.rows)
             result = [result.which, wire_rows(result.rows), result.more, result.forms or None]
         self._send(session.connection, id, DONE, result)
 
-    def _fail(self, session: Session, id: int, error: LindaError, op: Any) -> None:
-        if session.connection is not None:
-            self.on_refusal(session.connection, op if type(op) is str else None, error)
-        self._send(session.connection, id, protocol.FAILED, (error.code, str(error)))
+    def _fail(self, call: Call, error: LindaError) -> None:
+        self._steps.left -= _REQUEST_EFFORT
+        self.state.waiters.end(call)
+        if (connection := call.session.connection) is not None:
+            self.on_refusal(connection, call.op if type(call.op) is str else None, error)
+        self._send(connection, call.id, protocol.FAILED, (error.code, str(error)))

@@ -5,6 +5,8 @@ sends that batch's replies, and keep batches in order. If a commit fails, this e
 not, and must be replaced by one recovered from the store.
 """
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 from linda.engine.dispatch import Dispatcher
@@ -12,7 +14,7 @@ from linda.engine.recovery import recover
 from linda.engine.state.model import Connection, Outbox
 from linda.engine.state.placement import Placement
 from linda.limits import DEFAULT_LIMITS, Limits
-from linda.space.clock import Timers
+from linda.space.clock import Timers, fire
 from linda.space.context import Context
 from linda.space.journal import Changes
 from linda.space.records import Runs
@@ -48,7 +50,8 @@ class Engine:
         wall: float | None = None,
     ) -> None:
         context, placement = Context(now, limits, max_memory, durable=records is not None), placement or Placement()
-        self._clock, self._journal, self._outbox = context.clock, context.journal, Outbox()
+        self._clock, self._journal, self._steps, self._outbox = context.clock, context.journal, context.steps, Outbox()
+        self._timers_behind = False
         self._journal.shared = placement.is_shared
         self.dispatcher = Dispatcher(context, placement, self._outbox, store_id)
         self.state = self.dispatcher.state
@@ -71,15 +74,23 @@ class Engine:
         """Whether replies must wait for changes to be stored."""
         return self._journal.urgent
 
-    def receive(self, connection: Connection, frame: Any, now: float, size: int = 0) -> None:
-        """Act on a decoded frame of `size` bytes."""
+    def receive(self, connection: Connection, frame: bytes, now: float) -> None:
+        """Act on a frame."""
         self._set_time(now)
-        self.dispatcher.receive(connection, frame, size)
+        self.dispatcher.receive(connection, frame)
 
     def disconnect(self, connection: Connection, now: float) -> None:
         """Act on the loss of a connection."""
         self._set_time(now)
         self.dispatcher.disconnect(connection)
+
+    def perform(self, change: Callable[[], object]) -> None:
+        """Make a change as a step of its own, which may pause, or wait for one that has."""
+        self._steps.run(self._steps.attempt, change)
+
+    def close(self) -> None:
+        """Abandon the work in progress, so that the engine can be freed."""
+        self._steps.close()
 
     def set_clock(self, now: float, wall: float) -> None:
         """Note that the system's clock has been set, or the machine has slept: at `now` that clock shows `wall`."""
@@ -91,15 +102,15 @@ class Engine:
         self._set_time(now)
 
     def advance(self, now: float) -> None:
-        """Let time pass, and do one step of long work."""
+        """Let time pass, and do one slice of long work."""
+        self._timers_behind = False
         self._set_time(now)
         if tasks := self._clock.tasks:
             del tasks[task := next(iter(tasks))]
-            if not (done := task()):
+            if (done := task()) is False:
                 tasks[task] = None
-            self.state.waiters.notify()
-            if done:
-                self.dispatcher.retry_stalled()
+            elif done and self.state.waiters.stalled:
+                self._steps.run(self.dispatcher.retry_stalled)
 
     def drain(self, everything: bool = False) -> Batch:
         """Hand over what has happened since the last time. With `everything`, changes that could wait come too."""
@@ -110,8 +121,8 @@ class Engine:
     def drain_replies(self) -> tuple[dict[Connection, list[Any]], list[Connection]]:
         """Hand over the replies and the cuts, which are all that matters while nothing `needs_commit`."""
         outbox, subscribers = self._outbox, self.state.subscribers
-        while subscribers.unflushed:
-            subscribers.flush(next(iter(subscribers.unflushed)))
+        if subscribers.unflushed:
+            subscribers.flush_some()
         drained = outbox.replies, outbox.cut
         outbox.replies, outbox.cut = {}, []
         return drained
@@ -120,14 +131,16 @@ class Engine:
         clock = self._clock
         if now > clock.now:
             clock.now, clock.wall = now, now + clock.skew
-        if clock.calendar.next <= clock.wall:
-            self._ring(clock.calendar, clock.wall)
-        if clock.timers.next <= clock.now:
+        if (clock.calendar.next <= clock.wall or clock.timers.next <= clock.now) and not self._timers_behind:
             if clock.now - clock.timers.next > _OVERSLEPT:
                 self.state.sessions.listening_since = max(self.state.sessions.listening_since, clock.now)
-            self._ring(clock.timers, clock.now)
+            self._steps.run(self._ring, clock.calendar, clock.wall)
+            self._steps.run(self._ring, clock.timers, clock.now)
 
     def _ring(self, timers: Timers, time: float) -> None:
-        while action := timers.pop_due(time):
-            action()
-            self.state.waiters.notify()
+        """If more are due than one slice can fire, frames leave the rest to `advance`."""
+        while timer := timers.pop_due(time):
+            self._steps.attempt(partial(fire, timer))
+            if self._steps.left < 0:
+                self._timers_behind = True
+                return

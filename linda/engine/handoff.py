@@ -35,6 +35,7 @@ class Mover:
 
     def adopt(self, spaces: Collection[str], runs: Runs, seq: int) -> None:
         """Take over some groups, from their records."""
+        self._claim(spaces)
         self.placement.owned.update(spaces)
         self.number_from(seq)
         recover(self._state, runs)
@@ -51,6 +52,7 @@ class Mover:
 
     def hand_off(self, group: set[str]) -> None:
         """Drop a group that another node is to have."""
+        self._claim(group)
         self.placement.owned -= group
         with self._state.context.journal.suspended():
             _drop(self._state, lambda space: principal(space) in group)
@@ -104,6 +106,10 @@ class Mover:
             "waiters": sum(len(session.calls) for session in state.sessions.values()),
             "clients": state.sessions.connected,
         }
+
+    def _claim(self, spaces: Collection[str]) -> None:
+        for space in spaces:
+            self._state.steps.claim(space)
 
     def _send_roster(self, session: Session, roster: dict[str, Any]) -> None:
         self._state.outbox.send(session.connection, protocol.NO_CALL, protocol.ROSTER, roster)

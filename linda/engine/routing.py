@@ -52,7 +52,7 @@ class ClusterPlacement(Placement):
     def attach(self, resubmit: Callable[[Request], None], context: Context, outbox: Outbox) -> None:
         self._resubmit, self._clock, self._limits, self._outbox = resubmit, context.clock, context.limits, outbox
 
-    def route(self, session: Session, id: int, op: Any, args: Any, oversized: bool) -> str | None:
+    def route(self, session: Session, id: int, op: Any, args: Any) -> str | None:
         if not (place := _place_of(args)):
             return SERVER
         connection, space = session.connection, args.get("space") or place
@@ -68,7 +68,7 @@ class ClusterPlacement(Placement):
             self._co_locate(place, {principal(space)})  # a request cannot even be read without its event classes
         if connection.unrouted >= self._limits.calls:
             raise self._limits.exceeded("calls", f"this client has {connection.unrouted:,} requests open")
-        request = Request(connection, id, op, args, oversized)
+        request = Request(connection, id, op, args)
         if place in connection.postponed or self._owns(place):
             self._postpone(place, request)
         else:
@@ -85,7 +85,7 @@ class ClusterPlacement(Placement):
         if isinstance(need, Foreign):
             self._co_locate(call.place, need.spaces)
             if call.place and (connection := call.session.connection):
-                self._postpone(call.place, Request(connection, call.id, call.message.op, call.args, False))
+                self._postpone(call.place, Request(connection, call.id, call.message.op, call.args))
                 return True
         return False
 
@@ -112,7 +112,7 @@ class ClusterPlacement(Placement):
 
     def redirect(self, space: str, url: str) -> None:
         """Send the unrouted requests for a space to its owner."""
-        for connection, id, _, args, _ in self._pick_up(space):
+        for connection, id, _, args in self._pick_up(space):
             if len(connection.redirected) >= _MOST_REDIRECTED:
                 del connection.redirected[next(iter(connection.redirected))]
             connection.redirected.setdefault(_place_of(args), set()).add(id)

@@ -8,6 +8,7 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
+from linda import effort
 from linda.events.notice import Notice, Packet
 from linda.events.stream import Feed
 from linda.limits import UNLIMITED
@@ -34,6 +35,7 @@ class Backlog:
 
     def offer(self, notice: Notice) -> None:
         self.space.add([(cbor.dumps([notice.packet.rows, notice.extra]), self.revision)], "")
+        effort.spend(15)
         self.pump()
 
     def miss(self) -> None:
@@ -55,6 +57,7 @@ class Backlog:
         while feed is not None and feed.accepting and (rows := list(islice(self.space.visible.rows, 1))):
             self.space.hold(rows)
             feed.offer(self._notice(rows[0]))
+            effort.spend(25)
 
     def handled(self, token: int) -> None:
         """Drop a notice that has been handled."""
@@ -66,6 +69,7 @@ class Backlog:
         self.space.context.clock.after(FULL_PAUSE, partial(self._send_again, token, self.feed))
 
     def _send_again(self, token: int, feed: Feed | None) -> None:
+        self.space.context.steps.claim(self.space.name)
         if feed is self.feed and (row := self.space.held.rows.get(token)):
             self.space.release([row])
             self.pump()

@@ -13,14 +13,16 @@ from typing import Any, Protocol, TypeAlias
 
 from sortedcontainers import SortedKeyList
 
+from linda import effort
 from linda.events.interest import Interest, PatternInterest
 from linda.events.notice import Notice, Packet
 from linda.match.join.solver import TooLong
 from linda.match.query import Query
-from linda.match.query_index import QueryIndex
+from linda.match.query_index import QueryIndex, accepting
 from linda.match.row import Circumstances, Event
-from linda.space.context import Context, RowChange
+from linda.space.context import Context
 from linda.space.memory import SUBSCRIPTION
+from linda.space.observers import RowChange
 from linda.wire.messages.subscribe import Subscribe
 
 _FEW = 32  # addressees of an event; more are found sooner by the index
@@ -124,19 +126,19 @@ class Router:
         now = self._context.clock.wall
         around = Circumstances(now, change.kind)
         addressees = None if change.to is None else self._addressees(change.space, change.to)
-        for row in change.rows:
+        for row in effort.each(change.rows, 3):
             passed: dict[Subscription, list[int]] = {}
-            for query, entries in index.candidates(row[1]) if addressees is None else addressees:
-                if query.accepts(row, around):
-                    for who, sieve in entries:
-                        terms = who.terms
-                        if change.kind in terms.on and (change.to is None or not change.to.isdisjoint(terms.names)):
-                            subscription = who if isinstance(who, Subscription) else who.next_in_turn()
-                            passed.setdefault(subscription, []).append(sieve)
+            for entries in accepting(index.candidates(row[1]) if addressees is None else addressees, row, around):
+                for who, sieve in entries:
+                    terms = who.terms
+                    if change.kind in terms.on and (change.to is None or not change.to.isdisjoint(terms.names)):
+                        subscription = who if isinstance(who, Subscription) else who.next_in_turn()
+                        passed.setdefault(subscription, []).append(sieve)
             if row[4] and row[4].take_told and change.kind == "in":
                 passed = {each: sieves for each, sieves in passed.items() if self._age(each) > row[4].take_told}
             if passed:
                 self._deliver(Event(self._context.seqs(), now, change.kind, change.space, row, change.reply), passed)
+                effort.spend(8 + 3 * len(passed))
 
     def notice(self, subscription: Subscription, event: Event, passed: list[int], packet: Packet) -> Notice | None:
         interest = subscription.interest
@@ -149,11 +151,13 @@ class Router:
             return None
         finally:
             self._context.memory.charge(interest, interest.weight)
+            effort.spend(50)
 
     def _age(self, subscription: Subscription) -> int:
         """A queue hears as one, and is as old as its oldest member."""
         queue = subscription.terms.queue
         members = [each for each in self.on(subscription.terms.space) if each.terms.queue == queue] if queue else []
+        self._context.steps.left -= len(members)
         return min(each.age for each in members or [subscription])
 
     def _addressees(self, space: str, names: frozenset[str]) -> list[tuple[Query, Collection[_Entry]]] | None:
@@ -171,7 +175,7 @@ class Router:
     def _deliver(self, event: Event, passed: dict[Subscription, list[int]]) -> None:
         plain = Notice(packet := Packet.of([event]))
         queues: dict[tuple[str, str], list[tuple[Subscription, Notice]]] = {}
-        for subscription in sorted(passed, key=_AGE) if len(passed) > 1 else passed:
+        for subscription in effort.each(sorted(passed, key=_AGE), 3) if len(passed) > 1 else passed:
             interest = subscription.interest
             if notice := plain if interest.plain else self.notice(subscription, event, passed[subscription], packet):
                 terms = subscription.terms

@@ -5,11 +5,13 @@ exactly where the old one broke. A *feed* is one subscription's share of the str
 of what the subscriber has consumed; past that, events are counted and dropped, and nobody else is slowed.
 """
 
+from bisect import bisect_right
 from collections import deque
 from collections.abc import Callable
-from itertools import islice
+from itertools import accumulate, islice
 from typing import Any
 
+from linda import effort
 from linda.events.notice import Notice, Packet
 from linda.match.row import Row
 from linda.space import records
@@ -72,11 +74,15 @@ class Stream:
         self._notify(None)
         self.save()
 
-    def unsent(self) -> list[Any] | None:
-        """The number of the first entry that this connection has not carried, and the entries from there on."""
-        count, self._unsent, self._packet = self._unsent, 0, None
-        entries = [entry for entry, _ in islice(reversed(self._kept), count)]
-        return [self.last - count + 1, entries[::-1]] if count else None
+    def unsent(self, most: int) -> list[Any] | None:
+        """The number of the first entry that this connection has not carried, and about `most` bytes from there on."""
+        first, kept = self.last - self._unsent + 1, [*islice(reversed(self._kept), self._unsent)][::-1]
+        if self._bytes > most:
+            del kept[bisect_right([*accumulate(cost for _, cost in kept[: most // ITEM])], most) + 1 :]
+        self._unsent, self._packet = self._unsent - len(kept), None
+        if self._unsent:
+            self._notify(None)
+        return [first, [entry for entry, _ in kept]] if kept else None
 
     def acknowledge(self, received: int) -> None:
         had = len(self._kept) - max(self.last - received, self._unsent)
@@ -167,6 +173,7 @@ class Feed:
             self._missed = 0
         while self._loan and self.credit > 0:
             self._tell(self._notice_of(self._loan.pop()))
+            effort.spend(12)
         while not self._loan and self._backlog and (type(self._backlog[0]) is list or self.credit > 0):
             item = self._backlog.popleft()
             if isinstance(item, list):
@@ -175,6 +182,7 @@ class Feed:
             else:
                 self._charge(-item.packet.cost)
                 self._tell(item)
+                effort.spend(5)
         if self._loan or self._backlog or self._missed:
             self._fall_behind()
         elif self.stream.behind.pop(self, False) is None:

@@ -10,12 +10,13 @@ The index may offer too much, never too little: the caller has the last word, wi
 """
 
 from collections import OrderedDict
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from typing import Generic, TypeAlias, TypeVar
 
+from linda import effort
 from linda.match.intervals import Intervals
 from linda.match.query import Query, Range, reach
-from linda.match.row import Fields
+from linda.match.row import Circumstances, Fields, Row
 from linda.match.template.form import Form, Path
 from linda.match.template.kinds import Tag, tag_of
 from linda.match.values.canonical import Record, key
@@ -163,3 +164,17 @@ class QueryIndex(Generic[T]):
 
 def _indexed_ranges(query: Query) -> Sequence[Range]:
     return () if query.exact else query.ranges[:_DEEPEST]
+
+
+def accepting(
+    candidates: Iterable[tuple[Query, Collection[T]]], row: Row, around: Circumstances | None = None
+) -> list[Collection[T]]:
+    """The items of those candidates that accept a row. Guards are counted as effort, so this may pause."""
+    found = []
+    for query, items in candidates:
+        before = query.work
+        if query.accepts(row, around):
+            found.append(items)
+        if query.where is not None:
+            effort.spend(query.work - before + 3)
+    return found

@@ -25,7 +25,6 @@ from linda.limits import Limits
 from linda.server.logs import Complaints, log
 from linda.space.journal import Changes
 from linda.store.store import Fenced, Store
-from linda.wire import cbor
 
 _RELOAD_PAUSE = 0.5
 _CATCH_UP_EVERY = 1.0
@@ -59,6 +58,7 @@ class Hub:
         self._alarm: asyncio.Handle | None = None
         self._alarm_at = inf
         self._postponed = Changes()
+        self._performing: set[asyncio.Event] = set()
         self._clustered = clustered
         self._answering_until = inf
         self._pending_error: StoreError | None = None
@@ -117,9 +117,7 @@ class Hub:
         """Act on a frame."""
         if self.serving and connection in self._transports:
             try:
-                self.engine.receive(connection, cbor.loads(data, self.limits), self._read_clocks(), len(data))
-            except LindaError as error:
-                self.engine.dispatcher.reject(connection, error)
+                self.engine.receive(connection, data, self._read_clocks())
             except Exception:
                 log.exception("a request met a fault in the server")
                 self.engine.dispatcher.reject(
@@ -154,8 +152,22 @@ class Hub:
         """Change the engine, and see to what comes of it."""
         if self.serving:
             self.engine.advance(self.now())
-            change()
+            self.engine.perform(change)
             self._flush()
+
+    async def perform(self, change: Callable[[], object]) -> None:
+        """Like `act`, but return only once the change is made, or the engine has been replaced."""
+        made = asyncio.Event()
+
+        def make() -> None:
+            change()
+            made.set()
+
+        if self.serving:
+            self._performing.add(made)
+            self.act(make)
+            await made.wait()
+            self._performing.discard(made)
 
     def answer_until(self, deadline: float) -> None:
         """Let replies leave until a node's lease might end."""
@@ -207,9 +219,9 @@ class Hub:
 
     def _catch_up(self) -> None:
         overdue = self.now() - self.limits.idle_seconds
-        for connection in [
-            connection for connection in self._transports if connection.session is None and connection.opened < overdue
-        ]:
+        for connection in [each for each in self._transports if not each.session and each.opened < overdue]:
+            if "hello" in connection.stops:
+                continue  # it has come, and waits its turn
             self.reject(connection, self.limits.exceeded("idle_seconds", "no hello has come"))
         if self.serving:
             if not self.is_answering:
@@ -301,6 +313,9 @@ class Hub:
             self.on_replied()
 
     def _hang_up_all(self) -> None:
+        self.engine.close()
+        for made in self._performing:
+            made.set()
         transports, self._transports = self._transports, {}
         for transport in transports.values():
             transport.hang_up()

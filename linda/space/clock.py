@@ -13,6 +13,10 @@ Timer: TypeAlias = list[Any]
 """When, a tie-breaker, and the action: None once it has run or is cancelled."""
 
 
+Task: TypeAlias = Callable[[], bool | None]
+"""Does a slice of long work. It returns False if there is more, and True if requests may have waited for its end."""
+
+
 class Unready(Exception):
     """A request needs a task to finish first. It has changed nothing, and is run again afterwards."""
 
@@ -45,17 +49,25 @@ class Timers:
             heapify(self._heap)
             self._cancelled = 0
 
-    def pop_due(self, now: float) -> Callable[[], object] | None:
-        """Remove and return the next action that is due, if there is one."""
+    def pop_due(self, now: float) -> Timer | None:
+        """Remove and return the next timer that is due, if there is one. It can be cancelled until it is fired."""
         while self._heap and self._heap[0][0] <= now:
-            timer = heappop(self._heap)
-            action: Callable[[], object] | None = timer[2]
-            if action is not None:
-                timer[2] = None
-                return action
+            if (timer := heappop(self._heap))[2] is not None:
+                return timer
             self._cancelled -= 1
         self.next = self._heap[0][0] if self._heap else inf
         return None
+
+
+def fire(timer: Timer) -> None:
+    """Run a timer's action. If that is not ready, the timer can be fired again."""
+    action, timer[2] = timer[2], None
+    try:
+        if action is not None:
+            action()
+    except Unready:
+        timer[2] = action
+        raise
 
 
 class Clock:
@@ -68,8 +80,7 @@ class Clock:
         """How far the system's clock is ahead. It changes when that is set, or the machine has slept."""
         self.timers, self.calendar = Timers(), Timers()
         """Actions that are due by the steady clock, and by the system's."""
-        self.tasks: dict[Callable[[], bool], None] = {}
-        """Long work. Each call does one step, and says whether that was the last."""
+        self.tasks: dict[Task, None] = {}
 
     def after(self, seconds: float, action: Callable[[], object]) -> Timer:
         """Set a timer on the steady clock."""

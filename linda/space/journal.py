@@ -12,6 +12,7 @@ from linda.wire.names import principal
 _SEQ = itemgetter(0)
 
 Address: TypeAlias = tuple[str, str, Key]
+_Edit: TypeAlias = tuple[tuple[str, str], dict[Key, Any]]
 
 
 class Changes(dict[tuple[str, str], dict[Key, Any]]):
@@ -50,35 +51,46 @@ class Journal:
     """
 
     def __init__(self, enabled: bool) -> None:
-        self.enabled = enabled
+        self.durable = self.enabled = enabled
         self.shared = False
         """In a cluster only what belongs to some space is stored, since nobody would ever load the rest."""
         self._changes = Changes()
+        self._held: list[Changes] = []
+        self.edits: list[_Edit] = []
+        """The latest changes, in order."""
+        self.sealed = 0
+        """How many of those are from before the present unit of work."""
         self.urgent = False
 
     def put(self, record: Record, urgent: bool = True, kind: str = "") -> None:
         """Write a record. Only an outcome needs its `kind` given."""
         if self.enabled:
-            self._changes[record.scope, kind or record.kind][record.key] = record.pack()
+            self.edits.append(((record.scope, kind or record.kind), {record.key: record.pack()}))
             self.urgent |= urgent
+
+    def put_now(self, record: Record) -> None:
+        """Write a record that others may rely on, even if the present unit pauses."""
+        if self.enabled:
+            self.edits.insert(self.sealed, ((record.scope, record.kind), {record.key: record.pack()}))
+            self.sealed, self.urgent = self.sealed + 1, True
 
     def delete(self, scope: str, kind: str, key: Key, urgent: bool = True) -> None:
         """Delete a record."""
         if self.enabled:
-            self._changes[scope, kind][key] = None
+            self.edits.append(((scope, kind), {key: None}))
             self.urgent |= urgent
 
     def put_rows(self, scope: str, rows: Sequence[Row], urgent: bool) -> None:
         """Write rows. The caller has checked that the journal is enabled."""
         if len(rows) == 1:
-            self._changes[scope, ROW][rows[0][0]] = pack_row(rows[0])
+            self.edits.append(((scope, ROW), {rows[0][0]: pack_row(rows[0])}))
         else:
-            self._changes[scope, ROW].update(zip(map(_SEQ, rows), pack_each(rows), strict=True))
+            self.edits.append(((scope, ROW), dict(zip(map(_SEQ, rows), pack_each(rows), strict=True))))
         self.urgent |= urgent
 
     def delete_rows(self, scope: str, rows: Sequence[Row], urgent: bool) -> None:
         """Delete rows. The caller has checked that the journal is enabled."""
-        self._changes[scope, ROW].update(dict.fromkeys(map(_SEQ, rows)))
+        self.edits.append(((scope, ROW), dict.fromkeys(map(_SEQ, rows))))
         self.urgent |= urgent
 
     @contextmanager
@@ -90,9 +102,39 @@ class Journal:
         finally:
             self.enabled = enabled
 
+    def hold_back(self, held: Changes | None) -> Changes:
+        """Keep the present unit's edits out of commits, with those that it has `held` already."""
+        unsealed, self.edits = self.edits[self.sealed :], self.edits[: self.sealed]
+        self.seal()
+        if held is None:
+            self._held.append(held := Changes())
+        for run, records in unsealed:
+            held[run].update(records)
+        return held
+
+    def release(self, held: Changes) -> None:
+        """Let held edits be committed, before those that are still in `edits`."""
+        self._held = [other for other in self._held if other is not held]
+        for run, records in held.items():
+            if self._changes.setdefault(run, records) is not records:
+                self._changes[run].update(records)
+
+    def seal(self) -> None:
+        """Make all the edits part of the next commit. Each overrides what is held for the same record."""
+        changes = self._changes
+        for held in self._held:
+            for run, records in self.edits:
+                for key in records if run in held else ():
+                    held[run].pop(key, None)
+        for run, records in self.edits:
+            if changes.setdefault(run, records) is not records:
+                changes[run].update(records)
+        self.edits, self.sealed = [], 0
+
     def drain(self, everything: bool = False) -> Changes:
         """Hand over the changes, if any is urgent or `everything` is wanted."""
         if not (self.urgent or everything):
             return Changes()
+        self.seal()
         changes, self._changes, self.urgent = self._changes, Changes(), False
         return Changes({run: changes[run] for run in changes if principal(run[0])}) if self.shared else changes

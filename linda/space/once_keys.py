@@ -4,6 +4,7 @@ from collections.abc import Hashable
 from functools import partial
 from typing import Any, NamedTuple
 
+from linda import effort
 from linda.match.values.canonical import key
 from linda.space import records
 from linda.space.clock import Timer
@@ -55,7 +56,7 @@ class OnceKeys:
 
     def clear(self) -> None:
         """Release every key."""
-        for name in list(self._uses):
+        for name in effort.each(list(self._uses), 4):
             self._release(name)
 
     def _release(self, name: Hashable, urgent: bool = True) -> bool:

@@ -12,14 +12,16 @@ from typing import Any
 
 from sortedcontainers import SortedList
 
+from linda import effort
 from linda.limits import DEFAULT_LIMITS
 from linda.match.row import Fields, Metadata, Row
 from linda.match.template.classes import EventClass
 from linda.match.template.form import Form
 from linda.space import records, search
 from linda.space.clock import STEP, Timer
-from linda.space.context import Context, RowChange
+from linda.space.context import Context
 from linda.space.memory import Memory
+from linda.space.observers import RowChange
 from linda.space.once_keys import OnceKeys
 from linda.space.rows import Rows
 from linda.space.shelf import Shelf
@@ -143,6 +145,7 @@ class Space:
     def advertise(self, declared: EventClass) -> None:
         """Add an event class."""
         self.classes[declared.label] = declared
+        self._observers.on_classes()
         self.context.memory.add(self, self.context.memory.cost_of_text(declared.text))
         self.context.journal.put(records.EventClass(self.name, declared.label, declared.text))
 
@@ -157,7 +160,7 @@ class Space:
     def check_classes(self, tuples: Sequence[Fields], unknown: Collection[int] = ()) -> None:
         """Raises `SchemaError` for a tuple that has an advertised label, and does not fit its class."""
         if self.classes:
-            for fields in tuples:
+            for fields in effort.each(tuples, 3):
                 if type(fields[0]) is str and (declared := self.classes.get(fields[0])):
                     declared.check(fields, unknown)
 
@@ -168,14 +171,18 @@ class Space:
         if many == 1:
             rows = [(context.seqs(), tuples[0], now, source, metadata)]
         else:
-            rows = list(zip(count(context.seqs(many)), tuples, repeat(now), repeat(source), repeat(metadata)))
+            rows, first = [], context.seqs(many)
+            for some in effort.chunks(tuples):
+                rows += zip(count(first + len(rows)), some, repeat(now), repeat(source), repeat(metadata))
         self.written += many
         self.insert(rows, metadata is not None)
         if self.name in self._observers.watched and self.visible.has(rows[0]):
             self._report("out", rows)
 
-    def insert(self, rows: list[Row], annotated: bool = True, urgent: bool = True) -> None:
+    def insert(self, rows: Sequence[Row], annotated: bool = True, urgent: bool = True) -> None:
         """Put rows, given oldest first, in the places that their seqs name."""
+        if len(rows) > effort.CHUNK:
+            return self._in_chunks(self.insert, rows, annotated, urgent)
         context = self.context
         if context.journal.enabled:
             self._record(context.journal.put_rows, rows, urgent)
@@ -187,10 +194,12 @@ class Space:
                     self._annotated += 1
                     if metadata.owner:
                         context.ephemeral.setdefault(metadata.owner, {})[row[0]] = self.name
-        self._shelve(rows)
+        return self._shelve(rows)
 
     def remove(self, rows: Sequence[Row], shelf: Shelf, urgent: bool = True) -> None:
         """Remove rows that are on this shelf."""
+        if len(rows) > effort.CHUNK:
+            return self._in_chunks(self.remove, rows, shelf, urgent)
         shelf.remove(rows)
         context = self.context
         if context.journal.enabled:
@@ -206,7 +215,7 @@ class Space:
                     self._annotated -= 1
                     if metadata.owner:
                         self._disown(metadata.owner, row[0])
-        self.note_room()
+        return self.note_room()
 
     def take(self, rows: Sequence[Row], shelf: Shelf) -> None:
         """Remove rows because a client has taken them."""
@@ -216,14 +225,18 @@ class Space:
 
     def hold(self, rows: Sequence[Row], shelf: Shelf | None = None) -> None:
         """Hide rows, by default visible ones. They do not expire while they are held."""
+        if len(rows) > effort.CHUNK:
+            return self._in_chunks(self.hold, rows, shelf)
         (shelf or self.visible).remove(rows)
-        self.held.add(sorted(rows))
         if self._annotated:
             self._unschedule(rows)
+        return self.held.add(sorted(rows))
 
     def release(self, rows: Sequence[Row]) -> None:
         """Give back those of these rows that are still held: `replace` and `drop` remove held rows too."""
-        if held := sorted(filter(self.held.has, rows)):
+        if len(rows) > effort.CHUNK:
+            self._in_chunks(self.release, rows)
+        elif held := sorted(filter(self.held.has, rows)):
             self.held.remove(held)
             self._shelve(held)
 
@@ -253,6 +266,7 @@ class Space:
             self.context.journal.delete(self.name, records.Index.kind, self.prepared.popitem()[0])
         while self.classes:
             self.context.journal.delete(self.name, records.EventClass.kind, self.classes.popitem()[0])
+            self._observers.on_classes()
         self.configure(None)
 
     def note_room(self) -> None:
@@ -261,10 +275,15 @@ class Space:
             self._observers.shrunk.add(self.name)
             self._observers.appeared.setdefault(self.name, [])
 
+    def _in_chunks(self, change: Callable[..., None], rows: Sequence[Row], *arguments: Any) -> None:
+        indexes = sum(len(shelf.indexes) for shelf in self.shelves)
+        for some in effort.chunks(rows, 3 + 3 * indexes + 8 * (rows[0][4] is not None)):
+            change(some, *arguments)
+
     def _record(self, write: Callable[[str, Sequence[Row], bool], None], rows: Sequence[Row], urgent: bool) -> None:
         write(self.name, rows, urgent)
 
-    def _shelve(self, rows: list[Row]) -> None:
+    def _shelve(self, rows: Sequence[Row]) -> None:
         if self._annotated:
             rows = [row for row in rows if row[4] is None or self._schedule(row, row[4])]
         if rows:
@@ -298,8 +317,9 @@ class Space:
         self._alarm = self.context.clock.calendar.at(when, self._ring) if when < inf else None
 
     def _ring(self) -> None:
+        self.context.steps.claim(self.name)
         if not self.sweep():
-            self.context.clock.tasks[self.sweep] = None
+            self._set_alarm(self.next_deadline)
 
     def sweep(self) -> bool:
         """Act on a step's worth of the deadlines that have passed. Returns whether that was all of them."""
@@ -308,6 +328,7 @@ class Space:
             if when > self.context.clock.wall:
                 self._set_alarm(when)
                 return True
+            self.context.steps.left -= 10
             self._reach_deadline(*self.find_row(self._deadlines.pop(0)[1]))
         return False
 

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from itertools import groupby
 from typing import Any, NamedTuple
 
+from linda import effort
 from linda.match.row import Fields, Metadata, Row
 from linda.space import records
 from linda.space.context import Context
@@ -56,7 +57,7 @@ class Transaction:
         """Hide committed rows from everyone, until it ends."""
         share = self.share(space)
         space.hold(rows, shelf)
-        for row in rows:
+        for row in effort.each(rows, 5):
             share.held[row[0]] = row
             self.bytes_taken += self._memory.cost(row[1])
             if self._journal.enabled:
@@ -67,22 +68,27 @@ class Transaction:
     def let_go(self, space: Space, seqs: Sequence[int]) -> list[Row]:
         """Stop answering for held rows. Returns those that still exist, for the caller to release or remove."""
         held = self.share(space).held
-        rows = [held.pop(seq) for seq in seqs if seq in held]
-        for row in rows:
-            self._journal.delete(space.scope_of(row), records.Hold.kind, row[0])
-            self.bytes_taken -= self._memory.cost(row[1])
-        return [row for row in rows if space.held.has(row)]
+        rows = []
+        for seq in effort.each(seqs, 4):
+            if row := held.pop(seq, None):
+                self._journal.delete(space.scope_of(row), records.Hold.kind, seq)
+                self.bytes_taken -= self._memory.cost(row[1])
+                if space.held.has(row):
+                    rows.append(row)
+        return rows
 
     def write(self, space: Space, tuples: Sequence[Fields], source: str, metadata: Metadata | None) -> None:
         """Draft new tuples."""
         first, now = self._context.seqs(len(tuples)), self._context.clock.wall
-        self.draft(space, [(seq, fields, now, source, metadata) for seq, fields in enumerate(tuples, first)])
+        self.draft(
+            space, [(seq, fields, now, source, metadata) for seq, fields in enumerate(effort.each(tuples), first)]
+        )
 
     def draft(self, space: Space, rows: Sequence[Row]) -> None:
         """Add rows to its drafts."""
         share = self.share(space)
         space.drafted += len(rows)
-        for row in rows:
+        for row in effort.each(rows, 8):
             share.shelf_for(row, self._context).add([row])
             self._charge(self._memory.cost(row[1]))
             if self._journal.enabled:
@@ -91,13 +97,13 @@ class Transaction:
     def undraft(self, space: Space, rows: Sequence[Row]) -> None:
         """Remove some of its drafts."""
         share = self.share(space)
-        for row in rows:
+        for row in effort.each(rows, 4):
             share.shelf_for(row, self._context).remove([row])
         self._write_off(space, rows)
 
     def _write_off(self, space: Space, drafts: Sequence[Row]) -> None:
         space.drafted -= len(drafts)
-        for row in drafts:
+        for row in effort.each(drafts, 3):
             self._charge(-self._memory.cost(row[1]))
             self._journal.delete(space.name, records.Draft.kind, row[0])
         space.note_room()
@@ -125,21 +131,23 @@ class Transaction:
                 self._commit_takes(space, share)
             if share.keys:
                 self._commit_keys(space, share)
-            writes += [(row[0], space, row) for row in share.drafts()]
+            writes += [(row[0], space, row) for row in effort.each(share.drafts())]
         self._close()
         writes.sort()
-        for (space, source, metadata), run in groupby(writes, _batch):
+        for (space, source, metadata), run in groupby(effort.each(writes, 2), _batch):
             if space is None:
                 for _, _, deferred in run:
                     deferred.perform()
+                    effort.spend(50)
             else:
                 space.add([row[1] for _, _, row in run], source, metadata)
+                effort.spend(10)
 
     def abort(self) -> None:
         """Give back what it holds, and discard what it wrote."""
         for space, share in self.shares.items():
             space.release(self.let_go(space, list(share.held)))
-            for key, seq, _ in share.keys:
+            for key, seq, _ in effort.each(share.keys, 5):
                 if space.keys.is_use(key, seq):
                     space.keys.forget(key)
         self._close()
@@ -155,7 +163,7 @@ class Transaction:
             space.take(taken, space.held)
 
     def _commit_keys(self, space: Space, share: Share) -> None:
-        for key, seq, lasting in share.keys:
+        for key, seq, lasting in effort.each(share.keys, 10):
             if space.keys.is_use(key, seq):
                 space.keys.use(key, None if lasting is None else self._context.clock.wall + lasting, seq=seq)
 
@@ -165,7 +173,7 @@ class Transaction:
                 self._write_off(space, share.drafts())
                 share.discard_drafts()
             del space.shares[share]
-        for seq, deferred in self.deferred.items():
+        for seq, deferred in effort.each([*self.deferred.items()]):
             self._journal.delete(deferred.space.name, records.Deferred.kind, seq)
         self._memory.free(self)
 

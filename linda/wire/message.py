@@ -3,10 +3,10 @@
 import re
 from collections.abc import Callable
 from dataclasses import MISSING, dataclass, fields
-from functools import lru_cache
 from typing import Annotated, Any, ClassVar, dataclass_transform, get_args, get_origin
 
-from linda.errors import InvalidRequest, LindaError
+from linda import effort
+from linda.errors import InvalidRequest
 from linda.limits import Limits
 from linda.match.query import Query
 from linda.match.template.classes import Classes
@@ -26,6 +26,7 @@ class Message:
     readers: ClassVar[dict[str, arg.Reader]]
     required: ClassVar[frozenset[str]]
     facts: ClassVar[Operation]
+    remembered: ClassVar[bool]
     guarded: tuple[Query, ...] = ()
     """Those of its queries that have a guard."""
 
@@ -33,6 +34,7 @@ class Message:
         dataclass(cls, kw_only=True, eq=False)
         cls.op = re.sub(r"(?<=.)(?=[A-Z])", "_", cls.__name__).lower()
         cls.facts = OPERATIONS[cls.op]
+        cls.remembered = cls.facts.remembered
         arguments = fields(cls)  # type: ignore[arg-type]
         cls.readers = {argument.name: _reader(argument.type) for argument in arguments}
         cls.readers["at"] = _reader(arg.SpaceName)  # its place in a cluster, if that is not its space
@@ -74,31 +76,19 @@ def read_message(
     return message
 
 
-def unsealer(limits: Limits) -> Callable[[str, bytes], tuple[Message | None, Any]]:
-    """Reads *sealed* arguments, which come as CBOR in a byte string so that a repeat need not be read again.
-
-    It gives the message as it is in a space without event classes, if it is valid there, and the arguments.
-    Neither may be changed.
-    """
-
-    @lru_cache(1024)
-    def unseal(op: str, sealed: bytes) -> tuple[Message | None, Any]:
-        if len(sealed) > LONGEST_SEALED or op not in OPERATIONS or not OPERATIONS[op].sealable:
-            raise InvalidRequest(f"only a search of up to {LONGEST_SEALED} bytes can have its arguments sealed")
-        args = cbor.loads(sealed, limits)
-        try:
-            return read_message(op, args, limits), args
-        except LindaError:
-            return None, args
-
-    return unseal
+def unseal(op: str, sealed: bytes, limits: Limits) -> Any:
+    """Decode *sealed* arguments, which come as CBOR in a byte string so that a repeat need not be read again."""
+    if len(sealed) > LONGEST_SEALED or op not in OPERATIONS or not OPERATIONS[op].sealable:
+        raise InvalidRequest(f"only a search of up to {LONGEST_SEALED} bytes can have its arguments sealed")
+    return cbor.loads(sealed, limits)
 
 
 def check_sizes(args: dict[str, Any], limits: Limits) -> None:
     """Only a frame larger than the limit on a tuple can hold a tuple past it, so only then is each one measured."""
     written = args.get("tuples", [[args.get(name) for name in ("tuple", "active", "value")]])
-    written = list(tables.lines(written)) if type(written) is dict else written
-    for number, plain in enumerate(written):
-        if (size := len(cbor.dumps(plain))) > limits.tuple_bytes:
+    if type(written) is dict:
+        written = tables.tuples_in(written, limits)
+    for number, plain in enumerate(effort.each(written, 4) if type(written) is list else ()):
+        if (size := len(cbor.dumps(cbor.pack_fields(plain) if type(plain) is tuple else plain))) > limits.tuple_bytes:
             which = f"tuple {number}" if len(written) > 1 else "the tuple"
             raise limits.exceeded("tuple_bytes", f"{which} has {size:,} bytes")

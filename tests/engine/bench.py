@@ -96,7 +96,7 @@ class Caller:
 
     def repeat(self, id, op, args):
         frame, self._acks = [self.connection.frames + 1, self._acks, [id, op, args]], []
-        self.bench.engine.receive(self.connection, _carried(frame), self.bench.now)
+        self.bench.engine.receive(self.connection, cbor.dumps(frame), self.bench.now)
         self.bench.deliver()
         return id
 

@@ -41,6 +41,6 @@ def test_an_event_crosses_a_connection_once_however_many_subscriptions_want_it(b
         caller.ask("subscribe", space=SPACE, id=id, query=query("(?text)", where))
     writer = bench.caller()
     frame = [2, [], [2, "publish", {"space": SPACE, "tuples": [["the news"]]}]]
-    bench.engine.receive(writer.connection, frame, bench.now)
+    bench.engine.receive(writer.connection, cbor.dumps(frame), bench.now)
     assert cbor.dumps(bench.engine.drain().replies[caller.connection]).count(b"the news") == 1
     assert [each["lag"] for each in caller.ask("subscriptions", space=SPACE)] == [1, 1, 1]

@@ -11,7 +11,8 @@ from linda.events.router import Router, Subscription
 from linda.limits import DEFAULT_LIMITS
 from linda.match.query import make_query
 from linda.match.row import Circumstances
-from linda.space.context import Context, RowChange
+from linda.space.context import Context
+from linda.space.observers import RowChange
 from linda.wire.message import read_message
 from linda.wire.messages.subscribe import Subscribe
 

@@ -85,9 +85,9 @@ def websocket(data):
 
 def frame(data):
     """Whatever a frame did, the engine goes on, restarts from what it stored, and serves another client."""
-    decoded, bench = cbor.loads(data), Bench()
+    bench = Bench()
     try:
-        bench.engine.receive(bench.caller().connection, decoded, bench.now, len(data))
+        bench.engine.receive(bench.caller().connection, data, bench.now)
         bench.sleep(20)
         bench.restart()
         bench.caller().ask("spaces")

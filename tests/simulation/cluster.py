@@ -85,7 +85,7 @@ class Cluster:
         if space not in self.owners:
             self.owners[space] = None
             self._load({space}, heir)
-        elif (owner := self.owners[space]) not in (None, heir):
+        elif (owner := self.owners[space]) not in (None, heir) and not owner.engine.state.steps.paused:
             group = owner.mover.group_of(space)
             self._world.note(owner.url, "gives", sorted(group), "to", heir.url)
             self._world.reloads += 1

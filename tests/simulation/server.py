@@ -1,5 +1,6 @@
 """The real engine, driven by the rules of `linda.server.hub`, over a store that can fail."""
 
+from functools import partial
 from math import inf
 
 from linda.engine.engine import Engine
@@ -10,6 +11,7 @@ from linda.wire.names import principal
 from tests.simulation.recount import check_memory
 
 AMPLE = 2**40  # bytes; never reached, but only under a limit does the engine weigh what it keeps
+_PAUSE = 0.002  # seconds, on average, for which others have their turn
 _RECOUNT_EVERY = 7  # batches
 
 
@@ -49,7 +51,7 @@ class Server:
 
     @property
     def is_committed(self):
-        return self._committing is None and not self.engine.needs_commit
+        return self._committing is None and not self.engine.needs_commit and not self.engine.state.steps.paused
 
     def accept(self, wire):
         if self.engine is not None:
@@ -58,7 +60,7 @@ class Server:
 
     def receive(self, wire, data):
         if wire.connection in self._wires:
-            self.engine.receive(wire.connection, cbor.loads(data, DEFAULT_LIMITS), self._clock.now, len(data))
+            self.engine.receive(wire.connection, data, self._clock.now)
             self._flush()
 
     def disconnect(self, wire):
@@ -69,11 +71,13 @@ class Server:
     def act(self, change, *args):
         if self.engine is not None:
             self.engine.advance(self._clock.now)
-            change(*args)
+            self.engine.perform(partial(change, *args))
             self._flush()
 
     def read_clock(self):
-        self.act(lambda: self.engine.set_clock(self._clock.now, self._world.wall))
+        if self.engine is not None:
+            self.engine.set_clock(self._clock.now, self._world.wall)
+            self._flush()
 
     def limit_memory(self, full):
         if self.engine is not None:
@@ -111,6 +115,7 @@ class Server:
             self.store.commit(self._committing.changes)
         for wire in self._wires.values():
             wire.down.close()
+        self.engine.close()
         self.engine, self._wires, self._committing, self._alarm_at = None, {}, None, inf
         self._clock.after(downtime, self._start, refusals)
 
@@ -124,14 +129,17 @@ class Server:
             else:
                 self.store.commit(batch.changes)  # those that could wait, which the hub stores now and then
                 self._deliver(batch)
-        if (deadline := self.engine.deadline) < self._alarm_at:
+        deadline = self.engine.deadline
+        if self.engine.state.steps.paused:
+            deadline += self._random.expovariate(1 / _PAUSE)
+        if deadline < self._alarm_at:
             self._alarm_at = deadline
             self._clock.at(deadline, self._ring, deadline)
 
     def _drain(self, everything):
         batch = self.engine.drain(everything)
         self._batches += 1
-        if self._batches % _RECOUNT_EVERY == 0:
+        if self._batches % _RECOUNT_EVERY == 0 and not self.engine.state.steps.paused:
             check_memory(self.engine)
         for connection, replies in batch.replies.items():
             for id, status, body in replies:

@@ -8,9 +8,12 @@ from asyncio import CancelledError
 from contextlib import suppress
 from itertools import chain, count, product
 from random import Random
+from unittest.mock import patch
 
+from linda import effort
 from linda.engine.state.access import OPEN
 from linda.engine.state.model import POOLS
+from linda.space import steps
 from linda.space.memory import SPACE
 from linda.wire.rows import rows_in
 from linda_client import OutcomeUnknown
@@ -31,6 +34,7 @@ _NOMAD = "nomad"  # a space that has a client's record, and goes on moving after
 _STORMS = [(3, 0.03), (3, 0.1), (3, 0.3), (12, 0.3)]  # seconds in all, and between faults; the last outlasts a grace
 _FAULT_LENGTHS = [0.02] * 8 + [0.3] * 8 + [1.5] * 3 + [6, 15]  # about the offer, the grace, the leases and the pings
 _AFTERMATH = 4 + GRACE + max(filter(None, LEASES))  # for a restarted server to give up on the dead
+_SLICES = [(steps.SLICE, effort.CHUNK), (0, 1), (0, 1), (30, 2)]  # the small ones make ordinary requests pause
 _PATIENCE = 60.0
 _FORGOTTEN = 8 * 86_400.0  # by when the server has dropped all that it keeps for those who might return
 _LASTING = "space", "group", "counter"  # the kinds of record that stay for as long as a space does
@@ -48,6 +52,7 @@ class World:
         self.reloads = 0
         """How often spaces have had to be loaded again, after a restart or a move."""
         self.skew = self.greatest_skew = self.clock_steps = 0
+        self._slice, self._chunk = self.random.choice(_SLICES)
         self.store = Store()
         self.cluster = Cluster(self, self.random.randint(2, 3)) if self.random.random() < _CLUSTERED else None
         self.servers = self.cluster.nodes if self.cluster else [Server(self, "http://server")]
@@ -62,14 +67,15 @@ class World:
         self._faults_end = 0.0
 
     def run(self):
-        try:
-            self._each("prepare")
-            self._storm()
-            self._calm()
-            self._each("audit")
-            self._check_for_leaks()
-        finally:
-            self._kill_all()
+        with patch.object(steps, "SLICE", self._slice), patch.object(effort, "CHUNK", self._chunk):
+            try:
+                self._each("prepare")
+                self._storm()
+                self._calm()
+                self._each("audit")
+                self._check_for_leaks()
+            finally:
+                self._kill_all()
 
     def note(self, *what):
         self.history.append((self.clock.now, *what))

@@ -1,5 +1,6 @@
 """The requests that need the admin right on a space."""
 
+from linda import effort
 from linda.engine.ops.inspect import holding, public_id
 from linda.engine.sessions import transactions
 from linda.engine.state.model import Call
@@ -18,9 +19,9 @@ def configure(state: State, call: Call, message: Configure) -> bool:
 def drop(state: State, call: Call, message: Drop) -> bool:
     """Remove a space. Waiters and transient subscriptions go on, with whatever is written there later."""
     space = state.spaces.to_read(message.space)
-    for run in state.evals.pending(space.name):
+    for run in effort.each(state.evals.pending(space.name), 30):
         state.evals.end(run, "cancelled")
-    for subscription in state.router.on(space.name):
+    for subscription in effort.each(state.router.on(space.name), 50):
         if subscription.terms.durable is not None:
             state.subscribers.discard(space.name, subscription.terms.durable)
     state.outcomes.supersede(space.name, lambda row: True)

@@ -83,6 +83,7 @@ def work(state: State, call: Call, message: Work) -> Found | Wait | str | None:
     for query in queries:
         if rows := search.find(jobs.visible, query):
             space, _, _, id = rows[0][1][:4]
+            state.steps.claim(space)
             if scouting:
                 return str(space)
             attempts = state.evals[space, id].attempts
@@ -101,6 +102,7 @@ def finish(state: State, call: Call, message: Finish) -> bool:
     tx = call.session.transaction(message.tx)
     if tx.policy is None or tx.policy.taken[0][0] != JOBS:
         raise InvalidRequest("finish ends a claim made by work, and no other transaction")
+    transactions.claim_spaces(state, tx)
     row = state.spaces.to_write(JOBS).held.rows.get(tx.policy.taken[0][1])
     if row is None:  # the eval was cancelled meanwhile, or another of its fields failed
         transactions.abort(state, tx)

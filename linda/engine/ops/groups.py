@@ -28,6 +28,8 @@ def merge(state: State, call: Call, message: Merge) -> bool:
     for space in chain.from_iterable(message.groups):
         call.session.grant.require(Right.READ, space)  # as a pattern would, which merges groups too
     state.placement.require(chain.from_iterable(message.groups))
+    for space in chain.from_iterable(message.groups):
+        state.steps.claim(space)
     for spaces in message.groups:
         state.groups.merge(spaces)
     return True
@@ -37,6 +39,8 @@ def split(state: State, call: Call, message: Split) -> bool:
     for space in message.spaces:
         call.session.grant.require(Right.ADMIN, space)
     state.placement.require(message.spaces)
+    for space in message.spaces:
+        state.steps.claim(space)
     if state.placement.is_shared:
         _refuse_if_tied(state, set(map(principal, message.spaces)))
     state.groups.split(message.spaces)

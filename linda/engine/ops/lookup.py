@@ -6,6 +6,7 @@ from operator import itemgetter
 from sys import getsizeof
 
 from linda.engine.state.model import Call, Found, Wait
+from linda.engine.state.waiters import Queue
 from linda.errors import InvalidRequest
 from linda.limits import MIB
 from linda.match.query import Query
@@ -77,6 +78,12 @@ def is_empty(call: Call, space: Space, query: Query) -> bool:
     if search.find(space.visible, query) or search.find(space.delayed, query):
         return False
     return len(search.find(space.held, query, own + 1)) == own
+
+
+def emptying(call: Call, space: Space, queries: Sequence[Query | None]) -> Queue:
+    """The queue of the calls for which `is_empty` has the same answer."""
+    own = call.message.aside and (call.session, *call.message.aside)
+    return Queue(space.name, (own or None, *(query and query.identity for query in queries)))
 
 
 def within(tx: Transaction | None, wait: Wait) -> Wait:

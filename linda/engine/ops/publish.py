@@ -12,7 +12,7 @@ from linda.match.query import Query, make_query
 from linda.match.row import Metadata
 from linda.match.template.classes import EventClass, parse_class
 from linda.space import search
-from linda.space.context import RowChange
+from linda.space.observers import RowChange
 from linda.wire.messages.publish import Advertise, Advertised, Answer, Publish, Reply
 
 _ANSWER_LIFE = 60.0  # seconds for which an answer waits for a requester that has lost its connection

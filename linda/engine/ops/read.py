@@ -1,11 +1,10 @@
 """The requests that read and count tuples."""
 
-from linda.engine.ops.lookup import best, is_empty, shelves, within
+from linda.engine.ops.lookup import best, emptying, is_empty, shelves, within
 from linda.engine.ops.patterns import join
 from linda.engine.sessions import transactions
 from linda.engine.state.model import Call, Found, Wait
 from linda.engine.state.state import State
-from linda.engine.state.waiters import LESS
 from linda.space import search
 from linda.wire.messages.read import Count, Read, WaitEmpty
 
@@ -27,4 +26,4 @@ def count(state: State, call: Call, message: Count) -> int:
 
 def wait_empty(state: State, call: Call, message: WaitEmpty) -> bool | Wait:
     space = state.spaces.to_read(message.space)
-    return is_empty(call, space, message.query) or Wait(space.name, topics=[(LESS, space.name)])
+    return is_empty(call, space, message.query) or Wait(space.name, topics=[emptying(call, space, [message.query])])

@@ -4,6 +4,7 @@ from functools import partial
 from itertools import chain, repeat
 from typing import Any
 
+from linda import effort
 from linda.engine.state.model import Call, Wait
 from linda.engine.state.state import State
 from linda.engine.state.subscribers import Durable, Member, subscriber_name
@@ -91,20 +92,23 @@ def consumed(state: State, call: Call, message: Consumed) -> bool:
     if stream is None:
         return True
     members = subscribers.members[call.session]
-    for id, token in message.handled:
-        if id in members and (durable := members[id].durable):
-            durable.backlog.handled(token)
+    for id, token in effort.each(message.handled, 10):
+        if (member := subscribers.member(call.session, id)) and member.durable:
+            member.durable.backlog.handled(token)
     if message.epoch == stream.epoch:
         was_full = stream.full
+        for space in subscribers.spaces_of(call.session) if was_full else ():
+            state.steps.claim(space)  # a second run would not know that the stream was full
         stream.acknowledge(message.received)
         for id, total in message.counts:
             if feed := stream.feeds.get(id):
                 feed.consumed = min(max(feed.consumed, total), feed.told)
         for feed in list(stream.behind):
-            feed.catch_up()
-        for id in members if was_full else [id for id, _ in message.counts if id in members]:
-            if durable := members[id].durable:
-                durable.backlog.pump()
+            if subscribers.member(call.session, feed.id):
+                feed.catch_up()
+        for id in [*members] if was_full else [id for id, _ in message.counts if id in members]:
+            if (member := subscribers.member(call.session, id)) and member.durable:
+                member.durable.backlog.pump()
     return True
 
 
@@ -136,7 +140,9 @@ def subscriptions(state: State, call: Call, message: Subscriptions) -> list[dict
     """List subscriptions, but for patterns that span a space which the caller may not read."""
     grant = call.session.grant
     return [
-        _describe(each) for each in state.router.on(message.space) if grant.has_all(Right.READ, each.interest.spaces)
+        _describe(each)
+        for each in effort.each(state.router.on(message.space), 15)
+        if grant.has_all(Right.READ, each.interest.spaces)
     ]
 
 
@@ -174,7 +180,7 @@ def _existing(state: State, terms: Subscribe, interest: Interest) -> list[Any]:
         bare, around = make_query(query.form.text, None, query.params), Circumstances(state.clock.wall, "out")
         return [
             row
-            for row in search.find(state.spaces.to_read(space).visible, bare, search.ALL)
+            for row in effort.each(search.find(state.spaces.to_read(space).visible, bare, search.ALL), 5)
             if query.accepts(row, around)
         ]
     found: dict[int, tuple[Row, str, list[int]]] = {}
@@ -192,7 +198,7 @@ def _begin_with(state: State, member: Member, existing: list[Any]) -> None:
     if subscription.interest.stateful:
         existing = [notice for entry in existing if (notice := notice_of(*entry))]
     if member.durable is not None:
-        for item in existing:
+        for item in effort.each(existing, 10):
             member.durable.backlog.offer(item if isinstance(item, Notice) else notice_of(item))
     elif existing and not isinstance(existing[0], Notice):
         member.feed.begin_with(state.spaces[subscription.terms.space].lend(existing), notice_of)

@@ -1,11 +1,11 @@
 """The requests that take tuples, for good or in a claim."""
 
-from linda.engine.ops.lookup import best, is_empty, shelves, within
+from linda import effort
+from linda.engine.ops.lookup import best, emptying, is_empty, shelves, within
 from linda.engine.ops.patterns import join
 from linda.engine.sessions import offers, transactions
 from linda.engine.state.model import JOBS, Call, Found, Policy, Wait
 from linda.engine.state.state import State
-from linda.engine.state.waiters import LESS
 from linda.errors import InvalidRequest
 from linda.match.row import Row
 from linda.space import search
@@ -16,10 +16,6 @@ from linda.wire.messages.take import Claim, Take
 
 def take(state: State, call: Call, message: Take) -> Found | Wait | None:
     space = state.spaces.to_read(message.space)
-    plain = len(call.args) == 2 and len(message.queries) == 1 and call.wait is None and not space.classes
-    if plain and call.asked == state.clock.now and (rows := search.find(space.visible, message.queries[0])):
-        space.take(rows, space.visible)  # most takes have no options and need not wait, and nothing below applies
-        return Found(space.name, 0, rows)
     tx = transactions.of(state, call)
     if message.pattern is not None:
         found = join(state, call, tx, message, taking=True)
@@ -27,7 +23,7 @@ def take(state: State, call: Call, message: Take) -> Found | Wait | None:
         found = best(call, space, shelves(space, tx), message.limit) or Wait(space.name, takes=message.queries)
     if isinstance(found, Wait):
         return within(tx, found)
-    if offers.make(state, call, found):
+    if call.stale and offers.make(state, call, found):
         return None
     if tx is not None:
         transactions.require_room(state, tx, len(found.rows))
@@ -58,12 +54,13 @@ def claim(state: State, call: Call, message: Claim) -> Found | Wait | bool | Non
     signalled = message.until is None or search.find(space.visible, message.until)
     if signalled and all(is_empty(call, space, query) for query in message.queries):
         return False
-    return Wait(space.name, [message.until] if message.until else (), message.queries, [(LESS, space.name)])
+    signals = [message.until] if message.until else []
+    return Wait(space.name, signals, message.queries, [emptying(call, space, [*message.queries, None, *signals])])
 
 
 def begin_claim(state: State, call: Call, found: Found, policy: Policy | None) -> Found | None:
     """Open a transaction that holds what was found; or only offer that, and return None."""
-    if offers.make(state, call, found):
+    if call.stale and offers.make(state, call, found):
         return None
     tx = transactions.begin(state, call, call.message.lease, policy)
     for name, rows in found.by_space():
@@ -79,8 +76,8 @@ def consume(space: Space, tx: Transaction | None, rows: list[Row]) -> None:
         space.take(rows, space.visible)
         return
     drafts = tx.share(space).visible
-    committed = [row for row in rows if not drafts.has(row)]
+    committed = [row for row in effort.each(rows) if not drafts.has(row)]
     if len(committed) < len(rows):
-        tx.undraft(space, list(filter(drafts.has, rows)))
+        tx.undraft(space, list(filter(drafts.has, effort.each(rows))))
     if committed:
         tx.hold(space, committed)

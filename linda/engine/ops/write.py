@@ -5,12 +5,13 @@ from itertools import groupby
 from operator import itemgetter
 from typing import Any
 
+from linda import effort
 from linda.engine.ops.lookup import matches, shelves, within
 from linda.engine.ops.take import consume
 from linda.engine.sessions import transactions
 from linda.engine.state.model import Call, Wait
 from linda.engine.state.state import State
-from linda.engine.state.waiters import ROOM
+from linda.engine.state.waiters import ROOM, Queue
 from linda.errors import InvalidRequest, SpaceFull
 from linda.match.query import Query
 from linda.match.row import NO_METADATA, Fields, Metadata, Row
@@ -29,9 +30,6 @@ def out(state: State, call: Call, message: Out) -> list[int] | Wait | None:
     """Write tuples. Answers how many were added, of how many that were dealt with; or None if it was declined."""
     space, tx = state.spaces.to_write(message.space), transactions.of(state, call)
     space.check_classes(message.tuples)
-    if len(call.args) == 2 and space.capacity is None and state.memory.limit is None and message.tuples:
-        space.add(message.tuples, call.session.name)  # most writes have no options, and nothing below applies
-        return [len(message.tuples)] * 2
     # A returning client's tuples were in the space together, so they neither replace nor exclude each other.
     spared = state.context.ephemeral.get(call.session.id, ()) if call.id == Call.REWRITE else ()
     if _declined(space, message, spared):
@@ -44,7 +42,9 @@ def out(state: State, call: Call, message: Out) -> list[int] | Wait | None:
     replaced = _replaced(space, tx, message.replace, spared) if message.replace else []
     if call.wait is None and call.id != Call.REWRITE:  # a waiting or dormant tuple is charged for already
         memory = state.memory
-        transactions.require_memory(state, tx, tuples, freed=sum(memory.cost_of(rows) for _, rows in replaced))
+        transactions.require_memory(
+            state, tx, tuples, freed=sum(memory.cost(row[1]) for _, rows in replaced for row in effort.each(rows, 3))
+        )
     if capacity is not None and (wait := _wait_for_room(space, tx, len(tuples), replaced)):
         return wait
     transactions.require_room(state, tx, len(tuples))
@@ -53,7 +53,7 @@ def out(state: State, call: Call, message: Out) -> list[int] | Wait | None:
         state.outcomes.supersede(space.name, message.replace.accepts, tx)
     if message.ephemeral:
         state.sessions.store(call.session, call.place)  # so that it is remembered, should a take of them be undone
-    for value in keys:
+    for value in effort.each(keys, 10):
         _use_key(space, tx, value, message.once_for)
     _produce(state, space, tx, tuples, call.session.name, _metadata(state, call, message))
     return [len(tuples), len(offered)]
@@ -77,14 +77,15 @@ def collect(state: State, call: Call, message: Collect) -> int:
     if dest.capacity is not None and _wait_for_room(dest, tx, len(rows), []):
         raise _full(dest, len(rows))
     transactions.require_room(state, tx, 2 * len(rows))
-    drafts = {row[0] for row in rows if not space.visible.has(row)} if tx else set()
+    drafts = {row[0] for row in effort.each(rows) if not space.visible.has(row)} if tx else set()
     if message.copy:
         transactions.require_memory(state, tx, tuples)
     else:
         consume(space, tx, rows)
     alike = (lambda row: (row[3], _afresh(state, row, row[0] in drafts))) if any(map(_METADATA, rows)) else _ORIGIN
-    for (source, metadata), run in groupby(rows, alike):
+    for (source, metadata), run in groupby(effort.each(rows, 3), alike):
         _produce(state, dest, tx, list(map(_FIELDS, run)), source, metadata)
+        effort.spend(10)
     return len(rows)
 
 
@@ -125,7 +126,7 @@ def _unseen(state: State, space: Space, message: Out, tuples: list[Fields]) -> t
         if len(own) != len(message.tuples):
             raise InvalidRequest(f"there are {len(own)} keys for {len(message.tuples)} tuples")
         fresh: dict[Any, tuple[Fields, Any]] = {}
-        for fields, value in zip(tuples, own, strict=False):
+        for fields, value in zip(effort.each(tuples, 4), own, strict=False):
             if value not in space.keys:
                 fresh.setdefault(key(value), (fields, value))
         tuples = [fields for fields, _ in fresh.values()]
@@ -171,7 +172,7 @@ def _wait_for_room(
     undrafted = sum(len(rows) for shelf, rows in replaced if shelf not in space.shelves)
     if drafted - undrafted + adding > space.capacity:
         raise SpaceFull(f"this transaction writes more tuples to {space.name!r} than its capacity, {space.capacity:,}")
-    return within(tx, Wait(space.name, topics=[(ROOM, space.name)], error=_full(space, adding)))
+    return within(tx, Wait(space.name, topics=[Queue(space.name, ROOM)], error=_full(space, adding)))
 
 
 def _full(space: Space, needed: int) -> SpaceFull:

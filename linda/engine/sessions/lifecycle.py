@@ -8,12 +8,16 @@ forgotten   it has been away for as long as it asked to be kept. Its outcomes go
 """
 
 from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 
+from linda import effort
 from linda.engine.sessions import offers, transactions
 from linda.engine.state.model import Connection, Session, is_keyed
 from linda.engine.state.state import State
 from linda.errors import InvalidRequest
 from linda.space import records
+from linda.space.steps import Busy
 from linda.wire.messages.connection import Hello
 
 _LONGEST_KEEP = 86_400.0
@@ -32,12 +36,14 @@ def connect(state: State, connection: Connection, hello: Hello) -> Session:
             kept = f"{sessions.keyed:,} Idempotency-Keys are in use, which is {_KEYS_EACH} for each client allowed"
             raise limits.exceeded("clients", kept)
         session = sessions.add(id, hello.name, hello.grace, min(hello.keep, _LONGEST_KEEP))
-    elif hello.connection < session.generation:
+    else:
+        state.steps.claim(session)  # so that none of its requests is half done
+    if hello.connection < session.generation:
         raise InvalidRequest("this client has opened a newer connection")
     if session.connection is not None:
         _sever(state, session.connection)
     state.clock.timers.cancel(session.timer)
-    session.gone = session.said_goodbye = False
+    session.timer, session.gone, session.said_goodbye = None, False, False
     session.leeway, session.grant, session.heard = 0, connection.grant, state.clock.now
     connection.session, session.connection, session.generation = session, connection, hello.connection
     sessions.connected += 1
@@ -47,18 +53,19 @@ def connect(state: State, connection: Connection, hello: Hello) -> Session:
 def disconnect(state: State, connection: Connection) -> None:
     """Cut a connection, and start its session's grace."""
     if connection.open:
+        state.steps.begin(None, connection.session)
         _sever(state, connection)
         if connection.session is not None:
-            _await_return(state, connection.session)
+            state.steps.attempt(partial(_await_return, state, connection.session))
 
 
 def leave(state: State, session: Session) -> None:
     """End all that a session has, because its client has said goodbye."""
+    _claim_all(state, session)
     session.gone = session.said_goodbye = True
-    for call in list(session.calls.values()):
+    for call in effort.each([*session.calls.values()], 15):
         state.waiters.end(call)
-    for tx in list(session.transactions.values()):
-        transactions.abort(state, tx)
+    _abort(state, session, None)
     state.ephemeral.withdraw([session.id])
     state.subscribers.dismiss(session)
     _clear(state, session)
@@ -69,25 +76,31 @@ def catch_up(state: State, session: Session) -> None:
     if session.gone and session.connection is None:
         state.clock.timers.cancel(session.timer)
         _after(state, session, 0, _go)
-    elif session.connection is None and session.timer is None:
-        _await_return(state, session)
+    else:
+        with suppress(Busy):  # then it is connected, or `disconnect` has left this waiting already
+            _await_return(state, session)
 
 
 def _sever(state: State, connection: Connection) -> None:
     connection.open = False
+    connection.stops.add("closed")
     state.outbox.cut.append(connection)
     if (session := connection.session) is not None:
         session.connection = None
         state.sessions.connected -= 1
         state.subscribers.disconnect(session)
-        for call in list(session.calls.values()):
+        for call in effort.each([*session.calls.values()], 15):
             state.waiters.end(call)
-        for id in list(session.offers):
-            offers.withdraw(state, session, id)
+        for id in effort.each([*session.offers], 15):
+            with suppress(Busy):  # then it lapses by itself
+                offers.withdraw(state, session, id)
 
 
 def _await_return(state: State, session: Session) -> None:
     """A session that has left nothing behind is forgotten at once."""
+    state.steps.claim(session)
+    if session.connection or session.timer or session.id not in state.sessions:
+        return
     if session.outcomes or session.transactions or session.stored or _has_tuples(state, session):
         _after(state, session, session.grace + session.leeway, _go)
     else:
@@ -111,11 +124,10 @@ def _after(state: State, session: Session, seconds: float, step: Callable[[State
 
 
 def _go(state: State, session: Session) -> None:
+    _claim_all(state, session)
     session.gone = True
     state.subscribers.dismiss(session)
-    for tx in list(session.transactions.values()):
-        if tx.lease is None:
-            transactions.abort(state, tx, f"its holder {session.name!r} died or lost its connection")
+    _abort(state, session, f"its holder {session.name!r} died or lost its connection", leased=False)
     state.ephemeral.withdraw([session.id])
     _after(state, session, max([session.keep, *(tx.lease or 0 for tx in session.transactions.values())]), _linger)
 
@@ -127,9 +139,25 @@ def _linger(state: State, session: Session) -> None:
         _forget(state, session)
 
 
+def _claim_all(state: State, session: Session) -> None:
+    state.steps.claim(session)
+    for tx in session.transactions.values():
+        transactions.claim_spaces(state, tx)
+    for space in (*state.ephemeral.spaces_of(session), *state.subscribers.spaces_of(session)):
+        state.steps.claim(space)
+
+
+def _abort(state: State, session: Session, error: str | None, leased: bool = True) -> None:
+    for tx in list(session.transactions.values()):
+        if tx.id in session.transactions and (leased or tx.lease is None):
+            transactions.abort(state, tx, error)
+            effort.spend(40)
+
+
 def _clear(state: State, session: Session) -> None:
     state.evals.evaluators.pop(session, None)
-    state.outcomes.forget(session, list(session.outcomes))
+    for ids in effort.chunks([*session.outcomes], 3):
+        state.outcomes.forget(session, ids)
     state.ephemeral.drop(session, list(session.dormant))
     for place in sorted(session.stored):
         state.context.journal.delete(place, records.Session.kind, session.id, urgent=False)
@@ -137,7 +165,7 @@ def _clear(state: State, session: Session) -> None:
 
 
 def _forget(state: State, session: Session) -> None:
-    for tx in list(session.transactions.values()):
-        transactions.abort(state, tx, f"its holder {session.name!r} never came back")
+    _claim_all(state, session)
+    _abort(state, session, f"its holder {session.name!r} never came back")
     _clear(state, session)
     state.sessions.remove(session)

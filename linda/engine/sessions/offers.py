@@ -7,6 +7,7 @@ is simply back.
 
 from functools import partial
 
+from linda import effort
 from linda.engine.state.ephemeral import owners_of
 from linda.engine.state.model import Call, Found, Offer, Session
 from linda.engine.state.state import State
@@ -16,9 +17,7 @@ _OPEN_FOR = 1.0
 
 
 def make(state: State, call: Call, found: Found) -> bool:
-    """Offer rows to a call if it has waited long, and say whether that was done. Its own drafts need no offering."""
-    if state.clock.now - call.asked < FRESH:
-        return False
+    """Offer rows to a stale call, and say whether that was done. Its own drafts need no offering."""
     spaces = [(state.spaces[name], rows) for name, rows in found.by_space()]
     offered = [(space, committed) for space, rows in spaces if (committed := list(filter(space.visible.has, rows)))]
     for space, rows in offered:
@@ -32,8 +31,11 @@ def make(state: State, call: Call, found: Found) -> bool:
 
 def withdraw(state: State, session: Session, id: int) -> Offer | None:
     """Put an offer's rows back. If their taker is asking again, it runs before any other waiter hears of them."""
-    offer = session.offers.pop(id, None)
+    offer = session.offers.get(id)
     if offer is not None:
+        for space, rows in offer.rows:
+            state.steps.claim(space.scope_of(rows[0]))
+        del session.offers[id]
         state.clock.timers.cancel(offer.timer)
         for space, rows in offer.rows:
             space.release(rows)
@@ -45,6 +47,6 @@ def _lapse(state: State, session: Session, id: int) -> None:
     """Offering to each taker in turn could take as many seconds as there are frozen ones, so all are asked at once."""
     if offer := withdraw(state, session, id):
         for space, rows in offer.rows:
-            for call in state.waiters.takers_of(space.name, rows[0]):
-                if state.clock.now - call.asked >= FRESH:
+            for call in effort.each(state.waiters.takers_of(space.name, rows[0]), 15):
+                if call.wait and state.clock.now - call.asked >= FRESH:
                     state.waiters.ask_again(call)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 
+from linda import effort
 from linda.engine.state.ephemeral import owners_of
 from linda.engine.state.model import JOBS, Call, OpenTransaction, Policy
 from linda.engine.state.state import State
@@ -38,6 +39,7 @@ def of(state: State, call: Call) -> OpenTransaction | None:
     if call.message.tx is None:
         return None
     tx = call.session.transaction(call.message.tx)
+    state.steps.claim(tx.first)
     if call.message.facts.right > Right.READ or not tx.first or tx.first in state.spaces:
         involve(state, tx, call.message.space)
     return tx
@@ -56,7 +58,7 @@ def require_memory(state: State, tx: Transaction | None, tuples: Sequence[Fields
     """Raise `SpaceFull` unless the server has memory for these tuples."""
     if state.memory.limit is not None:
         taken, written = (tx.bytes_taken, tx.bytes_written) if tx else (0, 0)
-        state.memory.require(sum(map(state.memory.cost, tuples)), freed, taken, written)
+        state.memory.require(sum(map(state.memory.cost, effort.each(tuples, 3))), freed, taken, written)
 
 
 def require_room(state: State, tx: Transaction | None, more: int) -> None:
@@ -65,8 +67,16 @@ def require_room(state: State, tx: Transaction | None, more: int) -> None:
         raise state.limits.exceeded("transaction_tuples", f"this transaction would hold and write {size:,} tuples")
 
 
+def claim_spaces(state: State, tx: OpenTransaction) -> None:
+    """Claim all that ending a transaction changes. A job stands for the space of its eval."""
+    state.steps.claim(tx.first)
+    for space, share in tx.shares.items():
+        state.steps.claim(space.scope_of(next(iter(share.held.values()))) if share.held else space.name)
+
+
 def commit(state: State, tx: OpenTransaction) -> None:
     """Commit a transaction. If this raises `Unready`, the transaction is still open."""
+    claim_spaces(state, tx)
     if tx.deferred:
         _replace(state, tx)
     _close(state, tx)
@@ -77,6 +87,7 @@ def commit(state: State, tx: OpenTransaction) -> None:
 
 def abort(state: State, tx: OpenTransaction, error: str | None = None, fatal: bool = False, delay: float = 0) -> None:
     """Abort a transaction. With an `error`, a claim's attempt has failed."""
+    claim_spaces(state, tx)
     _close(state, tx)
     owners = owners_of(row for share in tx.shares.values() for row in share.held.values())
     if error is not None and not fatal and NO_ATTEMPT in error:
@@ -103,7 +114,7 @@ def _replace(state: State, tx: Transaction) -> None:
     for space, query in queries:
         state.outcomes.supersede(space.name, query.accepts)
     for space, shelf, rows in found:
-        if rows := [row for row in rows if row[0] not in tx.shares[space].held and shelf.has(row)]:
+        if rows := [row for row in effort.each(rows, 2) if row[0] not in tx.shares[space].held and shelf.has(row)]:
             space.remove(rows, shelf)
 
 

@@ -4,16 +4,19 @@ When that client is gone they lie *dormant*, and they are written again if it re
 time stays with its holder, or a returning writer would double it. It goes dormant only if it is given back.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import groupby
 from typing import Any
 
+from linda import effort
 from linda.engine.state.model import Session, Sessions
 from linda.engine.state.spaces import Spaces
 from linda.limits import UNLIMITED
 from linda.match.row import Metadata, Row
 from linda.space import records
 from linda.space.context import Context
+from linda.space.steps import Busy
 from linda.wire import cbor
 
 
@@ -30,13 +33,9 @@ class Ephemeral:
         for owner in owners:
             session = self._sessions.get(owner)
             if session is None or session.gone:
-                for seq, name in list(self._context.ephemeral.get(owner, {}).items()):
-                    space = self._spaces[name]
-                    row, shelf = space.find_row(seq)
-                    if shelf is not space.held:
-                        space.remove([row], shelf)
-                        if session is not None and not session.said_goodbye:
-                            self.lay_dormant(session, name, row)
+                for seq, name in effort.each([*self._context.ephemeral.get(owner, {}).items()], 20):
+                    with suppress(Busy):  # then the session's going waits for that space too, and will do this
+                        self._withdraw(session, name, seq)
 
     def lay_dormant(self, session: Session, space: str, row: Row) -> None:
         """Keep a tuple for its writer's return."""
@@ -45,9 +44,9 @@ class Ephemeral:
         self._context.memory.add(session, self._context.memory.cost(row[1]))
         self._context.journal.put(records.Dormant(space, row[0], records.pack_row(row)))
 
-    def drop(self, session: Session, seqs: Iterable[int]) -> None:
+    def drop(self, session: Session, seqs: Sequence[int]) -> None:
         """Drop some of a session's dormant tuples."""
-        for seq in seqs:
+        for seq in effort.each(seqs, 3):
             space, row = session.dormant.pop(seq)
             del self.dormant[space][seq]
             if not self.dormant[space]:
@@ -57,12 +56,14 @@ class Ephemeral:
 
     def drop_in(self, space: str) -> None:
         """Drop all the dormant tuples of a space."""
-        for seq, session in list(self.dormant.get(space, {}).items()):
+        for seq, session in effort.each([*self.dormant.get(space, {}).items()], 3):
             self.drop(session, [seq])
 
     def rewrites(self, session: Session) -> Iterator[tuple[list[int], dict[str, Any]]]:
         """The seqs of some dormant tuples, and the arguments of the `out` that writes them on their first terms."""
         now = self._context.clock.wall
+        for space in self.spaces_of(session):
+            self._context.steps.claim(space)
         for (space, _, metadata), group in groupby(sorted(session.dormant.values()), _write_of):
             assert metadata is not None
             rows, expires, due = [row for _, row in group], metadata.expires, metadata.due
@@ -72,6 +73,18 @@ class Ephemeral:
             times = {"ttl": expires and expires - now, "delay": due and max(due - now, 0)}
             args = {"space": space, "tuples": [list(cbor.pack_fields(row[1])) for row in rows], "ephemeral": True}
             yield [row[0] for row in rows], cbor.loads(cbor.dumps(args | times | metadata.terms), UNLIMITED)
+
+    def spaces_of(self, session: Session) -> set[str]:
+        """Where a session has ephemeral tuples, dormant or not."""
+        return {*self._context.ephemeral.get(session.id, {}).values(), *(name for name, _ in session.dormant.values())}
+
+    def _withdraw(self, session: Session | None, name: str, seq: int) -> None:
+        self._context.steps.claim(name)
+        space = self._spaces.get(name)
+        if space and (found := space.locate(seq)) and found[1] is not space.held:
+            space.remove([found[0]], found[1])
+            if session is not None and not session.said_goodbye:
+                self.lay_dormant(session, name, found[0])
 
 
 def owners_of(rows: Iterable[Row]) -> list[str]:

@@ -10,7 +10,7 @@ from linda.errors import LeaseLost, LindaError
 from linda.match.query import Query
 from linda.match.row import Row
 from linda.space import records
-from linda.space.clock import Timer
+from linda.space.clock import Task, Timer
 from linda.space.context import Context
 from linda.space.memory import SESSION
 from linda.space.records import SERVER
@@ -32,9 +32,10 @@ class Connection:
         self.session: Session | None = None
         self.frames = 0
         self.open = True
+        self.undecoded: deque[bytes] = deque()  # a long frame, and those behind it
         self.backlog: deque[Any] = deque()  # requests not yet looked at
-        self.oversized = False  # one of them came in a frame that could hold too large a tuple
-        self.paused = False  # its replies are not being read, so no more are made
+        self.stops: set[str] = set()  # the reasons not to look at them now
+        self.task: Task | None = None  # that works them off
         self.unrouted = 0  # its requests that wait to learn their owner, or are postponed
         self.postponed: dict[str, list[Request]] = {}  # by place: the requests that wait for a space from another node
         self.redirected: dict[str, set[int]] = {}  # by place: the requests that were sent to another node
@@ -47,7 +48,6 @@ class Request(NamedTuple):
     id: int
     op: Any
     args: Any
-    oversized: bool
 
 
 class Policy(NamedTuple):
@@ -130,20 +130,23 @@ class Wait:
 
 
 class Call:
-    """A parsed request in progress. The class holds what is true of one that has not had to wait, as most never do."""
+    """A request in progress. The class holds what is true of one that has not had to wait, as most never do."""
 
     REWRITE = 0
     """The id of the server's own request that writes a returning client's ephemeral tuples."""
 
     place = SERVER  # in a cluster, the space with which it and its outcome go
+    message: Any = None  # once it has been parsed
+    claim: Hashable = None  # its space, or else its session
+    stale = False  # it has waited so long that its caller may be gone
     wait: Wait | None = None
     ticket = 0  # its turn among the waiters
     timer: Timer | None = None
     hint: Row | None = None  # the row that woke it, which is the oldest that it matches
 
-    def __init__(self, session: Session, id: int, message: Any, args: dict[str, Any], asked: float) -> None:
-        self.session, self.id, self.message, self.asked = session, id, message, asked
-        self.args = args  # the message as it came
+    def __init__(self, session: Session, id: int, op: Any, args: Any, asked: float) -> None:
+        self.session, self.id, self.op = session, id, op
+        self.args, self.asked = args, asked
 
 
 class Found(NamedTuple):
@@ -204,7 +207,7 @@ class Sessions(dict[str, Session]):
         """Record a session with a space, or with the `SERVER`, when the first thing of its own is recorded there."""
         if place not in session.stored:
             session.stored.add(place)
-            self._context.journal.put(records.Session(place, session.id, session.name, session.grace, session.keep))
+            self._context.journal.put_now(records.Session(place, session.id, session.name, session.grace, session.keep))
 
 
 def is_keyed(id: str) -> bool:

@@ -7,6 +7,7 @@ not if a `replace` or a `drop` has come between.
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
+from linda import effort
 from linda.engine.state.model import Found, Session, Sessions
 from linda.match.row import Row
 from linda.space import records
@@ -61,9 +62,9 @@ class Outcomes:
 
         In a transaction this matters only for its own drafts: other rows that it takes are held, and get removed.
         """
-        for session, id in self.undoable.get(space, ()):
-            found = session.outcomes[id]
-            if (found.tx is None) if tx is None else session.transactions.get(found.tx) is tx:
+        for session, id in effort.each([*self.undoable.get(space, ())], 3):
+            found = session.outcomes.get(id)
+            if found and ((found.tx is None) if tx is None else session.transactions.get(found.tx) is tx):
                 rows = [row for name, rows in found.by_space() if name == space for row in rows]
                 self.void(session, id, [row[0] for row in rows if accepts(row)])
 

@@ -30,7 +30,7 @@ class Placement:
     def attach(self, resubmit: Callable[[Request], None], context: Context, outbox: Outbox) -> None:
         """Take what is needed to redirect requests, and to serve them later."""
 
-    def route(self, session: Session, id: int, op: Any, args: Any, oversized: bool) -> str | None:
+    def route(self, session: Session, id: int, op: Any, args: Any) -> str | None:
         """The place of a request that can be served here now; or None, if it has been redirected or set aside."""
         return SERVER
 

@@ -3,12 +3,12 @@
 from itertools import chain
 from typing import Any
 
+from linda import effort
 from linda.engine.state.model import POOLS, unlist
 from linda.engine.state.placement import Placement
 from linda.match.row import Fields, Metadata
 from linda.match.template.classes import NO_CLASSES, Classes
 from linda.space import records
-from linda.space.clock import Unready
 from linda.space.context import Context
 from linda.space.memory import SPACE
 from linda.space.space import Pool, Space
@@ -32,9 +32,8 @@ class Spaces(dict[str, Space]):
             if "/" not in name and (named := len(self) - self._own) >= self._context.limits.spaces:
                 raise self._context.limits.exceeded("spaces", f"{name!r} would be space number {named + 1:,}")
             return self.regardless(name)
-        if space.next_deadline <= self._context.clock.wall and not space.sweep():
-            self._context.clock.tasks[space.sweep] = None
-            raise Unready
+        while space.next_deadline <= self._context.clock.wall and not space.sweep():
+            effort.spend(0)
         return space
 
     def to_read(self, name: str) -> Space:

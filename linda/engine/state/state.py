@@ -23,7 +23,7 @@ class State:
 
     def __init__(self, context: Context, placement: Placement, outbox: Outbox, retry: Callable[[Call], None]) -> None:
         self.context, self.clock, self.memory, self.limits = context, context.clock, context.memory, context.limits
-        self.placement, self.outbox = placement, outbox
+        self.steps, self.placement, self.outbox = context.steps, placement, outbox
         self.sessions = Sessions(context)
         self.spaces = Spaces(context, placement)
         self.groups = Groups(context, lambda moved: self.subscribers.regroup(moved))
@@ -38,9 +38,11 @@ class State:
         self.departures = Departures(
             self.clock, self.groups, self.spaces, self.sessions, self.outcomes, self.evals, self.subscribers
         )
+        self.steps.group_of, self.steps.notify = self.groups.name_of, self.waiters.notify
 
     def reach(self, call: Call, right: Right, space: str) -> Classes:
         """Check that a request may use a space beside its own. Returns the event classes there."""
         call.session.grant.require(right, space)
         self.placement.require([space])
+        self.steps.claim(space)
         return self.spaces.classes(space)

@@ -7,8 +7,10 @@ a restart. A transient one ends when its client is gone.
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 from typing import Any
 
+from linda import effort
 from linda.engine.state.access import Grant
 from linda.engine.state.groups import Groups
 from linda.engine.state.model import Outbox, Session, Sessions, unlist
@@ -18,13 +20,17 @@ from linda.events.durable import Backlog
 from linda.events.interest import Interest
 from linda.events.router import Router, Subscription
 from linda.events.stream import Feed, Stream
+from linda.limits import MIB
 from linda.space import records
 from linda.space.context import Context
 from linda.space.records import SERVER
+from linda.space.steps import Busy
 from linda.wire import cbor, protocol
 from linda.wire.messages.subscribe import Subscribe
 from linda.wire.names import principal
 from linda.wire.rights import Right
+
+_FLUSHED_STREAMS, _FLUSHED_BYTES = 500, 2 * MIB
 
 
 @dataclass(eq=False)
@@ -86,8 +92,14 @@ class Subscribers:
         return self.streams[session]
 
     def member(self, session: Session, id: int) -> Member | None:
-        """A session's subscription with this id, if it has one."""
-        return self.members[session].get(id) if session in self.members else None
+        """A session's subscription with this id, if it has one. Its space is claimed."""
+        if member := self.members.get(session, {}).get(id):
+            self._context.steps.claim(member.subscription.terms.space)
+        return member
+
+    def spaces_of(self, session: Session) -> set[str]:
+        """The spaces of a session's subscriptions."""
+        return {member.subscription.terms.space for member in self.members.get(session, {}).values()}
 
     def join(self, session: Session, terms: Subscribe, args: dict[str, Any], interest: Interest) -> Member:
         """Give a session a subscription."""
@@ -202,7 +214,7 @@ class Subscribers:
 
     def dismiss(self, session: Session) -> None:
         """End all of a session's subscriptions, and its stream."""
-        for member in list(self.members.get(session, {}).values()):
+        for member in effort.each([*self.members.get(session, {}).values()], 40):
             self.leave(member)
         if session in self.streams:
             self.streams.pop(session).close()
@@ -231,10 +243,24 @@ class Subscribers:
             ]
         return {"epoch": stream.epoch, "alive": list(members), "missed": missed}
 
-    def flush(self, session: Session) -> None:
-        """Send what is new in a session's stream."""
+    def flush_some(self) -> None:
+        """Send a slice's worth of the streams' new entries, shared fairly. A task comes back for the rest."""
+        sessions = [*islice(self.unflushed, _FLUSHED_STREAMS)]
+        for session in sessions:
+            try:
+                self.flush(session, _FLUSHED_BYTES // len(sessions))
+            except Busy as busy:
+                busy.step.blocked.append(partial(self._note_entry, session, None))
+        if self.unflushed:
+            self._context.clock.tasks[_nothing] = None
+
+    def flush(self, session: Session, most: int = _FLUSHED_BYTES) -> None:
+        """Send about so many bytes of what is new in a session's stream. Raises `Busy` if some may be uncommitted."""
         self.unflushed.pop(session, None)
-        if session.connection is not None and (stream := self.streams.get(session)) and (unsent := stream.unsent()):
+        if self._context.steps.paused:
+            for space in self.spaces_of(session):
+                self._context.steps.require_settled(space)
+        if session.connection is not None and (stream := self.streams.get(session)) and (unsent := stream.unsent(most)):
             first, entries = unsent
             if not session.grant.is_total:
                 entries = [_disguised(entry, stream, session.grant) for entry in entries]
@@ -252,6 +278,10 @@ class Subscribers:
     def _note_entry(self, session: Session, feed: Feed | None) -> None:
         self.unflushed[session] = None
         self._waiters.announce(feed)
+
+
+def _nothing() -> None:
+    """The task that only makes the driver drain the engine again."""
 
 
 def subscriber_name(session: Session, id: int) -> str:

@@ -9,21 +9,28 @@ from collections import OrderedDict, deque
 from collections.abc import Callable, Hashable
 from itertools import count, filterfalse
 from operator import attrgetter
+from typing import NamedTuple
 
 from linda.engine.state.model import Call, Outbox, Wait
 from linda.engine.state.spaces import Spaces
 from linda.events.router import Router
-from linda.match.query_index import QueryIndex
+from linda.match.query_index import QueryIndex, accepting
 from linda.match.row import Row
 from linda.space.context import Context
 from linda.space.memory import WAITER
 from linda.space.space import Space
 from linda.wire import protocol
 
-ROOM = "room"  # with a space's name, a topic: writers queue on it, and are served strictly in turn
-LESS = "less"  # likewise: the space has lost a tuple
+ROOM = "room"
 
 _TICKET = attrgetter("ticket")
+
+
+class Queue(NamedTuple):
+    """A topic that comes up when a space loses a tuple. Its calls run in turn, until one has to go on waiting."""
+
+    space: str
+    need: Hashable  # `ROOM`; or what the calls have in common, so that the first one's answer is that of them all
 
 
 class Waiters:
@@ -33,7 +40,7 @@ class Waiters:
         self, context: Context, spaces: Spaces, router: Router, outbox: Outbox, retry: Callable[[Call], None]
     ) -> None:
         self._context, self._spaces, self._router, self._outbox, self._retry = context, spaces, router, outbox, retry
-        self._observers = context.observers
+        self._observers, self._steps = context.observers, context.steps
         self.stalled: dict[Call, None] = {}
         """Those that were not ready, and wait for a task or for another node."""
         self._readers: dict[str, QueryIndex[Call]] = {}
@@ -41,7 +48,7 @@ class Waiters:
         self._spare: deque[QueryIndex[Call]] = deque(maxlen=8)  # empty, but with the shapes last waited for
         self._topics: dict[Hashable, OrderedDict[Call, None]] = {}
         self._by_space: dict[str, dict[Call, None]] = context.observers.awaited
-        self._announced: dict[Hashable, None] = {}
+        self._queues: dict[str, dict[Queue, None]] = {}
         self._tickets = count(1)
 
     def on(self, space: str) -> list[Call]:
@@ -88,6 +95,8 @@ class Waiters:
                 indexes[wait.space].add(query, call)
         for topic in wait.topics:
             self._topics.setdefault(topic, OrderedDict())[call] = None
+            if type(topic) is Queue:
+                self._queues.setdefault(topic.space, {})[topic] = None
 
     def _unfile(self, call: Call, wait: Wait) -> None:
         for indexes, queries in ((self._readers, wait.reads), (self._takers, wait.takes)):
@@ -102,7 +111,11 @@ class Waiters:
             del self._topics[topic][call]
             if not self._topics[topic]:
                 del self._topics[topic]
-            elif topic == (ROOM, wait.space):
+                if type(topic) is Queue:
+                    del self._queues[topic.space][topic]
+                    if not self._queues[topic.space]:
+                        del self._queues[topic.space]
+            elif topic == (wait.space, ROOM):
                 self.announce(topic)  # the next writer may need less room than this one
         del self._by_space[wait.space][call]
         if not self._by_space[wait.space]:
@@ -111,7 +124,7 @@ class Waiters:
     def announce(self, topic: Hashable) -> None:
         """Have the calls that wait on a topic run again."""
         if topic in self._topics:
-            self._announced[topic] = None
+            self._observers.announced[topic] = None
 
     def takers_of(self, space: str, row: Row) -> list[Call]:
         """The calls that would take a row, in their turn."""
@@ -119,71 +132,66 @@ class Waiters:
         groups = index.candidates(row[1]) if index else []
         return sorted({call for query, calls in groups if query.accepts(row) for call in calls}, key=_TICKET)
 
+    def publish(self) -> None:
+        """Tell the subscriptions of the present unit's changes."""
+        while self._observers.changes:
+            self._router.announce(self._observers.changes.popleft())
+
     def notify(self) -> None:
         """Run the waiters that recent changes concern, and those that their changes concern in turn.
 
         Subscriptions hear of a change before any waiter can act on it, so that a cause comes before its effect.
         """
-        changes, appeared, announced = self._observers.changes, self._observers.appeared, self._announced
-        while changes or appeared or announced:
-            if changes:
-                self._router.announce(changes.popleft())
-            elif appeared:
-                self._tell(next(iter(appeared)))
+        observers = self._observers
+        while observers.changes or observers.appeared or observers.announced:
+            if observers.changes:
+                self.publish()
+            elif observers.appeared:
+                self._tell(next(iter(observers.appeared)))
             else:
-                self._serve_topic(announced.popitem()[0])
+                self._serve_topic(observers.announced.popitem()[0])
 
     def _tell(self, name: str) -> None:
         appeared, shrunk = self._observers.appeared.pop(name), name in self._observers.shrunk
         self._observers.shrunk.discard(name)
-        space = self._spaces.get(name) or Space(name, self._context)
         appeared.sort()
-        for row in appeared:
-            if space.name not in self._readers:
-                break
-            self._serve_readers(space, row)
-        for row in appeared:
-            if space.name not in self._takers:
-                break
-            self._serve_takers(space, row)
-        if shrunk and self._topics:
-            self._serve_writers((ROOM, space.name))
-            self.announce((LESS, space.name))
+        for indexes, serve in ((self._readers, self._serve_readers), (self._takers, self._serve_takers)):
+            for row in appeared:
+                if name not in indexes:
+                    break
+                self._steps.between(4, name)
+                if name in indexes and (space := self._spaces.get(name)) and space.visible.has(row):
+                    serve(space, row)
+        if shrunk and name in self._queues:
+            self._serve_topic(Queue(name, ROOM))
+            self._observers.announced.update(dict.fromkeys(self._queues.get(name, ())))
 
     def _serve_readers(self, space: Space, row: Row) -> None:
-        groups = self._readers[space.name].candidates(row[1]) if space.visible.has(row) else []
-        for call in [call for query, calls in groups if query.accepts(row) for call in calls]:
-            self._wake(call, row)
+        for call in [call for calls in accepting(self._readers[space.name].candidates(row[1]), row) for call in calls]:
+            self._wake(call, row, space.name)
 
     def _serve_takers(self, space: Space, row: Row) -> None:
         passed: set[Call] = set()  # takers that the row did not satisfy after all
-        while space.name in self._takers and space.visible.has(row):
-            firsts = [
-                first
-                for query, calls in self._takers[space.name].candidates(row[1])
-                if (first := next(filterfalse(passed.__contains__, calls), None)) and query.accepts(row)
-            ]
-            if not firsts:
+        groups = accepting(self._takers[space.name].candidates(row[1]), row)
+        while firsts := [first for calls in groups if (first := next(filterfalse(passed.__contains__, calls), None))]:
+            passed.add(call := min(firsts, key=_TICKET))
+            self._wake(call, row, space.name)
+            if not space.visible.has(row):
                 return
-            call = min(firsts, key=_TICKET)
-            passed.add(call)
-            self._wake(call, row)
+            self._steps.left -= len(groups) + len(passed) // 20
 
     def _serve_topic(self, topic: Hashable) -> None:
-        if isinstance(topic, tuple) and topic[0] == ROOM:
-            self._serve_writers(topic)
-        else:
+        if type(topic) is not Queue:
             for call in list(self._topics.get(topic, ())):
-                self._wake(call)
-
-    def _serve_writers(self, room: Hashable) -> None:
-        while queue := self._topics.get(room):
-            call = next(iter(queue))
-            self._wake(call)
+                self._wake(call, None, None)
+            return
+        while queue := self._topics.get(topic):
+            self._wake(call := next(iter(queue)), None, topic.space)
             if call.wait is not None:
                 return
 
-    def _wake(self, call: Call, hint: Row | None = None) -> None:
+    def _wake(self, call: Call, hint: Row | None, space: str | None) -> None:
+        self._steps.between(20, space)
         if call.wait is not None:
             call.hint = hint
             self._retry(call)

@@ -1,0 +1,176 @@
+"""The one mechanism for long work: a step of the engine that has used up its slice pauses, and goes on as a task.
+
+A *step* is what the engine does about one frame, or some timers. It is a series of *units*, each of them atomic: a
+request, a timer's action, a woken waiter. Steps run in a greenlet, so that the code is written as if nothing paused,
+and only reports its effort to `linda/effort.py`. Between units a step pauses once its slice is gone. Within a unit it
+pauses only after a second slice, so a small unit is never interrupted.
+
+Nobody can tell that a unit has paused:
+
+- Its step locks the causal groups and the sessions that it has *claimed*. A unit of another step that claims one of
+  them gets `Busy`, and is run again, in turn, as the last part of the step that has the lock. So a unit makes its
+  claims before its first change, and no step ever waits for another.
+- Its changes are kept out of the journal, and its events out of the connections, until it has ended.
+"""
+
+from collections import deque
+from collections.abc import Callable, Hashable
+from functools import partial
+from typing import Any
+from weakref import proxy
+
+from greenlet import getcurrent, greenlet
+
+from linda import effort
+from linda.space.clock import Clock, Unready
+from linda.space.journal import Changes, Journal
+from linda.space.observers import Observers
+from linda.wire.names import principal
+
+SLICE = 10_000
+"""The effort after which others have their turn: about 10 ms."""
+
+_UNIT = 20  # the least effort of a unit
+
+
+class Step(greenlet):
+    """A greenlet that runs one step after another, until one of them pauses. Then it is that step's alone."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.claims: set[Hashable] = set()
+        self.locks: set[Hashable] = set()
+        self.held: Changes | None = None
+        """The changes of a unit that has paused."""
+        self.blocked: deque[Callable[[], object]] = deque()
+        """Others' units that wait for its locks."""
+
+    def run(self, steps: "Steps") -> None:
+        """An idle one must not keep its engine alive, since nothing collects a cycle through a greenlet."""
+        assert self.parent is not None
+        effort.METER.set(partial(Steps.spend, steps))
+        while not self.claims:
+            work = None
+            work, arguments = self.parent.switch()
+            work(*arguments)
+        steps.finish(self)
+
+
+class Busy(Unready):
+    """A paused step has locked something that this unit needs."""
+
+    def __init__(self, step: Step) -> None:
+        self.step = step
+
+
+class Steps:
+    """Runs the engine's steps, and keeps those that have paused apart from the rest."""
+
+    def __init__(self, clock: Clock, journal: Journal, observers: Observers) -> None:
+        self._clock, self._journal, self._observers = clock, journal, observers
+        self._idle: Step | None = None
+        self._claims: list[Hashable] = []
+        self.paused: dict[Step, None] = {}
+        self.left = SLICE
+        """The effort that remains of the present slice."""
+        self.group_of: Callable[[str], str] = principal
+        self.notify: Callable[[], None] = lambda: None
+        """Tells subscriptions and waiters of a unit's changes."""
+
+    def run(self, work: Callable[..., object], *arguments: Any) -> None:
+        """Run a step until it ends or pauses."""
+        self.left = SLICE
+        if not self._idle:
+            self._idle = Step()
+            self._idle.switch(proxy(self))
+        self._idle.switch(work, arguments)
+
+    def attempt(self, action: Callable[[], object]) -> None:
+        """Run an action as a unit: now, or once what it claims is free."""
+        self.begin()
+        self.left -= _UNIT
+        try:
+            action()
+        except Busy as busy:
+            busy.step.blocked.append(action)
+        self.notify()
+
+    def begin(self, *claims: Hashable) -> None:
+        """End the present unit, and begin one that has these claims. It checks only the first."""
+        self._claims, self._journal.sealed = [*claims], len(self._journal.edits)
+        if self.paused:
+            step = getcurrent()
+            if isinstance(step, Step) and step.held is not None:
+                self._journal.release(step.held)
+                step.held = None
+            if claims:
+                self._check(claims[0])
+
+    def claim(self, what: Hashable) -> None:
+        """Claim a session, or by its name a space. Raises `Busy` if another step has locked it."""
+        if self.paused:
+            self._check(what)
+        self._claims.append(what)
+
+    def require_settled(self, space: str) -> None:
+        """Raise `Busy` if a unit that has paused is changing a space's group."""
+        lock = self.group_of(space)
+        for step in self.paused:
+            if step.held is not None and lock in step.locks and step is not getcurrent():
+                raise Busy(step)
+
+    def spend(self, units: int) -> None:
+        """Count effort within a unit."""
+        self.left -= units
+        if self.left < -SLICE and isinstance(step := getcurrent(), Step):
+            step.held = self._journal.hold_back(step.held)
+            self._claims += {scope for scope, _ in step.held}
+            self._pause(step)
+
+    def between(self, units: int, *claims: Hashable) -> None:
+        """End the present unit and count effort, keeping these claims."""
+        self.begin(None, *claims)
+        self.left -= units
+        if self.left < 0 and isinstance(step := getcurrent(), Step):
+            self._pause(step)
+
+    def finish(self, step: Step) -> None:
+        """Run the units that have waited for a step, and then free its locks."""
+        self.between(0)
+        while step.blocked:
+            self.attempt(step.blocked.popleft())
+            self.between(0)
+        del self.paused[step]
+
+    def close(self) -> None:
+        """Abandon the paused steps, of an engine that is being thrown away."""
+        while self.paused:
+            self.paused.popitem()[0].throw()
+
+    def _lock_for(self, claim: Hashable) -> Hashable:
+        return self.group_of(claim) or None if type(claim) is str else claim  # what all groups share is never locked
+
+    def _check(self, claim: Hashable) -> None:
+        if (lock := self._lock_for(claim)) is not None:
+            for step in self.paused:
+                if lock in step.locks and step is not getcurrent():
+                    raise Busy(step)
+
+    def _pause(self, step: Step) -> None:
+        assert step.parent is not None
+        journal, untold = self._journal, self._observers.set_aside()
+        step.claims.update([None], self._claims, untold.appeared, (change.space for change in untold.changes))
+        step.locks.update(map(self._lock_for, step.claims))  # a group that it has merged has another name now
+        if step not in self.paused:
+            self._idle = self.paused[step] = None
+            self._clock.tasks[partial(self._resume, step)] = None
+        urgent, enabled, journal.enabled = journal.urgent, journal.enabled, journal.durable
+        step.parent.switch()
+        journal.seal()
+        journal.urgent, journal.enabled = journal.urgent or urgent, enabled
+        self._claims, self.left = [], SLICE
+        self._observers.take_back(untold)
+
+    def _resume(self, step: Step) -> bool:
+        step.switch()
+        return step.dead
