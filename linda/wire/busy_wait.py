@@ -20,14 +20,17 @@ _give_way = getattr(os, "sched_yield", None)  # Windows has none, and so no busy
 
 class BusyWait:
     def __init__(self, seconds: float) -> None:
-        self._seconds = seconds if _give_way and os.environ.get("LINDA_BUSY_WAIT") != "0" else 0.0
+        self.is_on = bool(seconds and _give_way) and os.environ.get("LINDA_BUSY_WAIT") != "0"
+        self._seconds = seconds
         self._credit = self._began = 0.0
 
     def begin(self) -> bool:
         """A wait begins. Returns whether to stay awake for it."""
+        if not self.is_on:
+            return False
         if self._credit < _MOST_CREDIT:
             self._credit += _RATION
-        if self._credit <= 0 or not self._seconds:
+        if self._credit <= 0:
             return False
         self._began = monotonic()
         return True

@@ -4,7 +4,7 @@ The libraries' general parsers cost as much for each message as the engine spend
 another task besides. This one is a loop over a buffer.
 """
 
-from functools import lru_cache
+from functools import lru_cache, partial
 from struct import Struct
 
 CONTINUATION, TEXT, BINARY, CLOSE, PING, PONG = 0, 1, 2, 8, 9, 10
@@ -31,12 +31,13 @@ class TooLarge(ConnectionError):
 def wrap(payload: bytes, mask: bytes = b"", opcode: int = BINARY) -> bytes:
     """One message. A client's has a mask of four bytes, and a server's has none."""
     if mask and mask != CLEAR:
-        return _head(len(payload), CLEAR, opcode)[:-4] + mask + _masked(payload, mask)
-    return _head(len(payload), mask, opcode) + payload
+        return head_of(len(payload), CLEAR, opcode)[:-4] + mask + _masked(payload, mask)
+    return head_of(len(payload), mask, opcode) + payload
 
 
 @lru_cache(4096)
-def _head(size: int, mask: bytes, opcode: int) -> bytes:
+def head_of(size: int, mask: bytes, opcode: int = BINARY) -> bytes:
+    """What comes before a payload of this size."""
     flag = _MASKED if mask else 0
     if size < 126:
         return bytes((_FINAL | opcode, flag | size)) + mask
@@ -46,10 +47,10 @@ def _head(size: int, mask: bytes, opcode: int) -> bytes:
 
 
 @lru_cache(4096)
-def _head_of_lone(total: int, mask: bytes) -> bytes:
-    """How a read of `total` bytes begins if it is exactly one message."""
-    heads = (_head(total - length - len(mask), mask, BINARY) for length in (2, 4) if total > length + len(mask))
-    return next((head for head in heads if head == _head(total - len(head), mask, BINARY)), bytes(total + 1))
+def _head_of_lone(most: int, mask: bytes, total: int) -> bytes | None:
+    """How a read of `total` bytes begins if it is exactly one message, of at most `most` bytes."""
+    heads = (head_of(size, mask, BINARY) for length in (2, 4) if 0 < (size := total - length - len(mask)) <= most)
+    return next((head for head in heads if head == head_of(total - len(head), mask, BINARY)), None)
 
 
 def limit_reads(transport: object) -> None:
@@ -62,18 +63,18 @@ class Unwrapper:
     """Turns a stream of bytes, cut anywhere, into messages."""
 
     def __init__(self, most: int = 2**62, usual_mask: bytes = b"") -> None:
-        self._most, self._usual_mask = most, usual_mask
-        self._longest_lone = min(most, 4096)
+        self._most = most
+        self._head_of_lone = partial(_head_of_lone, min(most, READ_SIZE - 1), usual_mask)
         self._unread: list[bytes] = []
         self._lacking = 0  # bytes that must still come before what is unread is worth another look
         self._fragments = bytearray()
 
     def lone(self, data: bytes) -> bytes | None:
-        """The payload, if `data` is exactly one short binary message, as it nearly always is. If not, `feed` it."""
-        if self._unread or self._fragments or len(data) > self._longest_lone:
+        """The payload, if `data` is exactly one binary message, as it nearly always is. If not, `feed` it."""
+        head = self._head_of_lone(len(data))
+        if head is None or self._unread or self._fragments or not data.startswith(head):
             return None
-        payload = data.removeprefix(_head_of_lone(len(data), self._usual_mask))
-        return payload if len(payload) < len(data) else None
+        return data.removeprefix(head)
 
     def feed(self, data: bytes) -> list[tuple[int, bytes]]:
         """The opcode and the payload of each message that `data` completes."""

@@ -27,7 +27,7 @@ class Transaction(Blocking, BaseTransaction["Space"]):
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool | None:
         self._leave()
-        return bool(self._connection.run(self._end(error)))
+        return self._exit(error)
 
 
 class Claim(BaseClaim["Space"], Transaction):
@@ -54,6 +54,7 @@ class Subscription(Blocking, BaseSubscription):
         return self
 
     def __next__(self) -> Match:
+        notice_fork()
         match: Match | None = self._connection.run(self._consumer.iterate())
         if match is None:
             raise StopIteration
@@ -63,6 +64,7 @@ class Subscription(Blocking, BaseSubscription):
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        notice_fork()
         self._connection.run(self._consumer.close(error))
 
 

@@ -32,7 +32,7 @@ class Transaction(Awaiting, BaseTransaction["Space"]):
 
     async def __aexit__(self, kind: object, error: BaseException | None, traceback: object) -> bool | None:
         self._leave()
-        return bool(await self._connection.run(self._end(error)))
+        return await self._exit(error)
 
 
 class Claim(BaseClaim["Space"], Transaction):
@@ -59,6 +59,7 @@ class Subscription(Awaiting, BaseSubscription):
         return self
 
     async def __anext__(self) -> Match:
+        notice_fork()
         match: Match | None = await self._connection.run(self._consumer.iterate())
         if match is None:
             raise StopAsyncIteration
@@ -68,6 +69,7 @@ class Subscription(Awaiting, BaseSubscription):
         return self
 
     async def __aexit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        notice_fork()
         await self._connection.run(self._consumer.close(error))
 
 

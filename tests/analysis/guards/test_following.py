@@ -4,6 +4,7 @@ import random
 import threading
 from collections import namedtuple
 from math import sqrt
+from unittest.mock import patch
 
 import pytest
 
@@ -138,7 +139,7 @@ def test_a_switch_sends_nothing_unless_its_truth_changes(rig):
 
 def test_of_unsent_updates_only_the_last_is_kept(rig):
     r = rig(lambda self, x: x < self.limit, limit=0)
-    with r.client._connection._sending:  # as when the network takes no more
+    with patch.object(r.client._connection._transport, "has_room", lambda: False):  # as when the network takes no more
         for limit in range(1, 100):
             r.sink.limit = limit
     assert r.sent() == [[99]]

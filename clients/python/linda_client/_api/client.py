@@ -67,10 +67,12 @@ class BaseClient(Generic[SpaceT]):
     @property
     def _connection(self) -> Connection:
         """A client that was unpickled, or inherited by a fork, connects when it is first used."""
-        if self._current is None:
-            with _connecting:
-                if self._current is None:
-                    self._adopt(self._connect_later())
+        return self._current or self._connect_once()
+
+    def _connect_once(self) -> Connection:
+        with _connecting:
+            if self._current is None:
+                self._adopt(self._connect_later())
         assert self._current is not None
         return self._current
 

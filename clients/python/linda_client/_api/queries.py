@@ -3,6 +3,8 @@
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
+from itertools import compress
+from types import EllipsisType, NoneType
 from typing import Any, NamedTuple, TypeAlias
 
 from linda.errors import InvalidGuard, InvalidTemplate, InvalidValue
@@ -15,13 +17,14 @@ from linda.wire.documents import copy_documents
 from linda.wire.rows import rows_in
 from linda_client._api.match import Match, matches_of
 from linda_client._api.patterns import Filter, Pattern
-from linda_client._protocol.arguments import Sealed
 
 Where: TypeAlias = str | Callable[..., Any] | Filter | None
 Params: TypeAlias = Mapping[str, Any] | None
 Template: TypeAlias = tuple[Any, ...] | TextTemplate
 
-_only_types = frozenset({type, Formal, type(ANY)}).issuperset
+_BLANKS = dict.fromkeys([str, int, float, bool, NoneType])
+are_simple = frozenset({*_BLANKS, type, Formal, type(ANY), EllipsisType}).issuperset
+"""Whether fields of these types are all scalars or plain formals, which cannot change and can key a cache."""
 
 
 def unwrapped(fields: tuple[Any, ...]) -> tuple[Any, ...]:
@@ -36,7 +39,6 @@ class Query(NamedTuple):
 
     template: BoundTemplate | Pattern
     wire: list[Any]  # its text, its parameters and its guard
-    sealed: dict[tuple[str, str, float | None], Sealed] | None = None  # its requests, by op, space and timeout
 
     def __str__(self) -> str:
         if isinstance(self.template, Pattern):
@@ -47,7 +49,8 @@ class Query(NamedTuple):
         return {"queries": [self.wire]} if type(self.template) is BoundTemplate else {"pattern": self.wire}
 
     def matches(self, found: list[Any]) -> list[Match]:
-        template, (_, rows, _, forms) = self.template, found
+        _, rows, _, forms = found
+        template = self.template
         if isinstance(template, Pattern):
             return [template.match(rows_in(rows), forms)]
         if forms:
@@ -56,10 +59,12 @@ class Query(NamedTuple):
 
 
 def query_of(fields: tuple[Any, ...], where: Where, params: Params, limits: Limits, patterns: bool = False) -> Query:
-    if len(fields) > 1:
-        if where is None and not params and type(fields[0]) is str and _only_types(map(type, fields[1:])):
-            return _labelled_query(fields, limits)
-    elif fields and isinstance(fields[0], Pattern):
+    if where is None and not params and are_simple(map(type, fields)):
+        (form, names, classes), actuals = _shape(limits, *map(_BLANKS.get, map(type, fields), fields))
+        values = dict(zip(names, compress(fields, actuals)))  # noqa: B905 - `strict` doubles the cost
+        if needs_nothing(values.values(), limits):
+            return Query(BoundTemplate(form, values, classes), [form.text, values, None])
+    if len(fields) == 1 and isinstance(fields[0], Pattern):
         if not patterns:
             raise InvalidTemplate("a pattern goes with in_, rd, inp, rdp, claim, hold and subscribe; give a template")
         return _query(fields[0], fields[0].text, where, params, limits)
@@ -67,11 +72,10 @@ def query_of(fields: tuple[Any, ...], where: Where, params: Params, limits: Limi
     return _query(bound, bound.form.text, where, params, limits)
 
 
-@lru_cache(256)
-def _labelled_query(fields: tuple[Any, ...], limits: Limits) -> Query:
-    """The query of a label and formals, cached because a queue's consumers repeat it."""
-    bound = spell(fields, limits)
-    return _query(bound, bound.form.text, None, None, limits)._replace(sealed={})
+@lru_cache(1024)
+def _shape(limits: Limits, *blanked: Any) -> tuple[BoundTemplate, list[bool]]:
+    """The template that has None for each actual, and which fields those are. It serves for all their values."""
+    return spell(blanked, limits), [field is None for field in blanked]
 
 
 def _query(template: BoundTemplate | Pattern, text: str, where: Where, params: Params, limits: Limits) -> Query:

@@ -5,7 +5,7 @@ from typing import Any
 from linda.errors import Timeout
 from linda_client._api.match import Match
 from linda_client._api.operation import operation
-from linda_client._api.queries import Params, Template, Where, query_of, whole_query
+from linda_client._api.queries import Params, Template, Where, query_of
 from linda_client._api.scope import Scope
 from linda_client._api.transactions import own_transactions
 from linda_client._io.connection import Steps
@@ -23,14 +23,14 @@ class Reading(Scope):
         timeout: float | None = None,
     ) -> Steps[Match]:
         """Read a match, waiting for one. Raises `Timeout`."""
-        return self._one("read", [query_of(fields, where, params, self._limits, True)], order_by, timeout)
+        return self._one("read", fields, where, params, order_by, timeout)
 
     @operation
     def rdp(
         self, *fields: Any, where: Where = None, params: Params = None, order_by: str | None = None
     ) -> Steps[Match | None]:
         """Read a match, or return None if there is none."""
-        return self._one("read", [query_of(fields, where, params, self._limits, True)], order_by, 0, needed=False)
+        return self._one("read", fields, where, params, order_by, 0, needed=False)
 
     @operation
     def rd_any(
@@ -42,8 +42,7 @@ class Reading(Scope):
         timeout: float | None = None,
     ) -> Steps[Match]:
         """Read the oldest match of any of the templates, waiting for one."""
-        queries = [whole_query("rd_any", template, where, params, self._limits) for template in templates]
-        return self._one("read", queries, order_by, timeout)
+        return self._any("read", templates, where, params, order_by, timeout)
 
     @operation
     def rd_many(

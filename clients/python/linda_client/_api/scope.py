@@ -3,20 +3,19 @@
 from collections.abc import Generator
 from typing import Any
 
-from linda.errors import InvalidRequest, Timeout
+from linda.errors import InvalidRequest
 from linda.limits import Limits
 from linda.wire import cbor
 from linda_client._api.client import BaseClient
 from linda_client._api.match import Match
-from linda_client._api.patterns import Pattern
-from linda_client._api.queries import Query
+from linda_client._api.queries import Params, Query, Template, Where, are_simple, query_of, whole_query
+from linda_client._api.searches import Search, no_match, recent_search
 from linda_client._api.transactions import BaseTransaction
 from linda_client._io.connection import Connection, Request, Steps
-from linda_client._protocol.arguments import Sealed, given, seconds
+from linda_client._protocol.arguments import given
 from linda_client._protocol.session import Call
 
 _ALL = 2**61
-_MOST_SEALED = 64  # spaces and timeouts with which one template is remembered
 
 
 class Scope:
@@ -60,24 +59,45 @@ class Scope:
         return self._connection.session.room - (len(cbor.dumps(terms)) if terms else 0) - len(self.name) - 100
 
     def _one(
-        self, op: str, queries: list[Query], order_by: str | None, timeout: float | None, needed: bool = True
+        self,
+        op: str,
+        fields: tuple[Any, ...],
+        where: Where,
+        params: Params,
+        order_by: str | None,
+        timeout: float | None,
+        needed: bool = True,
     ) -> Steps[Any]:
-        if timeout is not None:
-            timeout = seconds("timeout", timeout)
-        known = queries[0].sealed if len(queries) == 1 and order_by is None and self._tx is None else None
-        if known is None:
-            found = yield self._request(op, _search(queries, order_by, timeout))
-        elif args := known.get(key := (op, self.name, timeout)):
-            found = yield op, args
+        """Read or take one match of a template or a pattern."""
+        terms: tuple[Any, ...] = (where, order_by, timeout) + fields  # noqa: RUF005 - unpacking is slower
+        if params is None and are_simple(map(type, terms)):
+            return self._find(recent_search(op, self.name, self._limits, *terms), needed)
+        query = query_of(fields, where, params, self._limits, patterns=True)
+        return self._find(Search(op, self.name, [query], order_by, timeout), needed)
+
+    def _any(
+        self,
+        op: str,
+        templates: tuple[Template, ...],
+        where: Where,
+        params: Params,
+        order_by: str | None,
+        timeout: float | None,
+    ) -> Steps[Any]:
+        """Read or take the oldest match of several templates."""
+        method = "in_any" if op == "take" else "rd_any"
+        queries = [whole_query(method, template, where, params, self._limits) for template in templates]
+        return self._find(Search(op, self.name, queries, order_by, timeout), needed=True)
+
+    def _find(self, search: Search, needed: bool) -> Steps[Any]:
+        if self._tx is None:
+            found = yield search.sealed or search.request()
         else:
-            if len(known) >= _MOST_SEALED:
-                known.clear()
-            known[key] = args = Sealed(op, _search(queries, None, timeout) | {"space": self.name})
-            found = yield op, args
+            found = yield self._request(search.op, dict(search.args))
         if found is not None:
-            return queries[found[0]].matches(found)[0]
+            return search.queries[found[0]].matches(found)[0]
         if needed:
-            raise no_match(self.name, queries, timeout)
+            raise no_match(search.queries, search.args)
         return None
 
     def _many(self, op: str, query: Query, limit: int | None, options: dict[str, Any]) -> Steps[list[Match]]:
@@ -93,14 +113,3 @@ class Scope:
                 break
             options = options | ({"timeout": 0} if op == "take" else {"after": matches[-1]._row[0]})
         return matches
-
-
-def _search(queries: list[Query], order_by: str | None, timeout: float | None) -> dict[str, Any]:
-    args = queries[0].args() if len(queries) == 1 else {"queries": [query.wire for query in queries]}
-    return args if order_by is None and timeout is None else args | given(order_by=order_by, timeout=timeout)
-
-
-def no_match(space: str, queries: list[Query], timeout: float | None) -> Timeout:
-    wanted = " or ".join(map(str, queries))
-    remedy = "" if any(isinstance(query.template, Pattern) for query in queries) else "; `explain` shows near misses"
-    return Timeout(f"no match for {wanted} in {space!r} within {timeout:g} s{remedy}")

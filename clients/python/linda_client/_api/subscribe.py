@@ -97,7 +97,7 @@ class Subscribing(Scope, Generic[SubscriptionT]):
     ) -> Steps[Consumer]:
         if self._tx is not None:
             raise InvalidRequest("a subscription cannot be part of a transaction")
-        template, source, _ = query_of(fields, where, params, self._limits, patterns=True)
+        template, source = query_of(fields, where, params, self._limits, patterns=True)
         connection, decoder = self._connection, Decoder(template, source)
         inbox = connection.session.inbox
         feed = inbox.open(

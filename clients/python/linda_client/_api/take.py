@@ -6,7 +6,8 @@ from linda.errors import InvalidRequest
 from linda_client._api.match import Match
 from linda_client._api.operation import opening, operation
 from linda_client._api.queries import Params, Query, Template, Where, query_of, whole_query
-from linda_client._api.scope import Scope, no_match
+from linda_client._api.scope import Scope
+from linda_client._api.searches import no_match
 from linda_client._api.transactions import BaseClaim, BaseHold, own_transactions
 from linda_client._io.connection import Steps
 from linda_client._io.forks import notice_fork
@@ -33,14 +34,14 @@ class Taking(Scope, Generic[ClaimT, HoldT, LoopT]):
         timeout: float | None = None,
     ) -> Steps[Match]:
         """Take a match, waiting for one. Raises `Timeout`."""
-        return self._one("take", [query_of(fields, where, params, self._limits, True)], order_by, timeout)
+        return self._one("take", fields, where, params, order_by, timeout)
 
     @operation
     def inp(
         self, *fields: Any, where: Where = None, params: Params = None, order_by: str | None = None
     ) -> Steps[Match | None]:
         """Take a match, or return None if there is none."""
-        return self._one("take", [query_of(fields, where, params, self._limits, True)], order_by, 0, needed=False)
+        return self._one("take", fields, where, params, order_by, 0, needed=False)
 
     @operation
     def in_any(
@@ -52,8 +53,7 @@ class Taking(Scope, Generic[ClaimT, HoldT, LoopT]):
         timeout: float | None = None,
     ) -> Steps[Match]:
         """Take the oldest match of any of the templates, waiting for one."""
-        queries = [whole_query("in_any", template, where, params, self._limits) for template in templates]
-        return self._one("take", queries, order_by, timeout)
+        return self._any("take", templates, where, params, order_by, timeout)
 
     @operation
     def in_many(
@@ -155,7 +155,7 @@ class Taking(Scope, Generic[ClaimT, HoldT, LoopT]):
         call = Call("claim", args)
         found = yield call
         if found is None:
-            raise no_match(self.name, [query], args.get("timeout"))
+            raise no_match([query], args)
         if found is False:
             return None
         taken = kind(self._client, call)

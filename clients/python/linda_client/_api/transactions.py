@@ -1,6 +1,8 @@
 """Transactions, and the claims and holds that are transactions with a first take."""
 
 from contextvars import ContextVar
+from functools import partial
+from operator import is_not
 from typing import Any, Generic, Self
 
 from linda.errors import InvalidRequest, LeaseLost
@@ -66,7 +68,7 @@ class BaseTransaction(Generic[SpaceT]):
     def _require_open(self) -> None:
         if self._begun.error is not None:
             raise self._begun.error
-        if self._connection is not self._client._connection:
+        if self._connection is not self._client._current:
             raise LeaseLost("this transaction belongs to the process that began it")
         if not self._open:
             raise InvalidRequest("this transaction is over: it has been committed or aborted")
@@ -96,7 +98,11 @@ class BaseTransaction(Generic[SpaceT]):
         return self
 
     def _leave(self) -> None:
-        _entered.set(tuple(tx for tx in _entered.get() if tx is not self))
+        _entered.set(tuple(filter(partial(is_not, self), _entered.get())))
+
+    @operation
+    def _exit(self, error: BaseException | None) -> Steps[bool]:
+        return self._end(error)
 
     def _end(self, error: BaseException | None) -> Steps[bool]:
         """What leaving its `with` block does. Returns whether to swallow the error."""
@@ -174,6 +180,8 @@ class BaseClaim(BaseTransaction[SpaceT]):
 
 def own_transactions(client: BaseClient[Any], also: BaseTransaction[Any] | None = None) -> list[int]:
     """The ids of the client's transactions that are open in this thread or task."""
+    if also is None and not _entered.get():
+        return []
     mine = dict.fromkeys(tx for tx in (*_entered.get(), also) if tx and tx._connection is client._connection)
     return [tx._begun.id for tx in mine if tx._open and tx._begun.id]
 

@@ -156,7 +156,6 @@ class AwaitingConnection(Connection):
             await self._until(lambda: bye.done or self._transport is None, GOODBYE_TIMEOUT)
 
     async def _run(self, steps: Steps[Any]) -> Any:
-        notice_fork()
         loop = asyncio.get_running_loop()
         if loop is not self._loop:
             await self._adopt()
@@ -164,10 +163,10 @@ class AwaitingConnection(Connection):
         try:
             request = next(steps)
             while True:
-                call = Call(*request) if isinstance(request, tuple) else request
-                calls.append(call)
                 if self.closed:
                     self.require_open()
+                call = request if type(request) is Call else Call(*request)  # type: ignore[misc]
+                calls.append(call)
                 answered: asyncio.Future[None] = asyncio.Future(loop=loop)
                 call.wake = partial(_resolve, answered)
                 self.by_session[self.router.submit(call, monotonic()).via]._write_soon(loop)

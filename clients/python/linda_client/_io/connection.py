@@ -45,7 +45,10 @@ class Connection:
         self.unwanted = False  # set by a finalizer, which may take no lock, to have the connection close itself
 
     def run(self, steps: Steps[Any], name: str = "") -> Any:
-        """Carry out an operation. Returns its result, or for asyncio a coroutine that does."""
+        """Carry out an operation. Returns its result, or for asyncio a coroutine that does.
+
+        The caller has called `notice_fork` before choosing this connection.
+        """
         raise NotImplementedError
 
     def flush(self) -> None:

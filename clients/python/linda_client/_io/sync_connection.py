@@ -4,6 +4,9 @@ A caller reads its own reply: handing it over from another thread would halve th
 the role of reader if it is free, and delivers what it reads to the others. A background thread, the keeper, takes
 that role when no caller wants it; it also reconnects, and keeps the session's time.
 
+Sending and receiving never block, and happen under the client's one lock, which keeps frames in order. All waiting
+happens outside it.
+
 Ctrl-C can strike a caller anywhere. If bytes may have been lost to it, the connection is dropped, and the session's
 retries make that invisible.
 
@@ -43,6 +46,12 @@ class SyncTransport(Transport, Protocol):
     def wait(self) -> Callable[[float], bool]:
         """Tells whether there is something to receive. It consumes nothing, so an interruption does no harm."""
 
+    @property
+    def backlog(self) -> bytes | memoryview:
+        """What the network has not yet taken of the last frame."""
+
+    def send_backlog(self) -> None: ...
+    def wait_to_send(self) -> None: ...
     def receive(self) -> list[bytes]: ...
 
 
@@ -55,12 +64,10 @@ class BlockingConnection(Connection):
         """With `at_once`, connect now or raise. Otherwise the keeper connects, as after a loss."""
         super().__init__(settings, first, session)
         self.callbacks = first.callbacks if first else ThreadCallbacks(self.session.inbox)
-        # Guards the sessions, the router and `_reader`. It is never held while waiting for the network.
+        # Guards the sessions, the router, the transports and `_reader`.
         self._lock: threading.RLock = first._lock if first else threading.RLock()
         self._changed = threading.Condition(self._lock)
-        self._sending = threading.Lock()  # frames leave in the order of their numbers
-        self._reading = threading.Lock()  # and are handled in the order in which they came
-        self._busy: set[int] = first._busy if first else set()  # the threads that are sending or reading
+        self._carriers: set[int] = first._carriers if first else set()  # the threads of HTTP transports
         self._exiting: int | None = None  # the thread that closed it because the program is ending
         self._keeper: int | None = None
         self._transport: SyncTransport | None = None
@@ -80,7 +87,6 @@ class BlockingConnection(Connection):
             raise
 
     def run(self, steps: Steps[R], name: str = "") -> R:
-        notice_fork()
         if self._is_reentered() and not self.closed:
             raise InvalidRequest(_REENTERED)
         calls: list[Call] = []
@@ -88,27 +94,28 @@ class BlockingConnection(Connection):
             try:
                 request = next(steps)
                 while True:
-                    call = Call(*request) if isinstance(request, tuple) else request
-                    calls.append(call)
                     if self.closed:
                         self.require_open()
-                    connection = self.by_session[self.router.submit(call, now := monotonic()).via]
+                    call = request if type(request) is Call else Call(*request)  # type: ignore[misc]
+                    calls.append(call)
+                    now = monotonic()
+                    connection = self.by_session[self.router.submit(call, now).via]
                     connection._last_call = now
                     connection._write()
                     if callback := current_turn.get():
                         self._await_aside(call, *callback)
                     else:
-                        self._await(call)
+                        connection._read_or_follow(call)  # nearly always enough
+                        if not call.done:
+                            self._await(call)
                     request = steps.send(call.result) if call.error is None else steps.throw(call.cause)
                     settle_step(calls)
             except StopIteration as end:
                 settle(calls)
                 return end.value  # type: ignore[no-any-return]
         except BaseException as error:
-            with self._lock:
-                undoing = self.router.abandon(calls, monotonic())
-            if undoing and not (calls[-1].error or self.closed):
-                self._see_through(undoing[-1])
+            if calls:
+                self._abandon(calls)
             steps.close()
             if isinstance(error, LindaError):
                 self._end_thread_at_exit()
@@ -144,6 +151,12 @@ class BlockingConnection(Connection):
         self._exiting = threading.get_ident()
         self.close()
 
+    def _abandon(self, calls: list[Call]) -> None:
+        with self._lock:
+            undoing = self.router.abandon(calls, monotonic())
+        if undoing and not (calls[-1].error or self.closed):
+            self._see_through(undoing[-1])
+
     def _end_thread_at_exit(self) -> None:
         """Only daemon threads are left when a program ends. `SystemExit` ends one without a traceback."""
         if self._exiting not in (None, threading.get_ident()):
@@ -153,7 +166,7 @@ class BlockingConnection(Connection):
         """Whether this thread holds, further up its stack, something that a call needs."""
         if self._lock._is_owned() or self.session.inbox.lock._is_owned():  # type: ignore[attr-defined]
             return True
-        return threading.get_ident() in self._busy if self._busy else False
+        return threading.get_ident() in self._carriers if self._carriers else False
 
     def close(self) -> None:
         if self._is_reentered():
@@ -203,8 +216,11 @@ class BlockingConnection(Connection):
                 self._write()
 
     def flush(self) -> None:
+        if self._is_reentered():
+            self.flush_in_background()
+            return
         for connection in self.all:
-            connection._write(blocking=False)
+            connection._write(wait=False)
 
     def _await(self, call: Call) -> None:
         while not call.done:
@@ -248,14 +264,14 @@ class BlockingConnection(Connection):
         turn = (threading.get_ident(),)
         try:
             with self._lock:
-                if call is not None and call.done:
+                if call and call.done:
                     return
                 transport = self._transport
-                if (self._reader is not None and self._reader != turn) or transport is None:
+                if transport is None or (self._reader and self._reader != turn):
                     self._follow(timeout)
                     return
                 self._reader = turn
-            if (call is not None and self._comes_soon(transport)) or transport.wait(timeout):
+            if (self._busy_wait.is_on and call and self._comes_soon(transport)) or transport.wait(timeout):
                 self._read(transport)
         finally:
             if self._reader is turn:
@@ -285,53 +301,51 @@ class BlockingConnection(Connection):
             self._followers -= 1
 
     def _read(self, transport: SyncTransport) -> None:
-        thread = threading.get_ident()
+        """Receiving never waits, so it is done under the lock, and frames are handled in the order they came."""
+        session = self.session
         try:
-            self._busy.add(thread)
-            with self._reading:
+            with self._lock:
+                if transport is not self._transport:
+                    return
+                now = monotonic()
                 frames = transport.receive()
-                with self._lock:
-                    if transport is not self._transport:
-                        return
-                    now = monotonic()
-                    for frame in frames:
-                        self.session.received(frame, now)
-                        if self.session.needs_routing:
-                            self.perform(self.router.react(self.session, now))
-                    if not frames:
-                        self.session.heartbeat.hear(now)
+                if not frames:
+                    session.heartbeat.hear(now)
+                for frame in frames:
+                    session.received(frame, now)
+                    if session.needs_routing:
+                        self.perform(self.router.react(session, now))
         except BaseException as cause:
             self._break(transport, cause)
-        finally:
-            self._busy.discard(thread)
-        if self.session.has_unsent:
-            self._write(blocking=False)
+        if session.has_unsent:
+            self._write(wait=False)
 
-    def _write(self, blocking: bool = True) -> None:
-        """Send the session's frames. The reader must not block: the server may stall until its replies are read."""
-        if not blocking and self._sending.locked():
-            return
-        thread = threading.get_ident()
+    def _write(self, wait: bool = True) -> None:
+        """Send the session's frames. Without `wait`, what the network cannot take yet is left to another thread.
+
+        A reader must not wait, since the server may stall until its replies are read.
+        """
+        transport = self._transport
         try:
-            self._busy.add(thread)
-            self._send_unsent()
-        finally:
-            self._busy.discard(thread)
-
-    def _send_unsent(self) -> None:
-        with self._sending:
-            transport = self._transport
-            try:
-                while transport is not None and transport.has_room():
-                    with self._lock:
-                        frame = self.session.outgoing(monotonic()) if transport is self._transport else None
-                    if frame is None:
-                        break
-                    transport.send(frame)
+            while transport:
+                with self._lock:
+                    if transport is not self._transport:
+                        return None
+                    if transport.backlog:
+                        transport.send_backlog()
+                    if transport.has_room() and (frame := self.session.outgoing(monotonic())):
+                        transport.send(frame)
+                    elif not transport.backlog:
+                        return None
+                if not transport.backlog:
                     if not self.session.has_unsent:
-                        break
-            except BaseException as cause:
-                self._break(transport, cause)
+                        return None
+                elif wait:
+                    transport.wait_to_send()
+                else:
+                    return self._wake_sender()
+        except BaseException as cause:
+            self._break(transport, cause)
 
     def _break(self, transport: SyncTransport | None, cause: BaseException) -> None:
         self._drop(transport)
@@ -402,13 +416,13 @@ class BlockingConnection(Connection):
     def _tick(self) -> None:
         with self._lock:
             transport = self._transport
-            if self._sending.locked():
+            if transport and transport.backlog:
                 self.session.heartbeat.hear(monotonic())  # a large frame is on its way, and the ping behind it
             alive = self.tick(monotonic())
             if self._followers:
                 self._changed.notify_all()
         if alive:
-            self._write(blocking=False)
+            self._write(wait=False)
         else:
             self._drop(transport)
 
@@ -416,7 +430,7 @@ class BlockingConnection(Connection):
         if settings.transport == "http":
             from linda_client._io.tunnel import TunnelTransport
 
-            return TunnelTransport(settings, self._send_unsent, busy=self._busy)
+            return TunnelTransport(settings, self._write, busy=self._carriers)
         from linda_client._io.sync_transport import SocketTransport
 
         return SocketTransport(settings)

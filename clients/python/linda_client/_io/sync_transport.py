@@ -1,9 +1,8 @@
-"""A WebSocket for the sync client, which any thread may write to while another reads."""
+"""A WebSocket for the sync client."""
 
 import select
 import socket
 import ssl
-import threading
 from contextlib import suppress
 
 from linda.wire.framing import READ_SIZE
@@ -16,10 +15,12 @@ _NOT_YET = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
 
 
 class SocketTransport:
+    """Any thread may wait on it, but only one at a time may send or receive."""
+
     def __init__(self, settings: Settings) -> None:
         endpoint = settings.endpoint
         self._framing = Framing(settings)
-        self._lock = threading.Lock()  # neither the framing nor TLS may be used by two threads at once
+        self.backlog: bytes | memoryview = b""
         self._socket = dial(endpoint.host, endpoint.port, CONNECT_TIMEOUT)
         try:
             if endpoint.secure:
@@ -34,24 +35,29 @@ class SocketTransport:
         self.wait = _Poll(self._socket, writing=False).wait
 
     def has_room(self) -> bool:
-        return True
+        return not self.backlog
 
     def send(self, frame: bytes) -> None:
-        with self._lock:
-            data = self._framing.wrap(frame)
-            sent = self._send_some(data)
-        while sent < len(data):
-            if not _Poll(self._socket, writing=True).wait(_STUCK):
-                raise TimeoutError("the server has stopped reading")
-            with self._lock:
-                sent += self._send_some(memoryview(data)[sent:])
+        self.backlog = self._framing.wrap(frame)
+        self.send_backlog()
+
+    def send_backlog(self) -> None:
+        data = self.backlog
+        try:
+            sent = self._socket.send(data)
+        except _NOT_YET:
+            return
+        self.backlog = memoryview(data)[sent:] if sent < len(data) else b""
+
+    def wait_to_send(self) -> None:
+        if not _Poll(self._socket, writing=True).wait(_STUCK):
+            raise TimeoutError("the server has stopped reading")
 
     def receive(self) -> list[bytes]:
-        with self._lock:
-            try:
-                return self._framing.unwrap(self._socket.recv(READ_SIZE))
-            except _NOT_YET:
-                return []
+        try:
+            return self._framing.unwrap(self._socket.recv(READ_SIZE))
+        except _NOT_YET:
+            return []
 
     def close(self) -> None:
         shut_down(self._socket)
@@ -59,12 +65,6 @@ class SocketTransport:
 
     def close_after_fork(self) -> None:
         self._socket.close()
-
-    def _send_some(self, data: bytes | memoryview) -> int:
-        try:
-            return self._socket.send(data)
-        except _NOT_YET:
-            return 0
 
 
 class _Poll:

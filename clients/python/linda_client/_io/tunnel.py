@@ -64,6 +64,8 @@ def proxy_for(server: Endpoint) -> Proxy | None:
 
 
 class TunnelTransport:
+    backlog = b""  # its own threads send the whole of each frame
+
     def __init__(
         self,
         settings: Settings,
@@ -108,6 +110,12 @@ class TunnelTransport:
         with self._changed:
             self._outbox = frame
             self._changed.notify_all()
+
+    def send_backlog(self) -> None:
+        """There is never any."""
+
+    def wait_to_send(self) -> None:
+        """There is never any need."""
 
     def wait(self, timeout: float) -> bool:
         if not (self._inbox or self._failure):

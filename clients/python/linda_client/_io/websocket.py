@@ -18,7 +18,7 @@ class Framing:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._unwrapper = framing.Unwrapper()
-        self._mask = framing.CLEAR if settings.endpoint.secure or settings.endpoint.is_loopback else b""
+        self._masks = not (settings.endpoint.secure or settings.endpoint.is_loopback)
         self._head = b""
         self._owed = b""  # the answer to a proxy's ping, which leaves with the next frame
         self.open = False
@@ -36,17 +36,17 @@ class Framing:
         return "\r\n".join([f"GET {prefix}{protocol.PATH} HTTP/1.1", *lines, "", ""]).encode()
 
     def wrap(self, frame: bytes) -> bytes:
-        message = framing.wrap(frame, self._mask or os.urandom(4))
-        if self._owed:
-            message, self._owed = self._owed + message, b""
-        return message
+        if not (self._masks or self._owed):
+            return framing.head_of(len(frame), framing.CLEAR) + frame
+        owed, self._owed = self._owed, b""
+        return owed + framing.wrap(frame, os.urandom(4) if self._masks else framing.CLEAR)
 
     def unwrap(self, data: bytes) -> list[bytes]:
         """The frames that these bytes complete. Raises `ConnectionError` when the stream is over."""
-        if not data:
-            raise ConnectionError("the connection was closed")
         if self.open and (lone := self._unwrapper.lone(data)):
             return [lone]
+        if not data:
+            raise ConnectionError("the connection was closed")
         frames = []
         for opcode, payload in self._unwrapper.feed(data if self.open else self._shake_hands(data)):
             if opcode == framing.BINARY:

@@ -20,7 +20,7 @@ from typing import Any, NamedTuple
 from linda.errors import LimitExceeded, LindaError, OutcomeUnknown, StoreError, Unavailable, error_from
 from linda.limits import DEFAULT_LIMITS, Limits
 from linda.wire import cbor, protocol
-from linda.wire.operations import OPERATIONS
+from linda.wire.operations import OPERATIONS, Operation
 from linda.wire.protocol import DONE
 from linda_client._protocol.arguments import Sealed
 from linda_client._protocol.heartbeat import OVERDUE, Heartbeat
@@ -28,8 +28,12 @@ from linda_client._protocol.inbox import Inbox
 
 _ENVELOPE = 4096  # bytes of a frame that are kept for its number and acknowledgements
 _ACKS = 400
-_HEAD = partial(Struct("!BBQ").pack, 0x9F, 0x1B)  # CBOR by hand: an array of indefinite length, and a 64-bit integer
+# CBOR by hand, which is quicker than cbor2 at arrays. A frame and its acknowledgements have no stated length.
+_NUMBER = partial(Struct("!BQ").pack, 0x1B)
+_FRAME = partial(Struct("!BBQ").pack, 0x9F, 0x1B)
 _REQUEST = partial(Struct("!BBQ").pack, 0x83, 0x1B)
+_OPEN, _CLOSE = b"\x9f", b"\xff"
+_REMEMBERED = frozenset(op for op, facts in OPERATIONS.items() if facts.remembered)
 
 
 class Call:
@@ -38,18 +42,24 @@ class Call:
     via: "ClientSession"  # `submit` sets these three
     started: float
     encoded: bytes
+    id = 0
+    deadline = inf
+    sent_on = 0  # the number of the last connection that carried it; -1 if it must be sent again
+    done = False
+    result: Any = None
+    error: LindaError | None = None
+    wake: "Callable[[Call], None] | None" = None
     undoes = 0  # an abandoned call, whose outcome can be forgotten once this one is done
     follows: "Call | None" = None  # the `begin` of its transaction
 
     def __init__(self, op: str, args: dict[str, Any]) -> None:
-        self.op, self.args, self.facts = op, args, OPERATIONS[op]
-        self.id = 0
-        self.deadline = inf
-        self.sent_on = 0  # the number of the last connection that carried it; -1 if it must be sent again
-        self.done = False
-        self.result: Any = None
-        self.error: LindaError | None = None
-        self.wake: Callable[[Call], None] | None = None
+        self.op = op
+        self.args = args
+
+    @property
+    def facts(self) -> Operation:
+        """What the protocol says of its operation."""
+        return OPERATIONS[self.op]
 
     @property
     def cause(self) -> LindaError:
@@ -74,7 +84,9 @@ class Call:
     def end(self, result: Any, error: LindaError | None = None) -> None:
         """Record the first outcome, and wake the caller."""
         if not self.done:
-            self.result, self.error, self.done = result, error, True
+            self.result = result
+            self.error = error
+            self.done = True
             if self.wake is not None:
                 self.wake(self)
 
@@ -142,7 +154,7 @@ class ClientSession:
         self.inherited: set[int] = set()  # outcomes that this node has loaded, and may never hear of otherwise
         self._greeting: Call | None = None
         self.connection = 0  # the number of the present one
-        self._frames = 0
+        self._frames = count(1)
         self._connected = False
         self._store: str | None = None
         self._pending_error: LindaError | None = None  # for the next call
@@ -152,7 +164,7 @@ class ClientSession:
     @property
     def has_unsent(self) -> bool:
         """Whether `outgoing` may have a frame."""
-        return bool(self._unsent) or self.inbox.due
+        return True if self._unsent else self.inbox.due
 
     @property
     def tick_interval(self) -> float:
@@ -175,8 +187,10 @@ class ClientSession:
 
     def submit(self, call: Call, now: float) -> Call:
         """Number and encode a call, and queue it for the next frame."""
-        id, args = next(self._ids), call.args
-        call.id, call.started, call.via = id, now, self
+        call.id = id = next(self._ids)
+        call.started = now
+        call.via = self
+        args = call.args
         if "timeout" in args and args["timeout"] is not None:
             call.deadline = now + args["timeout"]
         if args.get("lease"):
@@ -238,7 +252,7 @@ class ClientSession:
     def opened(self, unsettled: list[int], now: float) -> None:
         """Begin a connection. Its hello names the `unsettled` calls, whose outcomes the server must keep."""
         self.connection, self.retired = next(self._connections), False
-        self._connected, self._frames, self.heartbeat.pinged, self.refusal = True, 0, now, None
+        self._connected, self._frames, self.heartbeat.pinged, self.refusal = True, count(1), now, None
         self._acks.clear()
         self.redirects.clear()
         where = {"connection": self.connection, "position": [self.inbox.epoch, self.inbox.received]}
@@ -254,27 +268,32 @@ class ClientSession:
     def outgoing(self, now: float) -> bytes | None:
         """The next frame to send."""
         if not self.ready:
-            if not self._connected or self._frames or self._greeting is None:
-                return None
-            self._frames, self.heartbeat.spoke = 1, now
-            return cbor.dumps([1, [], [self._greeting.id, "hello", self._greeting.args]])
-        requests, room, unsent, acks = [], self.room, self._unsent, self._acks[:_ACKS]
+            return self._greet(now)
+        unsent = self._unsent
         if self.inbox.due or (self.inbox.drained and unsent):
             self._post_first(self.inbox.requests(), now)
-        while unsent and (room := room - len(unsent[0].encoded)) >= 0:
+        requests: list[bytes] = []
+        room = self.room
+        while unsent:
             call = unsent.popleft()
+            if call.done or call.sent_on == self.connection:
+                continue
             if call.via is not self or (self.redirects and call.place in self.redirects):
                 continue  # it has gone to another node, or will with the others for its place
-            if not call.done and call.sent_on != self.connection:
-                if call.deadline != inf and now - call.started > 0.01:
-                    call.encoded = cbor.dumps((call.id, call.op, call.args | {"timeout": max(call.deadline - now, 0)}))
-                call.sent_on = self.connection
-                requests.append(call.encoded)
-        if requests or len(acks) == _ACKS:
-            del self._acks[: len(acks)]
-            self._frames, self.heartbeat.spoke = self._frames + 1, now
-            return b"".join([_HEAD(self._frames), cbor.dumps(acks), *requests, b"\xff"])
-        return self.outgoing(now) if unsent and len(unsent[0].encoded) <= self.room else None
+            if call.deadline is not inf and now - call.started > 0.01:
+                call.encoded = cbor.dumps((call.id, call.op, call.args | {"timeout": max(call.deadline - now, 0)}))
+            room -= len(call.encoded)
+            if requests and room < 0:
+                unsent.appendleft(call)
+                break
+            call.sent_on = self.connection
+            requests.append(call.encoded)
+        if not requests and len(self._acks) < _ACKS:
+            return None
+        acks = self._acks[:_ACKS]
+        del self._acks[: len(acks)]
+        self.heartbeat.spoke = now
+        return b"".join([_FRAME(next(self._frames)), _OPEN, *map(_NUMBER, acks), _CLOSE, *requests, _CLOSE])
 
     def received(self, data: bytes, now: float) -> None:
         """Act on a frame from the server. Afterwards `needs_routing` says whether the router has work."""
@@ -296,7 +315,8 @@ class ClientSession:
                 call.sent_on = -1
                 self._unsent.append(call)
         if self.ready:
-            self.heartbeat.heard, self.heartbeat.pinged = now, None
+            self.heartbeat.heard = now
+            self.heartbeat.pinged = None
 
     def tick(self, now: float) -> bool:
         """Give up on the calls whose time is over, and keep the connection tested. Returns False if it seems dead."""
@@ -326,6 +346,13 @@ class ClientSession:
         for call in list(self.calls.values()):
             if not call.done and call.wake is not settle_when_done:
                 self._withdraw(call, now, type(error)(*error.args))
+
+    def _greet(self, now: float) -> bytes | None:
+        """The frame with this connection's hello, unless it has gone already."""
+        if not self._connected or (hello := self._greeting) is None or hello.sent_on:
+            return None
+        hello.sent_on, self.heartbeat.spoke = self.connection, now
+        return cbor.dumps([next(self._frames), [], [hello.id, "hello", hello.args]])
 
     def _post_first(self, requests: list[tuple[str, dict[str, Any]]], now: float) -> None:
         """Queue the inbox's requests ahead of the unsent calls, which are newer. Each is queued twice, sent once."""
@@ -404,9 +431,8 @@ class ClientSession:
 def settle(calls: Iterable[Call]) -> None:
     """Acknowledge calls whose caller has the result, so that the server may forget their outcomes."""
     for call in calls:
-        via = call.via
-        if via.calls.pop(call.id, None) is not None and call.result is not None and call.facts.remembered:
-            via._acks.append(call.id)
+        if call.via.calls.pop(call.id, None) and call.result is not None and call.op in _REMEMBERED:
+            call.via._acks.append(call.id)
 
 
 def settle_step(calls: list[Call]) -> None:

@@ -24,6 +24,7 @@ from linda.errors import InvalidGuard, InvalidRequest
 from linda.match.values.canonical import Record
 from linda_client._api.client import BaseClient
 from linda_client._io.connection import Steps, caught_up
+from linda_client._io.forks import notice_fork
 from linda_client._sinks.binding import Binding
 from linda_client._sinks.handlers import blueprint
 from linda_client._sinks.sink import Sink
@@ -82,6 +83,7 @@ class Attachment:
             raise InvalidRequest(
                 f"{owner} has no handler {name!r} with pull=True; it has {', '.join(pulled) or 'none'}"
             )
+        notice_fork()
         run = self.connection.run(pulled[name].next_run(timeout), "next")
         return pulled[name].finish_later(run) if isawaitable(run) else pulled[name].finish(run)
 

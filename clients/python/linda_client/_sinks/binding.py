@@ -106,7 +106,7 @@ class Binding:
         if handler.rest is None:  # nothing is proved of the Python in a guard, which sees the event too
             self.consumer.decoder.share_with(partial(getattr, self._sink, handler.name), handler.by_keyword)
         if guard.private.text is not None:
-            template, source, _ = query_of(handler.template, guard.private.text, self._private.current, UNLIMITED)
+            template, source = query_of(handler.template, guard.private.text, self._private.current, UNLIMITED)
             self._judge = Decoder(template, source)
             self._judge.confirm(self.consumer.decoder.forms)
         if guard.local:
