@@ -20,7 +20,8 @@ class Search:
     def __init__(self, op: str, space: str, queries: list[Query], order_by: str | None, timeout: float | None) -> None:
         self.op = op
         self.queries = queries
-        self.args = args = queries[0].args() if len(queries) == 1 else {"queries": [query.wire for query in queries]}
+        args: dict[str, Any] = queries[0].args() if len(queries) == 1 else {"queries": [each.wire for each in queries]}
+        self.args = args
         args["space"] = space
         if order_by is not None or timeout is not None:
             args |= given(order_by=order_by, timeout=seconds("timeout", timeout))
