@@ -55,7 +55,7 @@ class Tally:
         counts, self._counts = self._counts, defaultdict(int)
         named: defaultdict[str, float] = defaultdict(float)
         for code, number in list(counts.items()):
-            if (path := Path(code.co_filename)).parent != Path(__file__).parent:
+            if not (path := Path(code.co_filename)).is_relative_to(Path(__file__).parent):
                 named[f"{path.parent.name}/{path.name}:{code.co_qualname}"] += number
         return named
 

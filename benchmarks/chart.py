@@ -1,7 +1,7 @@
-"""`python -m benchmarks.chart FILE OUT.svg` draws each ratio of a run against its target.
+"""`python -m benchmarks.chart FILE OUT.svg` draws each ratio of a run.
 
-The scale is logarithmic, so half the speed lies as far left of 1 as twice the speed lies right. A bar's verdict is in
-its label as well as its colour. The picture brings its own background, in light and in dark.
+The scale is logarithmic, so half the speed lies as far left of 1 as twice the speed lies right. The picture
+brings its own background, in light and in dark.
 """
 
 import json
@@ -12,16 +12,15 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 
 import click
 
-WIDTH, LEFT, RIGHT, TOP, ROW = 960, 450, 800, 76, 36
+WIDTH, LEFT, RIGHT, TOP, ROW = 880, 450, 800, 76, 36
 STYLE = """
-svg { --paper: #fff; --ink: #1f2328; --faint: #59636e; --rule: #d8dee4; --met: #0969da; --missed: #bc4c00 }
+svg { --paper: #fff; --ink: #1f2328; --faint: #59636e; --rule: #d8dee4; --bar: #0969da }
 @media (prefers-color-scheme: dark) {
-  svg { --paper: #0d1117; --ink: #f0f6fc; --faint: #9ea7b3; --rule: #30363d; --met: #4493f8; --missed: #f0883e }
+  svg { --paper: #0d1117; --ink: #f0f6fc; --faint: #9ea7b3; --rule: #30363d; --bar: #4493f8 }
 }
 text { font: 13px system-ui, sans-serif; fill: var(--ink) }
 .heading { font-size: 15px; font-weight: 600 } .note { font-size: 11px; fill: var(--faint) }
-.paper { fill: var(--paper) } .rule { fill: var(--rule) } .parity, .measured { fill: var(--faint) }
-.met { fill: var(--met) } .missed { fill: var(--missed) } .target { fill: var(--ink); stroke: var(--paper) }
+.paper { fill: var(--paper) } .rule { fill: var(--rule) } .parity { fill: var(--faint) } .bar { fill: var(--bar) }
 """
 
 
@@ -30,7 +29,6 @@ class Row(NamedTuple):
     note: str
     status: str
     ratio: float | None
-    bound: float | None
 
 
 def rows_of(run: dict[str, Any]) -> list[Row]:
@@ -40,18 +38,16 @@ def rows_of(run: dict[str, Any]) -> list[Row]:
 
 def _row(entry: dict[str, Any]) -> Row:
     if entry["ratio"] is None:
-        return Row(entry["title"], entry["reason"], entry["status"], None, None)
+        return Row(entry["title"], entry["reason"], entry["status"], None)
     ours, theirs, *_ = (contestant["name"] for contestant in entry["contestants"])
-    target = entry["target"]
-    note = f"{ours} ÷ {theirs}, in {entry['unit']}" + ("; target {kind} {bound:g}".format_map(target) if target else "")
-    return Row(entry["title"], note, entry["status"], entry["ratio"], target and target["bound"])
+    return Row(entry["title"], f"{ours} ÷ {theirs}, in {entry['unit']}", entry["status"], entry["ratio"])
 
 
 class Scale:
-    """Whole decades, enough for every ratio and target."""
+    """Whole decades, enough for every ratio."""
 
     def __init__(self, rows: list[Row]) -> None:
-        powers = [math.log10(value) for row in rows for value in (row.ratio, row.bound) if value is not None]
+        powers = [math.log10(row.ratio) for row in rows if row.ratio is not None]
         self.powers = range(math.floor(min([-1, *powers])), math.ceil(max([1, *powers])) + 1)
 
     def x(self, ratio: float) -> float:
@@ -62,7 +58,7 @@ def draw(run: dict[str, Any]) -> str:
     rows = rows_of(run)
     scale, height = Scale(rows), TOP + ROW * len(rows) + 12
     svg = Element("svg", xmlns="http://www.w3.org/2000/svg", viewBox=f"0 0 {WIDTH} {height}", role="img")
-    heading = SubElement(svg, "title").text = "Each ratio (bar) against its target (tick), on a logarithmic scale"
+    heading = SubElement(svg, "title").text = "Each ratio, on a logarithmic scale"
     SubElement(svg, "style").text = STYLE
     _box(svg, "paper", 0, 0, WIDTH, height)
     _text(svg, "heading", 16, 26, heading)
@@ -82,11 +78,10 @@ def _draw_row(svg: Element, row: Row, scale: Scale, top: float) -> None:
     _text(svg, "note", 16, top + 29, _shortened(row.note, 78))
     if row.ratio is not None:
         start, end = sorted([scale.x(1), scale.x(row.ratio)])
-        _box(svg, row.status, start, top + 11, max(end - start, 2), 14)
+        _box(svg, "bar", start, top + 11, max(end - start, 2), 14)
         _text(svg, "ratio", RIGHT + 62, top + 23, f"{row.ratio:,.{0 if row.ratio >= 100 else 2}f}", "end")
-    if row.bound is not None:
-        _box(svg, "target", scale.x(row.bound) - 2, top + 6, 4, 24)
-    _text(svg, row.status, RIGHT + 74, top + 23, row.status)
+    else:
+        _text(svg, "note", RIGHT + 62, top + 23, row.status, "end")
 
 
 def _shortened(text: str, length: int) -> str:

@@ -17,10 +17,8 @@ from typing import Any, NamedTuple, TypeVar, cast
 
 import cbor2
 
-from benchmarks.harness.benchmark import AtLeast, Benchmark, Contestant, Skipped, Trial, expect
-from benchmarks.harness.postgres import Postgres
-from benchmarks.harness.processes import require_packages
-from benchmarks.harness.servers import launch_linda
+from benchmarks.harness.benchmark import Benchmark, Contestant, Skipped, Trial, expect
+from benchmarks.harness.servers import launch_linda, start_postgres
 from benchmarks.harness.stage import Stage
 from benchmarks.items import ANY_ITEM, Item, item
 from benchmarks.pairs import TASKS, Carrier, pairs_a_second, share, tasks_at
@@ -43,20 +41,12 @@ def _shared(stage: Stage, name: str, start: Callable[[Stage], T]) -> T:
     return cast(T, _running[name])
 
 
-def _start_postgres(stage: Stage) -> Postgres:
-    require_packages("asyncpg")
-    try:
-        return stage.enter_context(Postgres())
-    except FileNotFoundError as error:
-        raise Skipped(str(error)) from None
-
-
 def linda_queue(stage: Stage, durable: bool) -> Carrier:
-    return tasks_at(stage, launch_linda(stage, _shared(stage, "database", _start_postgres).url()).url)
+    return tasks_at(stage, launch_linda(stage, _shared(stage, "database", start_postgres).url()).url)
 
 
 def table_queue(stage: Stage, durable: bool) -> Carrier:
-    url = _shared(stage, "database", _start_postgres).url()
+    url = _shared(stage, "database", start_postgres).url()
     import asyncpg
 
     async def pair(connection: Any, fields: Item) -> Any:
@@ -95,7 +85,7 @@ def _costs(nodes: int, stage: Stage) -> Iterator[Cost]:
     """Start a cluster. Each item is a round of work on it, and what a pair cost."""
     if not Path("/proc/self/stat").exists():
         raise Skipped("other processes' CPU time is measured only on Linux")
-    postgres = _start_postgres(stage)
+    postgres = start_postgres(stage)
     servers = [launch_linda(stage, postgres.url()) for _ in range(nodes)]
     postmaster = int((postgres.folder / "data" / "postmaster.pid").read_bytes().split()[0])
     client = stage.enter_async(aio.connect(",".join(server.url for server in servers)))
@@ -140,7 +130,6 @@ BENCHMARKS = [
             Contestant("Linda", partial(pairs_a_second, linda_queue, LAP, True)),
             Contestant("Table queue", partial(pairs_a_second, table_queue, LAP, True)),
         ],
-        target=AtLeast(3),
     ),
     *(
         Benchmark(

@@ -1,6 +1,7 @@
 """The `python -m benchmarks` command."""
 
 import json
+import os
 import signal
 import sys
 from pathlib import Path
@@ -17,7 +18,7 @@ from benchmarks.harness.stage import FULL, QUICK
 @click.command(context_settings={"help_option_names": ["-h", "--help"]})
 @click.argument("names", metavar="[NAME]...", nargs=-1)
 @click.option("--quick", is_flag=True, help="Only prove that each one works. The figures mean nothing.")
-@click.option("--rounds", type=click.IntRange(1), default=FULL.rounds, show_default=True, help="Turns each.")
+@click.option("--rounds", type=click.IntRange(1), default=FULL.rounds, show_default=True, help="Fewer are quicker.")
 @click.option("--list", "listing", is_flag=True, help="List the benchmarks, and run none.")
 @click.option("--json", "json_file", type=click.File("w", "utf-8", lazy=False), help="Also write the results here.")
 @click.option(
@@ -31,7 +32,7 @@ def main(
 ) -> None:
     """Run all benchmarks, or those with these names or topics. Each starts its own servers, on loopback.
 
-    The exit status is 1 if a contestant failed to do its work. A missed target or a missing peer is only reported.
+    The exit status is 1 if a contestant failed to do its work. A missing peer is only reported.
     """
     try:
         chosen = choose(names)
@@ -41,6 +42,7 @@ def main(
         click.echo(report.listing(chosen))
         return
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # unwinding is what stops the servers
+    os.environ["LINDA_BUSY_WAIT"] = "0"  # no peer busy-waits
     effort = QUICK if quick else FULL._replace(rounds=rounds)
     click.echo(report.heading(effort))
     results = []

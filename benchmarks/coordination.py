@@ -14,7 +14,7 @@ from typing import Any
 
 import cbor2
 
-from benchmarks.harness.benchmark import AtLeast, Benchmark, Contestant, Failed, Trial, expect
+from benchmarks.harness.benchmark import Benchmark, Contestant, Failed, Trial, expect
 from benchmarks.harness.processes import PATIENCE, READY, launch_partner
 from benchmarks.harness.servers import start_linda, start_redis
 from benchmarks.harness.stage import Stage
@@ -140,7 +140,6 @@ BENCHMARKS = [
             Contestant("Redis", partial(pairs_a_second, redis_ping, RALLY, False)),
             Contestant("Redis, pipelined", partial(pairs_a_second, partial(redis_ping, pipelined=True), RALLY, False)),
         ],
-        target=AtLeast(0.7),
     ),
     Benchmark(
         "coordination.claims",
@@ -150,6 +149,5 @@ BENCHMARKS = [
             Contestant("Linda", partial(jobs_a_second, linda_worker)),
             Contestant("Redis", partial(jobs_a_second, redis_worker)),
         ],
-        target=AtLeast(0.8),
     ),
 ]

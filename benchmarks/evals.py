@@ -11,7 +11,7 @@ from functools import partial
 from itertools import count, islice
 from typing import Any
 
-from benchmarks.harness.benchmark import AtLeast, Benchmark, Contestant, Failed, Trial, expect
+from benchmarks.harness.benchmark import Benchmark, Contestant, Failed, Trial, expect
 from benchmarks.harness.processes import PATIENCE, READY, launch_partner, require_packages
 from benchmarks.harness.servers import start_linda, start_redis
 from benchmarks.harness.stage import Stage
@@ -114,6 +114,5 @@ BENCHMARKS = [
             Contestant("Linda", partial(evals_a_second, linda_farm)),
             Contestant("Dramatiq", partial(evals_a_second, dramatiq_farm)),
         ],
-        target=AtLeast(2),
     )
 ]

@@ -16,7 +16,7 @@ from typing import Any
 
 import cbor2
 
-from benchmarks.harness.benchmark import AtLeast, Benchmark, Contestant, Trial, expect
+from benchmarks.harness.benchmark import Benchmark, Contestant, Trial, expect
 from benchmarks.harness.processes import PATIENCE
 from benchmarks.harness.servers import start_linda, start_nats
 from benchmarks.harness.stage import Stage
@@ -135,7 +135,6 @@ BENCHMARKS = [
             Contestant("NATS", partial(events_a_second, nats_bus, SUBSCRIBERS)),
             Contestant("NATS, by subject", partial(events_a_second, partial(nats_bus, by_subject=True), SUBSCRIBERS)),
         ],
-        target=AtLeast(5),
     ),
     Benchmark(
         "events.one-to-one",

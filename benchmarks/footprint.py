@@ -14,14 +14,15 @@ import sys
 from functools import cache, partial
 
 from benchmarks.growth import MANY, fill, scaled
-from benchmarks.harness.benchmark import AtMost, Benchmark, Contestant, Trial, expect
+from benchmarks.harness.benchmark import Benchmark, Contestant, Trial, expect
 from benchmarks.harness.processes import LOOPBACK, PATIENCE, READY, launch_partner, require_packages, resident_bytes
 from benchmarks.harness.servers import launch_linda, start_linda
 from benchmarks.harness.stage import Stage
 from benchmarks.harness.timing import Stopwatch, seconds_each
-from benchmarks.items import item
+from benchmarks.items import ANY_PAGE, item, page
 from linda_client import aio, connect
 
+DOCUMENTS = 50_000
 CLIENTS = 2_000
 CLIENTS_IF_QUICK = 40
 ARRAY_BYTES = 10_000_000
@@ -35,6 +36,17 @@ def bytes_a_tuple(stage: Stage) -> Trial:
     fill(space, size)
     expect("the tuple read by its key", space.rd("item", size - 1, float, str), item(size - 1))
     expect("the index", space.explain("item", 0, float, str)["index"], "hash on fields 0, 1")
+    grown = resident_bytes(server.process) - before
+    return lambda: grown / size
+
+
+def bytes_a_document(stage: Stage) -> Trial:
+    size, server = scaled(stage, DOCUMENTS), launch_linda(stage)
+    space = stage.enter_context(connect(server.url)).space()
+    before = resident_bytes(server.process)
+    for first in range(0, size, 100):
+        space.out_many(page(number, links=9) for number in range(first, first + 100))
+    expect("the number of documents", space.count(*ANY_PAGE), size)
     grown = resident_bytes(server.process) - before
     return lambda: grown / size
 
@@ -163,7 +175,12 @@ BENCHMARKS = [
         f"the server's memory for each of {MANY:,} tuples, with one index",
         unit="bytes",
         contestants=[Contestant("Linda", bytes_a_tuple)],
-        target=AtMost(450),
+    ),
+    Benchmark(
+        "footprint.document",
+        f"the server's memory for each of {DOCUMENTS:,} nested documents of about 420 bytes",
+        unit="bytes",
+        contestants=[Contestant("Linda", bytes_a_document)],
     ),
     Benchmark(
         "footprint.client",
@@ -182,13 +199,11 @@ BENCHMARKS = [
         "starting Python and importing the client",
         unit="ms",
         contestants=[Contestant("linda_client", partial(importing, "linda_client")), _REDIS],
-        target=AtMost(1),
     ),
     Benchmark(
         "footprint.shell",
         "linda-shell -c with one statement",
         unit="ms",
         contestants=[Contestant("linda-shell", shell), _REDIS],
-        target=AtMost(2),
     ),
 ]

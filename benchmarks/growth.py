@@ -15,7 +15,7 @@ from functools import partial
 from random import Random
 from typing import Any
 
-from benchmarks.harness.benchmark import AtMost, Benchmark, Contestant, Trial, expect
+from benchmarks.harness.benchmark import Benchmark, Contestant, Trial, expect
 from benchmarks.harness.processes import PATIENCE
 from benchmarks.harness.servers import start_linda
 from benchmarks.harness.stage import Stage
@@ -32,7 +32,6 @@ LAP_SIZE = 60
 FILLING = 10_000  # tuples in one request
 WAITERS_A_CLIENT = 500
 NAMED_ITEM = ("item", formal("n", int), formal("x", float), str)
-TARGET = AtMost(1.3)
 
 Setting = Callable[[Stage, int], Space]
 """Gives a space that has so many of whatever grows."""
@@ -230,7 +229,6 @@ BENCHMARKS = [
         title,
         unit="us/call",
         contestants=[Contestant(label, partial(microseconds_a_call, setting, calls, sizes[label])) for label in sizes],
-        target=TARGET,
     )
     for name, title, setting, calls, sizes in [
         ("fifo-in", "in_ of the oldest tuple", among_items, fifo_in, _TUPLES),

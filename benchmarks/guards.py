@@ -10,7 +10,7 @@ from itertools import cycle, islice
 from random import Random
 from typing import NamedTuple
 
-from benchmarks.harness.benchmark import AtMost, Benchmark, Contestant, Trial, expect
+from benchmarks.harness.benchmark import Benchmark, Contestant, Trial, expect
 from benchmarks.harness.servers import start_linda
 from benchmarks.harness.stage import Stage
 from benchmarks.harness.timing import Stopwatch, seconds_each
@@ -87,6 +87,5 @@ BENCHMARKS = [
         "publishing among subscriptions whose guards mix <, <=, >, >=, == and intervals",
         unit="us/event",
         contestants=[Contestant(f"{size:,} guards", partial(microseconds_an_event, size)) for size in (MANY, FEW)],
-        target=AtMost(2),
     )
 ]

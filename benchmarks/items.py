@@ -15,7 +15,7 @@ def item(number: int) -> Item:
 ANY_PAGE = ("page", int, dict)
 
 
-def page(number: int) -> Item:
-    """What a crawler might pass on: a document of 85 values, in about 850 bytes of CBOR."""
-    links = [{"url": f"/pages/{number}/{link}", "text": f"Link {link}", "follow": True} for link in range(20)]
-    return "page", number, {"url": f"/pages/{number}", "status": 200, "seconds": 0.25, "links": links}
+def page(number: int, links: int = 20) -> Item:
+    """What a crawler might pass on: by default a document of 85 values, in about 850 bytes of CBOR."""
+    found = [{"url": f"/pages/{number}/{link}", "text": f"Link {link}", "follow": True} for link in range(links)]
+    return "page", number, {"url": f"/pages/{number}", "status": 200, "seconds": 0.25, "links": found}

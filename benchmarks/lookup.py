@@ -13,7 +13,7 @@ from itertools import cycle, islice
 from pathlib import Path
 from random import Random
 
-from benchmarks.harness.benchmark import AtLeast, Benchmark, Contestant, Failed, Trial, expect
+from benchmarks.harness.benchmark import Benchmark, Contestant, Failed, Trial, expect
 from benchmarks.harness.processes import installed, launch
 from benchmarks.harness.servers import start_linda
 from benchmarks.harness.stage import Stage
@@ -79,6 +79,5 @@ BENCHMARKS = [
             Contestant("Rinda", partial(rinda_reads, "label")),
             Contestant("Rinda, key as label", partial(rinda_reads, "key")),
         ],
-        target=AtLeast(100),
     )
 ]

@@ -6,15 +6,17 @@ many tasks so is the floor: what the libraries cost without Linda.
 """
 
 import asyncio
+import os
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from functools import partial
 from itertools import chain, count, islice
 from typing import Any
+from unittest.mock import patch
 
 import cbor2
 
 from benchmarks.floor import start_floor
-from benchmarks.harness.benchmark import AtLeast, Benchmark, Contestant, Trial, expect
+from benchmarks.harness.benchmark import Benchmark, Contestant, Trial, expect
 from benchmarks.harness.servers import start_linda, start_redis
 from benchmarks.harness.stage import Stage
 from benchmarks.harness.timing import Stopwatch, seconds_each
@@ -147,17 +149,27 @@ def beside_redis(
     return {"Linda": linda, "Redis": redis, "Redis, default client": partial(redis, tuned=False)}
 
 
-WAYS = [
-    ("one-caller", "out+in by one caller", beside_redis(linda_one_caller, redis_one_caller), 100, 0.7),
-    (
-        "tasks",
-        f"out+in by {TASKS} asyncio tasks",
-        beside_redis(linda_tasks, redis_tasks) | {"The floor": floor_tasks},
-        20 * TASKS,
-        4,
-    ),
-    ("batches", f"out_many+in_many, {BATCH} at a time", beside_redis(linda_batches, redis_batches), BATCH, 0.7),
-]
+def busy_waiting(stage: Stage, durable: bool) -> Carrier:
+    """As Linda comes. Every other figure is taken without busy-waiting, since no peer does it."""
+    with patch.dict(os.environ, LINDA_BUSY_WAIT="1"):
+        return linda_one_caller(stage, durable)
+
+
+def ways(durable: bool) -> list[tuple[str, str, dict[str, Callable[[Stage, bool], Carrier]], int]]:
+    """The name, title, contestants and size of a lap, for each way to carry tuples."""
+    alone = beside_redis(linda_one_caller, redis_one_caller)
+    together = beside_redis(linda_tasks, redis_tasks) | {"The floor": floor_tasks}
+    return [
+        (
+            "one-caller",
+            "out+in by one caller",
+            alone if durable else alone | {"Linda, busy-waiting": busy_waiting},
+            100,
+        ),
+        ("tasks", f"out+in by {TASKS} asyncio tasks", together, 20 * TASKS),
+        ("batches", f"out_many+in_many, {BATCH} at a time", beside_redis(linda_batches, redis_batches), BATCH),
+    ]
+
 
 BENCHMARKS = [
     Benchmark(
@@ -167,10 +179,9 @@ BENCHMARKS = [
         contestants=[
             Contestant(who, partial(pairs_a_second, carrier, lap_size, durable)) for who, carrier in carriers.items()
         ],
-        target=AtLeast(ratio),
     )
     for topic, kept, durable in [("pairs", "in memory", False), ("durable", "each write synced to disk", True)]
-    for name, title, carriers, lap_size, ratio in WAYS
+    for name, title, carriers, lap_size in ways(durable)
 ]
 BENCHMARKS += [
     Benchmark(

@@ -6,7 +6,7 @@ from functools import partial
 from itertools import count, islice, pairwise
 from random import Random
 
-from benchmarks.harness.benchmark import AtLeast, AtMost, Benchmark, Contestant, Trial, expect
+from benchmarks.harness.benchmark import Benchmark, Contestant, Trial, expect
 from benchmarks.harness.processes import resident_bytes
 from benchmarks.harness.servers import launch_linda, start_linda
 from benchmarks.harness.stage import Stage
@@ -96,13 +96,11 @@ BENCHMARKS = [
             Contestant("last tenth", partial(events_a_second, 10)),
             Contestant("first tenth", partial(events_a_second, 1)),
         ],
-        target=AtLeast(0.8),
     ),
     Benchmark(
         "patterns.memory",
         f"the server's memory after those {EVENTS:,} events, against after their first tenth",
         unit="times as much",
         contestants=[Contestant("Linda", memory_after_stream)],
-        target=AtMost(1.1),
     ),
 ]

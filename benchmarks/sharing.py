@@ -10,7 +10,7 @@ from threading import Semaphore
 from typing import Any
 from unittest.mock import patch
 
-from benchmarks.harness.benchmark import AtLeast, Benchmark, Contestant, Trial, expect
+from benchmarks.harness.benchmark import Benchmark, Contestant, Trial, expect
 from benchmarks.harness.servers import start_linda
 from benchmarks.harness.stage import Stage
 from benchmarks.harness.timing import Stopwatch, seconds_each
@@ -75,7 +75,6 @@ BENCHMARKS = [
             Contestant(name, partial(deliveries_a_second, attributes, sinks, analysed))
             for name, analysed in (("analysis on", True), ("analysis off", False))
         ],
-        target=AtLeast(3) if sinks == max(SINKS) else None,
     )
     for attributes in ATTRIBUTES
     for sinks in SINKS

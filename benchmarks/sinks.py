@@ -24,7 +24,7 @@ from time import perf_counter
 from types import ModuleType
 from typing import Any, NamedTuple
 
-from benchmarks.harness.benchmark import AtLeast, AtMost, Benchmark, Contestant, Failed, Trial, expect
+from benchmarks.harness.benchmark import Benchmark, Contestant, Failed, Trial, expect
 from benchmarks.harness.servers import start_linda
 from benchmarks.harness.stage import Stage
 from benchmarks.harness.timing import Stopwatch, seconds_each
@@ -254,34 +254,29 @@ def _imported(path: Path, stage: Stage) -> ModuleType:
     return module
 
 
-def _guards(
-    case: str, title: str, unit: str, prepare: Callable[..., Trial], target: AtLeast | AtMost | None
-) -> Benchmark:
+def _guards(case: str, title: str, unit: str, prepare: Callable[..., Trial]) -> Benchmark:
     ways = [Contestant("in place", partial(prepare, True)), Contestant("subscribing anew", partial(prepare, False))]
-    return Benchmark(f"sinks.{case}", f"{SUBSCRIBERS} changing guards: {title}", unit, ways, target)
+    return Benchmark(f"sinks.{case}", f"{SUBSCRIBERS} changing guards: {title}", unit, ways)
 
 
-def _groups(work: str, title: str, numbers: tuple[int, ...], target: AtLeast | None) -> Benchmark:
+def _groups(work: str, title: str, numbers: tuple[int, ...]) -> Benchmark:
     most, *fewer = (Contestant(f"{n} group{'s' * (n > 1)}", partial(handled_a_second, work, n, True)) for n in numbers)
     off = Contestant("no analysis", partial(handled_a_second, work, SPACES, False))
     title = f"500 kinds of event, {title} (published: nearly linear in the groups)"
-    return Benchmark(f"sinks.groups-{work}", title, "events/s", [most, off, *fewer], target)
+    return Benchmark(f"sinks.groups-{work}", title, "events/s", [most, off, *fewer])
 
 
 BENCHMARKS = [
-    _guards("throughput", "a move to three events (published: 1.314)", "events/s", events_a_second, AtLeast(1.314)),
-    _guards("latency", "from publishing to handling, just after a move", "us", partial(under_traffic, "latency"), None),
-    _guards(
-        "delay", "from a move to its first event (published: 0.5)", "us", partial(under_traffic, "delay"), AtMost(0.5)
-    ),
+    _guards("throughput", "a move to three events (published: 1.314)", "events/s", events_a_second),
+    _guards("latency", "from publishing to handling, just after a move", "us", partial(under_traffic, "latency")),
+    _guards("delay", "from a move to its first event (published: 0.5)", "us", partial(under_traffic, "delay")),
     _guards(
         "spurious",
         "events sent for a former place (published: 0.286)",
         "events/100 moves",
         partial(under_traffic, "spurious"),
-        AtMost(0.286),
     ),
-    _groups("tasks", "async handlers that wait 1 ms", (50, 25, 10, 5, 1), AtLeast(25)),
-    _groups("threads", "sync handlers that wait 1 ms", (50,), None),
-    _groups("computing", "handlers that compute", (50,), None),
+    _groups("tasks", "async handlers that wait 1 ms", (50, 25, 10, 5, 1)),
+    _groups("threads", "sync handlers that wait 1 ms", (50,)),
+    _groups("computing", "handlers that compute", (50,)),
 ]

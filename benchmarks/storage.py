@@ -3,7 +3,7 @@
 from itertools import islice
 from pathlib import Path
 
-from benchmarks.harness.benchmark import AtMost, Benchmark, Contestant, Trial, expect
+from benchmarks.harness.benchmark import Benchmark, Contestant, Trial, expect
 from benchmarks.harness.processes import resident_bytes
 from benchmarks.harness.servers import launch_linda, start_linda
 from benchmarks.harness.stage import Stage
@@ -87,20 +87,17 @@ BENCHMARKS = [
         f"a restart that loads {MANY:,} tuples, against writing them",
         unit="s",
         contestants=[Contestant("restart", seconds_to_restart), Contestant("out_many", seconds_to_write)],
-        target=AtMost(1),
     ),
     Benchmark(
         "storage.memory",
         f"the server's memory after {MANY:,} out+in pairs",
         unit="times as much",
         contestants=[Contestant("Linda", memory_after_pairs)],
-        target=AtMost(1.25),
     ),
     Benchmark(
         "storage.file",
         f"the store's files after {MANY:,} out+in pairs",
         unit="MiB",
         contestants=[Contestant("Linda", file_after_pairs)],
-        target=AtMost(6),  # the write-ahead log is reused, and keeps up to 5 of them
     ),
 ]

@@ -22,44 +22,20 @@ class Failed(Exception):
 class Contestant:
     name: str
     prepare: Callable[[Stage], Trial]
-
-
-@dataclass(frozen=True)
-class AtLeast:
-    kind = "at least"
-    bound: float
-
-    def met_by(self, score: float) -> bool:
-        return score >= self.bound
-
-    def __str__(self) -> str:
-        return f"{self.kind} {self.bound:g}"
-
-
-@dataclass(frozen=True)
-class AtMost:
-    kind = "at most"
-    bound: float
-
-    def met_by(self, score: float) -> bool:
-        return score <= self.bound
-
-    def __str__(self) -> str:
-        return f"{self.kind} {self.bound:g}"
+    unit: str | None = None  # if it is not the benchmark's
 
 
 @dataclass(frozen=True)
 class Benchmark:
     """Its score is the first contestant's median over the second's, or a lone contestant's median itself.
 
-    Any further contestants are shown for comparison. Without a target the score is only reported.
+    Any further contestants are shown for comparison.
     """
 
     name: str  # "topic.case"
     title: str
     unit: str
     contestants: Sequence[Contestant]
-    target: AtLeast | AtMost | None = None
 
     @property
     def topic(self) -> str:

@@ -16,7 +16,7 @@ from benchmarks.harness.benchmark import Benchmark, Failed, Skipped, Trial
 from benchmarks.harness.stage import Effort, Stage
 from linda.errors import LindaError
 
-Status = Literal["met", "missed", "measured", "skipped", "failed"]
+Status = Literal["measured", "skipped", "failed"]
 Figures = dict[str, list[float]]
 """Each contestant's figure in each round, in the order of declaration."""
 
@@ -39,9 +39,7 @@ def hold(benchmark: Benchmark, effort: Effort, folder: Path) -> Result:
         return Result(benchmark, "failed", reason=str(why))
     ours, *others = map(median, figures.values())
     score = ours / others[0] if others else ours
-    if benchmark.target is None or effort.quick:
-        return Result(benchmark, "measured", figures, score)
-    return Result(benchmark, "met" if benchmark.target.met_by(score) else "missed", figures, score)
+    return Result(benchmark, "measured", figures, score)
 
 
 def _measure(benchmark: Benchmark, effort: Effort, folder: Path) -> Figures:

@@ -33,6 +33,7 @@ getattr(importlib.import_module(module), name)(*arguments)
 class Running(NamedTuple):
     process: subprocess.Popen[bytes]
     greeting: re.Match[str]
+    log: Path
 
 
 def installed(program: str) -> str:
@@ -67,7 +68,7 @@ def launch(stage: Stage, command: Sequence[str], ready: str) -> Running:
     """Start a program in a folder of its own, and wait until its output matches the regex `ready`."""
     folder = stage.new_folder()
     log = folder / "output.log"
-    # The user's LINDA_ settings would change what is measured. One is meant to, and this process obeys it too.
+    # The user's LINDA_ settings would change what is measured. The benchmarks set one themselves.
     unwanted = {name for name in os.environ if name.startswith("LINDA_")} - {"LINDA_BUSY_WAIT"}
     environment = {name: value for name, value in os.environ.items() if name not in unwanted}
     with log.open("wb") as file:
@@ -83,7 +84,7 @@ def launch(stage: Stage, command: Sequence[str], ready: str) -> Running:
         if status is not None:
             raise Failed(f"{command[0]} ended with status {status}: {output.strip()}")
         if greeting := re.search(ready, output):
-            return Running(process, greeting)
+            return Running(process, greeting, log)
         time.sleep(0.01)
     raise Failed(f"{command[0]} was not ready within {PATIENCE} s")
 

@@ -30,14 +30,13 @@ def heading(effort: Effort) -> str:
 def table(result: Result) -> str:
     if result.score is None:
         return f"  {result.status}: {result.reason}"
-    unit, target = result.benchmark.unit, result.benchmark.target
+    units = _units(result.benchmark)
     rows = [
-        (name, f"{_number(median(rounds)):>9} {unit}  ({_number(min(rounds))} to {_number(max(rounds))})")
+        (name, f"{_number(median(rounds)):>9} {units[name]}  ({_number(min(rounds))} to {_number(max(rounds))})")
         for name, rounds in result.figures.items()
     ]
-    verdict = f"  {result.status} (target: {target})" if target else ""
-    rows.append(("ratio" if len(rows) > 1 else "score", f"{_number(result.score):>9}{verdict}"))
-    return "\n".join(f"  {label:21} {text}" for label, text in rows)
+    rows.append(("ratio" if len(rows) > 1 else "score", f"{_number(result.score):>9}"))
+    return "\n".join(f"  {label:22} {text}" for label, text in rows)
 
 
 def summary(results: Sequence[Result]) -> str:
@@ -54,16 +53,26 @@ def _entry(result: Result) -> dict[str, Any]:
         "name": benchmark.name,
         "title": benchmark.title,
         "unit": benchmark.unit,
-        "target": benchmark.target and {"kind": benchmark.target.kind, "bound": benchmark.target.bound},
         "status": result.status,
         "reason": result.reason,
         "score": result.score,
         "ratio": result.score if len(result.figures) > 1 else None,
         "contestants": [
-            {"name": name, "median": median(rounds), "lowest": min(rounds), "highest": max(rounds), "rounds": rounds}
+            {
+                "name": name,
+                "unit": _units(benchmark).get(name),
+                "median": median(rounds),
+                "lowest": min(rounds),
+                "highest": max(rounds),
+                "rounds": rounds,
+            }
             for name, rounds in result.figures.items()
         ],
     }
+
+
+def _units(benchmark: Benchmark) -> dict[str, str]:
+    return {contestant.name: contestant.unit or benchmark.unit for contestant in benchmark.contestants}
 
 
 def _setting() -> dict[str, Any]:

@@ -5,6 +5,8 @@ import sys
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from benchmarks.harness.benchmark import Skipped
+from benchmarks.harness.postgres import Postgres
 from benchmarks.harness.processes import LOOPBACK, free_port, installed, launch, require_packages
 from benchmarks.harness.stage import Stage
 from linda_client import embedded
@@ -13,6 +15,7 @@ from linda_client import embedded
 class LindaServer(NamedTuple):
     url: str
     process: subprocess.Popen[bytes]
+    log: Path
 
 
 def start_linda(stage: Stage, *, durable: bool = False) -> str:
@@ -24,8 +27,16 @@ def start_linda(stage: Stage, *, durable: bool = False) -> str:
 def launch_linda(stage: Stage, store: Path | str = "memory") -> LindaServer:
     """A server in a process of its own, for a benchmark that is about that process."""
     options = ["--host", LOOPBACK, "--port", "0", "--store", str(store)]
-    process, greeting = launch(stage, [sys.executable, "-m", "linda", "serve", *options], r"listening on (\S+)\n")
-    return LindaServer(greeting[1], process)
+    process, greeting, log = launch(stage, [sys.executable, "-m", "linda", "serve", *options], r"listening on (\S+)\n")
+    return LindaServer(greeting[1], process, log)
+
+
+def start_postgres(stage: Stage) -> Postgres:
+    require_packages("asyncpg")
+    try:
+        return stage.enter_context(Postgres())
+    except FileNotFoundError as error:
+        raise Skipped(str(error)) from None
 
 
 class RedisServer:

@@ -5,14 +5,14 @@ import pytest
 from click.testing import CliRunner
 
 from benchmarks.chart import main
-from benchmarks.harness.benchmark import AtLeast, Benchmark
+from benchmarks.harness.benchmark import Benchmark
 from benchmarks.harness.contest import Result
 from benchmarks.harness.report import document
 from benchmarks.harness.stage import FULL
 
 
-def result(title, status, ratio):
-    return Result(Benchmark("a.b", title, "things/s", [], AtLeast(2)), status, {"us": [ratio], "them": [1]}, ratio)
+def result(title, ratio):
+    return Result(Benchmark("a.b", title, "things/s", []), "measured", {"us": [ratio], "them": [1]}, ratio)
 
 
 def chart(folder, text):
@@ -22,12 +22,12 @@ def chart(folder, text):
 
 def test_a_loss_reaches_as_far_left_as_the_same_gain_reaches_right(tmp_path):
     skipped = Result(Benchmark("a.c", "absent", "things/s", []), "skipped", reason="ruby is not installed")
-    results = [result("<gain> & more", "met", 4), result("loss", "missed", 0.25), skipped]
+    results = [result("<gain> & more", 4), result("loss", 0.25), skipped]
     assert chart(tmp_path, json.dumps(document(results, FULL))).exit_code == 0
     svg = ElementTree.parse(tmp_path / "run.svg")
-    boxes = {box.get("class"): (float(box.get("x")), float(box.get("width"))) for box in svg.findall("{*}rect")}
-    (parity, gain), (start, loss), (tick, thickness) = boxes["met"], boxes["missed"], boxes["target"]
-    assert (loss, start + loss, tick + thickness / 2) == pytest.approx((gain, parity, parity + gain / 2), abs=0.2)
+    bars = [(float(box.get("x")), float(box.get("width"))) for box in svg.findall("{*}rect[@class='bar']")]
+    (parity, gain), (start, loss) = bars
+    assert (loss, start + loss) == pytest.approx((gain, parity), abs=0.2)
     assert {"<gain> & more", "0.25", "ruby is not installed"} <= {text.text for text in svg.findall("{*}text")}
 
 

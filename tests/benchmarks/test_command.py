@@ -40,15 +40,15 @@ def test_each_benchmark_does_its_work(whole_run, declared):
     names = [contestant.name for contestant in declared.contestants]
     for peer in PROGRAMS.keys() & names:
         require(PROGRAMS[peer])
-    if declared.topic == "cluster" and programs() is None:
+    if "cluster" in declared.name and programs() is None:
         missing("PostgreSQL")
     printed, entry = whole_run[declared.name]
     assert entry["status"] == "measured", entry["reason"]
     assert [contestant["name"] for contestant in entry["contestants"]] == names
     for contestant in entry["contestants"]:
-        assert 0 < contestant["lowest"] <= contestant["median"] <= contestant["highest"]
+        assert contestant["lowest"] <= contestant["median"] <= contestant["highest"]
+        assert contestant["lowest"] > 0 or contestant["unit"] in ("leases", "bytes/tuple")  # which may well be none
         assert contestant["name"] in printed
-    assert f"target: {declared.target}" in printed or declared.target is None
 
 
 def test_a_missing_peer_is_named(monkeypatch, tmp_path):

@@ -1,6 +1,6 @@
 import pytest
 
-from benchmarks.harness.benchmark import AtLeast, AtMost, Benchmark, Contestant, expect
+from benchmarks.harness.benchmark import Benchmark, Contestant, expect
 from benchmarks.harness.contest import hold
 from benchmarks.harness.stage import Effort
 
@@ -9,8 +9,8 @@ THREE_ROUNDS = Effort(rounds=3, seconds=0, quick=False)
 
 @pytest.fixture
 def contest(tmp_path):
-    def run(*contestants, target=None):
-        return hold(Benchmark("topic.case", "a case", "things", contestants, target), THREE_ROUNDS, tmp_path)
+    def run(*contestants):
+        return hold(Benchmark("topic.case", "a case", "things", contestants), THREE_ROUNDS, tmp_path)
 
     return run
 
@@ -29,19 +29,15 @@ def test_contestants_take_turns_at_going_first(contest):
     assert "".join(turns) == "abbaabba"
 
 
-@pytest.mark.parametrize(
-    ("target", "status"),
-    [(AtLeast(3), "met"), (AtLeast(3.1), "missed"), (AtMost(3), "met"), (AtMost(2.9), "missed"), (None, "measured")],
-)
-def test_the_ratio_of_medians_after_the_warm_up_is_judged(contest, target, status):
-    result = contest(scoring("a", 999, 5, 60, 6), scoring("b", 999, 2, 1, 3), target=target)
+def test_the_score_is_the_ratio_of_medians_after_the_warm_up(contest):
+    result = contest(scoring("a", 999, 5, 60, 6), scoring("b", 999, 2, 1, 3))
     assert result.figures == {"a": [5, 60, 6], "b": [2, 1, 3]}
-    assert (result.score, result.status) == (3, status)
+    assert (result.score, result.status) == (3, "measured")
 
 
-def test_a_lone_contestant_is_judged_by_its_own_figure(contest):
-    result = contest(scoring("a", 0, 440, 460, 470), target=AtMost(450))
-    assert (result.score, result.status) == (460, "missed")
+def test_a_lone_contestant_scores_its_own_figure(contest):
+    result = contest(scoring("a", 0, 440, 460, 470))
+    assert (result.score, result.status) == (460, "measured")
 
 
 def test_work_left_undone_fails_the_benchmark_and_clears_the_stage(contest, tmp_path):
