@@ -50,7 +50,6 @@ class SyncTransport(Transport, Protocol):
     def backlog(self) -> bytes | memoryview:
         """What the network has not yet taken of the last frame."""
 
-    def send_backlog(self) -> None: ...
     def wait_to_send(self) -> None: ...
     def receive(self) -> list[bytes]: ...
 
@@ -331,8 +330,6 @@ class BlockingConnection(Connection):
                 with self._lock:
                     if transport is not self._transport:
                         return None
-                    if transport.backlog:
-                        transport.send_backlog()
                     if transport.has_room() and (frame := self.session.outgoing(monotonic())):
                         transport.send(frame)
                     elif not transport.backlog:

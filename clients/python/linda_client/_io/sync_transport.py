@@ -35,19 +35,13 @@ class SocketTransport:
         self.wait = _Poll(self._socket, writing=False).wait
 
     def has_room(self) -> bool:
+        """Whether the last frame has gone, after another try at sending its rest."""
+        if self.backlog:
+            self._send_some(self.backlog)
         return not self.backlog
 
     def send(self, frame: bytes) -> None:
-        self.backlog = self._framing.wrap(frame)
-        self.send_backlog()
-
-    def send_backlog(self) -> None:
-        data = self.backlog
-        try:
-            sent = self._socket.send(data)
-        except _NOT_YET:
-            return
-        self.backlog = memoryview(data)[sent:] if sent < len(data) else b""
+        self._send_some(self._framing.wrap(frame))
 
     def wait_to_send(self) -> None:
         if not _Poll(self._socket, writing=True).wait(_STUCK):
@@ -65,6 +59,13 @@ class SocketTransport:
 
     def close_after_fork(self) -> None:
         self._socket.close()
+
+    def _send_some(self, data: bytes | memoryview) -> None:
+        try:
+            sent = self._socket.send(data)
+        except _NOT_YET:
+            sent = 0
+        self.backlog = memoryview(data)[sent:] if sent < len(data) else b""
 
 
 class _Poll:

@@ -111,11 +111,8 @@ class TunnelTransport:
             self._outbox = frame
             self._changed.notify_all()
 
-    def send_backlog(self) -> None:
-        """There is never any."""
-
     def wait_to_send(self) -> None:
-        """There is never any need."""
+        """With no backlog, there is nothing to wait for."""
 
     def wait(self, timeout: float) -> bool:
         if not (self._inbox or self._failure):
