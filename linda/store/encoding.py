@@ -1,16 +1,20 @@
 """Runs as bytes: CBOR, with a checksum, since SQLite notices damage to its own structure but not to a value.
 
 A record's checksum covers its address too: under a damaged key, a tuple would outlive its own deletion.
+
+A commit is one entry of a log, or several if it is large. Each entry reads as a commit does, and has different records
+from the others, so a store need only write them in one transaction.
 """
 
-from collections.abc import Iterable, Sequence
-from itertools import chain, compress, repeat
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, compress, islice, repeat
+from math import inf
 from operator import is_not, not_
 from typing import Any, TypeAlias
 from zlib import crc32
 
 from linda.errors import LindaError
-from linda.limits import UNLIMITED
+from linda.limits import KIB, MIB, UNLIMITED
 from linda.space.journal import Address, Changes
 from linda.space.records import ROW, Key
 from linda.wire import cbor
@@ -18,15 +22,62 @@ from linda.wire.rows import rows_in, table_of_rows
 
 Run: TypeAlias = tuple[str, str, list[Any], list[Any]]
 """A scope, a kind, and the keys and the values of some of its records."""
+Entry: TypeAlias = tuple[bytes, int]
+"""A row of a log: encoded changes, and their checksum."""
+
+_SMALL_RECORDS, _SMALL_BYTES = 1000, 256 * KIB
+_PART_RECORDS, _PART_BYTES = 2000, 4 * MIB
 
 
 class Damaged(Exception):
     pass
 
 
-def encode_commit(changes: Changes) -> tuple[bytes, int]:
-    data = cbor.dumps([_spell(scope, kind, records) for (scope, kind), records in changes.items()])
+def encode_commit(changes: Changes, room: float = inf) -> Entry:
+    """Changes as one entry. It has no bytes if they would take more than `room`."""
+    data = cbor.dumps_long([_spell(scope, kind, records) for (scope, kind), records in changes.items()], room)
     return data, crc32(data)
+
+
+def encode_if_small(changes: Changes) -> Entry | None:
+    """The one entry of a commit that is small enough to handle on the event loop."""
+    if changes.size < _SMALL_RECORDS and (entry := encode_commit(changes, _SMALL_BYTES))[0]:
+        return entry
+    return None
+
+
+def encode_entries(changes: Changes, most: int = _PART_RECORDS) -> Iterator[Entry]:
+    """The entries of a commit of any size. One is larger than a few megabytes only if it has a single record."""
+    for part in parts(changes, most):
+        entry = encode_commit(part, _PART_BYTES if part.size > 1 else inf)
+        yield from [entry] if entry[0] else encode_entries(part, max(part.size // 8, 1))
+
+
+def parts(changes: Changes, most: int = _PART_RECORDS) -> Iterator[Changes]:
+    """The changes, at most so many at a time. There is always a part, though it may be empty."""
+    part, room = Changes(), most
+    for run, records in changes.items():
+        rest = iter(records.items())
+        for first in rest:
+            if not room:
+                yield part
+                part, room = Changes(), most
+            part[run] = dict(chain([first], islice(rest, room - 1)))
+            room -= len(part[run])
+    yield part
+
+
+def batches(rows: Iterable[tuple[Any, ...]], most: int) -> Iterator[list[tuple[Any, ...]]]:
+    """Encoded records for one statement: at most so many, and not far past a few megabytes."""
+    batch, room = [], _PART_BYTES
+    for row in rows:
+        batch.append(row)
+        room -= len(row[-2])
+        if room < 0 or len(batch) == most:
+            yield batch
+            batch, room = [], _PART_BYTES
+    if batch:
+        yield batch
 
 
 def decode_commit(data: Any, checksum: Any) -> Changes:
@@ -53,7 +104,7 @@ def split(records: dict[Key, Any]) -> tuple[list[Key], list[Key], list[Any]]:
 
 def encode_record(address: Address, value: Any) -> tuple[Any, ...]:
     scope, kind, key = address
-    data = cbor.dumps(value)
+    data = cbor.dumps_long(value)
     return scope, kind, key, data, crc32(data, crc32(f"{scope} {kind} {key}".encode()))
 
 
@@ -65,10 +116,12 @@ def decode_records(rows: list[Any]) -> Run:
     return scope, kind, list(keys), _decode(blobs, seeds, checksums)
 
 
-def surviving(changes: Changes) -> list[Run]:
+def surviving(changes: Changes) -> Iterator[Run]:
     """Copies of the records that these changes leave in place. Whoever loads a value is free to alter it."""
-    runs = [[*run, *split(records)[1:]] for run, records in changes.items()]
-    return [tuple(run) for run in cbor.loads(cbor.dumps(runs), UNLIMITED) if run[2]]
+    for (scope, kind), records in chain.from_iterable(part.items() for part in parts(changes)):
+        _, keys, values = split(records)
+        if keys:
+            yield scope, kind, keys, cbor.loads(cbor.dumps(values), UNLIMITED)
 
 
 def _spell(scope: str, kind: str, records: dict[Key, Any]) -> list[Any]:

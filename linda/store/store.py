@@ -19,6 +19,23 @@ class Fenced(StoreError):
     """This server may no longer write. That is no fault of any request: they are all made again, wherever is right."""
 
 
+class Unfolded(Changes):
+    """What the commits in a log come to. It counts its records as they come, since every commit asks for that."""
+
+    _size = 0
+
+    @property
+    def size(self) -> int:
+        return self._size
+
+    def absorb(self, later: Changes) -> None:
+        for run, records in later.items():
+            known = self[run]
+            self._size -= len(known)
+            known.update(records)
+            self._size += len(known)
+
+
 class Store(Protocol):
     id: str
     """Made when the store is created. Clients compare it after reconnecting, to know that their data is still there."""

@@ -2,13 +2,17 @@
 
 import asyncio
 import random
-from contextlib import asynccontextmanager
+import sqlite3
+from contextlib import asynccontextmanager, closing
 
 import pytest
 
 from linda.errors import StoreError
+from linda.limits import MIB
 from linda.space.journal import Changes
 from linda.store import open_store
+from linda.store.encoding import encode_entries
+from linda.store.sqlite.file import StoreFile
 
 
 @pytest.fixture(params=["sqlite", "postgres"])
@@ -54,6 +58,55 @@ async def test_commits_write_replace_and_delete(location):
         await store.commit(Changes.of({("a", "row", 1): ["x"], ("a", "row", 2): ["y"], ("a", "row", 3): ["z"]}))
         await store.commit(Changes.of({("a", "row", 1): None, ("a", "row", 2): ["new"], ("a", "row", 99): None}))
     assert await reopened(location) == {("a", "row", 2): ["new"], ("a", "row", 3): ["z"]}
+
+
+async def log_sizes(location):
+    query = "SELECT length(changes) FROM {}log"
+    if "://" not in location:
+        with closing(sqlite3.connect(location)) as db:
+            return [size for (size,) in db.execute(query.format(""))]
+    connection = await pytest.importorskip("asyncpg").connect(location)
+    try:
+        return [size for (size,) in await connection.fetch(query.format("linda."))]
+    finally:
+        await connection.close()
+
+
+@pytest.mark.parametrize(("count", "size"), [(4500, 1), (12, MIB)], ids=["many", "huge"])
+async def test_a_large_commit_spans_rows_of_the_log(location, count, size, monkeypatch):
+    monkeypatch.setattr(StoreFile, "wants_folding", False)
+    monkeypatch.setattr(StoreFile, "tidy", lambda self: None)
+    monkeypatch.setattr("linda.store.postgres.store.PostgresStore._wants_folding", False)
+    records = {(f"s{n % 2}", "row", n): [n, bytes(size)] for n in range(count)}
+    async with opened(location) as store:
+        assert not store.commit_now(Changes.of(records))
+        assert await log_sizes(location) == []
+        await store.commit(Changes.of(records))
+        sizes = await log_sizes(location)
+        assert len(sizes) >= 3
+        assert max(sizes) <= 4 * MIB
+        await store.commit(Changes.of({("s1", "row", 1): None}))
+        del records["s1", "row", 1]
+        assert await contents(store) == records
+    assert await reopened(location) == records
+
+
+async def test_a_commit_that_fails_after_some_rows_of_the_log_leaves_none(path, monkeypatch):
+    def failing(changes):
+        yield next(encode_entries(changes))
+        raise sqlite3.OperationalError("database or disk is full")
+
+    monkeypatch.setattr("linda.store.encoding.encode_entries", failing)
+    async with opened(str(path)) as store:
+        with pytest.raises(StoreError, match="nothing was changed"):
+            await store.commit(Changes.of({("a", "row", n): [n] for n in range(4500)}))
+    assert await reopened(str(path)) == {}
+
+
+async def test_a_small_commit_is_made_without_suspending(path):
+    async with opened(str(path)) as store:
+        assert store.commit_now(Changes.of({("a", "row", 1): ["x"]}))
+    assert await reopened(str(path)) == {("a", "row", 1): ["x"]}
 
 
 @pytest.mark.parametrize("padding", [0, 6000], ids=["few", "many"])

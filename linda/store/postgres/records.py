@@ -1,10 +1,11 @@
 """The durable map in PostgreSQL's tables.
 
-As in SQLite, a commit is one row of a log, which is folded into `records` now and then. Each node has a log of its
+As in SQLite, a commit goes to a log, which is folded into `records` now and then. Each node has a log of its
 own, and a record changes in one log only: a group changes hands just after a fold. A record's *home* is the space by
 which it is loaded. Addresses are bytes, since users' text may hold what PostgreSQL's text cannot.
 """
 
+import asyncio
 from collections.abc import Iterable, Iterator
 from hashlib import sha256
 from itertools import groupby, islice
@@ -39,9 +40,13 @@ _READ = "SELECT scope, kind, key, value, checksum FROM linda.records WHERE {} OR
 
 
 async def apply(connection: Connection, changes: Changes, patience: float = BULK_PATIENCE) -> None:
-    for statement, rows in ((_DELETE, iter(await _deletions(connection, changes))), (_WRITE, _writes(changes))):
-        while piece := list(islice(rows, _PIECE)):
-            await connection.execute(statement, *zip(*piece, strict=True), timeout=patience)
+    """Each statement is small, and the event loop has a turn while it runs."""
+    for part in encoding.parts(changes):
+        if deletions := await _deletions(connection, part):
+            await connection.execute(_DELETE, *zip(*deletions, strict=True), timeout=patience)
+        for rows in encoding.batches(_writes(part), _PIECE):
+            await connection.execute(_WRITE, *zip(*rows, strict=True), timeout=patience)
+        await asyncio.sleep(0)  # in case it needed none
 
 
 async def fold(connection: Connection, node: int, changes: Changes | None = None, upto: int = 0) -> None:
@@ -62,9 +67,13 @@ async def logged(connection: Connection, node: int | None = None) -> Changes:
         node,
         timeout=BULK_PATIENCE,
     )
+    return await asyncio.to_thread(_replay, rows)
+
+
+def _replay(entries: list[Any]) -> Changes:
     changes = Changes()
-    for row in rows:
-        changes.absorb(_undamaged(encoding.decode_commit, *row))
+    for entry in entries:
+        changes.absorb(_undamaged(encoding.decode_commit, *entry))
     return changes
 
 

@@ -3,12 +3,13 @@
 A server writes under a *fence*: the number of its row in `nodes`, which is new each time that it joins. Every row of
 its log refers to that row, so once others have deleted it, the database itself refuses the server's commits.
 
-Commits are numbered, so one whose outcome is unknown is simply made again until the database confirms it.
+The rows of a log are numbered, so a commit whose outcome is unknown is made again until the database confirms it.
 """
 
 import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from functools import partial
 from itertools import chain
 
 import asyncpg
@@ -21,7 +22,7 @@ from linda.store import encoding
 from linda.store.postgres import records
 from linda.store.postgres.database import BULK_PATIENCE, LEASE, PATIENCE, Connection, Database, confirm
 from linda.store.postgres.errors import Away
-from linda.store.store import Fenced
+from linda.store.store import Fenced, Unfolded
 from linda.store.tokens import Token
 
 _FOLD_CHANGES, _FOLD_COMMITS, _FOLD_BYTES = 10_000, 5000, 8 * MIB  # what others must fold before they can take over
@@ -42,7 +43,7 @@ class PostgresStore:
         self.persistent = True
         """Whether to wait for a database that is away. A server that is stopping does not."""
         self._commits = self._folded = self._bytes = 0
-        self._unfolded = Changes()
+        self._unfolded = Unfolded()
         self._confirmed_tokens: list[Token] | None = None
         self._folding = asyncio.Lock()
         self._housework: asyncio.Task[None] | None = None
@@ -58,7 +59,7 @@ class PostgresStore:
         return fence
 
     def begin(self, fence: int) -> None:
-        self.fence, self._unfolded = fence, Changes()
+        self.fence, self._unfolded = fence, Unfolded()
         self._commits = self._folded = self._bytes = 0
 
     async def load(self) -> Runs:
@@ -76,14 +77,17 @@ class PostgresStore:
             self.begin(fence)
         listed = Changes({run: changes[run] for run in changes if run[1] in records.LISTED})
         rest = Changes({run: changes[run] for run in changes if run not in listed}) if listed else changes
-        encoded = encoding.encode_commit(rest) if rest.size < _FOLD_CHANGES else None
-        data, checksum = encoded or await asyncio.to_thread(encoding.encode_commit, rest)
-        entry, timeout = (self.fence, self._commits + 1, data, checksum), PATIENCE + len(data) / MIB
+        entry = encoding.encode_if_small(rest)
+        entries = [entry] if entry else await asyncio.to_thread(list, encoding.encode_entries(rest))
+        size = sum(len(data) for data, _ in entries)
+        fence, first, timeout = self.fence, self._commits + 1, PATIENCE + size / MIB
 
         async def append() -> None:
-            async with (self.database.transaction if listed else self.database.connection)("write to") as connection:
+            whole = partial(self.database.transaction, patience=timeout)
+            async with (whole if listed or len(entries) > 1 else self.database.connection)("write to") as connection:
                 try:
-                    is_new = await connection.fetchval(_APPEND, *entry, timeout=timeout)
+                    for number, each in enumerate(entries, first):
+                        is_new = await connection.fetchval(_APPEND, fence, number, *each, timeout=timeout)
                 except asyncpg.ForeignKeyViolationError:
                     raise Fenced(FENCED) from None
                 if not is_new:
@@ -92,8 +96,8 @@ class PostgresStore:
                     await records.apply(connection, listed, PATIENCE + listed.size / _LISTED_A_SECOND)
 
         await self._insist(append)
-        self._commits += 1
-        self._bytes += len(data)
+        self._commits += len(entries)
+        self._bytes += size
         self._unfolded.absorb(rest)
         if self._wants_folding and (self._housework is None or self._housework.done()):
             self._housework = asyncio.create_task(self.tidy(), name="linda-fold")
@@ -107,7 +111,7 @@ class PostgresStore:
             if self._folded == self._commits:
                 return
             fence, changes, upto = self.fence, self._unfolded, self._commits
-            self._unfolded, self._bytes = Changes(), 0
+            self._unfolded, self._bytes = Unfolded(), 0
             try:
                 async with self.database.transaction("tidy") as connection:
                     await self._fold(connection, fence, changes, upto)

@@ -1,6 +1,6 @@
 """The blocking work on a store's SQLite file.
 
-A commit appends one row to the log, whatever it changes: that is one synced write. Every so often the log is folded
+A commit appends a row to the log, or several if it is large: that is one synced write. Every so often the log is folded
 into `records` and emptied. A tuple that is written and taken between two folds never reaches `records` at all, and
 no fold is larger than the changes since the last one, so the file follows what is live without any long pause.
 
@@ -21,7 +21,7 @@ from linda.limits import MIB
 from linda.space.journal import Changes
 from linda.store import encoding
 from linda.store.sqlite.format import explained
-from linda.store.store import FORMAT, check_format
+from linda.store.store import FORMAT, Unfolded, check_format
 
 _FOLD_CHANGES = 5000  # a fold of this many takes some tens of milliseconds
 _FOLD_COMMITS = 2000
@@ -31,6 +31,7 @@ _ROWS_A_STATEMENT = 200  # `executemany` takes the GIL back for every row, which
 _SHRINK_PAGES = 2000  # in one step
 _SPARE_PAGES = 250  # which a busy log is about to use again
 _RUN = 10_000
+_APPEND = "INSERT INTO log (changes, checksum) VALUES (?, ?)"
 
 
 class StoreFile:
@@ -38,7 +39,7 @@ class StoreFile:
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._unfolded = Changes()
+        self._unfolded = Unfolded()
         self._log_bytes = self._log_commits = 0
         self._writable = False
         self.is_tidy = True
@@ -80,14 +81,20 @@ class StoreFile:
                 self._db.execute("PRAGMA secure_delete = OFF")
             self._writable = True
 
-    def append(self, changes: Changes) -> None:
-        row = encoding.encode_commit(changes)
+    def append(self, changes: Changes, entry: encoding.Entry | None = None) -> None:
+        """Commit changes. A caller that has encoded them gives their `entry`."""
         try:
-            self._insert(row)
+            try:
+                size = self._insert(changes, entry)
+            except sqlite3.OperationalError:
+                with suppress(sqlite3.Error):
+                    self._checkpoint()
+                size = self._insert(changes, entry)
         except sqlite3.Error as error:
             raise StoreError(f"cannot write to the store {self._path}: {error}; nothing was changed") from None
-        self._unfolded.absorb(changes)
-        self._log_bytes += len(row[0])
+        for part in (changes,) if entry else encoding.parts(changes):
+            self._unfolded.absorb(part)
+        self._log_bytes += size
         self._log_commits += 1
         self.is_tidy = False
 
@@ -126,7 +133,7 @@ class StoreFile:
         raise encoding.Damaged("it has no id")
 
     def _read_log(self) -> None:
-        self._unfolded, self._log_bytes, self._log_commits = Changes(), 0, 0
+        self._unfolded, self._log_bytes, self._log_commits = Unfolded(), 0, 0
         for data, checksum in self._db.execute("SELECT changes, checksum FROM log ORDER BY number").fetchall():
             self._unfolded.absorb(encoding.decode_commit(data, checksum))
             self._log_bytes += len(data)
@@ -139,14 +146,17 @@ class StoreFile:
                 for (scope, kind), run in groupby(rows, itemgetter(0, 1)):
                     yield scope, kind, list(run)
 
-    def _insert(self, row: tuple[bytes, int]) -> None:
-        statement = "INSERT INTO log (changes, checksum) VALUES (?, ?)"
-        try:
-            self._db.execute(statement, row)
-        except sqlite3.OperationalError:
-            with suppress(sqlite3.Error):
-                self._checkpoint()
-            self._db.execute(statement, row)
+    def _insert(self, changes: Changes, entry: encoding.Entry | None) -> int:
+        """Returns the bytes written."""
+        if entry:
+            self._db.execute(_APPEND, entry)
+            return len(entry[0])
+        size = 0
+        with self._transaction():
+            for each in encoding.encode_entries(changes):
+                self._db.execute(_APPEND, each)
+                size += len(each[0])
+        return size
 
     def _checkpoint(self) -> None:
         """After this the write-ahead file is used again from its start, so small commits need no new room."""
@@ -155,17 +165,17 @@ class StoreFile:
     def _fold(self) -> None:
         if not self._log_commits:
             return
-        written = []
         with self._transaction():
-            self._db.execute("DELETE FROM log")  # first, so that the records can have its pages
-            for (scope, kind), records in self._unfolded.items():
-                deleted, keys, values = encoding.split(records)
-                self._delete(scope, kind, deleted)
-                written += [encoding.encode_record((scope, kind, k), v) for k, v in zip(keys, values, strict=True)]
-            for rows in _batches(written):
+            self._db.execute("DELETE FROM log")  # first, and then the deletions, so that the records can have the pages
+            for part in encoding.parts(self._unfolded):
+                for (scope, kind), records in part.items():
+                    if deleted := encoding.split(records)[0]:
+                        self._delete(scope, kind, deleted)
+            written = (encoding.encode_record(*record) for record in self._unfolded.records() if record[1] is not None)
+            for rows in encoding.batches(written, _ROWS_A_STATEMENT):
                 marks = ", ".join(["(?, ?, ?, ?, ?)"] * len(rows))
                 self._db.execute(f"REPLACE INTO records VALUES {marks}", list(chain.from_iterable(rows)))
-        self._unfolded, self._log_bytes, self._log_commits = Changes(), 0, 0
+        self._unfolded, self._log_bytes, self._log_commits = Unfolded(), 0, 0
 
     def _delete(self, scope: str, kind: str, keys: list[Any]) -> None:
         """Most were written since the last fold. Being numbered past all that is folded, they need no looking for."""

@@ -2,7 +2,7 @@
 
 meta     the store's id
 records  the durable map, as of the last fold
-log      the commits since then, one row each
+log      the commits since then, one row each unless they are large
 tokens   who may use it
 """
 

@@ -18,6 +18,7 @@ from time import monotonic
 from linda.errors import StoreError
 from linda.space.journal import Changes
 from linda.space.records import Runs
+from linda.store.encoding import Entry, encode_if_small
 from linda.store.sqlite.file import StoreFile
 from linda.store.sqlite.format import PRIVATE, appearing, create, explained, give_new_id, inspect, require_free
 from linda.store.tokens import Token
@@ -50,7 +51,6 @@ class SqliteKeyring:
 log = logging.getLogger("linda.store")
 
 _QUICK = 0.003  # seconds
-_SMALL = 1000  # changes
 _QUIET = 0.5  # seconds without a commit, after which the file is tidied
 _HOUSEWORK_RETRY = 5.0
 
@@ -89,18 +89,13 @@ class SqliteStore:
             self._plan_housework()
 
     def commit_now(self, changes: Changes) -> bool:
-        if self._pace >= _QUICK or changes.size >= _SMALL or not (self._housework is None or self._housework.done()):
+        if self._pace >= _QUICK or not (self._housework is None or self._housework.done()):
             return False
-        self._append(changes)
+        if (entry := encode_if_small(changes)) is None:
+            return False
+        self._append(changes, entry)
         self._plan_housework()
         return True
-
-    def _plan_housework(self) -> None:
-        now = monotonic()
-        if self._file.wants_folding and now >= self._housework_after:
-            self._begin(self._file.fold)
-        self._quiet_after = now + _QUIET
-        self._alarm = self._alarm or self._loop.call_later(_QUIET, self._tidy_if_quiet)
 
     async def tokens(self) -> list[Token]:
         self._keyring = self._keyring or SqliteKeyring(self._path, "ro")
@@ -119,10 +114,17 @@ class SqliteStore:
         yield from self._file.read()
         self._file.allow_writing()
 
-    def _append(self, changes: Changes) -> None:
+    def _append(self, changes: Changes, entry: Entry | None = None) -> None:
         started = monotonic()
-        self._file.append(changes)
+        self._file.append(changes, entry)
         self._pace += (monotonic() - started - self._pace) / 8
+
+    def _plan_housework(self) -> None:
+        now = monotonic()
+        if self._file.wants_folding and now >= self._housework_after:
+            self._begin(self._file.fold)
+        self._quiet_after = now + _QUIET
+        self._alarm = self._alarm or self._loop.call_later(_QUIET, self._tidy_if_quiet)
 
     def _tidy_if_quiet(self) -> None:
         if self._file.is_tidy:
