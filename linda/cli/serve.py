@@ -36,7 +36,8 @@ async def _serve(options: Options) -> None:
         if (server := await _start(options, stack)) is None:
             return
         _cancel_on_signal(stopped := loop.create_future())
-        server.hub.on_replied = _Wakefulness(loop).prolong
+        if (wakefulness := _Wakefulness(loop)).busy_wait.is_on:
+            server.hub.on_replied = wakefulness.prolong
         gc.freeze()
         gc.set_threshold(*_COLLECTIONS)
         gc.enable()
@@ -66,16 +67,16 @@ class _Wakefulness:
 
     def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
         self._loop = loop
-        self._busy_wait = BusyWait(_BUSY_WAIT)
+        self.busy_wait = BusyWait(_BUSY_WAIT)
         self._awake = False
 
     def prolong(self) -> None:
-        if self._busy_wait.begin() and not self._awake:
+        if self.busy_wait.begin() and not self._awake:
             self._awake = True
             self._loop.call_soon(self._turn)
 
     def _turn(self) -> None:
-        self._awake = self._busy_wait.goes_on()
+        self._awake = self.busy_wait.goes_on()
         if self._awake:
             self._loop.call_soon(self._turn)
 

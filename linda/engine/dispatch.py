@@ -39,6 +39,7 @@ _SHORT = 4096  # bytes of a frame that is decoded without a pause
 _SUSPICIOUS_AFTER = 10.0  # seconds of waiting, after which a likely mistake is pointed out
 _REQUEST_EFFORT, _ROW_EFFORT, _SUSPICION_EFFORT = 20, 2, 5000
 _UNORDERED = ("ping", "consumed", "listen")  # they need not wait for their session's other requests
+_FRAME = "a frame is [number, [acknowledged ids], request, ...]"
 _UNDO_RETRY = 1.0
 _REWRITE_RETRY = 0.05
 
@@ -52,7 +53,7 @@ class Dispatcher:
         self._steps, self._changes = context.steps, context.observers.changes
         self._send, self._notify, self._outcomes = outbox.send, state.waiters.notify, state.outcomes
         self._route = placement.route if placement.is_shared else None
-        self._store_id = store_id
+        self._outbox, self._store_id = outbox, store_id
         self._plan = plan = lru_cache(1024)(self._make_plan)
         context.observers.on_classes = plan.cache_clear
         self.effects: list[tuple[str, int]] = []
@@ -63,11 +64,11 @@ class Dispatcher:
 
     def receive(self, connection: Connection, data: bytes) -> None:
         """Act on a frame. One that makes no sense ends the connection."""
-        if connection.session:
-            connection.session.heard = self._clock.now
         if len(data) < _SHORT and not connection.undecoded:
             self._steps.run(self._serve_frame, connection, data)
         else:
+            if connection.session:
+                connection.session.heard = self._clock.now
             connection.undecoded.append(data)
             if len(connection.undecoded) == 1:
                 self._steps.run(self._serve_long_frames, connection)
@@ -120,7 +121,7 @@ class Dispatcher:
     def _serve_frame(self, connection: Connection, data: bytes) -> None:
         requests = self._open(connection, data)
         if len(requests) == 1 and not (connection.backlog or connection.stops):
-            self._serve(connection, requests[0])
+            self._serve(connection, *requests)
         else:
             connection.backlog += requests
             self._work_off(connection)
@@ -138,20 +139,19 @@ class Dispatcher:
     def _open(self, connection: Connection, data: bytes) -> list[Any]:
         """The requests of a frame, once its acknowledgements are seen to."""
         try:
-            frame = cbor.loads(data, self._limits)
-            if type(frame) is not list or len(frame) < 2 or type(frame[0]) is not int or type(frame[1]) is not list:
-                raise InvalidRequest("a frame is [number, [acknowledged ids], request, ...]")
-            number, acknowledged, *requests = frame
-            if number != connection.frames + 1:
-                if number <= connection.frames:
+            number, acknowledged, *requests = cbor.loads(data, self._limits)
+            if number != connection.frames + 1 or type(acknowledged) is not list:
+                if type(number) is int and number <= connection.frames:
                     return []
-                raise InvalidRequest(f"frame {number} came when frame {connection.frames + 1} was due")
-        except LindaError as error:
-            self._reject(connection, error)
+                raise _out_of_turn(number, acknowledged, connection.frames + 1)
+        except (LindaError, TypeError, ValueError) as error:
+            self._reject(connection, error if isinstance(error, LindaError) else InvalidRequest(_FRAME))
             return []
-        connection.frames = number
-        if acknowledged and connection.session and connection.open:
-            self._outcomes.forget(connection.session, acknowledged)
+        connection.frames += 1
+        if session := connection.session:
+            session.heard = self._clock.now
+            if connection.open:
+                self._outcomes.forget(session, acknowledged)
         return requests
 
     def _measured(self, request: Any) -> Any:
@@ -194,19 +194,22 @@ class Dispatcher:
             lifecycle.disconnect(self.state, connection)
 
     def _serve(self, connection: Connection, request: Any) -> None:
-        match request:
-            case [id, op, args] if type(id) is int and id > 0:
-                if (session := connection.session) is None:
-                    connection.stops.add("hello")
-                    self._steps.attempt(partial(self._greet, connection, id, op, args))
-                elif id in session.outcomes:
-                    self._answer(session, id, session.outcomes[id])
-                elif id not in session.calls:
-                    self._run(Call(session, id, op, args, self._clock.now))
-                    self._notify()
-            case _:
-                malformed = InvalidRequest("a request is [id, operation, {arguments}], and its id is positive")
-                self._reject(connection, malformed)
+        try:
+            id, op, args = request
+        except (TypeError, ValueError):
+            id = None
+        if type(id) is not int or id < 1:
+            self._reject(
+                connection, InvalidRequest("a request is [id, operation, {arguments}], and its id is positive")
+            )
+        elif (session := connection.session) is None:
+            connection.stops.add("hello")
+            self._steps.attempt(partial(self._greet, connection, id, op, args))
+        elif id in session.outcomes:
+            self._answer(session, id, session.outcomes[id])
+        elif id not in session.calls:
+            self._run(Call(session, id, op, args, self._clock.now))
+            self._notify()
 
     def _greet(self, connection: Connection, id: int, op: Any, args: Any) -> None:
         if not connection.open:
@@ -222,76 +225,70 @@ class Dispatcher:
         self._restart(connection, "hello")
 
     def _run(self, call: Call) -> None:
-        state, session, id = self.state, call.session, call.id
+        session, id = call.session, call.id
         try:
-            if (message := call.message) is not None:
+            if call.message is not None:
                 self._steps.begin(call.claim, session)
                 call.stale = self._clock.now - call.asked >= offers.FRESH
-            elif (message := self._admit(call)) is None:
+            elif not self._admit(call, session):
                 return
-            result = HANDLERS[call.op](state, call, message)
+            result = HANDLERS[call.op](self.state, call, call.message)
         except Unready as need:
             self._put_off(call, need)
         except LindaError as error:
             self._fail(call, error)
         else:
             if self._changes:
-                state.waiters.publish()  # what a durable subscription stores is in the same commit
+                self.state.waiters.publish()  # what a durable subscription stores is in the same commit
             if type(result) is Wait:
                 self._wait(call, result)
-            elif id not in session.offers:
+            elif result is not None or id not in session.offers:
                 if id in session.calls:
-                    state.waiters.end(call)
-                if message.remembered and result is not None:
+                    self.state.waiters.end(call)
+                if result is not None and call.message.remembered:
                     self._outcomes.remember(session, id, result, call.place)
-                if self._journal.urgent and (id in session.outcomes or type(message) is Cancel):
+                if self._journal.urgent and (id in session.outcomes or call.op == Cancel.op):
                     self.effects.append((session.id, id))
                 self._answer(session, id, result)
 
-    def _admit(self, call: Call) -> Message | None:
-        """Parse a new request and check it, unless it is to be served elsewhere or later."""
-        session, args, message = call.session, call.args, None
+    def _admit(self, call: Call, session: Session) -> bool:
+        """Parse a new request and check it. Returns False if it is to be served elsewhere, or later."""
+        args, message = call.args, None
         if type(args) is bytes and type(call.op) is str:
-            args, message = self._plan(session.grant, call.op, args)
-        if self._route is not None:
-            if (place := self._route(session, call.id, call.op, args)) is None:
-                return None
-            call.place = place
-        if self.refusals and (session.id, call.id) in self.refusals:
-            self._refuse(call)
-            return None
-        space = self._space_of(session.grant, call.op, args) if message is None else args["space"]
-        if space and len(session.calls) + len(session.outcomes) >= self._limits.calls:
-            open_calls = len(session.calls) + len(session.outcomes)
+            args, space, message = self._plan(session.grant, call.op, args)
+        if (self._route or self.refusals) and not self._is_wanted_here(call, args):
+            return False
+        if message is None:
+            space = _space_of(session.grant, call.op, args)
+        if not space:
+            call.claim = None if call.op in _UNORDERED else session
+        elif (open_calls := len(session.calls) + len(session.outcomes)) < self._limits.calls:
+            call.claim = space
+        else:
             raise self._limits.exceeded("calls", f"this client has {open_calls:,} requests open")
-        call.claim = space or (None if call.op in _UNORDERED else session)
         self._steps.begin(call.claim, session)
         if session.offers:
             offers.withdraw(self.state, session, call.id)
-        call.message = message = message or self._parse(call.op, args)
-        call.args = args
-        return message
+        call.args, call.message = args, message or self._parse(call.op, args)
+        return True
 
-    def _make_plan(self, grant: Grant, op: str, sealed: bytes) -> tuple[Any, Message | None]:
-        """Settle once what a repeated search needs: its arguments; and if it is valid and allowed, its message."""
+    def _is_wanted_here(self, call: Call, args: Any) -> bool:
+        """Route a request, in a cluster; and refuse one whose commit has failed."""
+        if self._route is not None:
+            if (place := self._route(call.session, call.id, call.op, args)) is None:
+                return False
+            call.place = place
+        if (call.session.id, call.id) not in self.refusals:
+            return True
+        self._refuse(call)
+        return False
+
+    def _make_plan(self, grant: Grant, op: str, sealed: bytes) -> tuple[Any, str | None, Message | None]:
+        """Settle once what a repeated search needs: its arguments; and if it is valid and allowed, the rest."""
         args = unseal(op, sealed, self._limits)
         with suppress(LindaError):
-            if self._space_of(grant, op, args):
-                return args, self._parse(op, args)
-        return args, None
-
-    def _space_of(self, grant: Grant, op: Any, args: Any) -> str | None:
-        """The space that a request names, if any, once its right there has been checked."""
-        if type(args) is not dict:
-            if isinstance(args, LindaError):
-                raise args
-            return None
-        space = args.get("space")
-        if type(space) is not str:
-            return None
-        if not grant.is_total and type(op) is str and op in OPERATIONS:
-            grant.require(OPERATIONS[op].right, check_space_name(space))
-        return space
+            return args, _space_of(grant, op, args), self._parse(op, args)
+        return args, None, None
 
     def _parse(self, op: Any, args: Any) -> Message:
         message = read_message(op, args, self._limits, self.state.spaces.classes)
@@ -367,7 +364,8 @@ class Dispatcher:
         if type(result) is Found:
             self._steps.left -= _ROW_EFFORT * len(result.rows)
             result = [result.which, wire_rows(result.rows), result.more, result.forms or None]
-        self._send(session.connection, id, DONE, result)
+        if session.connection is not None:
+            self._outbox.replies[session.connection].append([id, DONE, result])
 
     def _fail(self, call: Call, error: LindaError) -> None:
         self._steps.left -= _REQUEST_EFFORT
@@ -375,3 +373,19 @@ class Dispatcher:
         if (connection := call.session.connection) is not None:
             self.on_refusal(connection, call.op if type(call.op) is str else None, error)
         self._send(connection, call.id, protocol.FAILED, (error.code, str(error)))
+
+
+def _space_of(grant: Grant, op: Any, args: Any) -> str | None:
+    """The space that a request names, if any, once its right there has been checked."""
+    if type(args) is dict and type(space := args.get("space")) is str:
+        if not grant.is_total and type(op) is str and op in OPERATIONS:
+            grant.require(OPERATIONS[op].right, check_space_name(space))
+        return space
+    if isinstance(args, LindaError):
+        raise args
+    return None
+
+
+def _out_of_turn(number: Any, acknowledged: Any, due: int) -> InvalidRequest:
+    is_frame = type(number) is int and type(acknowledged) is list
+    return InvalidRequest(f"frame {number} came when frame {due} was due" if is_frame else _FRAME)

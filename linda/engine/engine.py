@@ -5,6 +5,7 @@ sends that batch's replies, and keep batches in order. If a commit fails, this e
 not, and must be replaced by one recovered from the store.
 """
 
+from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
@@ -124,7 +125,7 @@ class Engine:
         if subscribers.unflushed:
             subscribers.flush_some()
         drained = outbox.replies, outbox.cut
-        outbox.replies, outbox.cut = {}, []
+        outbox.replies, outbox.cut = defaultdict(list), []
         return drained
 
     def _set_time(self, now: float) -> None:

@@ -55,6 +55,7 @@ class Hub:
         self._epoch = time() - monotonic()  # so that setting the clock expires no lease
         self._transports: dict[Connection, Transport] = {}
         self._committing: asyncio.Task[None] | None = None
+        self._last_writer: Connection | None = None
         self._alarm: asyncio.Handle | None = None
         self._alarm_at = inf
         self._postponed = Changes()
@@ -67,7 +68,7 @@ class Hub:
         self.stopping = False
         self.serving = False
         self.complaints = Complaints()
-        self.on_replied: Callable[[], None] = lambda: None
+        self.on_replied: Callable[[], None] | None = None
         self.crashed: asyncio.Future[None] = self._loop.create_future()
 
     def now(self) -> float:
@@ -123,7 +124,7 @@ class Hub:
                 self.engine.dispatcher.reject(
                     connection, LindaError("the request met a fault in the server; its log has the details")
                 )
-            self._flush()
+            self._flush(connection)
 
     def pace(self, connection: Connection, paused: bool) -> None:
         """Pause or resume a connection's requests."""
@@ -233,10 +234,10 @@ class Hub:
         if not self.stopping:
             self._loop.call_later(_CATCH_UP_EVERY, self._catch_up)
 
-    def _flush(self, everything: bool = False) -> None:
+    def _flush(self, sender: Connection | None = None, everything: bool = False) -> None:
         if self._committing is None:
             if everything or self.engine.needs_commit:
-                self._committing = self._loop.create_task(self._commit(), name="linda-commit")
+                self._begin_commit(sender)
             elif not self._clustered or self.now() < self._answering_until:
                 self._deliver(*self.engine.drain_replies())
         if (deadline := self.engine.deadline) < self._alarm_at:
@@ -257,10 +258,25 @@ class Hub:
             else:
                 self._flush()
 
-    async def _commit(self) -> None:
-        urgent = self.engine.needs_commit
+    def _begin_commit(self, sender: Connection | None) -> None:
+        """A commit waits for the loop's next turn, so that others can share it; but not that of a lone writer."""
+        batch, alone, self._last_writer = None, sender is not None and sender is self._last_writer, sender
+        if alone and not (self._postponed or self._pending_error or self._clustered):
+            batch = self.engine.drain(everything=True)
+            try:
+                if self.store.commit_now(batch.changes):
+                    return self._deliver(batch.replies, batch.cut)
+            except StoreError as error:
+                self._pending_error = error
+            except Exception as fault:
+                return self._crash(fault)
+        self._committing = self._loop.create_task(self._commit(batch), name="linda-commit")
+        return None
+
+    async def _commit(self, batch: Batch | None = None) -> None:
+        urgent = batch is not None or self.engine.needs_commit
         try:
-            await self._store(self.engine.drain(everything=True), urgent)
+            await self._store(batch or self.engine.drain(everything=True), urgent)
         except Exception as fault:
             self._crash(fault)
         self._committing = None
@@ -303,13 +319,13 @@ class Hub:
                 return
 
     def _deliver(self, replies: dict[Connection, list[Any]], cut: list[Connection]) -> None:
-        for connection in replies:
-            if connection in self._transports:
-                self._transports[connection].deliver(replies[connection])
+        for connection, some in replies.items():
+            if transport := self._transports.get(connection):
+                transport.deliver(some)
         for connection in cut:
             if transport := self._transports.pop(connection, None):
                 transport.hang_up()
-        if replies:
+        if self.on_replied and replies:
             self.on_replied()
 
     def _hang_up_all(self) -> None:

@@ -39,6 +39,7 @@ class Message:
         cls.readers = {argument.name: _reader(argument.type) for argument in arguments}
         cls.readers["at"] = _reader(arg.SpaceName)  # its place in a cluster, if that is not its space
         cls.required = frozenset(argument.name for argument in arguments if argument.default is MISSING)
+        assert "space" in cls.required or not cls.facts.right, "a right is checked on the space"
         MESSAGES[cls.op] = cls
 
 

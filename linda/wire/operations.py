@@ -12,7 +12,7 @@ NONE, READ, WRITE, ADMIN = Right
 
 class Operation(NamedTuple):
     right: Right
-    """What a token needs on the request's `space`; or, if it has no such argument, on every space."""
+    """What a token needs on the request's `space`."""
     remembered: bool = False
     """Running it twice could differ from running it once, so the server keeps its outcome until it is acknowledged."""
     waits: bool = False

@@ -55,6 +55,14 @@ class Bench:
         self.engine.advance(self.now)
         self.deliver()
 
+    def finish(self):
+        """Do all the long work, and say in how many slices."""
+        slices = 0
+        while self.engine.deadline <= self.now:
+            self.step()
+            slices += 1
+        return slices
+
     def sleep(self, seconds):
         """Stop at each deadline on the way, as a punctual driver does. Long work gets one step at the end."""
         end = self.now + seconds
@@ -71,6 +79,7 @@ class Bench:
             if value is not None:
                 runs[scope, kind][key] = _carried(value)
         records = [(scope, kind, list(run), list(run.values())) for (scope, kind), run in runs.items()]
+        self.engine.close()
         self.engine = Engine(self.now, "bench", records, self.limits, self.max_memory)
         for caller in self.callers:
             caller.connect()

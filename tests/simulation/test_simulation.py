@@ -12,6 +12,8 @@ from linda.engine.state.access import Grant
 from linda.engine.state.ephemeral import Ephemeral
 from linda.engine.state.outcomes import Outcomes
 from linda.events.stream import Feed, Stream
+from linda.space.journal import Changes, Journal
+from linda.space.steps import Steps
 from linda.space.transaction import Transaction
 from linda_client._api.consumer import Consumer
 from linda_client._api.decoding import Decoder
@@ -109,6 +111,8 @@ SABOTAGE = {
     "rights on others' spaces": (Grant, "has_all", lambda *arguments: True, Payroll, "told to"),
     "order through a move": (Router, "_hand_over", hand_over_at_once, Bursts, "out of order"),
     "following the clock": (Server, "read_clock", nothing, Reminders, "stamped"),
+    "locking a paused step's group": (Steps, "_check", nothing, Transfers, "."),
+    "holding back a paused unit's changes": (Journal, "hold_back", lambda *arguments: Changes(), Transfers, "."),
     "charging for drafts": (Transaction, "_charge", nothing, Transfers, "miscounted"),
 }
 

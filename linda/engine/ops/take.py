@@ -16,6 +16,11 @@ from linda.wire.messages.take import Claim, Take
 
 def take(state: State, call: Call, message: Take) -> Found | Wait | None:
     space = state.spaces.to_read(message.space)
+    if message.wants_oldest and not (call.hint or call.stale or space.classes):
+        if rows := search.find(space.visible, message.queries[0]):
+            space.take(rows, space.visible)
+            return Found(space.name, 0, rows)
+        return Wait(space.name, takes=message.queries)
     tx = transactions.of(state, call)
     if message.pattern is not None:
         found = join(state, call, tx, message, taking=True)

@@ -23,13 +23,30 @@ from linda.space.transaction import Transaction
 from linda.wire.messages.write import Collect, Forget, Out
 from linda.wire.rights import Right
 
+_CONDITIONS = frozenset({"once", "keys", "unless", "replace", "ephemeral"})
 _FIELDS, _METADATA, _ORIGIN = itemgetter(1), itemgetter(4), itemgetter(3, 4)
 
 
 def out(state: State, call: Call, message: Out) -> list[int] | Wait | None:
     """Write tuples. Answers how many were added, of how many that were dealt with; or None if it was declined."""
-    space, tx = state.spaces.to_write(message.space), transactions.of(state, call)
-    space.check_classes(message.tuples)
+    space, tuples = state.spaces.to_write(message.space), message.tuples
+    tx = transactions.of(state, call) if message.tx else None
+    if space.classes:
+        space.check_classes(tuples)
+    if space.capacity is not None or not _CONDITIONS.isdisjoint(call.args):
+        return _out_on_conditions(state, call, message, space, tx)
+    if state.memory.limit is not None and call.wait is None:
+        transactions.require_memory(state, tx, tuples)
+    if tx is not None:
+        transactions.require_room(state, tx, len(tuples))
+    _produce(state, space, tx, tuples, call.session.name, _metadata(call, message))
+    return [len(tuples)] * 2
+
+
+def _out_on_conditions(
+    state: State, call: Call, message: Out, space: Space, tx: Transaction | None
+) -> list[int] | Wait | None:
+    """A write that depends on what is in the space, or on its writer's presence."""
     # A returning client's tuples were in the space together, so they neither replace nor exclude each other.
     spared = state.context.ephemeral.get(call.session.id, ()) if call.id == Call.REWRITE else ()
     if _declined(space, message, spared):
@@ -41,10 +58,8 @@ def out(state: State, call: Call, message: Out) -> list[int] | Wait | None:
         return [0, len(offered)]  # every key was used before, so nothing is replaced either
     replaced = _replaced(space, tx, message.replace, spared) if message.replace else []
     if call.wait is None and call.id != Call.REWRITE:  # a waiting or dormant tuple is charged for already
-        memory = state.memory
-        transactions.require_memory(
-            state, tx, tuples, freed=sum(memory.cost(row[1]) for _, rows in replaced for row in effort.each(rows, 3))
-        )
+        freed = sum(state.memory.cost(row[1]) for _, rows in replaced for row in effort.each(rows, 3))
+        transactions.require_memory(state, tx, tuples, freed)
     if capacity is not None and (wait := _wait_for_room(space, tx, len(tuples), replaced)):
         return wait
     transactions.require_room(state, tx, len(tuples))
@@ -55,7 +70,7 @@ def out(state: State, call: Call, message: Out) -> list[int] | Wait | None:
         state.sessions.store(call.session, call.place)  # so that it is remembered, should a take of them be undone
     for value in effort.each(keys, 10):
         _use_key(space, tx, value, message.once_for)
-    _produce(state, space, tx, tuples, call.session.name, _metadata(state, call, message))
+    _produce(state, space, tx, tuples, call.session.name, _metadata(call, message))
     return [len(tuples), len(offered)]
 
 
@@ -186,7 +201,7 @@ def _use_key(space: Space, tx: Transaction | None, value: Any, lasting: float | 
         tx.reserve(space, value, lasting)
 
 
-def _metadata(state: State, call: Call, message: Out) -> Metadata | None:
+def _metadata(call: Call, message: Out) -> Metadata | None:
     if not message.ephemeral:
         return None if message.ttl is None and not message.delay else Metadata(message.ttl, message.delay or None)
     terms = {name: call.args[name] for name in ("unless", "replace") if call.args.get(name)}

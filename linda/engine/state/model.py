@@ -1,6 +1,6 @@
 """Those whom the engine serves: sessions, their connections and transactions, and their requests in progress."""
 
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -171,13 +171,13 @@ class Outbox:
     """The replies that wait for the next commit, and the connections to be closed after them."""
 
     def __init__(self) -> None:
-        self.replies: dict[Connection, list[Any]] = {}
+        self.replies: dict[Connection, list[Any]] = defaultdict(list)
         self.cut: list[Connection] = []
 
     def send(self, connection: Connection | None, id: int, status: int, body: Any) -> None:
         """Add a reply. One for a session that has no connection is dropped, since its client will ask again."""
         if connection is not None:
-            self.replies.setdefault(connection, []).append([id, status, body])
+            self.replies[connection].append([id, status, body])
 
 
 class Sessions(dict[str, Session]):

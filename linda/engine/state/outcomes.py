@@ -23,38 +23,33 @@ class Outcomes:
     def __init__(self, context: Context, sessions: Sessions) -> None:
         self._context, self._sessions = context, sessions
         self._journal, self._memory = context.journal, context.memory
+        self._are_accounted = self._journal.durable or self._memory.limit is not None
         self.undoable: dict[str, dict[tuple[Session, int], int]] = {}
         """By space: the takes that a `cancel` could still undo, each with the latest seq of its time."""
 
     def remember(self, session: Session, id: int, result: Any, place: str) -> None:
         """Keep a request's result."""
         session.outcomes[id] = result
-        if self._memory.limit is not None:
-            self._memory.add(session, self._cost(result))
-        if place:
-            session.outcome_places[id] = place
         if type(result) is Found and result.tx != id and not session.keyed:
             for space in result.spaces or (result.space,):
                 self.undoable.setdefault(space, {})[session, id] = self._context.last_seq
-        if self._journal.enabled:
-            self._sessions.store(session, place)
-            self._record(session, id, place)
+        if self._are_accounted:
+            self._account_for(session, id, place)
 
     def forget(self, session: Session, ids: Iterable[Any], urgent: bool = False) -> None:
         """Drop those of these outcomes that are kept."""
-        outcomes = session.outcomes
         for id in ids:
-            if type(id) is int and id in outcomes:
-                result = outcomes.pop(id)
-                if self._memory.limit is not None:
-                    self._memory.add(session, -self._cost(result))
+            if type(id) is int and (result := session.outcomes.pop(id, None)) is not None:
                 if type(result) is Found and result.tx != id and not session.keyed:
-                    session.void.pop(id, None)
+                    if session.void:
+                        session.void.pop(id, None)
                     for space in set(result.spaces) or (result.space,):
                         del (takes := self.undoable[space])[session, id]
                         if not takes:
                             del self.undoable[space]
-                if self._journal.enabled or session.outcome_places:
+                if self._are_accounted:
+                    if self._memory.limit is not None:
+                        self._memory.add(session, -self._cost(result))
                     self._journal.delete(session.outcome_places.pop(id, SERVER), session.outcome_kind, id, urgent)
 
     def supersede(self, space: str, accepts: Callable[[Row], bool], tx: Transaction | None = None) -> None:
@@ -73,6 +68,16 @@ class Outcomes:
         if seqs and not (void := session.void.setdefault(id, set())).issuperset(seqs):
             void.update(seqs)
             self._record(session, id, session.outcome_places.get(id, SERVER), sorted(void))
+
+    def _account_for(self, session: Session, id: int, place: str) -> None:
+        if self._memory.limit is not None:
+            self._memory.add(session, self._cost(session.outcomes[id]))
+        if place:
+            session.outcome_places[id] = place
+        if self._journal.enabled:
+            if place not in session.stored:
+                self._sessions.store(session, place)
+            self._record(session, id, place)
 
     def _record(self, session: Session, id: int, place: str, void: Sequence[int] = ()) -> None:
         result = session.outcomes[id]
