@@ -284,7 +284,7 @@ def unpack_many(plain: Any, limits: Limits = DEFAULT_LIMITS) -> list[Fields]:
     if type(plain) is not list:
         raise InvalidValue(f"expected an array of tuples, not {type_name(plain)}")
     tuples: list[Fields] = []
-    spend, step = _spender(limits), effort.CHUNK // 4
+    spend, step = _spender(limits), effort.CHUNK // 4 + 1
     for start in range(0, len(plain), step):
         some = plain[start : start + step]
         alike = {list, tuple}.issuperset(map(type, some)) and all(some) and max(map(len, some)) <= limits.fields

@@ -85,7 +85,7 @@ async def test_nothing_that_the_standby_lacks_is_reported_however_often_it_is_as
     store, heir, writer, lister, _ = [await opened(stack, each) for each in (url, url, url, url, empty)]
     giver, taker = Registry(store), Registry(heir)
     await giver.join("giver")
-    await giver.place(["a"])
+    await giver.assign(["a"])
     await giver.mark_loaded(["a"])
     await taker.join("taker")
     for each in (writer, lister):

@@ -45,6 +45,7 @@ def test_an_empty_server_says_how_to_begin_and_then_shows_its_spaces_and_groups(
     expect(page.locator(".welcome")).to_contain_text(f'connect("{server.url}")')
     with linda_client.connect(server.url) as client:
         assert client.spaces() == []
+        client.space("a").out("something")
         client.space("a").copy_collect("b", "nothing")
     expect(page.locator(".group a")).to_have_text(["a", "b"])
     assert all(url.startswith(f"{server.url}/") for url in urls)
