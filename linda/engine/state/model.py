@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from linda.engine.state.access import OPEN, Grant
 from linda.errors import LeaseLost, LindaError
+from linda.match.join.pattern import Pattern
 from linda.match.query import Query
 from linda.match.row import Row
 from linda.space import records
@@ -127,6 +128,7 @@ class Wait:
     topics: Sequence[Hashable] = ()
     error: LindaError | None = None  # for the timeout; without one, the answer then is None
     elsewhere: Sequence["Wait"] = ()  # the same call's interest in other spaces
+    pattern: Pattern | None = None  # of which the queries are the parts
 
 
 class Call:

@@ -3,6 +3,9 @@
 A part may match millions, so nothing is fetched before it is needed. A part with few matches is listed, and its keys
 then fetch the parts that are tied to it. The others are drawn one tuple at a time, by the keys already chosen.
 What the join knows about a part is written into its query, where the indexes of a space can use it.
+
+The budget grows with the tuples of the parts that are tied. So a join by equalities has enough at any size, and pauses
+as it goes; a search that tries every combination runs out.
 """
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
@@ -10,6 +13,7 @@ from functools import lru_cache
 from operator import itemgetter
 from typing import Any, NamedTuple, TypeAlias
 
+from linda import effort as meter
 from linda.errors import InvalidGuard, LimitExceeded
 from linda.limits import Limits
 from linda.match.guard.budget import UNITS
@@ -80,7 +84,7 @@ def _with_actuals(text: str, actuals: dict[int, str], limits: Limits) -> str:
     return text
 
 
-__all__ = ["TooLong", "find_stored"]
+__all__ = ["TooLong", "find_stored", "may_complete"]
 
 Fetch: TypeAlias = Callable[[Part, Query], Iterable[Event]]
 
@@ -88,27 +92,42 @@ _ROUNDS = ((16, UNITS // 25), (400, UNITS // 5), (3000, UNITS))
 """The longest list, and the most work, of each attempt. Most searches succeed among the first few tuples."""
 _QUERY_UNITS = 40
 _ROW_UNITS = 3
+_ALLOWANCE = 100  # units that a tuple of a tied part adds to the budget, for each slot in which it may be looked up
+_KEYED_TAPES = 4000  # that are kept
 
 
 def find_stored(pattern: Pattern, fetch: Fetch) -> list[Event] | None:
     """The oldest way to fill a pattern. `fetch` gives a query's matches in a part's space, oldest first and lazily."""
-    if pattern.off:
-        return None
-    stored, left = _Stored(pattern, fetch), UNITS
-    for longest, units in _ROUNDS[:-1]:
-        effort = Effort(units)
-        try:
-            return stored.search(longest, effort)
-        except TooLong:
-            left -= units - effort.left
-    return stored.search(_ROUNDS[-1][0], Effort(left))
+    return None if pattern.off else _Stored(pattern, fetch).oldest()
+
+
+def may_complete(pattern: Pattern, fetch: Fetch, part: int, event: Event) -> bool:
+    """False if no way to fill a pattern has this event in this part. It visits only what could go with the event."""
+    if pattern.off or not pattern.parts[part].query.accepts(event.row):
+        return False
+    plan, stored = pattern.plan(), _Stored(pattern, fetch)
+    entry, _ = plan.entry(part, event, 0)
+    try:
+        return any(stored.oldest(slot, entry) for slot in plan.parts[part])
+    except TooLong:
+        return True
+
+
+class _Metered(Effort):
+    """A budget whose spending is also reported, so that the search may pause."""
+
+    __slots__ = ()
+
+    def spend(self, units: int) -> None:
+        meter.spend(units)
+        super().spend(units)
 
 
 class _Tape:
     """What a query has given so far, to be read again."""
 
-    def __init__(self, part: int, events: Iterable[Event]) -> None:
-        self.part = part
+    def __init__(self, part: int, events: Iterable[Event], allowance: int) -> None:
+        self.part, self.allowance = part, allowance
         self.entries: list[Entry] = []
         self.ahead = iter(events)
 
@@ -116,9 +135,11 @@ class _Tape:
 class _Stored:
     def __init__(self, pattern: Pattern, fetch: Fetch) -> None:
         self._pattern, self._plan, self._fetch = pattern, pattern.plan(), fetch
-        self._stages = stages(self._plan, None)
         self._tapes: dict[Hashable, _Tape] = {}
+        self._keyed_tapes: dict[Hashable, _Tape] = {}
         self._longest, self._effort = 0, Effort()
+        self._earned = 0  # allowances, which are for the last attempt
+        self._last = False
         self._bounds = [
             [
                 Restriction(field, symbol, value)
@@ -128,12 +149,23 @@ class _Stored:
             for bounds in self._plan.bounds
         ]
 
-    def search(self, longest: int, effort: Effort) -> list[Event] | None:
-        self._longest, self._effort = longest, effort
-        lists = Narrowing(self._plan, self, effort).candidates(None, ())
-        if lists is None or not enough(self._pattern.rivals, lists, effort):
+    def oldest(self, pin: int | None = None, pinned: Entry = ()) -> list[Event] | None:
+        """The oldest match; or, with an entry pinned to a slot, one that may have a window out of order."""
+        left, self._last = UNITS, False
+        for longest, units in _ROUNDS[:-1]:
+            try:
+                return self._attempt(longest, units, pin, pinned)
+            except TooLong:
+                left -= units - self._effort.left
+        self._last = True
+        return self._attempt(_ROUNDS[-1][0], left + self._earned, pin, pinned)
+
+    def _attempt(self, longest: int, units: int, pin: int | None, pinned: Entry) -> list[Event] | None:
+        self._longest, self._effort = longest, _Metered(units)
+        lists = Narrowing(self._plan, self, self._effort).candidates(pin, pinned)
+        if lists is None or not enough(self._pattern.rivals, lists, self._effort):
             return None
-        return Choosing(self._plan, lists, effort, self._draw).oldest(self._stages, None)
+        return Choosing(self._plan, lists, self._effort, self._draw).oldest(stages(self._plan, pin), pin)
 
     def whole(self, slot: int) -> list[Entry] | None:
         return self._listed(self._tape(slot, []), self._longest)
@@ -185,16 +217,20 @@ class _Stored:
                 found.append(Restriction(member.field, "==", value))
         return found
 
-    def _tape(self, slot: int, restrictions: list[Restriction]) -> _Tape:
-        index, restrictions = self._plan.part_of[slot], [*restrictions, *self._bounds[slot]]
+    def _tape(self, slot: int, keyed: list[Restriction]) -> _Tape:
+        tapes = self._keyed_tapes if keyed else self._tapes
+        index, restrictions = self._plan.part_of[slot], [*keyed, *self._bounds[slot]]
         self._effort.spend(2 + len(restrictions))
         name = index, *((field, symbol, key(value)) for field, symbol, value in restrictions)
-        if name not in self._tapes:
+        if name not in tapes:
             self._effort.spend(_QUERY_UNITS)
+            if len(self._keyed_tapes) >= _KEYED_TAPES:
+                self._keyed_tapes.clear()
             part = self._pattern.parts[index]
             query = narrower(part.query, restrictions, self._pattern.limits)
-            self._tapes[name] = _Tape(index, self._fetch(part, query))
-        return self._tapes[name]
+            allowance = _ALLOWANCE * self._plan.size if self._plan.ties_of[slot] and not keyed else 0
+            tapes[name] = _Tape(index, self._fetch(part, query), allowance)
+        return tapes[name]
 
     def _listed(self, tape: _Tape, longest: int) -> list[Entry] | None:
         while len(tape.entries) <= longest:
@@ -209,6 +245,10 @@ class _Stored:
             if self._pattern.parts[tape.part].query.accepts(event.row):
                 entry, work = self._plan.entry(tape.part, event, 0)
                 tape.entries.append(entry)
+                if self._last:
+                    self._effort.left += tape.allowance
+                else:
+                    self._earned += tape.allowance
                 self._effort.spend(_ROW_UNITS + work)
                 return True
             self._effort.spend(_ROW_UNITS)

@@ -46,7 +46,11 @@ def fired(matcher, pattern, events):
 
 
 def stored(pattern, events):
-    return numbers(find_stored(pattern, lambda part, query: (each for each in events if _fits(part, query, each))))
+    return numbers(find_stored(pattern, fetcher(events)))
+
+
+def fetcher(events):
+    return lambda part, query: (each for each in events if _fits(part, query, each))
 
 
 def _fits(part, query, each):

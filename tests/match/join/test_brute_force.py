@@ -15,7 +15,7 @@ from linda.match.join import search
 from linda.match.join.pattern import make_pattern
 from linda.match.join.stream import Matcher
 from linda.match.values.canonical import same
-from tests.match.join.streams import fitted, numbers, stored, stream
+from tests.match.join.streams import fetcher, fitted, numbers, stored, stream
 
 CONJUNCTS = [
     *(f"{{0}}.v {symbol} {{1}}.v" for symbol in ("<", "<=", ">", ">=", "==", "!=")),
@@ -142,6 +142,16 @@ def test_stored_tuples_are_found_as_by_brute_force_however_few_are_listed(case, 
     pools = [[each for each in events if each.row[1][0] == label] for label, _, _ in case.parts]
     with patch.object(search, "_ROUNDS", ((longest, 60), (longest, None))):
         assert stored(case.pattern(1), events) == oldest(case.ways(pools, 1))
+
+
+@settings(max_examples=200, derandomize=True, deadline=None)
+@given(cases(), STREAMS, st.sampled_from([0, 2, 100]))
+def test_each_tuple_of_a_match_is_known_to_be_worth_a_search(case, tuples, longest):
+    events, pattern = stream(*tuples), case.pattern(1)
+    pools = [[each for each in events if each.row[1][0] == label] for label, _, _ in case.parts]
+    with patch.object(search, "_ROUNDS", ((longest, 60), (longest, None))):
+        for part, number in zip(pattern.plan().part_of, oldest(case.ways(pools, 1)) or (), strict=False):
+            assert search.may_complete(pattern, fetcher(events), part, events[number])
 
 
 @settings(max_examples=60, derandomize=True, deadline=None)

@@ -7,9 +7,9 @@ from tests.match.join.streams import FALLING, FLAT, event, market, numbers, stor
 MILLION = 1_000_000
 
 
-def among_a_million(text, where, payments):
+def among_a_million(text, where, payments, orders=range(MILLION)):
     """Finds a pattern among a million orders and some payments, which can be looked up by their ids."""
-    ids = {"order": range(MILLION), "payment": payments}
+    ids = {"order": orders, "payment": payments}
 
     def fetch(part, query):
         label, *wanted = query.template.actuals
@@ -43,9 +43,20 @@ def test_a_conjunct_on_one_event_goes_to_the_index():
     assert among_a_million("order(?a), payment(?b)", "a == 999999", range(5, MILLION)) == [999_999, MILLION + 5]
 
 
-def test_a_search_past_its_budget_says_so():
+@pytest.mark.parametrize(("text", "where"), [("order(?id), payment(?id)", None), ("order(?a), payment(?b)", "a == b")])
+@pytest.mark.parametrize("orders", [2500, 5000])
+def test_a_join_by_an_equality_has_budget_enough_at_any_size(text, where, orders):
+    last = orders - 1
+    assert among_a_million(text, where, range(last, MILLION), range(orders)) == [last, MILLION + last]
+
+
+@pytest.mark.parametrize(
+    ("text", "where"),
+    [("order(?a), payment(?b)", "a + b < 0"), ("order(?id), payment(?id), order(?b)", "id + b < 0")],
+)
+def test_a_search_past_its_budget_says_so(text, where):
     with pytest.raises(TooLong):
-        among_a_million("order(?id), payment(?id)", None, range(MILLION, 2 * MILLION))
+        among_a_million(text, where, range(MILLION))
 
 
 def test_falling_quotes_are_found_in_a_store():
