@@ -4,17 +4,22 @@ The shapes are groups of rows by age, and groups of rows by the value of a field
 
 An index covers the rows that it `admits`, and files each under a group. It is filled oldest first, in steps, and is
 kept current for the rows up to `filled_to` meanwhile, so no change made during the filling is missed.
+
+An index that is discarded lets go of its groups and blocks but does not change them, so a paused scan can go on.
 """
 
 import gc
+from bisect import bisect_left, bisect_right, insort
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import partial
+from heapq import heapify, heappop, heappush
+from itertools import chain, count
 from math import inf, isqrt
-from typing import Any, NamedTuple
+from operator import attrgetter, itemgetter
+from typing import Any, NamedTuple, TypeAlias
 
-from sortedcontainers import SortedList
-
-from linda.match.query import Query, reach
+from linda import effort
+from linda.match.query import Query, Range, reach
 from linda.match.row import Fields, Row
 from linda.match.template.form import Path
 from linda.match.values.canonical import key
@@ -25,9 +30,16 @@ from linda.space.memory import INDEX_ENTRY
 from linda.space.rows import Rows
 
 _SLOTS = 4093  # a prime, so that keys with a common stride still spread; it makes 64 shards
+_BLOCK = 192  # entries of a sorted index; a block of twice as many is halved
+_ACCOUNTS = 32  # missing indexes whose cost is remembered; a search that recurs less often than that earns none
 _VAST = 25  # steps' worth of rows
 _IDLE_INDEX = 300.0  # seconds; an index costs a little on every write, and much to rebuild
 _IDLE_VIEW = 10.0  # a view runs its guard on every write, and most serve one search only
+
+_SEQ, _ROW, _OLDEST = itemgetter(0), itemgetter(-1), attrgetter("oldest")
+
+Keys: TypeAlias = tuple[Hashable, ...]
+"""The keys of the fields that make a group."""
 
 
 class Order(NamedTuple):
@@ -46,7 +58,6 @@ class Coverage(NamedTuple):
     """Which rows an index has, and how it groups them."""
 
     description: str
-    label: str | None  # if not None, only rows that start with it are put to `admits`
     admits: Callable[[Row], bool]
     positions: tuple[int, ...]  # the fields that make a row's group
     query: Query | None = None  # for a view: the one query whose matches these are
@@ -65,16 +76,12 @@ class Index:
         self.filled_to: float = 0
         self.slow = False  # filling it took more than one step
         self.used = inf  # when it last served a search; one that has yet to is never discarded
-        self._group = _grouper(coverage.positions)
+        self._keys = _keyer(coverage.positions)
 
     @property
     def ready(self) -> bool:
         """Whether it has been filled."""
         return self.filled_to == inf
-
-    def clear(self) -> None:
-        """Remove every entry."""
-        raise NotImplementedError
 
     def shed(self) -> bool:
         """Free a step's worth of a discarded index. Says whether that was the last."""
@@ -99,28 +106,34 @@ class _Shard(dict[Hashable, Row | Rows]):
 
 
 class HashIndex(Index):
-    """Groups of rows by age. They are in shards, since a dict grows by copying itself whole, which would stall."""
+    """Groups of rows by age. They are in shards, since a dict grows by copying itself whole, which would stall.
 
-    def __init__(self, coverage: Coverage) -> None:
+    Most groups differ only in their last key. For those it stands bare, which saves a tuple for each row.
+    """
+
+    def __init__(self, coverage: Coverage, usual: Keys = ()) -> None:
         super().__init__(coverage)
+        self._usual = usual[:-1] if coverage.positions else None
         self._shards = [_Shard() for _ in range(isqrt(_SLOTS) + 1)]
 
-    def rows(self, group: Hashable) -> Rows:
+    def rows(self, keys: Keys) -> Rows:
         """A group's rows."""
-        found = self._shard(group).get(group)
+        shard, group = self._place(keys)
+        found = shard.get(group)
         return found if isinstance(found, Rows) else Rows([found] if found else [])
 
-    def clear(self) -> None:
-        for shard in self._shards:
-            shard.clear()
+    def oldest(self, keys: Keys) -> list[Row]:
+        """A group's first row, if it has any."""
+        shard, group = self._place(keys)
+        found = shard.get(group)
+        return [] if found is None else [found.oldest() if isinstance(found, Rows) else found]
 
     def shed(self) -> bool:
         max(self._shards, key=len).clear()
         return not any(self._shards)
 
     def add(self, row: Row) -> None:
-        group = self._group(row[1])
-        shard = self._shard(group)
+        shard, group = self._place(self._keys(row[1]))
         found = shard.setdefault(group, row)
         if isinstance(found, Rows):
             found.add([row])
@@ -128,82 +141,164 @@ class HashIndex(Index):
             shard[group] = Rows(sorted([found, row]))
 
     def remove(self, row: Row) -> None:
-        group = self._group(row[1])
-        shard = self._shard(group)
+        shard, group = self._place(self._keys(row[1]))
         found = shard[group]
         if isinstance(found, Rows) and found.size > 1:
             found.remove([row])
         else:
             del shard[group]
 
-    def _shard(self, group: Hashable) -> _Shard:
+    def _place(self, keys: Keys) -> tuple[_Shard, Hashable]:
         """The root makes the shards unequal. Equal ones would all grow in the same step."""
-        return self._shards[isqrt(hash(group) % _SLOTS)]
+        group = keys[-1] if keys[:-1] == self._usual else keys
+        return self._shards[isqrt(hash(group) % _SLOTS)], group
+
+
+class _Block(list[tuple[Any, ...]]):
+    """A run of a sorted index's entries. None is older than the seq `oldest`, though that row may have left."""
+
+    __slots__ = ("oldest",)
+
+    def __init__(self, entries: list[tuple[Any, ...]]) -> None:
+        super().__init__(entries)
+        self.oldest: int = min(map(_ROW, entries))[0]
 
 
 class SortedIndex(Index):
-    """Groups of rows by the value of a field. Groups differ only by hash, so what it yields must still be matched."""
+    """Groups of rows by the value of a field. Groups differ only by hash, so what it yields must still be matched.
+
+    It is in blocks that know their age, so the oldest rows of a range are found without visiting the others.
+    """
 
     cost = 4
 
     def __init__(self, coverage: Coverage, order: Order) -> None:
         super().__init__(coverage)
         self._order = order
-        self._entries: SortedList[Any] = SortedList()
+        self._blocks: list[_Block] = []  # none is empty
+        self._cuts: list[tuple[Any, ...]] = []  # between the blocks: the least entry that belongs in the later one
 
-    def rows(self, group: Hashable, low: tuple[Any, ...] = (), high: tuple[Any, ...] = (inf,)) -> Iterator[Row]:
-        """A group's rows by rank, then by age, between two ranks inclusive."""
-        first, newest = hash(group), (inf,) * (len(high) - 1)  # the edge of a family has no value, and so no age
-        return (entry[-1] for entry in self._entries.irange((first, *low), (first, *high, *newest)))
+    def by_rank(self, keys: Keys) -> Iterator[Row]:
+        """A group's rows by rank, then by age."""
+        low, high = (hash(keys),), (hash(keys), inf)
+        runs = (_between(block, low, high) for block in self._spanning(low, high))
+        return map(_ROW, chain.from_iterable(runs))
 
-    def clear(self) -> None:
-        self._entries.clear()
+    def by_age(self, keys: Keys, span: Range, after: int) -> Iterator[Row]:
+        """A group's rows that are in a range and newer than a seq, oldest first."""
+        low, high = _ends(keys, span)
+        blocks = self._spanning(low, high)
+        heap = list(zip(map(_OLDEST, blocks), count()))
+        heapify(heap)
+        opened: dict[int, list[Row]] = {}  # by block: the rows that it has yet to give, newest first
+        while heap:
+            at = heappop(heap)[1]
+            if rows := opened.get(at):
+                yield rows.pop()
+            else:
+                block = blocks[at]
+                rows = sorted(map(_ROW, _between(block, low, high)), key=_SEQ)
+                if len(rows) == len(block):
+                    block.oldest = rows[0][0]
+                rows = opened[at] = rows[bisect_right(rows, after, key=_SEQ) :][::-1]
+                effort.spend(len(block) // 4)
+            if rows:
+                heappush(heap, (rows[-1][0], at))
+
+    def breadth(self, keys: Keys, span: Range) -> int:
+        """A measure of how many of a group's rows are in a range."""
+        return len(self._spanning(*_ends(keys, span)))
 
     def shed(self) -> bool:
-        for _ in range(min(STEP, len(self._entries))):
-            self._entries.pop()
-        return not self._entries
+        del self._blocks[-1 - STEP // (2 * _BLOCK) :]
+        del self._cuts[max(len(self._blocks) - 1, 0) :]
+        return not self._blocks
 
     def add(self, row: Row) -> None:
-        self._entries.add(self._entry(row))
+        entry = self._entry(row)
+        if not self._blocks:
+            self._blocks.append(_Block([entry]))
+            return
+        at = bisect_right(self._cuts, entry)
+        block = self._blocks[at]
+        insort(block, entry)
+        if row[0] < block.oldest:
+            block.oldest = row[0]
+        if len(block) >= 2 * _BLOCK:
+            self._blocks[at : at + 1] = _Block(block[:_BLOCK]), _Block(block[_BLOCK:])
+            self._cuts.insert(at, block[_BLOCK][:-1])
 
     def remove(self, row: Row) -> None:
-        self._entries.remove(self._entry(row))
+        entry = self._entry(row)
+        at = bisect_right(self._cuts, entry)
+        block = self._blocks[at]
+        del block[bisect_left(block, entry[:-1])]
+        if not block:
+            del self._blocks[at]
+            if self._cuts:
+                del self._cuts[max(at - 1, 0)]
+
+    def _spanning(self, low: tuple[Any, ...], high: tuple[Any, ...]) -> list[_Block]:
+        return self._blocks[bisect_right(self._cuts, low) : bisect_right(self._cuts, high) + 1]
 
     def _entry(self, row: Row) -> tuple[Any, ...]:
         """Flat, since a search among a million entries spends its time following pointers."""
-        return hash(self._group(row[1])), *self._order.rank(row[1]), row[0], row
+        return hash(self._keys(row[1])), *self._order.rank(row[1]), row[0], row
 
 
-def group_of(keys: tuple[Hashable, ...]) -> Hashable:
-    """The group of the rows with these keys. A lone key stands bare, which saves a tuple for each row."""
-    return keys[0] if len(keys) == 1 else keys
+def _ends(keys: Keys, span: Range) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
+    newest = (inf,) * (len(span.high) - 1)  # the edge of a family has no value, and so no age
+    return (hash(keys), *span.low), (hash(keys), *span.high, *newest)
 
 
-def _grouper(positions: tuple[int, ...]) -> Callable[[Fields], Hashable]:
-    if len(positions) == 1:
-        (only,) = positions
-        return lambda fields: key(fields[only])
-    return lambda fields: tuple([key(fields[at]) for at in positions])
+def _between(block: _Block, low: tuple[Any, ...], high: tuple[Any, ...]) -> list[tuple[Any, ...]]:
+    return block[bisect_left(block, low) : bisect_right(block, high)]
+
+
+def _keyer(positions: tuple[int, ...]) -> Callable[[Fields], Keys]:
+    if len(positions) < 2:
+        return (lambda fields: (key(fields[positions[0]]),)) if positions else lambda fields: ()
+    pick = itemgetter(*positions)
+    return lambda fields: (*map(key, pick(fields)),)
 
 
 class Indexes(dict[Hashable, Index]):
     """The indexes of one shelf, by name."""
 
-    __slots__ = ("_by_label", "_clock", "_context", "_rows", "_tidying", "views")
+    __slots__ = ("_clock", "_context", "_missed", "_rows", "_tidying", "views")
 
     def __init__(self, rows: Rows, context: Context) -> None:
         self._rows, self._context, self._clock = rows, context, context.clock
         self.views = 0
-        self._by_label: dict[str | None, list[Index]] = {}
+        self._missed: dict[int, int] = {}  # by the hash of a name: the effort of doing without it, latest last
         self._tidying: Timer | None = None
 
     def follow(self, rows: Sequence[Row], added: bool) -> None:
         """Enter rows that were added to the shelf, or strike out those that were removed."""
-        if not self._starts_over(len(rows)):
-            for index, row in self._entries(rows):
-                index.add(row) if added else index.remove(row)
-                self._count(index, 1 if added else -1)
+        for index in self.values():
+            change, entries = index.add if added else index.remove, 0
+            for row in rows:
+                if row[0] <= index.filled_to and index.admits(row):
+                    change(row)
+                    entries += 1
+            if entries:
+                self._count(index, entries if added else -entries)
+
+    @property
+    def full(self) -> bool:
+        """Whether a new index would push out another."""
+        return len(self) >= self._context.limits.indexes
+
+    def miss(self, name: Hashable, units: int) -> None:
+        """Note the effort that a search spent for want of an index."""
+        account = hash(name)
+        self._missed[account] = self._missed.pop(account, 0) + units
+        if len(self._missed) > _ACCOUNTS:
+            del self._missed[next(iter(self._missed))]
+
+    def pays(self, name: Hashable) -> bool:
+        """Whether doing without an index has lately cost as much as a pass over the shelf, or it is begun already."""
+        return name in self or self._missed.get(hash(name), 0) >= self._rows.size
 
     def ready(self, name: Hashable) -> Index | None:
         """The index of that name, if it exists and is filled."""
@@ -213,12 +308,12 @@ class Indexes(dict[Hashable, Index]):
         index.used = self._clock.now
         return index
 
-    def build(self, name: Hashable, coverage: Coverage, order: Order | None = None) -> Index:
+    def build(self, name: Hashable, coverage: Coverage, order: Order | None = None, usual: Keys = ()) -> Index:
         """The index of that name, made now if the shelf is small, and otherwise by a task while the caller waits."""
         if name not in self:
             self._make_way()
-            index = self[name] = SortedIndex(coverage, order) if order else HashIndex(coverage)
-            self._by_label.setdefault(coverage.label, []).append(index)
+            index = self[name] = SortedIndex(coverage, order) if order else HashIndex(coverage, usual)
+            self._missed.pop(hash(name), None)
             self.views += coverage.query is not None
             if not self._fill(name, index):
                 index.slow = True
@@ -235,39 +330,18 @@ class Indexes(dict[Hashable, Index]):
         self._clock.timers.cancel(self._tidying)
         self._tidying = None
 
-    def _starts_over(self, changed: int) -> bool:
-        """Following a vast change would stall everyone, so the indexes are filled again, in steps."""
-        if changed <= _VAST * STEP:
-            return False
-        for name, index in self.items():
-            index.clear()
-            self._count(index, -index.size)
-            if index.ready:
-                self._clock.tasks[partial(self._fill, name, index)] = None
-            index.filled_to, index.slow = 0, True
-        return True
-
-    def _entries(self, rows: Sequence[Row]) -> Iterator[tuple[Index, Row]]:
-        unlabelled = self._by_label.get(None, [])
-        for row in rows:
-            label = row[1][0]
-            labelled = self._by_label.get(label) if type(label) is str else None
-            for index in labelled + unlabelled if labelled else unlabelled:
-                if row[0] <= index.filled_to and index.admits(row):
-                    yield index, row
-
     def _count(self, index: Index, entries: int) -> None:
         index.size += entries
-        self._context.memory.add(index, entries * INDEX_ENTRY)
+        if self._context.memory.limit is not None:
+            self._context.memory.add(index, entries * INDEX_ENTRY)
 
     def _fill(self, name: Hashable, index: Index) -> bool:
         if self.get(name) is not index:
             return True
-        label, query = index.coverage.label, index.coverage.query
+        query = index.coverage.query
         budget = STEP + (query.work if query else 0)
         for row in self._rows.after(int(index.filled_to)):
-            first = row[1][0]
-            if (label is None or (type(first) is str and first == label)) and index.admits(row):
+            if index.admits(row):
                 index.add(row)
                 self._count(index, 1)
                 budget -= index.cost
@@ -304,6 +378,7 @@ class Indexes(dict[Hashable, Index]):
                 _IDLE_VIEW if index.coverage.query else _IDLE_INDEX
             ):
                 self._discard(name)
+        self._missed.clear()
         self._tidying = None
         self._tidy_later()
 
@@ -313,7 +388,3 @@ class Indexes(dict[Hashable, Index]):
             self._clock.tasks[index.shed] = None
         self._count(index, -index.size)
         self.views -= index.coverage.query is not None
-        siblings = self._by_label[index.coverage.label]
-        siblings.remove(index)
-        if not siblings:
-            del self._by_label[index.coverage.label]

@@ -5,22 +5,26 @@ that index built if need be:
 
     every row -> the rows with its label -> those with all its actuals -> those in its guard's range -> a view
 
-A view is an index of exactly one query's matches, and the last resort. So a plain queue never has an index, no scan
-is long, and all long work is the filling of an index, which goes in steps. A search may raise `Unready`; it changes
-no row, so a request does all its searching before its first change.
+An index on some positions serves every label and every value of a parameter. A view is an index of exactly one query's
+matches, so it must pay for itself: the query scans the narrowest other source to its end, until such scans have cost
+as much as the view would. The same goes for an index that would push out another.
+
+A long scan pauses, and its space is locked meanwhile. A shelf that cannot be locked gets the index at once instead.
+A search may raise `Unready`; it changes no row, so a request does all its searching before its first change.
 """
 
 from collections.abc import Hashable, Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
 from operator import itemgetter
-from typing import cast
+from typing import NamedTuple, cast
 
+from linda import effort
 from linda.match.query import Query
 from linda.match.row import Row
 from linda.match.template.form import Form
 from linda.space.clock import Unready
-from linda.space.indexes import Coverage, HashIndex, Order, SortedIndex, group_of
+from linda.space.indexes import Coverage, HashIndex, Order, SortedIndex
 from linda.space.rows import Rows
 from linda.space.shelf import Shelf
 
@@ -28,38 +32,43 @@ ALL = 2**62
 
 _FIELDS = itemgetter(1)
 _GLANCE = 32  # rows passed over before an index pays; about the cost of a round trip
-_PATIENCE = 256  # and before a view does, which costs a pass over the whole shelf
-_LONGEST_SCAN = 10_001  # matches; more than a page of them are listed from an index
+_PATIENCE = 256  # and before a view might, which costs a pass over the whole shelf
 _CERTAIN = -1  # in place of a patience: every row of this source matches
 
-_LABELS = Coverage("hash on the label", None, lambda row: type(row[1][0]) is str, (0,))
+_LABELS = Coverage("hash on the label", lambda row: type(row[1][0]) is str, (0,))
+
+
+class _Source(NamedTuple):
+    """Rows among which all the matches are."""
+
+    rows: Iterable[Row]
+    patience: int
+    lacking: Hashable = None  # the name of the index that would spare this scan
 
 
 def find(shelf: Shelf, query: Query, limit: int = 1, after: int = 0) -> list[Row]:
     """The oldest matches that are newer than the seq `after`."""
     if not shelf.rows.size:
         return []
-    if limit == 1 and query.exact and not after and query.accepts(oldest := shelf.rows.oldest()):
-        return [oldest]
-    if 4 < limit <= _LONGEST_SCAN and query.exact and not shelf.indexes:
-        front = list(islice(shelf.rows.after(after), limit))
-        if query.template.surely_matches_all([*map(_FIELDS, front)]):
+    if query.exact and not shelf.expired_by:
+        if limit == 1 and not after:
+            keys = query.template.keys  # a label alone goes to the front first, so that a queue's index falls idle
+            if len(keys) > 1 and (index := shelf.indexes.ready(query.form.signature)):
+                return cast(HashIndex, index).oldest(keys)
+            if query.accepts(oldest := shelf.rows.oldest()):
+                return [oldest]
+        elif limit > 4 and not (shelf.indexes or shelf.shared) and (front := _front(shelf, query, limit, after)):
             return front
-    for rows, patience in _sources(shelf, query):
-        source = rows.after(after) if after else rows
-        if patience == _CERTAIN:
-            return list(islice(source, limit))
-        if (found := _scan(source, query, limit, patience)) is not None:
-            return found
-    raise AssertionError("the last source is certain")
+    return _first(shelf, _sources(shelf, query, after), query, limit)
 
 
 def count(shelf: Shelf, query: Query) -> int:
     """How many matches there are."""
-    for rows, patience in _sources(shelf, query):
-        if patience == _CERTAIN:
-            return rows.size
-        if rows.size <= patience and (found := _scan(rows, query, ALL, patience)) is not None:
+    for source in _sources(shelf, query, 0):
+        size = source.rows.size if isinstance(source.rows, Rows) else 0
+        if source.patience == _CERTAIN:
+            return sum(1 for _ in _unexpired(shelf, source.rows)) if shelf.expired_by else size
+        if size <= source.patience and (found := _scan(shelf, source, query, ALL, bonus=-1)) is not None:
             return len(found)
     raise AssertionError("the last source is certain")
 
@@ -71,20 +80,16 @@ def find_ordered(shelf: Shelf, query: Query, order: Order, limit: int) -> list[R
         if shelf.rows.size > _GLANCE and not shelf.indexes.ready(_name(query, order))
         else shelf.rows
     )
-    if few.size <= _GLANCE and (found := _scan(few, query, ALL, _PATIENCE)) is not None:
+    if few.size <= _GLANCE and (found := _scan(shelf, _Source(few, ALL), query, ALL)) is not None:
         return sorted(found, key=lambda row: order.rank(row[1]))[:limit]
-    if not (shelf.indexes.views and shelf.indexes.ready((query.identity, order))):
-        index = _sorted(shelf, query, order)
-        if (found := _scan(index.rows(_group(query)), query, limit, _PATIENCE)) is not None:
-            return found
-    view = cast(SortedIndex, shelf.indexes.build((query.identity, order), _view(query), order))
-    return list(islice(view.rows(()), limit))
+    return _first(shelf, _ordered_sources(shelf, query, order), query, limit)
 
 
 def neighbours(shelf: Shelf, query: Query, limit: int) -> list[Row]:
     """Some rows to compare with a query that finds nothing: those with its label first. Builds no index."""
     near = _labelled(shelf, query) if shelf.indexes.ready(_LABELS) else shelf.rows
-    return list({row[0]: row for rows in (near, shelf.rows) for row in islice(rows, limit)}.values())
+    sample = {row[0]: row for rows in (near, shelf.rows) for row in islice(_unexpired(shelf, rows), limit)}
+    return list(sample.values())
 
 
 def prepare(shelf: Shelf, form: Form) -> None:
@@ -92,7 +97,7 @@ def prepare(shelf: Shelf, form: Form) -> None:
     params = dict.fromkeys(form.parameters, 1)
     query = Query(form.resolve(params), params)
     with suppress(Unready):
-        shelf.indexes.build(_name(query), _keyed(query))
+        _hashed(shelf, query)
     shelf.indexes[_name(query)].pinned = True
 
 
@@ -107,49 +112,107 @@ def plan(shelf: Shelf, query: Query) -> str:
     return f"{_keyed(query).description}, built when a search needs it"
 
 
-def _sources(shelf: Shelf, query: Query) -> Iterator[tuple[Rows, int]]:
-    """Ever narrower places in which all the matches are, each with the patience that it deserves."""
-    if not (shelf.indexes.views and shelf.indexes.ready(query.identity)):
-        index = shelf.indexes.ready(_name(query)) if shelf.indexes else None
-        if index is None:
-            if not (shelf.indexes and _label(query) is not None and shelf.indexes.ready(_LABELS)):
-                yield shelf.rows, _GLANCE
+def _sources(shelf: Shelf, query: Query, after: int) -> Iterator[_Source]:
+    """Ever narrower sources of the matches that are newer than a seq, by age."""
+    indexes, keys = shelf.indexes, query.template.keys
+    if not (indexes.views and indexes.ready(query.identity)):
+        if not (indexes and indexes.ready(_name(query))):
+            if not (indexes and _label(query) is not None and indexes.ready(_LABELS)):
+                yield _Source(_newer(shelf.rows, after), _GLANCE)
             if _label(query) is not None:
-                yield _labelled(shelf, query), _GLANCE
-            index = shelf.indexes.build(_name(query), _keyed(query))
-        rows = cast(HashIndex, index).rows(_group(query))
+                yield _Source(_newer(_labelled(shelf, query), after), _GLANCE)
+            if indexes.full and not indexes.pays(_name(query)):
+                yield _Source(_newer(_labelled(shelf, query), after), ALL, _name(query))
+        rows = _hashed(shelf, query).rows(keys)
         if query.exact:
-            yield rows, _CERTAIN
-        if query.ranges:
-            yield rows, _GLANCE // 4
-            yield from _in_range(shelf, query)
-        yield rows, _PATIENCE
-    yield cast(HashIndex, shelf.indexes.build(query.identity, _view(query))).rows(()), _CERTAIN
+            yield _Source(_newer(rows, after), _CERTAIN)
+        yield _Source(_newer(rows, after), _GLANCE // 4 if query.ranges else _PATIENCE)
+        ranged = []
+        for span in () if shelf.shared else query.ranges[:2]:
+            index = _sorted(shelf, query, Order(span.path))
+            ranged.append((index, span))
+            yield _Source(index.by_age(keys, span, after), _PATIENCE)
+        if not indexes.pays(query.identity):
+            narrowest = _newer(rows, after)
+            if ranged:
+                index, span = min(ranged, key=lambda pair: pair[0].breadth(keys, pair[1]))
+                narrowest = index.by_age(keys, span, after)
+            yield _Source(narrowest, ALL, query.identity)
+    yield _Source(_newer(cast(HashIndex, indexes.build(query.identity, _view(query))).rows(()), after), _CERTAIN)
 
 
-def _in_range(shelf: Shelf, query: Query) -> Iterator[tuple[Rows, int]]:
-    for span in query.ranges[:2]:
-        within = _sorted(shelf, query, Order(span.path)).rows(_group(query), span.low, span.high)
-        if len(rows := list(islice(within, _PATIENCE))) < _PATIENCE:
-            yield Rows(sorted(rows)), _PATIENCE
+def _ordered_sources(shelf: Shelf, query: Query, order: Order) -> Iterator[_Source]:
+    """Ever narrower sources of the matches, in an order."""
+    indexes, name = shelf.indexes, (query.identity, order)
+    if not (indexes.views and indexes.ready(name)):
+        index = _sorted(shelf, query, order)
+        yield _Source(index.by_rank(query.template.keys), _PATIENCE)
+        if not indexes.pays(name):
+            yield _Source(index.by_rank(query.template.keys), ALL, name)
+    yield _Source(cast(SortedIndex, indexes.build(name, _view(query), order)).by_rank(()), _CERTAIN)
 
 
-def _scan(rows: Iterable[Row], query: Query, limit: int, patience: int) -> list[Row] | None:
-    """The first matches, or None if patience runs out. A match earns a little more; a costly guard uses it up."""
+def _first(shelf: Shelf, sources: Iterator[_Source], query: Query, limit: int) -> list[Row]:
+    for source in sources:
+        if source.patience == _CERTAIN:
+            return list(islice(_unexpired(shelf, source.rows), limit))
+        if (found := _scan(shelf, source, query, limit)) is not None:
+            return found
+    raise AssertionError("the last source is certain")
+
+
+def _front(shelf: Shelf, query: Query, limit: int, after: int) -> list[Row] | None:
+    """The oldest rows if they all match, as in a plain queue. That is much quicker to check in bulk."""
+    rows, front = islice(shelf.rows.after(after), limit), list[Row]()
+    while chunk := list(islice(rows, effort.CHUNK)):
+        if not query.template.surely_matches_all([*map(_FIELDS, chunk)]):
+            return None
+        if front:
+            effort.spend(len(chunk) // 2)
+        front += chunk
+    return front
+
+
+def _scan(shelf: Shelf, source: _Source, query: Query, limit: int, bonus: int = 4) -> list[Row] | None:
+    """The first matches, or None if patience runs out. Each row and its guard use some up, and a match earns more."""
     found: list[Row] = []
-    accepts = query.accepts
-    patience += query.work
-    for row in rows:
+    accepts, patience = query.accepts, source.patience
+    spent = reported = 0
+    for row in _unexpired(shelf, source.rows):
+        work = query.work
         if accepts(row):
             found.append(row)
             if len(found) == limit:
                 break
-            patience += 4 if len(found) < _LONGEST_SCAN else -patience - 1
-        else:
-            patience -= 1
-        if patience < query.work:
+            patience += 1 + bonus
+        spent += 1 + query.work - work
+        if spent > patience:
             return None
+        if spent - reported >= effort.CHUNK:
+            if shelf.shared:
+                return None
+            effort.spend(spent - reported)
+            reported = spent
+    if source.lacking is not None:
+        shelf.indexes.miss(source.lacking, spent)
     return found
+
+
+def _newer(rows: Rows, after: int) -> Iterable[Row]:
+    return rows.after(after) if after else rows
+
+
+def _unexpired(shelf: Shelf, rows: Iterable[Row]) -> Iterable[Row]:
+    return _outliving(rows, shelf.expired_by, shelf.shared) if shelf.expired_by else rows
+
+
+def _outliving(rows: Iterable[Row], time: float, shared: bool) -> Iterator[Row]:
+    for seen, row in enumerate(rows, 1):
+        metadata = row[4]
+        if metadata is None or metadata.expires is None or metadata.expires > time:
+            yield row
+        if not (seen % effort.CHUNK or shared):
+            effort.spend(effort.CHUNK // 4)
 
 
 def _label(query: Query) -> str | None:
@@ -158,17 +221,17 @@ def _label(query: Query) -> str | None:
 
 
 def _name(query: Query, order: Order | None = None) -> Hashable:
-    return query.form.signature, _label(query), order
-
-
-def _group(query: Query) -> Hashable:
-    keys = query.template.keys
-    return group_of(keys if _label(query) is None else keys[1:])
+    return query.form.signature if order is None else (query.form.signature, order)
 
 
 def _labelled(shelf: Shelf, query: Query) -> Rows:
     label = _label(query)
-    return shelf.rows if label is None else cast(HashIndex, shelf.indexes.build(_LABELS, _LABELS)).rows(label)
+    return shelf.rows if label is None else cast(HashIndex, shelf.indexes.build(_LABELS, _LABELS)).rows((label,))
+
+
+def _hashed(shelf: Shelf, query: Query) -> HashIndex:
+    indexes, name = shelf.indexes, _name(query)
+    return cast(HashIndex, indexes.ready(name) or indexes.build(name, _keyed(query), usual=query.template.keys))
 
 
 def _sorted(shelf: Shelf, query: Query, order: Order) -> SortedIndex:
@@ -177,11 +240,11 @@ def _sorted(shelf: Shelf, query: Query, order: Order) -> SortedIndex:
 
 
 def _keyed(query: Query) -> Coverage:
-    label, fits, positions = _label(query), query.form.fits, query.form.positions
+    fits, positions = query.form.fits, query.form.positions
     fields = ", ".join(map(str, positions))
     description = f"hash on field{'s' * (len(positions) > 1)} {fields}" if positions else "the tuples of these types"
-    return Coverage(description, label, lambda row: fits(row[1]), positions if label is None else positions[1:])
+    return Coverage(description, lambda row: fits(row[1]), positions)
 
 
 def _view(query: Query) -> Coverage:
-    return Coverage("a view of this query's matches", _label(query), query.accepts, (), query)
+    return Coverage("a view of this query's matches", query.accepts, (), query)

@@ -11,9 +11,13 @@ from linda.space.rows import Rows
 class Shelf:
     """Rows by age, with their indexes."""
 
-    __slots__ = ("indexes", "rows")
+    __slots__ = ("expired_by", "indexes", "rows", "shared")
 
     def __init__(self, context: Context) -> None:
+        self.shared = False
+        """All spaces use it, so it is never locked, and a search of it must not pause."""
+        self.expired_by = 0.0
+        """While the sweep is behind: the time. Searches pass over the rows that have expired by then."""
         self.rows = Rows()
         self.indexes = Indexes(self.rows, context)
 

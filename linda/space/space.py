@@ -358,6 +358,11 @@ class Space:
 class Pool(Space):
     """A space of the engine's own, whose rows are each recorded with the space that their first field names."""
 
+    def __init__(self, name: str, context: Context) -> None:
+        super().__init__(name, context)
+        for shelf in self.shelves:
+            shelf.shared = True
+
     def scope_of(self, row: Row) -> str:
         return f"{row[1][0]}/{self.name}"
 

@@ -189,17 +189,20 @@ def test_the_engine_equals_a_list_and_a_loop(monkeypatch, glance, patience):
     monkeypatch.setattr(search, "_PATIENCE", patience)
     monkeypatch.setattr(indexes, "STEP", 7)
     monkeypatch.setattr(indexes, "_VAST", 1)
+    monkeypatch.setattr(indexes, "_BLOCK", 2)
+    monkeypatch.setattr(indexes.Indexes, "pays", lambda self, name: name in self or self._rows.size % 3 > 0)
     monkeypatch.setattr(space, "STEP", 2)
     monkeypatch.setattr(rows, "_CHUNK", 3)
     monkeypatch.setattr(lookup, "PAGE", 4)
-    changed, entries = Counter(), indexes.Indexes._entries
+    changed, follow = Counter(), indexes.Indexes.follow
 
-    def noting_entries(self, changing):
-        for index, row in entries(self, changing):
-            changed[type(index).__name__, "view" if index.coverage.query else "index", index.ready] += 1
-            yield index, row
+    def noting_changes(self, changing, added):
+        for index in self.values():
+            if any(row[0] <= index.filled_to and index.admits(row) for row in changing):
+                changed[type(index).__name__, "view" if index.coverage.query else "index", index.ready] += 1
+        follow(self, changing, added)
 
-    monkeypatch.setattr(indexes.Indexes, "_entries", noting_entries)
+    monkeypatch.setattr(indexes.Indexes, "follow", noting_changes)
     quick = settings(
         max_examples=60,
         stateful_step_count=60,

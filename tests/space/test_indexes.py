@@ -11,7 +11,7 @@ from linda.space.context import Context
 from linda.space.indexes import Coverage, HashIndex, Order
 from linda.space.shelf import Shelf
 
-BY_NUMBER = Coverage("by number", None, lambda row: True, (0,))
+BY_NUMBER = Coverage("by number", lambda row: True, (0,))
 
 
 def rows(count, stride=1):
@@ -36,7 +36,7 @@ def test_a_hash_index_grows_a_little_at_a_time(stride):
     finally:
         tracemalloc.stop()
     assert max(after - before for before, after in pairwise(sizes)) < sizes[-1] / 5
-    assert all(list(index.rows(row[1][0])) == [row] for row in many[::97])
+    assert all(list(index.rows(row[1])) == [row] for row in many[::97])
 
 
 def test_young_collections_never_visit_a_vast_index():
@@ -65,4 +65,4 @@ def test_a_vast_index_is_freed_in_steps(order):
     shelf.indexes.discard_all()
     assert (shelf.indexes, context.memory.used) == ({}, 0)
     assert steps_of(context) >= 26
-    assert list(index.rows(7)) == []
+    assert list(index.by_rank((7,)) if order else index.rows((7,))) == []
