@@ -13,7 +13,6 @@ from functools import lru_cache
 from operator import itemgetter
 from typing import Any, NamedTuple, TypeAlias
 
-from linda import effort as meter
 from linda.errors import InvalidGuard, LimitExceeded
 from linda.limits import Limits
 from linda.match.guard.budget import UNITS
@@ -113,16 +112,6 @@ def may_complete(pattern: Pattern, fetch: Fetch, part: int, event: Event) -> boo
         return True
 
 
-class _Metered(Effort):
-    """A budget whose spending is also reported, so that the search may pause."""
-
-    __slots__ = ()
-
-    def spend(self, units: int) -> None:
-        meter.spend(units)
-        super().spend(units)
-
-
 class _Tape:
     """What a query has given so far, to be read again."""
 
@@ -161,7 +150,7 @@ class _Stored:
         return self._attempt(_ROUNDS[-1][0], left + self._earned, pin, pinned)
 
     def _attempt(self, longest: int, units: int, pin: int | None, pinned: Entry) -> list[Event] | None:
-        self._longest, self._effort = longest, _Metered(units)
+        self._longest, self._effort = longest, Effort(units)
         lists = Narrowing(self._plan, self, self._effort).candidates(pin, pinned)
         if lists is None or not enough(self._pattern.rivals, lists, self._effort):
             return None

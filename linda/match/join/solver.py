@@ -19,6 +19,7 @@ from itertools import accumulate
 from operator import itemgetter
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
+from linda import effort as meter
 from linda.match.guard.budget import UNITS
 from linda.match.join.entries import BARRED, EVENT, NUMBER, Entry, after
 from linda.match.join.expansion import Formula
@@ -33,7 +34,10 @@ class TooLong(Exception):
 
 
 class Effort:
-    """What one search may spend. As for a guard, a unit is about a microsecond, and is counted and never timed."""
+    """What one search may spend. As for a guard, a unit is about a microsecond, and is counted and never timed.
+
+    The spending is reported too, so a search may pause.
+    """
 
     __slots__ = ("left",)
 
@@ -41,6 +45,7 @@ class Effort:
         self.left = units
 
     def spend(self, units: int) -> None:
+        meter.spend(units)
         self.left -= units
         if self.left < 0:
             raise TooLong("the search for a match of a pattern is too much work")
