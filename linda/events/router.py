@@ -206,6 +206,7 @@ class Router:
                 self._indexes[space] = QueryIndex()
                 self._context.observers.watched.add(space)
             self._indexes[space].add(query, (cohort or subscription, sieve))
+            self._count_expiry_watcher(subscription, space, 1)
 
     def _unfile(self, subscription: Subscription) -> None:
         self._context.memory.free(subscription)
@@ -216,9 +217,17 @@ class Router:
             del self._cohorts[cohort.likeness]
         for sieve, (space, query) in enumerate(subscription.filed):
             self._indexes[space].remove(query, (cohort or subscription, sieve))
+            self._count_expiry_watcher(subscription, space, -1)
             if not self._indexes[space]:
                 del self._indexes[space]
                 self._context.observers.watched.remove(space)
+
+    def _count_expiry_watcher(self, subscription: Subscription, space: str, more: int) -> None:
+        if "expire" in subscription.terms.on:
+            watched = self._context.observers.expiry_watched
+            watched[space] += more
+            if not watched[space]:
+                del watched[space]
 
     def _cohort_for(self, subscription: Subscription) -> _Cohort | None:
         terms = subscription.terms

@@ -1,6 +1,6 @@
 """Who watches the spaces, and what they have yet to be told."""
 
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
@@ -38,6 +38,8 @@ class Observers:
         """Those of them that have more room than before."""
         self.watched: set[str] = set()
         """The spaces that have subscribers."""
+        self.expiry_watched: Counter[str] = Counter()
+        """By space, if there are any: how many of them hear of expiry."""
         self.changes: deque[RowChange] = deque()
         self.announced: dict[Hashable, None] = {}
         """The other topics whose waiters are to run again."""

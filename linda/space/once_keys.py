@@ -21,7 +21,7 @@ class _Use(NamedTuple):
 
 
 class OnceKeys:
-    """The keys that are in use, each perhaps until some time."""
+    """The keys that are in use, each perhaps until some time. One is free then, even if its timer is late."""
 
     def __init__(self, space: str, context: Context) -> None:
         self._space = space
@@ -32,13 +32,14 @@ class OnceKeys:
         return len(self._uses)
 
     def __contains__(self, value: Any) -> bool:
-        return key(value) in self._uses
+        use = self._uses.get(key(value))
+        return use is not None and (use.expiry is None or use.expiry[0] > self._context.clock.wall)
 
     def use(self, value: Any, until: float | None, reserved_by: Any = None, seq: int = 0) -> int:
         """Remember a key, or change the terms of one that is remembered. Returns the number of this use."""
         context, name = self._context, key(value)
         self._release(name)
-        expiry = None if until is None else context.clock.calendar.at(until, partial(self._release, name, urgent=False))
+        expiry = None if until is None else context.clock.calendar.at(until, partial(self._lapse, name))
         use = self._uses[name] = _Use(seq or context.seqs(), context.memory.cost((value,)), expiry)
         context.memory.add(self, use.cost)
         if context.journal.enabled:
@@ -52,17 +53,22 @@ class OnceKeys:
 
     def forget(self, value: Any) -> bool:
         """Release a key. Returns whether it was in use."""
-        return self._release(key(value))
+        used = value in self
+        self._release(key(value))
+        return used
 
     def clear(self) -> None:
         """Release every key."""
         for name in effort.each(list(self._uses), 4):
             self._release(name)
 
-    def _release(self, name: Hashable, urgent: bool = True) -> bool:
+    def _lapse(self, name: Hashable) -> None:
+        self._context.steps.claim(self._space)
+        self._release(name, urgent=False)
+
+    def _release(self, name: Hashable, urgent: bool = True) -> None:
         use = self._uses.pop(name, None)
         if use is not None:
             self._context.clock.calendar.cancel(use.expiry)
             self._context.memory.add(self, -use.cost)
             self._context.journal.delete(self._space, records.OnceKey.kind, use.seq, urgent=urgent)
-        return use is not None

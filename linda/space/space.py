@@ -6,11 +6,10 @@ seq as it moves between shelves, which is how it comes back to its old place.
 """
 
 from collections.abc import Callable, Collection, Sequence
+from functools import cached_property
 from itertools import count, repeat
 from math import inf
 from typing import Any
-
-from sortedcontainers import SortedList
 
 from linda import effort
 from linda.limits import DEFAULT_LIMITS
@@ -18,8 +17,8 @@ from linda.match.row import Fields, Metadata, Row
 from linda.match.template.classes import EventClass
 from linda.match.template.form import Form
 from linda.space import records, search
-from linda.space.clock import STEP, Timer
 from linda.space.context import Context
+from linda.space.deadlines import Deadlines
 from linda.space.memory import Memory
 from linda.space.observers import RowChange
 from linda.space.once_keys import OnceKeys
@@ -123,14 +122,18 @@ class Space:
         """Uncommitted writes, for which room is kept."""
         self.written = self.taken = self.overruns = 0
         self.next_deadline = inf
-        self._deadlines: SortedList[Any] = SortedList()  # (when, seq), for the rows that are not held
-        self._alarm: Timer | None = None
         self._annotated = 0  # rows that have metadata; while there are none, nothing needs a look at each row
+
+    @cached_property
+    def deadlines(self) -> Deadlines:
+        """Its deadlines. Most spaces never have one."""
+        return Deadlines(self)
 
     @property
     def size(self) -> int:
-        """How many rows it has, in any state."""
-        return self.visible.rows.size + self.held.rows.size + self.delayed.rows.size
+        """How many rows it has, in any state. Those that have expired do not count."""
+        expired = self.deadlines.expired if self.next_deadline < inf else 0
+        return self.visible.rows.size + self.held.rows.size + self.delayed.rows.size - expired
 
     def scope_of(self, row: Row) -> str:
         """The scope of a row's record."""
@@ -166,6 +169,8 @@ class Space:
 
     def add(self, tuples: Sequence[Fields], source: str, metadata: Metadata | None = None) -> None:
         """Commit new tuples. The times in `metadata` are counted from now."""
+        if self.next_deadline < inf and self.name in self._observers.expiry_watched:
+            self.deadlines.sweep_expired()  # a new tuple may stand for one of those, whose end must be heard first
         context, many, now = self.context, len(tuples), self.context.clock.wall
         metadata = metadata and shifted(metadata, now)
         if many == 1:
@@ -240,6 +245,19 @@ class Space:
             self.held.remove(held)
             self._shelve(held)
 
+    def expire(self, rows: Sequence[Row], shelf: Shelf) -> None:
+        """Remove rows because their time is up."""
+        self.remove(rows, shelf, urgent=False)
+        self._report("expire", rows)
+
+    def ripen(self, rows: Sequence[Row], shelf: Shelf) -> None:
+        """End the delays of rows."""
+        ripe = [(*row[:4], row[4]._replace(due=None)) for row in rows if row[4]]
+        self.remove(rows, shelf, urgent=False)
+        self.insert(sorted(ripe), urgent=False)
+        if news := [row for row in ripe if not row[4].announced]:
+            self._report("out", news)
+
     def locate(self, seq: int) -> tuple[Row, Shelf] | None:
         """The row with this seq and its shelf, if it is here."""
         return next(((row, shelf) for shelf in self.shelves if (row := shelf.rows.get(seq))), None)
@@ -292,57 +310,17 @@ class Space:
                 self._observers.appeared.setdefault(self.name, []).extend(rows)
 
     def _schedule(self, row: Row, metadata: Metadata) -> bool:
-        """Note a row's next deadline. Returns whether it is visible; if not, it has been put among the delayed."""
-        now = self.context.clock.wall
-        due, expires = metadata.due or 0, metadata.expires or inf
-        visible = not due and now < expires  # a delay that has passed ends in `_reach_deadline` too, which reports it
-        when = min(expires, due or inf)
-        if when < inf:
-            self._deadlines.add((when, row[0]))
-            if when < self.next_deadline:
-                self._set_alarm(when)
-        if not visible:
-            self.delayed.add([row])
-        return visible
+        """Note a row's deadlines. Returns whether it is visible; if not, it has been put among the delayed."""
+        self.deadlines.add(row[0], metadata)
+        if metadata.due or (metadata.expires or inf) <= self.context.clock.wall:
+            self.delayed.add([row])  # even if its time has come, since it is the sweep that reports that
+            return False
+        return True
 
     def _unschedule(self, rows: Sequence[Row]) -> None:
         for row in rows:
-            if metadata := row[4]:
-                self._deadlines.discard((metadata.expires or 0, row[0]))
-                self._deadlines.discard((metadata.due or 0, row[0]))
-
-    def _set_alarm(self, when: float) -> None:
-        self.context.clock.calendar.cancel(self._alarm)
-        self.next_deadline = when
-        self._alarm = self.context.clock.calendar.at(when, self._ring) if when < inf else None
-
-    def _ring(self) -> None:
-        self.context.steps.claim(self.name)
-        if not self.sweep():
-            self._set_alarm(self.next_deadline)
-
-    def sweep(self) -> bool:
-        """Act on a step's worth of the deadlines that have passed. Returns whether that was all of them."""
-        for _ in range(STEP):
-            when = self._deadlines[0][0] if self._deadlines else inf
-            if when > self.context.clock.wall:
-                self._set_alarm(when)
-                return True
-            self.context.steps.left -= 10
-            self._reach_deadline(*self.find_row(self._deadlines.pop(0)[1]))
-        return False
-
-    def _reach_deadline(self, row: Row, shelf: Shelf) -> None:
-        assert row[4] is not None
-        if (row[4].expires or inf) <= self.context.clock.wall:
-            self.remove([row], shelf, urgent=False)
-            self._report("expire", [row])
-            return
-        ripe = (*row[:4], row[4]._replace(due=None))
-        self.remove([row], shelf, urgent=False)
-        self.insert([ripe], urgent=False)
-        if not row[4].announced:
-            self._report("out", [ripe])
+            if row[4]:
+                self.deadlines.remove(row[0], row[4])
 
     def _report(self, kind: str, rows: Sequence[Row]) -> None:
         if self.name in self._observers.watched:

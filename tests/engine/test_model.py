@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule, run_state_machine_as_test
 
 from linda.engine.ops import lookup
-from linda.space import indexes, rows, search, space
+from linda.space import deadlines, indexes, rows, search
 from tests.engine.bench import SPACE, Bench, query, tuples_of
 from tests.engine.naive import NaiveSpace
 
@@ -191,7 +191,7 @@ def test_the_engine_equals_a_list_and_a_loop(monkeypatch, glance, patience):
     monkeypatch.setattr(indexes, "_VAST", 1)
     monkeypatch.setattr(indexes, "_BLOCK", 2)
     monkeypatch.setattr(indexes.Indexes, "pays", lambda self, name: name in self or self._rows.size % 3 > 0)
-    monkeypatch.setattr(space, "STEP", 2)
+    monkeypatch.setattr(deadlines, "_STEP", 2)
     monkeypatch.setattr(rows, "_CHUNK", 3)
     monkeypatch.setattr(lookup, "PAGE", 4)
     changed, follow = Counter(), indexes.Indexes.follow

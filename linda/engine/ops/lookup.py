@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import chain
+from math import inf
 from operator import itemgetter
 from sys import getsizeof
 
@@ -55,7 +56,10 @@ def best(call: Call, space: Space, among: Sequence[Shelf], limit: int = 1, after
 
 def _best(call: Call, space: Space, among: Sequence[Shelf], limit: int, after: int) -> Found | None:
     queries, order_by = call.message.queries, call.message.order_by
-    if (hint := call.hint) and order_by is None and limit == 1 and not after and space.visible in among:
+    hint = call.hint
+    if hint and hint[4] and (hint[4].expires or inf) <= space.context.clock.wall:
+        hint = None  # the step that woke the call has paused since
+    if hint and order_by is None and limit == 1 and not after and space.visible in among:
         which = 0 if len(queries) == 1 else next(at for at, query in enumerate(queries) if query.accepts(hint))
         return Found(space.name, which, [hint])
     if len(queries) == 1 and order_by is None:

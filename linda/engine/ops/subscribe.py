@@ -173,6 +173,8 @@ def _require_last(durable: Durable | None, subscriber: str, name: str) -> None:
 
 def _existing(state: State, terms: Subscribe, interest: Interest) -> list[Any]:
     """Rows; or, for an interest that must see them one by one, (row, space, sieves passed)."""
+    for space, _ in interest.sieves if "expire" in terms.on else ():
+        state.spaces.to_read(space).deadlines.sweep_expired()  # else it would hear of their end after what followed
     if not interest.stateful:
         ((space, query),) = interest.sieves
         if not query.context:

@@ -3,7 +3,6 @@
 from itertools import chain
 from typing import Any
 
-from linda import effort
 from linda.engine.state.model import POOLS, unlist
 from linda.engine.state.placement import Placement
 from linda.match.row import Fields, Metadata
@@ -25,15 +24,15 @@ class Spaces(dict[str, Space]):
         """By principal space: the names of those that go with it, such as its dead space."""
 
     def to_write(self, name: str) -> Space:
-        """The space of that name, with no deadline overdue. It is made if need be."""
+        """The space of that name, in which nothing that has expired is seen. It is made if need be."""
         space = self.get(name)
         if space is None:
             self._placement.require([name])
             if "/" not in name and (named := len(self) - self._own) >= self._context.limits.spaces:
                 raise self._context.limits.exceeded("spaces", f"{name!r} would be space number {named + 1:,}")
             return self.regardless(name)
-        while space.next_deadline <= self._context.clock.wall and not space.sweep():
-            effort.spend(0)
+        if space.next_deadline <= self._context.clock.wall:
+            space.deadlines.catch_up()
         return space
 
     def to_read(self, name: str) -> Space:
