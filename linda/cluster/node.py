@@ -1,17 +1,22 @@
 """One server's life in a cluster: it keeps its lease, and makes its engine agree with the registry.
 
-The registry is the truth, and each *round* does what it asks: load, give, bury, route requests. Every step can be
-repeated, so after any failure the next round starts afresh. The lease is renewed by a task apart, which nothing in a
-round can hold up.
+The registry is the truth, and each *round* does what it asks: load, give, bury. Every step can be repeated, so after
+any failure the next round starts afresh.
+
+Three things are tasks apart, so that no round holds them up. Requests are routed. Groups are loaded, a small one beside
+a large one. And the lease is renewed, on a connection that is kept for it. That needs only the event loop, which long
+work yields to: so a busy node keeps its lease, and a stuck one loses it.
 """
 
 import asyncio
 import logging
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from functools import partial
 from math import inf
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
+from linda import effort
 from linda.cluster.balance import surplus
 from linda.cluster.registry import RENEWAL, Duty, Member, Registry
 from linda.engine.engine import Engine
@@ -19,7 +24,6 @@ from linda.engine.handoff import Mover
 from linda.engine.state.placement import Directory
 from linda.errors import StoreError
 from linda.space.records import SERVER
-from linda.store.postgres import records
 from linda.store.postgres.database import LEASE
 from linda.store.postgres.store import FENCED, PostgresStore
 from linda.store.store import SEQ_BITS
@@ -27,10 +31,13 @@ from linda.wire.names import principal
 
 log = logging.getLogger("linda.cluster")
 
+T = TypeVar("T")
+
 _ROUND = 0.5  # seconds between rounds, when nothing calls for one
 _NOBODY = 0  # in place of an heir's fence
 _SAFELY = 0.9  # of a lease: two clocks may run at slightly different rates
-_LOADED_A_SECOND = 20_000  # records, on a slow machine
+_BRIEF_LOAD = 0.05  # seconds for which a round waits for groups to be loaded
+_READERS = 2  # loads that may read from the database at once
 
 
 class Host(Protocol):
@@ -44,6 +51,9 @@ class Host(Protocol):
     def act(self, change: Callable[[], object]) -> None:
         """Change the engine, and see to what comes of it."""
 
+    async def perform(self, change: Callable[[], object]) -> None:
+        """Like `act`, but return only once the change is made, or the engine has been replaced."""
+
     def answer_until(self, deadline: float) -> None: ...
 
     async def checkpoint(self) -> None:
@@ -53,6 +63,8 @@ class Host(Protocol):
 
 
 class Node:
+    """A server's part in a cluster."""
+
     def __init__(self, host: Host, store: PostgresStore, url: str) -> None:
         self._host, self._store, self.url = host, store, url
         self.registry = Registry(store)
@@ -60,11 +72,14 @@ class Node:
         self._mover: Mover | None = None
         self._outbound: dict[int, set[str]] = {}  # handed off, by heir, and not yet given
         self._vacant: set[str] = set()
-        self._patient_until = self._balanced = self._tidied = -inf
+        self._patient_until = self._balanced = self._tidied = self._measured = -inf
         self._leaving = self._troubled = False
-        self._turn = asyncio.Lock()
+        self._loading: dict[asyncio.Task[None], list[str]] = {}  # until a round has seen how they ended
+        self._turn, self._readers = asyncio.Lock(), asyncio.Semaphore(_READERS)
+        self._round_due, self._routing_due = asyncio.Event(), asyncio.Event()
 
     async def join(self) -> None:
+        await self._abandon_loads()
         mover, self._mover, self._outbound = Mover(self._host.engine), None, {}
         mover.placement.roster["node"], asked = self.url, self._host.now()
         await self.registry.join(self.url)
@@ -76,18 +91,11 @@ class Node:
         await self._renew(mover)
 
     async def run(self) -> None:
-        wanted = self._host.wanted
-        while True:
-            with suppress(TimeoutError):
-                async with asyncio.timeout(_ROUND):
-                    await wanted.wait()
-            wanted.clear()
-            try:
-                async with self._turn:
-                    await (self._round(mover) if (mover := self._current) else self.join())
-            except StoreError as error:
-                self._note_trouble(error)
-                await asyncio.sleep(_ROUND / 2)
+        chores = self._repeat(self._take_turn, self._round_due), self._repeat(self._route, self._routing_due)
+        try:
+            await asyncio.gather(self._relay(), *chores)
+        finally:
+            await self._abandon_loads()
 
     async def keep_lease(self) -> None:
         while True:
@@ -117,6 +125,7 @@ class Node:
                 if mover := self._current:
                     await self._renew(mover)
                     await self._round(mover)
+                    await self._route()
         self._store.persistent = False
 
     @property
@@ -124,9 +133,9 @@ class Node:
         """A failed commit makes the host replace its engine, and then this node must join anew."""
         return self._mover if self._mover and self._mover.engine is self._host.engine else None
 
-    async def _renew(self, mover: Mover, seconds: float = LEASE) -> None:
+    async def _renew(self, mover: Mover) -> None:
         asked = self._host.now()
-        renewed = await self.registry.renew(mover.load(), seconds, self._leaving)
+        renewed = await self.registry.renew(mover.load(), self._leaving)
         if mover is not self._current:
             return
         if not renewed:
@@ -136,7 +145,7 @@ class Node:
         if self._troubled:
             log.warning("the store answers again")
             self._troubled, self._patient_until = False, self._host.now() + LEASE
-        self._host.answer_until(asked + _SAFELY * seconds)
+        self._host.answer_until(asked + _SAFELY * LEASE)
 
     def _note_trouble(self, error: StoreError) -> None:
         """The others have probably lost the database too, and deserve a whole lease to find it again."""
@@ -145,6 +154,35 @@ class Node:
             log.error("%s", error)
             self._troubled = True
 
+    async def _relay(self) -> None:
+        while await self._host.wanted.wait():
+            self._host.wanted.clear()
+            self._routing_due.set()
+            self._round_due.set()
+
+    async def _repeat(self, chore: Callable[[], Awaitable[None]], due: asyncio.Event) -> None:
+        while True:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_ROUND):
+                    await due.wait()
+            due.clear()
+            try:
+                await chore()
+            except StoreError as error:
+                self._note_trouble(error)
+                await asyncio.sleep(_ROUND / 2)
+
+    async def _ask(self, mover: Mover, work: Callable[[], T], otherwise: T) -> T:
+        """The result of work that the engine does in steps; or `otherwise`, if that engine has been replaced."""
+        results = [otherwise]
+        if mover.engine is self._host.engine:
+            await self._host.perform(lambda: results.append(work()))
+        return results[-1] if mover.engine is self._host.engine else otherwise
+
+    async def _take_turn(self) -> None:
+        async with self._turn:
+            await (self._round(mover) if (mover := self._current) else self.join())
+
     async def _round(self, mover: Mover) -> None:
         await self._give()
         time, self.members, duties, orphans = await self.registry.survey()
@@ -152,39 +190,67 @@ class Node:
         if orphans or (may_bury and any(member.left < 0 for member in self.members)):
             await self.registry.take_over(may_bury)
             time, self.members, duties, _ = await self.registry.survey()
-        await self._adopt(mover, [duty.space for duty in duties if not duty.loaded])
+        self._routing_due.set()
+        by_least = any(member.url and member.version < 2 for member in self.members)
+        await self._ask(mover, partial(mover.name_groups_by_least, by_least), None)
+        await self._load(mover, {duty.space for duty in duties if not duty.loaded})
         urls = [member.url for member in self.members if member.url]
         self._host.act(lambda: mover.publish_roster(self.url, urls, time))
-        by_least = any(member.url and member.version < 2 for member in self.members)
-        self._host.act(lambda: mover.engine.state.groups.name_by_least(by_least))
-        await self._hand_off(mover, duties)
-        await self._route(mover)
+        await self._shed(mover, duties)
         await self._serve_stalled(mover)
         await self._maintain(mover)
 
+    async def _load(self, mover: Mover, unloaded: set[str]) -> None:
+        """A load counts as under way until it is noted here, since the survey may be from before its end."""
+        if spaces := sorted(unloaded.difference(*self._loading.values())):
+            task = asyncio.create_task(self._adopt(mover, spaces), name="linda-load")
+            self._loading[task] = spaces
+            if not (await asyncio.wait([task], timeout=_BRIEF_LOAD))[0]:
+                task.add_done_callback(lambda _: self._round_due.set())
+        if self._leaving and self._loading:
+            await asyncio.wait(self._loading)
+        for task in [task for task in self._loading if task.done()]:
+            del self._loading[task]
+            task.result()
+
     async def _adopt(self, mover: Mover, spaces: list[str]) -> None:
         if new := [space for space in spaces if space not in mover.placement.owned]:
-            rows, number = await self.registry.read(new)
-            if len(rows) > _LOADED_A_SECOND:  # nothing else runs meanwhile, not even a renewal
-                await self._renew(mover, LEASE + len(rows) / _LOADED_A_SECOND)
-            if rows:
+            async with self._readers:
+                runs, number = await self.registry.read(new)
+            await self._ask(mover, partial(mover.adopt, new, runs, number << SEQ_BITS), None)
+            if runs:
                 self._balanced = self._host.now()  # it may have come to merge, which the counts do not show yet
-            runs = list(records.runs(rows))
-            self._host.act(lambda: mover.adopt(new, runs, number << SEQ_BITS))
-        if spaces:
-            await self.registry.mark_loaded(spaces)
+        await self.registry.mark_loaded(spaces)
 
-    async def _hand_off(self, mover: Mover, duties: list[Duty]) -> None:
+    async def _abandon_loads(self) -> None:
+        tasks, self._loading = list(self._loading), {}
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+    async def _shed(self, mover: Mover, duties: list[Duty]) -> None:
+        """Hand off the groups that others have asked for, and those that this node has too many of."""
         heirs = {duty.space: duty.heir for duty in duties if duty.heir is not None}
-        if not heirs and (self._leaving or self._host.now() - self._balanced > 3 * RENEWAL):
+        await self._hand_off(mover, heirs)
+        if self._leaving or (not heirs and self._host.now() - self._balanced > 3 * RENEWAL):
+            spare = partial(surplus, mover, self._store.fence, self.members, self._leaving)
+            await self._hand_off(mover, await self._ask(mover, spare, dict[str, int]()))
             self._balanced = self._host.now()  # time for the others' load to show this move
-            heirs = surplus(mover, self._store.fence, self.members, self._leaving)
-        for space, heir in heirs.items():
-            if space in mover.placement.owned:
-                group = mover.group_of(space)
-                self._outbound.setdefault(heir, set()).update(group)
-                self._host.act(lambda group=group: mover.hand_off(group))  # type: ignore[misc]
-        await self._give()
+
+    async def _hand_off(self, mover: Mover, heirs: dict[str, int]) -> None:
+        """Groups go a batch at a time, and each is served until its own batch's turn."""
+        for batch in effort.chunks([*heirs]):
+            for heir in dict.fromkeys(map(heirs.__getitem__, batch)):
+                spaces = [space for space in batch if heirs[space] == heir]
+                if dropped := await self._ask(mover, partial(self._drop, mover, spaces), set[str]()):
+                    self._outbound.setdefault(heir, set()).update(dropped)
+            await self._give()
+
+    def _drop(self, mover: Mover, spaces: list[str]) -> set[str]:
+        """A group stays until the registry knows that all of it was loaded, or only the rest would be given."""
+        name_of, owned = mover.engine.state.groups.name_of, mover.placement.owned
+        arriving = {name_of(space) for load in self._loading.values() for space in load}
+        return mover.hand_off([space for space in spaces if space in owned and name_of(space) not in arriving])
 
     async def _give(self) -> None:
         if self._outbound:
@@ -194,17 +260,19 @@ class Node:
             if heir != _NOBODY:
                 log.info("gave %s to another node", ", ".join(sorted(spaces))[:200])
             del self._outbound[heir]
+            self._routing_due.set()
 
-    async def _route(self, mover: Mover) -> None:
+    async def _route(self) -> None:
         """A request whose owner looks unwell stays here: its group is about to have another."""
-        if spaces := list(mover.placement.unrouted):
+        if not (mover := self._current) or not (unrouted := set(mover.placement.unrouted)):
+            return
+        if spaces := unrouted.difference(*self._loading.values()):
             owners = await self.registry.assign(spaces)
-            urls = {member.fence: member.url for member in self.members if member.is_well}
-            for space, owner in owners.items():
-                if owner == self._store.fence:
-                    self._host.wanted.set()
-                elif owner is not None and (url := urls.get(owner)):
-                    self._host.act(lambda space=space, url=url: mover.placement.redirect(space, url))  # type: ignore[misc]
+            if self._store.fence in owners.values():
+                self._round_due.set()
+            others = [member for member in self.members if member.is_well and member.fence != self._store.fence]
+            urls: dict[int | None, str | None] = {member.fence: member.url for member in others}
+            await self._ask(mover, partial(_redirect, mover, owners, urls), None)
 
     async def _serve_stalled(self, mover: Mover) -> None:
         placement = mover.placement
@@ -221,19 +289,22 @@ class Node:
     async def _maintain(self, mover: Mover) -> None:
         if mover.engine.state.context.last_seq >> (SEQ_BITS - 1) & 1:  # half of its seqs are used
             mover.number_from(await self.registry.number() << SEQ_BITS)
+        if self._host.now() - self._measured > RENEWAL / 2:
+            await self._ask(mover, mover.measure, None)
+            self._measured = self._host.now()
         if self._host.now() - self._tidied > LEASE:
             self._tidied = self._host.now()
-            await self._store.tidy()
+            self._store.tidy_soon()
             await self._release_vacant(mover)
 
     async def _release_vacant(self, mover: Mover) -> None:
-        """Give to nobody the spaces that were vacant last time too. The registry then forgets them."""
-        vacant = mover.vacant()
+        """Give to nobody the spaces that were vacant last time too. The registry then forgets them.
+
+        One that has come into use while they were counted is simply given an owner again.
+        """
+        vacant = await self._ask(mover, mover.vacant, set[str]())
         spaces, self._vacant = vacant & self._vacant, vacant - self._vacant
-        if spaces and mover is self._current:
-            self._outbound[_NOBODY] = spaces
-            self._host.act(lambda: mover.hand_off(spaces))
-            await self._give()
+        await self._hand_off(mover, dict.fromkeys(spaces, _NOBODY))
 
     async def describe(self) -> list[dict[str, Any]]:
         """The nodes, each with its load and its groups."""
@@ -252,3 +323,9 @@ class Node:
             for member in (await self.registry.survey())[1]
             if member.url
         ]
+
+
+def _redirect(mover: Mover, owners: dict[str, int | None], urls: dict[int | None, str | None]) -> None:
+    for space in effort.each([*owners], 5):
+        if url := urls.get(owners[space]):
+            mover.placement.redirect(space, url)

@@ -5,11 +5,14 @@ runs out, by the database's clock, and another node buries it. Others may name a
 owner's row says `loaded` once it has read the space. All the spaces of a group move in one statement.
 """
 
+import asyncio
 import json
 from collections import Counter
 from collections.abc import Collection, Iterable
 from typing import Any, NamedTuple
 
+from linda.effort import CHUNK
+from linda.store.encoding import Run
 from linda.store.postgres import records
 from linda.store.postgres.database import BULK_PATIENCE, LEASE, Connection, confirm
 from linda.store.postgres.store import PostgresStore, bury
@@ -56,13 +59,13 @@ class Registry:
             await connection.execute("NOTIFY linda")
         self._store.begin(fence)
 
-    async def renew(self, load: dict[str, Any], seconds: float = LEASE, leaving: bool = False) -> bool:
+    async def renew(self, load: dict[str, Any], leaving: bool = False) -> bool:
         """A lease that has run out can be renewed for as long as nobody has buried it."""
-        async with self._database.connection() as connection:
+        async with self._database.connection(reserved=True) as connection:
             renewed = await connection.fetchval(
                 """UPDATE linda.nodes SET expires = greatest(expires, clock_timestamp() + $2 * interval '1 s'),
                 load = $3, leaving = $4 WHERE fence = $1 RETURNING true""",
-                *(self._store.fence, seconds, _published(load), leaving),
+                *(self._store.fence, LEASE, _published(load), leaving),
                 timeout=LEASE,
             )
         return bool(renewed)
@@ -122,11 +125,12 @@ class Registry:
             )
             await connection.execute("NOTIFY linda")
 
-    async def read(self, spaces: Collection[str]) -> tuple[list[Any], int]:
+    async def read(self, spaces: Collection[str]) -> tuple[list[Run], int]:
         """Their records, and a number that no node has had before."""
         async with self._database.connection("read") as connection:
             rows = await records.read(connection, spaces)
-            return rows, await _number(connection) if rows else 0
+            number = await _number(connection) if rows else 0
+        return await records.decode(rows), number
 
     async def number(self) -> int:
         async with self._database.connection() as connection:
@@ -154,9 +158,10 @@ class Registry:
                     await bury(connection, fence)
             empty = "NOT EXISTS (SELECT FROM linda.records WHERE home = space)"
             await connection.execute(f"DELETE FROM linda.owners WHERE node IS NULL AND {empty}", timeout=BULK_PATIENCE)
-            _, names = await records.listed(connection)
+            orphans = await connection.fetch("SELECT space FROM linda.owners WHERE node IS NULL ORDER BY space")
+            names = (await records.listed(connection))[1] if orphans else {}
             groups: dict[str, list[str]] = {}
-            for (space,) in await connection.fetch("SELECT space FROM linda.owners WHERE node IS NULL ORDER BY space"):
+            for (space,) in orphans:
                 groups.setdefault(names.get(space, space), []).append(space)
             await self._assign(connection, groups.values())
 
@@ -164,10 +169,12 @@ class Registry:
         counts = Counter(dict(await connection.fetch("SELECT node, count(*) FROM linda.owners GROUP BY node")))
         willing = [member.fence for member in await _members(connection) if member.is_well and not member.leaving]
         chosen: dict[str, int] = {}
-        for group in groups if willing else ():
+        for number, group in enumerate(groups if willing else (), 1):
             fence = min(willing, key=lambda fence: (counts[fence], fence != self._store.fence))
             counts[fence] += len(group)
             chosen |= dict.fromkeys(group, fence)
+            if not number % CHUNK:
+                await asyncio.sleep(0)
         await connection.execute(
             """INSERT INTO linda.owners (space, node) SELECT * FROM unnest($1::text[], $2::bigint[])
             ON CONFLICT (space) DO UPDATE SET node = excluded.node, heir = NULL, loaded = false""",

@@ -1,10 +1,12 @@
 """Rebuilding the engine's state from the records that its journal wrote."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from functools import partial
 from operator import attrgetter
 from typing import Any
 
+from linda import effort
 from linda.engine.ops.table import AT_COMMIT
 from linda.engine.sessions import lifecycle, transactions
 from linda.engine.state.ephemeral import owners_of
@@ -23,30 +25,60 @@ from linda.wire.messages.connection import Hello
 from linda.wire.messages.subscribe import Subscribe
 
 _REGROUP = 3.0  # seconds that clients get, beyond their grace, to notice that the server is back
+_RECORD = 15  # the effort of restoring one
+_ADDRESS = attrgetter("scope", "key")
 
 
-def recover(state: State, runs: Runs) -> None:
-    """Load a whole store; or, in a cluster, some groups, into an engine that is already serving others."""
+def recover(state: State, runs: Runs) -> list[Session]:
+    """Load a whole store; or, in a cluster, some groups, into an engine that is already serving others.
+
+    The caller has claimed the groups, so this may pause. Returns the sessions that have something in them.
+    """
     with state.context.journal.suspended():
         loaded: dict[type[Record], list[Any]] = defaultdict(list)
+        owners: set[str] = set()
         for scope, kind, keys, values in runs:
             if kind == ROW:
-                _space_at(state, scope).insert(sorted(records.unpack_rows(values)))
+                for rows in effort.chunks(sorted(records.unpack_rows(values)), 2):
+                    _space_at(state, scope).insert(list(rows))
+                    owners.update(owners_of(rows))
             else:
                 for record in filter(None, map(partial(records.unpack, scope, kind), keys, values)):
                     loaded[type(record)].append(record)
+            effort.spend(_RECORD + 3 * len(keys))
         state.groups.restore({record.scope: record.name for record in loaded[records.Group]})
-        for each in records.IN_ORDER:
-            for record in sorted(loaded[each], key=attrgetter("scope", "key")):
+        for batch in _in_order(loaded):
+            for record in batch:
                 _restore(state, record)
-        named = {*state.context.ephemeral, *(record.key for record in loaded[records.Session])}
-        named.update(state.ephemeral.dormant[record.scope][record.key].id for record in loaded[records.Dormant])
-        for session in [_session(state, id) for id in sorted(named)]:
+            effort.spend(_RECORD * len(batch))
+        owners.update(state.ephemeral.dormant[record.scope][record.key].id for record in loaded[records.Dormant])
+        named = {record.key for record in loaded[records.Session] if record.key in state.sessions}
+        sessions = [_session(state, id) for id in sorted(named | owners)]
+        for session in sessions:
             for tx in session.transactions.values():
                 tx.first = tx.first or next((space.name for space in tx.shares), "")
             lifecycle.catch_up(state, session)
+            state.steps.between(_RECORD)
     if state.subscribers.streams:
         state.context.seqs()  # stores a reservation, or the next restart would give these streams the same epochs
+    return sessions
+
+
+def _in_order(loaded: dict[type[Record], list[Any]]) -> Iterator[list[Record]]:
+    """The records, in batches between which there may be a pause.
+
+    A session is not locked, and may be forgotten in a pause. So its outcomes and transactions come along with it.
+    """
+    belongings: dict[tuple[str, str], list[Record]] = defaultdict(list)
+    for outcome in effort.each(sorted(loaded.pop(records.Outcome, ()), key=_ADDRESS)):
+        belongings[outcome.scope, outcome.session].append(outcome)
+    for tx in effort.each(sorted(loaded.pop(records.Transaction, ()), key=_ADDRESS)):
+        belongings[tx.scope, tx.key.rpartition("/")[0]].append(tx)
+    for kind in records.IN_ORDER:
+        for record in sorted(loaded[kind], key=_ADDRESS):
+            yield [record, *belongings.pop(_ADDRESS(record), ())] if kind is records.Session else [record]
+        if kind is records.Session:
+            yield from belongings.values()  # of sessions that are recorded only in another scope
 
 
 def _restore(state: State, record: Record) -> None:

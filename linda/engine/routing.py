@@ -10,6 +10,7 @@ if the space has come here meanwhile, until the client sends one of them back.
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import partial
 from math import inf
 from typing import Any
@@ -25,6 +26,7 @@ from linda.wire.rights import Right
 
 _MOST_REDIRECTED = 10_000  # places remembered for one connection; a request that is out of turn comes within moments
 _FETCH = 0.05  # seconds; about what it takes a small group to come from another node
+_QUIET = ContextVar("quiet", default=False)  # each step has its own, so a pause silences no other
 
 
 class Foreign(Unready):
@@ -47,7 +49,7 @@ class ClusterPlacement(Placement):
         self.wants_directory = False
         self.listing = Directory(-inf, [], {})
         self.roster = {"node": "", "nodes": [], "time": 0}
-        self._wake = wake
+        self._call_node = wake
 
     def attach(self, resubmit: Callable[[Request], None], context: Context, outbox: Outbox) -> None:
         self._resubmit, self._clock, self._limits, self._outbox = resubmit, context.clock, context.limits, outbox
@@ -99,16 +101,18 @@ class ClusterPlacement(Placement):
     @contextmanager
     def quietly(self) -> Iterator[None]:
         """Run requests again without waking the node: that they still need something is no news."""
-        wake, self._wake = self._wake, lambda: None
+        token = _QUIET.set(True)
         try:
             yield
         finally:
-            self._wake = wake
+            _QUIET.reset(token)
 
-    def serve(self, space: str) -> None:
-        """Serve the unrouted requests for a space that has come here."""
-        for request in self._pick_up(space):
-            self._resubmit(request)
+    def serve(self, group: list[str]) -> None:
+        """Own a group that has come here, and serve its unrouted requests."""
+        self.owned.update(group)
+        for space in group:
+            for request in self._pick_up(space):
+                self._resubmit(request)
 
     def redirect(self, space: str, url: str) -> None:
         """Send the unrouted requests for a space to its owner."""
@@ -117,6 +121,10 @@ class ClusterPlacement(Placement):
                 del connection.redirected[next(iter(connection.redirected))]
             connection.redirected.setdefault(_place_of(args), set()).add(id)
             self._outbox.send(connection, id, protocol.MOVED, url)
+
+    def _wake(self) -> None:
+        if not _QUIET.get():
+            self._call_node()
 
     def _owns(self, space: str) -> bool:
         return space in self.owned or not (name := principal(space)) or name in self.owned

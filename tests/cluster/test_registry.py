@@ -1,12 +1,16 @@
-"""Steps of the registry that come late or twice, and a node that is slow to join."""
+"""Steps of the registry that come late or twice, renewals, and a node that is slow to join."""
 
+import asyncio
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AsyncExitStack
 
 import pytest
 
 import linda_client
 from linda.cluster.registry import Registry
+from linda.space.journal import Changes
 from linda.store import open_store
+from linda.store.encoding import encode_commit
 from tests.rig.postgres import Cluster, locking
 from tests.rig.waiting import PATIENCE, until
 
@@ -59,3 +63,25 @@ def test_a_client_that_connects_while_its_node_is_joining_learns_the_nodes_name(
             started.result(PATIENCE)
             assert client.space().out("x")
             assert [peer.node for peer in client._connection.router.sessions] == [node.url]
+
+
+async def test_a_lease_is_renewed_beside_an_open_fold_and_commit_though_no_connection_is_free(postgres):
+    store = await open_store(postgres.new_database())
+    registry, database = Registry(store), store.database
+    await registry.join("node")
+    async with AsyncExitStack() as stack:
+        stack.push_async_callback(store.close)
+        folding = await stack.enter_async_context(database.transaction())
+        await folding.execute("SELECT FROM linda.nodes FOR KEY SHARE")
+        committing = await stack.enter_async_context(database.transaction())
+        await committing.execute("INSERT INTO linda.log VALUES ($1, 1, $2, $3)", store.fence, *encode_commit(Changes()))
+        while not database._slots.locked():
+            await stack.enter_async_context(database.connection())
+        assert await asyncio.wait_for(registry.renew({}), PATIENCE)
+
+
+async def test_a_node_of_the_first_release_is_told_from_a_later_one(two):
+    first, _, _, other = two
+    async with first._database.connection() as connection:
+        await connection.execute("""UPDATE linda.nodes SET load = '{"groups": 1}' WHERE fence = $1""", other)
+    assert [(member.version, member.load) for member in (await first.survey())[1]] == [(2, {}), (1, {"groups": 1})]

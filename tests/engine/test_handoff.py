@@ -1,12 +1,15 @@
 """Groups leaving and entering an engine, with no database and no sockets."""
 
+import sys
 from collections import defaultdict
+from functools import partial
 
 import pytest
 
 from linda.engine.engine import Engine
 from linda.engine.handoff import Mover
 from linda.engine.routing import ClusterPlacement
+from linda.space.records import ROW
 from linda.wire import protocol
 from linda.wire.names import principal
 from tests.engine.bench import SPACE, Bench, query, tuples_of
@@ -19,16 +22,26 @@ class Node(Bench):
         self.mover = Mover(self.engine)
 
     def adopt(self, space):
+        self.start_adopting(space)
+        self.finish()
+
+    def start_adopting(self, space):
         runs = defaultdict(dict)
         for (scope, kind, key), value in self.store.items():
             if value is not None and principal(scope) == space:
                 runs[scope, kind][key] = value
-        self.mover.adopt([space], [(*run, list(each), list(each.values())) for run, each in runs.items()], 0)
+        runs = [(*run, list(each), list(each.values())) for run, each in runs.items()]
+        self.engine.perform(partial(self.mover.adopt, [space], runs, 0))
         self.deliver()
+
+    def finish(self):
+        while self.engine.state.steps.paused:
+            self.step()
 
     def hand_off(self, space):
         self.store |= dict(self.engine.drain(everything=True).changes.records())
-        self.mover.hand_off({space})
+        self.engine.perform(partial(self.mover.hand_off, {space}))
+        self.finish()
         assert not self.engine.drain(everything=True).changes
 
 
@@ -134,3 +147,75 @@ def test_a_space_is_vacant_only_while_nothing_and_nobody_is_in_it(node):
     caller.send("take", space="awaited", queries=[query("(...)")])
     caller.ask("subscribe", space="watched", id=1, query=query("(...)", "on", on=False))
     assert node.mover.vacant() == {"read"}
+
+
+def test_a_client_is_served_in_other_spaces_while_its_large_group_is_loaded(node):
+    caller = node.caller()
+    node.adopt("other")
+    for _ in range(3):
+        id = caller.send("out", space=SPACE, tuples=[[n] for n in range(10_000)])
+        node.finish()
+        caller.result(id)
+    node.hand_off(SPACE)
+    early = caller.send("out", space=SPACE, tuples=[["last", 1]])
+    node.start_adopting(SPACE)
+    late, turns = caller.send("out", space=SPACE, tuples=[["last", 2]]), 0
+    while SPACE not in node.mover.placement.owned:
+        assert not caller.replies.keys() & {early, late}
+        assert caller.send("out", space="other", tuples=[["a"]]) in caller.replies
+        node.step()
+        turns += 1
+    assert turns > 1
+    assert caller.result(early) == caller.result(late) == [1, 1]
+    assert caller.take(query("('last', ?)"), limit=2) == [("last", 1), ("last", 2)]
+    assert caller.ask("count", space=SPACE, query=query("(...)")) == 30_000
+
+
+def crowded(spaces):
+    node, names = Node(), [f"u{n}" for n in range(spaces)]
+    node.mover.adopt(names, [], 0)
+    caller = node.caller()
+    for name in names:
+        caller.ask("out", space=name, tuples=[["profile"]])
+    return node, caller, names
+
+
+def test_a_client_is_served_in_other_spaces_while_many_of_its_groups_are_handed_off():
+    node, caller, (staying, *names) = crowded(1500)
+    node.engine.perform(partial(node.mover.hand_off, names))
+    write = caller.send("out", space=staying, tuples=[["a"]])
+    assert write in caller.replies
+    assert node.engine.state.steps.paused
+    node.finish()
+    assert node.engine.state.spaces.keys() == node.mover.placement.owned == {staying}
+    assert node.store[staying, ROW, node.engine.state.context.last_seq]
+
+
+def calls_in(work):
+    calls = []
+    sys.setprofile(lambda frame, event, arg: calls.append(event))
+    try:
+        work()
+    finally:
+        sys.setprofile(None)
+    return len(calls)
+
+
+def test_the_work_of_leaving_is_in_proportion_to_the_spaces_and_that_of_a_renewal_is_constant():
+    renewing, leaving = [], []
+    for node, _, names in map(crowded, (40, 400)):
+        renewing.append(calls_in(node.mover.load))
+        leaving.append(calls_in(partial(node.mover.hand_off, names)))
+    assert renewing[0] == renewing[1]
+    assert leaving[1] < 11 * leaving[0]
+
+
+def test_the_load_counts_groups_and_tuples_and_the_lightest_groups_go_first():
+    node, caller, _ = crowded(5)
+    caller.ask("merge", groups=[["u0", "u1", "u2"]])
+    caller.ask("subscribe", space="u3", id=1, query=query("(...)"))
+    node.mover.measure()
+    assert node.mover.load() == {"groups": 3, "tuples": 5, "written": 5, "waiters": 0, "clients": 1}
+    assert node.mover.lightest_first() == ["u4", "u0", "u3"]
+    assert node.mover.hand_off(["u1"]) == {"u0", "u1", "u2"}
+    assert node.mover.load()["groups"] == 2

@@ -16,7 +16,9 @@ from linda.engine.state.model import Sessions
 from linda.engine.state.outcomes import Outcomes
 from linda.engine.state.spaces import Spaces
 from linda.engine.state.subscribers import Subscribers
-from linda.space.clock import Clock, Timer
+from linda.space.clock import Timer
+from linda.space.context import Context
+from linda.space.steps import Busy
 from linda.wire.names import principal
 
 _SOON = 0.05  # seconds; spaces that are dropped within them share one look at the sessions
@@ -28,7 +30,7 @@ class Departures:
 
     def __init__(
         self,
-        clock: Clock,
+        context: Context,
         groups: Groups,
         spaces: Spaces,
         sessions: Sessions,
@@ -36,7 +38,8 @@ class Departures:
         evals: Evals,
         subscribers: Subscribers,
     ) -> None:
-        self._clock, self._groups, self._spaces, self._sessions = clock, groups, spaces, sessions
+        self._clock, self._groups, self._spaces, self._sessions = context.clock, groups, spaces, sessions
+        self._steps = context.steps
         self._outcomes, self._evals, self._subscribers = outcomes, evals, subscribers
         self._due: dict[str, None] = {}
         self._timer: Timer | None = None
@@ -64,12 +67,21 @@ class Departures:
             del self._due[name]
             if name not in loose:
                 continue
-            if (space := self._spaces.get(name)) and (space is not loose[name] or space.size):
+            if not self._claim(name):
+                self._due[name] = None
+            elif (space := self._spaces.get(name)) and (space is not loose[name] or space.size):
                 del loose[name]
             elif name in in_use or (space and space.shares):
                 self._due[name] = None
             elif not (name in self._spaces.annexes or name in self._evals.by_space or self._subscribers.spanning(name)):
                 self._groups.split([name])
+
+    def _claim(self, space: str) -> bool:
+        try:
+            self._steps.claim(space)
+        except Busy:
+            return False
+        return True
 
     def _ring(self) -> None:
         self._timer, before = None, len(self._due)

@@ -28,7 +28,7 @@ class Groups:
     def __init__(self, context: Context, changed: Callable[[list[str]], None]) -> None:
         self._journal, self._watched, self._changed = context.journal, context.observers.watched, changed
         self._of: dict[str, _Group] = {}  # for each space that is not alone
-        self._by_least = False
+        self.by_least = False
         self.count = 0
         """How many groups have more than one space."""
         self.loose: dict[str, object] = {}
@@ -99,8 +99,8 @@ class Groups:
         A node of the first release takes that for granted: it records a newcomer under the least name, whatever the
         others' records say. So this must hold while such a node may get a group.
         """
-        began, self._by_least = wanted and not self._by_least, wanted
-        for group in dict.fromkeys(self._of.values()) if began else ():
+        self.by_least = wanted
+        for group in dict.fromkeys(self._of.values()) if wanted else ():
             self._rename(group, min(group.spaces))
 
     def restore(self, names: dict[str, str]) -> None:
@@ -123,14 +123,14 @@ class Groups:
         return self._of.get(space) or _Group(space, {space: None})
 
     def _precedence(self, group: _Group) -> tuple[int, bool, str]:
-        if self._by_least:
+        if self.by_least:
             return 0, False, group.name
         return -len(group.spaces), group.name not in self._watched, group.name
 
     def _settle(self, group: _Group) -> None:
         """See to one part of a group that was split."""
         if group.spaces and group.name not in group.spaces:
-            self._rename(group, min(group.spaces, key=None if self._by_least else self._transience))
+            self._rename(group, min(group.spaces, key=None if self.by_least else self._transience))
         if len(group.spaces) < 2:
             self.count -= 1
             for space in group.spaces:

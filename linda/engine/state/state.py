@@ -36,7 +36,7 @@ class State:
             context, self.router, self.sessions, self.spaces, self.groups, self.waiters, outbox
         )
         self.departures = Departures(
-            self.clock, self.groups, self.spaces, self.sessions, self.outcomes, self.evals, self.subscribers
+            context, self.groups, self.spaces, self.sessions, self.outcomes, self.evals, self.subscribers
         )
         self.steps.group_of, self.steps.notify = self.groups.name_of, self.waiters.notify
 

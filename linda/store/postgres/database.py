@@ -34,7 +34,7 @@ LEASE = 5.0
 
 PATIENCE = 2 * LEASE  # for a statement; after this its connection is taken for dead
 BULK_PATIENCE = 60.0  # for one that handles many rows
-_CONNECTIONS = 6  # for commits, folds, the lease, the registry, tokens and notifications
+_CONNECTIONS = 7  # for commits, folds, rounds, routing, two loads and notifications; the lease has one more
 _LOCK = 0x4C4E4441  # "LNDA": the advisory lock under which the schema and the registry change
 
 # These override the role's and the server's settings. They are set after connecting, as PgBouncer requires.
@@ -88,6 +88,7 @@ class Database:
         self.name = self._address.name
         self._hosts = deque(self._address.hosts)  # the likeliest primary first
         self._slots = asyncio.Semaphore(_CONNECTIONS)
+        self._reserved_slot = asyncio.Semaphore()
         self._open: set[Connection] = set()
         self._idle: deque[Connection] = deque()  # used in turn, so that none idles until a firewall forgets it
         self._unconfirmed: WeakSet[Connection] = WeakSet()
@@ -108,9 +109,12 @@ class Database:
         self._discard(*self._open)
 
     @asynccontextmanager
-    async def connection(self, verb: str = "use") -> AsyncIterator[Connection]:
-        """A connection to the primary. Its commits count only once the block has ended without an error."""
-        async with self._slots:
+    async def connection(self, verb: str = "use", reserved: bool = False) -> AsyncIterator[Connection]:
+        """A connection to the primary. Its commits count only once the block has ended without an error.
+
+        The `reserved` one is for the lease, which must not wait for any other to be free.
+        """
+        async with self._reserved_slot if reserved else self._slots:
             connection = self._take_idle() or await self._connect(verb)
             try:
                 yield connection

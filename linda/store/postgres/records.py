@@ -24,6 +24,7 @@ LISTED = (Space.kind, Group.kind)
 """The kinds that every node reads. They skip the log."""
 
 _PIECE = 20_000
+_DECODED = 500  # records in one turn of the event loop
 _FEW = 100
 _LONGEST_KEY = 32
 _NEWEST = "SELECT digest FROM linda.records WHERE home = $1 AND scope = $2 AND kind = $3 ORDER BY digest DESC LIMIT 1"
@@ -36,7 +37,7 @@ _WRITE = """
     SELECT * FROM unnest($1::text[], $2::bytea[], $3::bytea[], $4::bytea[], $5::bytea[], $6::bytea[], $7::bigint[])
     ON CONFLICT (home, scope, kind, digest) DO UPDATE SET value = excluded.value, checksum = excluded.checksum
 """
-_READ = "SELECT scope, kind, key, value, checksum FROM linda.records WHERE {} ORDER BY home, scope, kind"
+_READ = "SELECT scope, kind, key, value, checksum FROM linda.records WHERE {} ORDER BY home, scope, kind, digest"
 
 
 async def apply(connection: Connection, changes: Changes, patience: float = BULK_PATIENCE) -> None:
@@ -85,9 +86,19 @@ async def read(connection: Connection, homes: Iterable[str] | None = None) -> li
 
 async def listed(connection: Connection) -> tuple[list[str], dict[str, str]]:
     """Every space, and the group of each that is not alone."""
-    found = list(runs(await connection.fetch(_READ.format("kind IN ('space', 'group')"), timeout=BULK_PATIENCE)))
+    found = await decode(await connection.fetch(_READ.format("kind IN ('space', 'group')"), timeout=BULK_PATIENCE))
     groups = {scope: values[0] for scope, kind, _, values in found if kind == Group.kind}
     return [scope for scope, kind, _, _ in found if kind == Space.kind], groups
+
+
+async def decode(rows: list[Any]) -> list[encoding.Run]:
+    """The runs of these rows, which are used up. The event loop has a turn after each piece."""
+    found: list[encoding.Run] = []
+    rows.reverse()
+    while rows:
+        found += runs([rows.pop() for _ in range(min(len(rows), _DECODED))])
+        await asyncio.sleep(0)
+    return found
 
 
 def runs(rows: list[Any], overridden: Changes | None = None) -> Iterator[encoding.Run]:

@@ -99,8 +99,8 @@ class PostgresStore:
         self._commits += len(entries)
         self._bytes += size
         self._unfolded.absorb(rest)
-        if self._wants_folding and (self._housework is None or self._housework.done()):
-            self._housework = asyncio.create_task(self.tidy(), name="linda-fold")
+        if self._wants_folding:
+            self.tidy_soon()
 
     def commit_now(self, changes: Changes) -> bool:
         return False
@@ -122,6 +122,11 @@ class PostgresStore:
                 raise
             if fence == self.fence:
                 self._folded = upto
+
+    def tidy_soon(self) -> None:
+        """Fold in the background, unless that is being done."""
+        if self._housework is None or self._housework.done():
+            self._housework = asyncio.create_task(self.tidy(), name="linda-fold")
 
     async def tidy(self) -> None:
         """If this fails the log simply stays, and is folded later."""
