@@ -38,6 +38,8 @@ def of(state: State, call: Call) -> OpenTransaction | None:
     """The transaction that a call is part of, if any. It now involves the call's space."""
     if call.message.tx is None:
         return None
+    if call.message.tx in call.session.calls:
+        state.steps.claim(call.session)  # its `begin` is waiting for the session, and must not be overtaken
     tx = call.session.transaction(call.message.tx)
     state.steps.claim(tx.first)
     if call.message.facts.right > Right.READ or not tx.first or tx.first in state.spaces:
