@@ -42,6 +42,9 @@ def connect(state: State, connection: Connection, hello: Hello) -> Session:
         raise InvalidRequest("this client has opened a newer connection")
     if session.connection is not None:
         _sever(state, session.connection)
+    if not connection.open:  # that may have paused
+        _await_return(state, session)
+        raise InvalidRequest("the connection was cut before its hello was answered")
     state.clock.timers.cancel(session.timer)
     session.timer, session.gone, session.said_goodbye = None, False, False
     session.leeway, session.grant, session.heard = 0, connection.grant, state.clock.now
