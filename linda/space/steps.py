@@ -135,11 +135,14 @@ class Steps:
             self._pause(step)
 
     def finish(self, step: Step) -> None:
-        """Run the units that have waited for a step, and then free its locks."""
-        self.between(0)
+        """Run the units that have waited for a step, and then free its locks.
+
+        It does not pause after the last, or two steps could pass a unit that needs a lock of each to and fro for ever.
+        """
         while step.blocked:
-            self.attempt(step.blocked.popleft())
             self.between(0)
+            self.attempt(step.blocked.popleft())
+        self.begin(None)
         del self.paused[step]
 
     def close(self) -> None:
