@@ -104,7 +104,7 @@ def split(records: dict[Key, Any]) -> tuple[list[Key], list[Key], list[Any]]:
 
 def encode_record(address: Address, value: Any) -> tuple[Any, ...]:
     scope, kind, key = address
-    data = cbor.dumps_long(value)
+    data = cbor.dumps(value) if kind == ROW else cbor.dumps_long(value)  # a row's large fields are encoded already
     return scope, kind, key, data, crc32(data, crc32(f"{scope} {kind} {key}".encode()))
 
 

@@ -87,9 +87,13 @@ def unseal(op: str, sealed: bytes, limits: Limits) -> Any:
 def check_sizes(args: dict[str, Any], limits: Limits) -> None:
     """Only a frame larger than the limit on a tuple can hold a tuple past it, so only then is each one measured."""
     written = args.get("tuples", [[args.get(name) for name in ("tuple", "active", "value")]])
-    if type(written) is dict:
-        written = tables.tuples_in(written, limits)
-    for number, plain in enumerate(effort.each(written, 4) if type(written) is list else ()):
-        if (size := len(cbor.dumps(cbor.pack_fields(plain) if type(plain) is tuple else plain))) > limits.tuple_bytes:
-            which = f"tuple {number}" if len(written) > 1 else "the tuple"
-            raise limits.exceeded("tuple_bytes", f"{which} has {size:,} bytes")
+    if type(written) is dict and (tuples := tables.tuples_in(written, limits)):
+        written = [*map(cbor.pack_fields, effort.each(tuples))]
+    for start in range(0, len(written) if type(written) is list else 0, effort.CHUNK):
+        some = written[start : start + effort.CHUNK]
+        if cbor.dumps_long(some, limits.tuple_bytes, effort.spend):  # they are within the limit even together
+            continue
+        for number, plain in enumerate(some, start):
+            if (size := len(cbor.dumps_long(plain, spend=effort.spend))) > limits.tuple_bytes:
+                which = f"tuple {number}" if len(written) > 1 else "the tuple"
+                raise limits.exceeded("tuple_bytes", f"{which} has {size:,} bytes")

@@ -111,6 +111,7 @@ def for_many_batches(check):
     quick(given(batches())(check))()
 
 
+@pytest.mark.timeout(400)
 @pytest.mark.parametrize(
     ("way", "store"), [(Way("sync", "websocket"), "sqlite"), (Way("asyncio", "http"), "postgres")], ids=str
 )

@@ -7,7 +7,9 @@ import pytest
 from hypothesis import given, settings
 
 from linda import effort
-from linda.limits import DEFAULT_LIMITS, UNLIMITED
+from linda.engine.ops.lookup import _fitting
+from linda.errors import LimitExceeded
+from linda.limits import DEFAULT_LIMITS, UNLIMITED, Limits
 from linda.match.query import make_query
 from linda.match.query_index import QueryIndex
 from linda.match.values.canonical import key, weigh
@@ -16,6 +18,7 @@ from linda.match.values.printing import show_tuple
 from linda.space.records import pack_each, pack_rows
 from linda.wire import cbor, tables
 from linda.wire.clipping import clip_tuple
+from linda.wire.message import check_sizes
 from linda.wire.rows import wire_rows
 from tests.match.strategies import values
 from tests.values.batches import LARGE, PAD, assert_same
@@ -156,3 +159,22 @@ def test_a_batch_of_flat_tuples_is_not_held_twice():
     tuples = cbor.unpack_many(plain)
     assert all(left is right for left, right in zip(plain, tuples, strict=True))
     assert cbor.unpack_many(plain) == tuples
+
+
+@pytest.mark.parametrize("as_table", [False, True])
+def test_a_tuple_that_is_too_large_is_found_among_many(as_table):
+    tuples = [["v", [PAD]] for _ in range(1500)]
+    tuples[1200][1] *= 3
+    args = {"tuples": {"width": 2, "fields": [field for each in tuples for field in each]} if as_table else tuples}
+    check_sizes(args, Limits(tuple_bytes=4 * len(PAD)))
+    with pytest.raises(LimitExceeded, match="tuple 1200 has"):
+        check_sizes(args, Limits(tuple_bytes=2 * len(PAD)))
+
+
+def test_a_page_is_bounded_by_the_size_of_all_its_rows():
+    blob = bytes(10**6)
+    for large in (blob, [blob]):
+        tuples = kept([("file", large)]) + kept([("file", b"small")])
+        rows = [row_of(tuples[n % 10 != 7], n) for n in range(1000)]
+        assert _fitting(rows) == 167
+        assert _fitting(rows[:150]) == 150
