@@ -19,6 +19,7 @@ from typing import Any
 from linda.errors import StoreError
 from linda.limits import MIB
 from linda.space.journal import Changes
+from linda.space.records import ROW
 from linda.store import encoding
 from linda.store.sqlite.format import explained
 from linda.store.store import FORMAT, Unfolded, check_format
@@ -163,15 +164,21 @@ class StoreFile:
         self._db.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
 
     def _fold(self) -> None:
+        """SQLite reads the whole of a record to compare its key, and a take's outcome may be a whole page of tuples.
+
+        So such records are deleted before the many rows are, and written after them.
+        """
         if not self._log_commits:
             return
+        runs = sorted(self._unfolded.items(), key=lambda run: run[0][1] == ROW)
         with self._transaction():
             self._db.execute("DELETE FROM log")  # first, and then the deletions, so that the records can have the pages
-            for part in encoding.parts(self._unfolded):
+            for part in encoding.parts(Changes(runs)):
                 for (scope, kind), records in part.items():
                     if deleted := encoding.split(records)[0]:
                         self._delete(scope, kind, deleted)
-            written = (encoding.encode_record(*record) for record in self._unfolded.records() if record[1] is not None)
+            changed = Changes(reversed(runs)).records()
+            written = (encoding.encode_record(*record) for record in changed if record[1] is not None)
             for rows in encoding.batches(written, _ROWS_A_STATEMENT):
                 marks = ", ".join(["(?, ?, ?, ?, ?)"] * len(rows))
                 self._db.execute(f"REPLACE INTO records VALUES {marks}", list(chain.from_iterable(rows)))
