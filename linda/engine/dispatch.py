@@ -64,7 +64,7 @@ class Dispatcher:
 
     def receive(self, connection: Connection, data: bytes) -> None:
         """Act on a frame. One that makes no sense ends the connection."""
-        if len(data) < _SHORT and not connection.undecoded:
+        if _SHORT > len(data) <= self._limits.tuple_bytes and not connection.undecoded:
             self._steps.run(self._serve_frame, connection, data)
         else:
             if connection.session:
