@@ -3,8 +3,8 @@
 A request that cannot finish is run again from its start. A *waiter* is run when something relevant changes. One whose
 handler raised `Unready` is run when a task has ended, or if that was `Busy`, when its turn at the lock has come.
 
-A request claims its space, and one without a space claims its session. So a connection's requests keep their order
-within a causal group, and a commit or a cancel never overtakes what came before it.
+A request claims its space, so a connection's requests keep their order within a causal group. One without a space claims
+its session. It never overtakes an earlier request that waits for a lock, and nor does one in a transaction.
 """
 
 from collections.abc import Callable
@@ -266,6 +266,10 @@ class Dispatcher:
             call.claim = space
         else:
             raise self._limits.exceeded("calls", f"this client has {open_calls:,} requests open")
+        if session.blocked and (call.claim is session or (space and args.get("tx"))):
+            earliest, step = next(iter(session.blocked.items()))
+            if earliest is not call:
+                raise Busy(step)
         self._steps.begin(call.claim, session)
         if session.offers:
             offers.withdraw(self.state, session, call.id)
@@ -312,18 +316,22 @@ class Dispatcher:
         if call.session.connection is None:
             return  # it was cut during a pause, and its client will ask again
         if isinstance(need, Busy):
-            call.session.calls[call.id] = call
-            need.step.locks.add(call.session)
+            call.session.calls[call.id], call.session.blocked[call] = call, need.step
+            call.blocks += 1
             need.step.blocked.append(partial(self._unblock, call))
         elif not self.state.placement.postpone(call, need):
             self.state.waiters.stall(call)
 
     def _unblock(self, call: Call) -> None:
         """One that comes for its offer has just shown that it is there."""
-        if call.session.calls.get(call.id) is call:
-            del call.session.calls[call.id]
-            call.stale = self._clock.now - call.asked >= offers.FRESH and call.id not in call.session.offers
+        session, blocks = call.session, call.blocks
+        if session.calls.get(call.id) is call and session.connection:
+            del session.calls[call.id]
+            call.stale = self._clock.now - call.asked >= offers.FRESH and call.id not in session.offers
             self._run(call)
+            if call.blocks > blocks:
+                return
+        del session.blocked[call]
 
     def _wait(self, call: Call, wait: Wait) -> None:
         if call.wait is not None or call.session.connection is None:

@@ -21,6 +21,7 @@ from linda.space.journal import Changes
 from linda.space.records import Runs
 
 _OVERSLEPT = 1.0  # seconds by which a timer is late, if the whole server has been stopped
+_TIMER_EFFORT = 20
 _ROUNDING = 1e-5  # seconds; more than a time loses on its way from one clock to the other
 
 
@@ -142,6 +143,7 @@ class Engine:
         """If more are due than one slice can fire, frames leave the rest to `advance`."""
         while timer := timers.pop_due(time):
             self._steps.attempt(partial(fire, timer))
+            self._steps.left -= _TIMER_EFFORT
             if self._steps.left < 0:
                 self._timers_behind = True
                 return

@@ -30,16 +30,18 @@ from linda.wire.names import principal
 SLICE = 10_000
 """The effort after which others have their turn: about 10 ms."""
 
-_UNIT = 20  # the least effort of a unit
-
 
 class Step(greenlet):
     """A greenlet that runs one step after another, until one of them pauses. Then it is that step's alone."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.claims: set[Hashable] = set()
-        self.locks: set[Hashable] = set()
+        self.has_paused = False
+        self.spaces: set[str] = set()
+        self.groups: set[str] = set()
+        """Those of its spaces. They stay locked until it ends, so that its waiters and `blocked` come first."""
+        self.sessions: set[Hashable] = set()
+        """Those that its present unit has locked."""
         self.held: Changes | None = None
         """The changes of a unit that has paused."""
         self.blocked: deque[Callable[[], object]] = deque()
@@ -49,7 +51,7 @@ class Step(greenlet):
         """An idle one must not keep its engine alive, since nothing collects a cycle through a greenlet."""
         assert self.parent is not None
         effort.METER.set(partial(Steps.spend, steps))
-        while not self.claims:
+        while not self.has_paused:
             work = None
             work, arguments = self.parent.switch()
             work(*arguments)
@@ -88,7 +90,6 @@ class Steps:
     def attempt(self, action: Callable[[], object]) -> None:
         """Run an action as a unit: now, or once what it claims is free."""
         self.begin()
-        self.left -= _UNIT
         try:
             action()
         except Busy as busy:
@@ -100,9 +101,11 @@ class Steps:
         self._claims, self._journal.sealed = [*claims], len(self._journal.edits)
         if self.paused:
             step = getcurrent()
-            if isinstance(step, Step) and step.held is not None:
-                self._journal.release(step.held)
-                step.held = None
+            if isinstance(step, Step) and step.has_paused:
+                step.sessions = set()
+                if step.held is not None:
+                    self._journal.release(step.held)
+                    step.held = None
             if claims:
                 self._check(claims[0])
 
@@ -114,9 +117,9 @@ class Steps:
 
     def require_settled(self, space: str) -> None:
         """Raise `Busy` if a unit that has paused is changing a space's group."""
-        lock = self.group_of(space)
+        group = self.group_of(space)
         for step in self.paused:
-            if step.held is not None and lock in step.locks and step is not getcurrent():
+            if step.held is not None and group in step.groups and step is not getcurrent():
                 raise Busy(step)
 
     def spend(self, units: int) -> None:
@@ -137,7 +140,8 @@ class Steps:
     def finish(self, step: Step) -> None:
         """Run the units that have waited for a step, and then free its locks.
 
-        It does not pause after the last, or two steps could pass a unit that needs a lock of each to and fro for ever.
+        It does not pause after the last, and moving on to another lock costs no effort. Otherwise two steps could
+        pass a unit that needs a lock of each to and fro for ever.
         """
         while step.blocked:
             self.between(0)
@@ -150,22 +154,20 @@ class Steps:
         while self.paused:
             self.paused.popitem()[0].throw()
 
-    def _lock_for(self, claim: Hashable) -> Hashable:
-        return self.group_of(claim) or None if type(claim) is str else claim  # what all groups share is never locked
-
     def _check(self, claim: Hashable) -> None:
-        if (lock := self._lock_for(claim)) is not None:
-            for step in self.paused:
-                if lock in step.locks and step is not getcurrent():
-                    raise Busy(step)
+        group = type(claim) is str and self.group_of(claim)
+        for step in self.paused:
+            if (group in step.groups or claim in step.sessions) and step is not getcurrent():
+                raise Busy(step)
 
     def _pause(self, step: Step) -> None:
         assert step.parent is not None
         journal, untold = self._journal, self._observers.set_aside()
-        step.claims.update([None], self._claims, untold.appeared, (change.space for change in untold.changes))
-        step.locks.update(map(self._lock_for, step.claims))  # a group that it has merged has another name now
-        if step not in self.paused:
-            self._idle = self.paused[step] = None
+        for claim in {*self._claims, *untold.appeared, *(change.space for change in untold.changes)} - {None}:
+            step.spaces.add(claim) if type(claim) is str else step.sessions.add(claim)
+        step.groups.update(filter(None, map(self.group_of, step.spaces)))  # the pools, which all share, have none
+        if not step.has_paused:
+            step.has_paused, self._idle, self.paused[step] = True, None, None
             self._clock.tasks[partial(self._resume, step)] = None
         urgent, enabled, journal.enabled = journal.urgent, journal.enabled, journal.durable
         step.parent.switch()

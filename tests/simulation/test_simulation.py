@@ -89,6 +89,11 @@ def hand_over_at_once(router, session, now, hand_over=Router._hand_over):
     return hand_over(router, session, now)
 
 
+def hold_nothing_back(journal, held):
+    journal.seal()
+    return Changes()
+
+
 SABOTAGE = {
     "retry bookkeeping": (Outcomes, "remember", nothing, Handover, "doubled|lost"),
     "giving back": (cancel, "_give_back", nothing, Handover, "lost"),
@@ -111,8 +116,8 @@ SABOTAGE = {
     "rights on others' spaces": (Grant, "has_all", lambda *arguments: True, Payroll, "told to"),
     "order through a move": (Router, "_hand_over", hand_over_at_once, Bursts, "out of order"),
     "following the clock": (Server, "read_clock", nothing, Reminders, "stamped"),
-    "locking a paused step's group": (Steps, "_check", nothing, Transfers, "."),
-    "holding back a paused unit's changes": (Journal, "hold_back", lambda *arguments: Changes(), Transfers, "."),
+    "locking a paused step's group": (Steps, "_check", nothing, Settings, "KeyError|doubled|lost|back from|miscounted"),
+    "holding back a paused unit's changes": (Journal, "hold_back", hold_nothing_back, Handover, "KeyError|doubled|lost"),
     "charging for drafts": (Transaction, "_charge", nothing, Transfers, "miscounted"),
 }
 

@@ -16,6 +16,7 @@ from linda.space.context import Context
 from linda.space.memory import SESSION
 from linda.space.records import SERVER
 from linda.space.space import Space
+from linda.space.steps import Step
 from linda.space.transaction import Transaction
 from linda.wire import protocol
 
@@ -101,6 +102,7 @@ class Session:
     leeway: float = 0  # added to its grace and leases until it has found this server, which loaded it from the store
     timer: Timer | None = None  # while it is away: what happens to it next
     calls: dict[int, "Call"] = field(default_factory=dict)
+    blocked: dict["Call", Step] = field(default_factory=dict)  # its calls that wait for a lock, in order of arrival
     offers: dict[int, Offer] = field(default_factory=dict)
     outcomes: dict[int, Any] = field(default_factory=dict)
     outcome_places: dict[int, str] = field(default_factory=dict)  # unless `SERVER`
@@ -140,6 +142,7 @@ class Call:
     place = SERVER  # in a cluster, the space with which it and its outcome go
     message: Any = None  # once it has been parsed
     claim: Hashable = None  # its space, or else its session
+    blocks = 0  # how often it has had to wait for a lock
     stale = False  # it has waited so long that its caller may be gone
     wait: Wait | None = None
     ticket = 0  # its turn among the waiters
