@@ -315,6 +315,7 @@ class Indexes(dict[Hashable, Index]):
             index = self[name] = SortedIndex(coverage, order) if order else HashIndex(coverage, usual)
             self._missed.pop(hash(name), None)
             self.views += coverage.query is not None
+            self._context.steps.left -= min(self._rows.size * index.cost, STEP)
             if not self._fill(name, index):
                 index.slow = True
                 self._clock.tasks[partial(self._fill, name, index)] = None

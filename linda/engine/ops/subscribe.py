@@ -19,7 +19,7 @@ from linda.wire import cbor, protocol
 from linda.wire.messages.subscribe import Consumed, Listen, Redeliver, Subscribe, Subscriptions, Unsubscribe, Update
 from linda.wire.rights import Right
 
-_MOST_REPLAYED = 50_000  # existing tuples put through a pattern or a history, which cannot be done in steps
+_MOST_REPLAYED = 50_000  # existing tuples put through a pattern or a history, while their spaces are locked
 
 
 def subscribe(state: State, call: Call, message: Subscribe) -> list[str]:
@@ -187,7 +187,7 @@ def _existing(state: State, terms: Subscribe, interest: Interest) -> list[Any]:
         ]
     found: dict[int, tuple[Row, str, list[int]]] = {}
     for sieve, (space, query) in enumerate(interest.sieves):
-        for row in search.find(state.spaces.to_read(space).visible, query, _MOST_REPLAYED + 1):
+        for row in effort.each(search.find(state.spaces.to_read(space).visible, query, _MOST_REPLAYED + 1)):
             found.setdefault(row[0], (row, space, []))[2].append(sieve)
     if len(found) > _MOST_REPLAYED:
         raise LimitExceeded(f"with a pattern, prev or last, existing=True takes up to {_MOST_REPLAYED:,} tuples")
