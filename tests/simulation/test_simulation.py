@@ -116,8 +116,8 @@ SABOTAGE = {
     "rights on others' spaces": (Grant, "has_all", lambda *arguments: True, Payroll, "told to"),
     "order through a move": (Router, "_hand_over", hand_over_at_once, Bursts, "out of order"),
     "following the clock": (Server, "read_clock", nothing, Reminders, "stamped"),
-    "locking a paused step's group": (Steps, "_check", nothing, Settings, "KeyError|doubled|lost|back from|miscounted"),
-    "holding back a paused unit's changes": (Journal, "hold_back", hold_nothing_back, Handover, "KeyError|doubled|lost"),
+    "locking a paused step's group": (Steps, "_check", nothing, Settings, "IndexError|doubled|lost"),
+    "holding back a paused unit's changes": (Journal, "hold_back", hold_nothing_back, Handover, "doubled|lost"),
     "charging for drafts": (Transaction, "_charge", nothing, Transfers, "miscounted"),
 }
 
