@@ -46,11 +46,16 @@ def encode_if_small(changes: Changes) -> Entry | None:
     return None
 
 
-def encode_entries(changes: Changes, most: int = _PART_RECORDS) -> Iterator[Entry]:
-    """The entries of a commit of any size. One is larger than a few megabytes only if it has a single record."""
+def encode_entries(changes: Changes, most: int = _PART_RECORDS) -> Iterator[tuple[Changes, Entry]]:
+    """The entries of a commit of any size, each with its changes. A vast record has an entry to itself."""
     for part in parts(changes, most):
         entry = encode_commit(part, _PART_BYTES if part.size > 1 else inf)
-        yield from [entry] if entry[0] else encode_entries(part, max(part.size // 8, 1))
+        yield from [(part, entry)] if entry[0] else encode_entries(part, max(part.size // 8, 1))
+
+
+def is_one_vast_record(changes: Changes, data: bytes) -> bool:
+    """Whether an entry has a single record, of more than a few megabytes."""
+    return len(data) > _PART_BYTES and changes.size == 1
 
 
 def parts(changes: Changes, most: int = _PART_RECORDS) -> Iterator[Changes]:

@@ -103,6 +103,21 @@ async def test_a_commit_that_fails_after_some_rows_of_the_log_leaves_none(path, 
     assert await reopened(str(path)) == {}
 
 
+async def test_a_vast_record_stays_in_the_log_until_it_changes(path):
+    address, small, vast = ("", "outcome/c", 1), ("a", "row", 1), [bytes(5 * MIB)]
+    await reopened(str(path))
+    for value, rows in (([1], 0), (vast, 1), (..., 1), ([2], 0), (vast, 1), (None, 0)):
+        with closing(StoreFile(path)) as file:
+            list(file.read())
+            file.allow_writing()
+            for records in ({} if value is ... else {address: value}, {small: [rows]}):
+                file.append(Changes.of(records))
+                file.fold()
+        expected = {} if value is None else {address: vast if value is ... else value}
+        assert len(await log_sizes(str(path))) == rows
+        assert await reopened(str(path)) == expected | {small: [rows]}
+
+
 async def test_a_small_commit_is_made_without_suspending(path):
     async with opened(str(path)) as store:
         assert store.commit_now(Changes.of({("a", "row", 1): ["x"]}))

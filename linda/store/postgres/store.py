@@ -78,7 +78,9 @@ class PostgresStore:
         listed = Changes({run: changes[run] for run in changes if run[1] in records.LISTED})
         rest = Changes({run: changes[run] for run in changes if run not in listed}) if listed else changes
         entry = encoding.encode_if_small(rest)
-        entries = [entry] if entry else await asyncio.to_thread(list, encoding.encode_entries(rest))
+        entries = (
+            [entry] if entry else await asyncio.to_thread(lambda: [each for _, each in encoding.encode_entries(rest)])
+        )
         size = sum(len(data) for data, _ in entries)
         fence, first, timeout = self.fence, self._commits + 1, PATIENCE + size / MIB
 

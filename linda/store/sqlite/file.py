@@ -4,6 +4,9 @@ A commit appends a row to the log, or several if it is large: that is one synced
 into `records` and emptied. A tuple that is written and taken between two folds never reaches `records` at all, and
 no fold is larger than the changes since the last one, so the file follows what is live without any long pause.
 
+SQLite reads the whole of a record to compare its key, so a vast one, such as the outcome of taking a page of large
+tuples, would slow every search that passes it. It is never folded: its row stays in the log until it changes.
+
 The file is opened read-only until all of it has been read, so one that is refused is left as it was found: merely
 closing a connection that may write would move the write-ahead file into it.
 """
@@ -18,8 +21,7 @@ from typing import Any
 
 from linda.errors import StoreError
 from linda.limits import MIB
-from linda.space.journal import Changes
-from linda.space.records import ROW
+from linda.space.journal import Address, Changes
 from linda.store import encoding
 from linda.store.sqlite.format import explained
 from linda.store.store import FORMAT, Unfolded, check_format
@@ -42,6 +44,7 @@ class StoreFile:
         self._path = path
         self._unfolded = Unfolded()
         self._log_bytes = self._log_commits = 0
+        self._vast: dict[Address, tuple[int | None, Any]] = {}  # the number of each one's row in the log, and its value
         self._writable = False
         self.is_tidy = True
         with explained("open", path):
@@ -135,8 +138,11 @@ class StoreFile:
 
     def _read_log(self) -> None:
         self._unfolded, self._log_bytes, self._log_commits = Unfolded(), 0, 0
-        for data, checksum in self._db.execute("SELECT changes, checksum FROM log ORDER BY number").fetchall():
-            self._unfolded.absorb(encoding.decode_commit(data, checksum))
+        self._vast = {}
+        for number, data, checksum in self._db.execute("SELECT * FROM log ORDER BY number").fetchall():
+            self._unfolded.absorb(changes := encoding.decode_commit(data, checksum))
+            if encoding.is_one_vast_record(changes, data):
+                self._vast |= {address: (number, value) for address, value in changes.records()}
             self._log_bytes += len(data)
             self._log_commits += 1
 
@@ -152,11 +158,14 @@ class StoreFile:
         if entry:
             self._db.execute(_APPEND, entry)
             return len(entry[0])
-        size = 0
+        size, vast = 0, {}
         with self._transaction():
-            for each in encoding.encode_entries(changes):
-                self._db.execute(_APPEND, each)
+            for part, each in encoding.encode_entries(changes):
+                number = self._db.execute(_APPEND, each).lastrowid
                 size += len(each[0])
+                if encoding.is_one_vast_record(part, each[0]):
+                    vast.update({address: (number, value) for address, value in part.records()})
+        self._vast |= vast
         return size
 
     def _checkpoint(self) -> None:
@@ -164,25 +173,30 @@ class StoreFile:
         self._db.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
 
     def _fold(self) -> None:
-        """SQLite reads the whole of a record to compare its key, and a take's outcome may be a whole page of tuples.
-
-        So such records are deleted before the many rows are, and written after them.
-        """
         if not self._log_commits:
             return
-        runs = sorted(self._unfolded.items(), key=lambda run: run[0][1] == ROW)
-        with self._transaction():
-            self._db.execute("DELETE FROM log")  # first, and then the deletions, so that the records can have the pages
-            for part in encoding.parts(Changes(runs)):
+        staying = {
+            (scope, kind, key): (number, value)
+            for (scope, kind, key), (number, value) in self._vast.items()
+            if self._unfolded.get((scope, kind), {}).get(key, value) is value
+        }
+        with self._transaction():  # what frees pages comes first, so that the records can have them
+            numbers = ", ".join(str(number) for number, _ in staying.values())
+            self._db.execute(f"DELETE FROM log WHERE number NOT IN ({numbers})" if staying else "DELETE FROM log")
+            for part in encoding.parts(self._unfolded):
                 for (scope, kind), records in part.items():
                     if deleted := encoding.split(records)[0]:
                         self._delete(scope, kind, deleted)
-            changed = Changes(reversed(runs)).records()
-            written = (encoding.encode_record(*record) for record in changed if record[1] is not None)
+            written = (
+                encoding.encode_record(address, value)
+                for address, value in self._unfolded.records()
+                if value is not None and address not in staying
+            )
             for rows in encoding.batches(written, _ROWS_A_STATEMENT):
                 marks = ", ".join(["(?, ?, ?, ?, ?)"] * len(rows))
                 self._db.execute(f"REPLACE INTO records VALUES {marks}", list(chain.from_iterable(rows)))
         self._unfolded, self._log_bytes, self._log_commits = Unfolded(), 0, 0
+        self._vast = staying
 
     def _delete(self, scope: str, kind: str, keys: list[Any]) -> None:
         """Most were written since the last fold. Being numbered past all that is folded, they need no looking for."""
