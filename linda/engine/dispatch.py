@@ -3,8 +3,8 @@
 A request that cannot finish is run again from its start. A *waiter* is run when something relevant changes. One whose
 handler raised `Unready` is run when a task has ended, or if that was `Busy`, when its turn at the lock has come.
 
-A request claims its space, so a connection's requests keep their order within a causal group. One without a space claims
-its session. It never overtakes an earlier request that waits for a lock, and nor does one in a transaction.
+A request claims its space, so those of one connection keep their order within a causal group. One without a space
+claims its session. It never overtakes an earlier request that waits for a lock, and nor does one in a transaction.
 """
 
 from collections.abc import Callable
@@ -138,6 +138,7 @@ class Dispatcher:
 
     def _open(self, connection: Connection, data: bytes) -> list[Any]:
         """The requests of a frame, once its acknowledgements are seen to."""
+        requests: list[Any]
         try:
             number, acknowledged, *requests = cbor.loads(data, self._limits)
             if number != connection.frames + 1 or type(acknowledged) is not list:
@@ -341,7 +342,7 @@ class Dispatcher:
             self._time_out(call, wait)
             return
         self.state.waiters.park(call, wait)
-        if (wait.reads or wait.takes) and (timeout is None or timeout > _SUSPICIOUS_AFTER):
+        if (wait.reads or wait.takes or wait.wants) and (timeout is None or timeout > _SUSPICIOUS_AFTER):
             call.timer = self._clock.timers.at(call.asked + _SUSPICIOUS_AFTER, partial(self._suspect, call, wait))
         else:
             self._set_timeout(call, wait)

@@ -11,6 +11,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from linda.engine.dispatch import Dispatcher
+from linda.engine.ops.schedules import tick
 from linda.engine.recovery import recover
 from linda.engine.state.model import Connection, Outbox
 from linda.engine.state.placement import Placement
@@ -58,6 +59,7 @@ class Engine:
         self.dispatcher = Dispatcher(context, placement, self._outbox, store_id)
         self.state = self.dispatcher.state
         placement.attach(self.dispatcher.resubmit, context, self._outbox)
+        self.state.schedules.on_tick = partial(tick, self.state)
         if wall is not None:
             self.set_clock(now, wall)
         if records is not None:

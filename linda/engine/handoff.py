@@ -172,6 +172,7 @@ def _drop(state: State, leaving: set[str]) -> None:
         for run in effort.each([*state.evals.by_space.get(space, ())], 3):
             state.evals.remove(run)
         for each in filter(None, map(state.spaces.get, [space, *state.spaces.annexes.get(space, ())])):
+            state.schedules.clear_space(each.name)
             state.spaces.remove(each)
         effort.spend(25)
 

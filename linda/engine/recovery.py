@@ -10,7 +10,7 @@ from linda import effort
 from linda.engine.ops.table import AT_COMMIT
 from linda.engine.sessions import lifecycle, transactions
 from linda.engine.state.ephemeral import owners_of
-from linda.engine.state.model import POOLS, Found, OpenTransaction, Policy, Session
+from linda.engine.state.model import JOBS, POOLS, Found, OpenTransaction, Policy, Session
 from linda.engine.state.state import State
 from linda.events.interest import Interest, interest_in
 from linda.limits import UNLIMITED
@@ -51,6 +51,8 @@ def recover(state: State, runs: Runs) -> list[Session]:
             for record in batch:
                 _restore(state, record)
             effort.spend(_RECORD * len(batch))
+        for record in effort.each(loaded[records.Eval], _RECORD):
+            state.evals.resume(state.evals[record.scope, record.key])
         owners.update(state.ephemeral.dormant[record.scope][record.key].id for record in loaded[records.Dormant])
         named = {record.key for record in loaded[records.Session] if record.key in state.sessions}
         sessions = [_session(state, id) for id in sorted(named | owners)]
@@ -105,6 +107,8 @@ def _restore(state: State, record: Record) -> None:
             home, tx = _space_at(state, scope), _transaction(state, record.transaction)
             if found := home.locate(key):
                 tx.hold(home, [found[0]], replaced=record.replaced, shelf=found[1])
+                if home.name == JOBS:
+                    state.evals.note_claim(state.evals[found[0][1][0], found[0][1][3]], found[0], tx)
             else:
                 tx.share(home).held[key] = (key, (scope.partition("/")[0],), 0, "", None)  # removed while held
         case records.Draft():
@@ -112,7 +116,7 @@ def _restore(state: State, record: Record) -> None:
         case records.Deferred():
             tx = _transaction(state, record.transaction)
             message = read_message(record.op, record.args, UNLIMITED, state.spaces.classes)
-            tx.defer(space(), message, record.args, partial(AT_COMMIT[record.op], state, tx.session, message), key)
+            tx.defer(space(), message, record.args, AT_COMMIT[record.op](state, tx, message), key)
         case records.OnceKey(reservation=[name, lasting]):
             _transaction(state, name).reserve(space(), cbor.unpack(record.value, UNLIMITED), lasting, key)
         case records.OnceKey():
@@ -122,6 +126,8 @@ def _restore(state: State, record: Record) -> None:
             state.ephemeral.lay_dormant(_session(state, owners_of([row])[0]), scope, row)
         case records.Eval():
             state.evals.restore(record)
+        case records.Schedule():
+            state.schedules.put(record)
         case records.Durable():
             state.subscribers.keep(*_terms(state, record.args), record.revision, record.subscriber)
         case records.Subscription():

@@ -18,7 +18,7 @@ from typing import Any, Protocol
 
 from linda.engine.engine import Batch, Engine
 from linda.engine.routing import ClusterPlacement
-from linda.engine.state.access import Grant
+from linda.engine.state.access import OPEN, Grant
 from linda.engine.state.model import Connection
 from linda.errors import EvalError, LindaError, StoreError
 from linda.limits import Limits
@@ -68,6 +68,8 @@ class Hub:
         self.stopping = False
         self.serving = False
         self.complaints = Complaints()
+        self.grant_of: Callable[[str], Grant | None] = lambda prefix: OPEN
+        """The present rights of the token that has this prefix."""
         self.on_replied: Callable[[], None] | None = None
         self.crashed: asyncio.Future[None] = self._loop.create_future()
 
@@ -196,7 +198,7 @@ class Hub:
         self._answering_until, self._pending_error = -inf if self._clustered else inf, None
         began = self.now()
         self.engine = Engine(began, self.store.id, records, self.limits, self._max_memory, placement, time())
-        self.engine.dispatcher.on_refusal = self._complain
+        self.engine.dispatcher.on_refusal, self.engine.state.schedules.grant_of = self._complain, self.grant_of
         self.engine.state.sessions.listening_since += self.now() - began  # no lease runs while a large store is read
         self.serving = not self.stopping
         self.wanted.set()

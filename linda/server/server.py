@@ -62,9 +62,9 @@ async def serving(options: Options) -> AsyncIterator[Running]:
         stages.push_async_callback(store.close)
         hub = Hub(store, options.limits, options.max_memory, clustered=is_shared(options.store))
         auth, guests = Auth(hub, options.host, options.token, options.insecure, options.origins), Guests(hub.limits)
+        await auth.refresh()  # first, since a schedule's first tick needs its token's rights
         await hub.start()
         stages.push_async_callback(hub.stop)
-        await auth.refresh()
         if not (auth.is_open or auth.has_tokens):
             raise Unauthorized(
                 f"on {options.host!r} others can reach this server, and it has no token; "

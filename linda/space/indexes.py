@@ -311,18 +311,24 @@ class Indexes(dict[Hashable, Index]):
     def build(self, name: Hashable, coverage: Coverage, order: Order | None = None, usual: Keys = ()) -> Index:
         """The index of that name, made now if the shelf is small, and otherwise by a task while the caller waits."""
         if name not in self:
-            self._make_way()
-            index = self[name] = SortedIndex(coverage, order) if order else HashIndex(coverage, usual)
-            self._missed.pop(hash(name), None)
-            self.views += coverage.query is not None
-            self._context.steps.left -= min(self._rows.size * index.cost, STEP)
-            if not self._fill(name, index):
-                index.slow = True
-                self._clock.tasks[partial(self._fill, name, index)] = None
-            self._tidy_later()
+            self.begin(name, SortedIndex(coverage, order) if order else HashIndex(coverage, usual))
         if (found := self.ready(name)) is None:
             raise Unready
         return found
+
+    def begin(self, name: Hashable, index: Index) -> None:
+        """Add an empty index, in place of any of that name, and start to fill it."""
+        if name in self:
+            self._discard(name)
+        self._make_way()
+        self[name] = index
+        self._missed.pop(hash(name), None)
+        self.views += index.coverage.query is not None
+        self._context.steps.left -= min(self._rows.size * index.cost, STEP)
+        if not self._fill(name, index):
+            index.slow = True
+            self._clock.tasks[partial(self._fill, name, index)] = None
+        self._tidy_later()
 
     def discard_all(self) -> None:
         """Discard every index."""

@@ -4,7 +4,7 @@ Each charge has an owner, such as a session or a space, and freeing the owner re
 is counted.
 """
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 from linda.errors import SpaceFull
@@ -17,7 +17,8 @@ from linda.wire.protocol import NO_ATTEMPT
 ITEM = 200  # a row, a key, an outcome or an event
 INDEX_ENTRY = 100
 REMEMBERED = 500  # an event that a subscription keeps for a pattern, or for `prev`
-WAITER = 1000
+EVAL = 500
+WAITER = SCHEDULE = 1000
 SESSION = TRANSACTION = 2000
 SPACE = 2500
 SUBSCRIPTION = 4000
@@ -33,6 +34,8 @@ class Memory:
     def __init__(self, limit: int | None) -> None:
         self.limit = limit
         self.used = 0
+        self.reclaim: Callable[[float], None] = lambda down_to: None
+        """Frees what is only kept for convenience, until no more than so much is in use."""
         self._charges: dict[Hashable, int] = {}
 
     def add(self, owner: Hashable, more: int) -> None:
@@ -73,11 +76,11 @@ class Memory:
         reserve past the limit, since otherwise the producers would get every byte that the workers free.
         """
         freed += max(taken - written, 0)
-        if (
-            self.limit is not None
-            and more > freed
-            and self.used + more - freed > self.limit * (1 + _RESERVE * bool(taken))
-        ):
+        if self.limit is None or more <= freed:
+            return
+        if self.used > (room := self.limit * (1 + _RESERVE * bool(taken)) + freed - more) >= 0:
+            self.reclaim(room)
+        if self.used > room:
             raise SpaceFull(
                 f"the server keeps about {self.used:,} bytes and this needs {more:,} more, "
                 f"but the limit --max-memory is {self.limit:,}; take some tuples out, or raise it"

@@ -22,7 +22,6 @@ class Untold(NamedTuple):
 
     changes: list[RowChange]
     appeared: dict[str, list[Row]]
-    shrunk: set[str]
     announced: dict[Hashable, None]
 
 
@@ -34,8 +33,6 @@ class Observers:
         """By space: the requests that wait in it."""
         self.appeared: dict[str, list[Row]] = {}
         """By awaited space that has changed: the rows that have become visible."""
-        self.shrunk: set[str] = set()
-        """Those of them that have more room than before."""
         self.watched: set[str] = set()
         """The spaces that have subscribers."""
         self.expiry_watched: Counter[str] = Counter()
@@ -48,8 +45,8 @@ class Observers:
 
     def set_aside(self) -> Untold:
         """Remove and return all that is untold."""
-        untold = Untold([*self.changes], self.appeared.copy(), self.shrunk.copy(), self.announced.copy())
-        for each in (self.changes, self.appeared, self.shrunk, self.announced):
+        untold = Untold([*self.changes], self.appeared.copy(), self.announced.copy())
+        for each in (self.changes, self.appeared, self.announced):
             each.clear()
         return untold
 
@@ -57,5 +54,4 @@ class Observers:
         """Undo `set_aside`."""
         self.changes.extend(untold.changes)
         self.appeared.update(untold.appeared)
-        self.shrunk.update(untold.shrunk)
         self.announced.update(untold.announced)

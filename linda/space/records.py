@@ -115,6 +115,46 @@ class Transaction(Record, kind="transaction"):
     policy: Sequence[Any] | None  # a claim's: taken, attempts, backoff
 
 
+class Eval(Record, kind="eval"):
+    """An eval, under its id."""
+
+    source: str
+    attempts: int
+    jobs: list[Any]  # position, seq and times raised, for each
+    state: str
+    error: str | None
+    ended: float | None
+    seq: int
+    fields: Any  # packed
+    # Format 1 has none of the rest.
+    terms: dict[str, Any] | None = None  # those of its options that are not the usual, packed
+    born: int = 0
+    owner: str = ""
+    function: str = ""
+    active: Sequence[Any] = ()  # position, module and packed payload, for each field that has no job
+    due: float | None = None
+    attempt: int = 0
+    cause: Sequence[Any] | None = None  # the error's type and message, and whether it is that of an awaited eval
+    result: str = "kept"
+    stop: bool = False
+    aliases: Sequence[str] = ()
+
+
+class Schedule(Record, kind="schedule"):
+    """A schedule, under its name."""
+
+    request: str
+    args: bytes  # in CBOR
+    cron: str | None
+    every: float | None
+    tz: str
+    source: str
+    token: str  # the prefix of its ids
+    owners: list[str]
+    next: float
+    last: float | None = None
+
+
 class Hold(Record, kind="hold"):
     """A row that a transaction holds, under its seq."""
 
@@ -149,19 +189,6 @@ class Dormant(Record, kind="dormant"):
     """An ephemeral row whose session is gone, under its seq."""
 
     row: Any  # packed
-
-
-class Eval(Record, kind="eval"):
-    """An eval, under its id."""
-
-    source: str
-    attempts: int
-    jobs: list[Any]  # position, seq and times raised, for each
-    state: str
-    error: str | None
-    ended: float | None
-    seq: int
-    fields: Any  # packed
 
 
 class Durable(Record, kind="durable"):
@@ -212,7 +239,7 @@ def outlasts_sessions(kind: str, stored: Any) -> bool:
         return stored[4] is None or Metadata(*stored[4]).owner is None
     if kind == OnceKey.kind:
         return OnceKey.unpack("", 0, stored).reservation is None
-    return _KINDS.get(kind) in (Space, Eval, Group, Index, EventClass, Durable)
+    return _KINDS.get(kind) in (Space, Eval, Schedule, Group, Index, EventClass, Durable)
 
 
 def pack_row(row: Row) -> Any:

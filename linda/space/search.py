@@ -85,6 +85,11 @@ def find_ordered(shelf: Shelf, query: Query, order: Order, limit: int) -> list[R
     return _first(shelf, _ordered_sources(shelf, query, order), query, limit)
 
 
+def first_among(shelf: Shelf, rows: Iterable[Row], query: Query) -> list[Row]:
+    """The first match among some of a shelf's rows, however long the scan."""
+    return _scan(shelf, _Source(rows, ALL), query, 1) or []
+
+
 def neighbours(shelf: Shelf, query: Query, limit: int) -> list[Row]:
     """Some rows to compare with a query that finds nothing: those with its label first. Builds no index."""
     near = _labelled(shelf, query) if shelf.indexes.ready(_LABELS) else shelf.rows

@@ -1,6 +1,6 @@
 """Rows in one state (visible, held or delayed), and the indexes that follow them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from linda.match.row import Row
 from linda.space.context import Context
@@ -36,3 +36,23 @@ class Shelf:
     def has(self, row: Row) -> bool:
         """Whether this very row is here."""
         return self.rows.get(row[0]) is row
+
+
+class FollowedShelf(Shelf):
+    """A shelf that reports each row as it comes and goes."""
+
+    __slots__ = ("_follow",)
+
+    def __init__(self, context: Context, follow: Callable[[Row, bool], None]) -> None:
+        super().__init__(context)
+        self._follow = follow
+
+    def add(self, rows: Sequence[Row]) -> None:
+        super().add(rows)
+        for row in rows:
+            self._follow(row, True)
+
+    def remove(self, rows: Sequence[Row]) -> None:
+        super().remove(rows)
+        for row in rows:
+            self._follow(row, False)

@@ -23,7 +23,7 @@ from linda.space.memory import Memory
 from linda.space.observers import RowChange
 from linda.space.once_keys import OnceKeys
 from linda.space.rows import Rows
-from linda.space.shelf import Shelf
+from linda.space.shelf import FollowedShelf, Shelf
 
 _NO_DRAFTS = Shelf(Context(0, DEFAULT_LIMITS))
 """Stands for a shelf until there is a draft to put on it. Most are never needed, and nothing changes an empty one."""
@@ -118,6 +118,7 @@ class Space:
         self.shares: dict[Share, None] = {}
         """What each open transaction has here."""
         self.loans: dict[Loan, None] = {}
+        self.on_take: Callable[[Sequence[Row]], None] | None = None
         self.drafted = 0
         """Uncommitted writes, for which room is kept."""
         self.written = self.taken = self.overruns = 0
@@ -225,6 +226,8 @@ class Space:
     def take(self, rows: Sequence[Row], shelf: Shelf) -> None:
         """Remove rows because a client has taken them."""
         self.taken += len(rows)
+        if self.on_take:
+            self.on_take(rows)
         self.remove(rows, shelf)
         self._report("in", rows)
 
@@ -244,6 +247,7 @@ class Space:
         elif held := sorted(filter(self.held.has, rows)):
             self.held.remove(held)
             self._shelve(held)
+            self.note_room()
 
     def expire(self, rows: Sequence[Row], shelf: Shelf) -> None:
         """Remove rows because their time is up."""
@@ -288,9 +292,8 @@ class Space:
         self.configure(None)
 
     def note_room(self) -> None:
-        """Tell the waiters that there may be more room now, or less to wait for."""
+        """Tell the waiters that there may be more room now, less to wait for, or a key that is free."""
         if self.name in self._observers.awaited:
-            self._observers.shrunk.add(self.name)
             self._observers.appeared.setdefault(self.name, [])
 
     def _in_chunks(self, change: Callable[..., None], rows: Sequence[Row], *arguments: Any) -> None:
@@ -336,8 +339,11 @@ class Space:
 class Pool(Space):
     """A space of the engine's own, whose rows are each recorded with the space that their first field names."""
 
-    def __init__(self, name: str, context: Context) -> None:
+    def __init__(self, name: str, context: Context, followers: Sequence[Callable[[Row, bool], None]] = ()) -> None:
         super().__init__(name, context)
+        if followers:
+            visible, held, delayed = (FollowedShelf(context, follow) for follow in followers)
+            self.visible, self.held, self.delayed = self.shelves = visible, held, delayed
         for shelf in self.shelves:
             shelf.shared = True
 

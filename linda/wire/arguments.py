@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from math import isfinite
-from typing import Annotated, Any, NamedTuple, TypeAlias
+from typing import Annotated, Any, NamedTuple, TypeAlias, cast
 
 from linda.limits import Limits
 from linda.match.query import Query, make_query
@@ -17,6 +17,7 @@ Reader: TypeAlias = Callable[..., Any]
 """Takes the plain argument and the limits; those in `NEED_CLASSES` take the space's event classes too."""
 
 _MOST_SECONDS = 1e10  # 300 years; any sum of such times is still a date
+_MOST_AWAITED = 100_000
 _MOST_QUERIES = 32  # below the limit on indexes, since each may need one
 
 
@@ -75,6 +76,24 @@ def _state(plain: Any, limits: Limits) -> str:
     if type(plain) is not str or plain not in ("visible", "held", "delayed", "any"):
         raise Unexpected('"visible", "held", "delayed" or "any"')
     return plain
+
+
+def _eval_state(plain: Any, limits: Limits) -> str:
+    if type(plain) is not str or plain not in ("pending", "running", "done", "failed", "cancelled"):
+        raise Unexpected('"pending", "running", "done", "failed" or "cancelled"')
+    return plain
+
+
+def _number(plain: Any, limits: Limits) -> float:
+    if type(plain) not in (int, float) or not abs(plain) < 2**62:
+        raise Unexpected("a finite number")
+    return cast(float, plain)
+
+
+def _handle(plain: Any, limits: Limits) -> list[str]:
+    if type(plain) is not list or len(plain) != 2:
+        raise Unexpected("a list of [space, id]")
+    return [_space(plain[0], limits), _word(plain[1], limits)]
 
 
 def _params(plain: Any, limits: Limits) -> dict[str, Any]:
@@ -181,3 +200,7 @@ Pair: TypeAlias = Annotated[Sequence[int], _pair]
 Pairs: TypeAlias = Annotated[Sequence[Sequence[int]], _list_of(_pair)]
 SpaceGroup: TypeAlias = Annotated[Sequence[str], _list_of(_space)]
 SpaceGroups: TypeAlias = Annotated[Sequence[Sequence[str]], _list_of(_list_of(_space))]
+EvalState: TypeAlias = Annotated[str, _eval_state]
+Number: TypeAlias = Annotated[float, _number]
+Handles: TypeAlias = Annotated[Sequence[Sequence[str]], _list_of(_handle, _MOST_AWAITED)]
+Map: TypeAlias = Annotated[dict[str, Any], _exactly(dict, "a map")]

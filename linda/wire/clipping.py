@@ -34,3 +34,8 @@ def _start(value: Any, room: Iterator[int]) -> Any:
         value = copy(value)
         value.data = value.data[:WIDTH]
     return value
+
+
+def clipped(error: str) -> str:
+    """An error's text, cut in the middle to a length that can be kept. Its start says where, and its end often why."""
+    return error if len(error) <= 16_000 else f"{error[:10_000]}\n… {len(error) - 15_900:,} more …\n{error[-5_900:]}"

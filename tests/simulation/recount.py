@@ -1,7 +1,7 @@
 """The memory that an engine should have charged, counted afresh from what it keeps."""
 
 from linda.engine.state.model import POOLS, Found
-from linda.space.memory import INDEX_ENTRY, ITEM, SESSION, SPACE, TRANSACTION, WAITER
+from linda.space.memory import EVAL, INDEX_ENTRY, ITEM, SCHEDULE, SESSION, SPACE, TRANSACTION, WAITER
 
 
 def check_memory(engine):
@@ -43,7 +43,9 @@ def shelves(memory, *some):
 
 
 def evals(engine, memory):
-    return (memory.cost((*run.fields, run.error)) for run in engine.evals.values())
+    return [EVAL + memory.cost(run.contents) for run in engine.evals.values()] + [
+        SCHEDULE + len(each.record.args) for some in engine.schedules.values() for each in some.values()
+    ]
 
 
 def subscriptions(engine, memory):

@@ -213,7 +213,7 @@ class Evals(Workload):
                 return await process.connection.run(_finish(tx, outcome))
 
     async def drain(self, process):
-        while any(server.engine.state.evals.pending("powers") for server in self.world.servers):
+        while any(run.ended is None for server in self.world.servers for run in server.engine.state.evals.of("powers")):
             await process.sleep(0.5)
 
     async def audit(self, process):

@@ -19,8 +19,13 @@ def configure(state: State, call: Call, message: Configure) -> bool:
 def drop(state: State, call: Call, message: Drop) -> bool:
     """Remove a space. Waiters and transient subscriptions go on, with whatever is written there later."""
     space = state.spaces.to_read(message.space)
-    for run in effort.each(state.evals.pending(space.name), 30):
-        state.evals.end(run, "cancelled")
+    runs = state.evals.of(space.name)
+    for run in effort.each(sorted(runs, key=lambda run: -run.born), 30):  # those that await others come first
+        if run.ended is None:
+            state.evals.end(run, "cancelled")
+    for run in effort.each(runs, 20):
+        state.evals.results.free(run)
+    state.schedules.clear_space(space.name)
     for subscription in effort.each(state.router.on(space.name), 50):
         if subscription.terms.durable is not None:
             state.subscribers.discard(space.name, subscription.terms.durable)

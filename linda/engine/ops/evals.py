@@ -1,155 +1,164 @@
-"""The requests that start evals, follow them and compute them."""
+"""The requests that start evals and follow them."""
 
-from dataclasses import replace
-from functools import partial
-from math import inf
+from collections import Counter
+from collections.abc import Callable
+from heapq import nlargest
+from itertools import starmap
+from operator import attrgetter
 from typing import Any
 
-from linda.engine.ops.take import begin_claim
+from linda import effort
 from linda.engine.sessions import transactions
-from linda.engine.state.evals import job_query
-from linda.engine.state.model import JOBS, Call, Found, Policy, Session, Wait
+from linda.engine.state.computation import Computation
+from linda.engine.state.model import Call, Found, OpenTransaction, Wait
 from linda.engine.state.state import State
 from linda.errors import EvalError, InvalidGuard, InvalidRequest
+from linda.limits import MIB
 from linda.match.guard.expression import parse_expression
-from linda.match.query import Query
-from linda.match.row import NO_METADATA, Row
-from linda.space import search
+from linda.match.row import Row
+from linda.match.values.canonical import key, weigh
+from linda.space.space import Space
 from linda.wire import cbor
-from linda.wire.messages.evals import Eval, EvalCancel, EvalResult, EvalState, Finish, Work
-from linda.wire.protocol import NO_ATTEMPT
+from linda.wire.clipping import clip
+from linda.wire.messages.evals import Eval, EvalCancel, EvalEnds, EvalResult, EvalRetry, Evals, EvalState, EvalWatch
+from linda.wire.protocol import PAGE
 from linda.wire.rights import Right
+from linda.wire.rows import wire_row
 
-_DEATHS = 5  # of its evaluators, before an eval fails
-_SCOUTING = {False: 1.0, True: 0.1}  # seconds before an evaluator asks the next node, by whether there are several
+_STATES = ("pending", "running", "done", "failed", "cancelled")
+_CAUSE = ("type", "message", "traceback")
+_BORN = attrgetter("born")
+_PAGE_BYTES = 16 * MIB
 
 
 def eval(state: State, call: Call, message: Eval) -> str:
+    """Start an eval, now or at the commit. Answers with its id, or with that of the eval that has its `once` key."""
     space, tx = state.spaces.to_write(message.space), transactions.of(state, call)
-    positions = [position for position, _, _ in message.active]
-    if len(set(positions)) < len(positions) or not all(0 <= at < len(message.tuple) for at in positions):
-        raise InvalidRequest("each active field must have a position of its own in the tuple")
-    space.check_classes([message.tuple], unknown=positions)
-    if (space.name, message.id) in state.evals:
+    check(state, space, message)
+    if state.evals.find(space.name, message.id):
         raise InvalidRequest(f"{space.name!r} already has an eval {message.id!r}")
-    for _, module, payload in message.active:
-        if module is None:
-            _check_expression(state, payload)
-    transactions.require_memory(state, tx, [message.tuple, *message.active])
+    if message.after:
+        _check_awaited(state, call, message, tx)
+    if message.once is not None:
+        if first := state.evals.with_key(space.name, message.once):
+            if tx is not None:
+                state.evals.pin(first, tx)
+            return first.id
+        if tx and (id := tx.evals.get((space.name, "once", key(message.once)))):
+            return id
+    transactions.require_memory(state, tx, [message.tuple, *message.active, (message.once, [*message.after])])
+    transactions.require_room(state, tx, 1)
+    if message.after:
+        state.groups.merge([space.name, *(name for name, _ in message.after)])
     if tx is None:
-        start(state, call.session, message)
+        state.evals.start(call.session, message)
     else:
-        transactions.require_room(state, tx, 1)
-        tx.defer(space, message, call.args, partial(start, state, call.session, message))
+        tx.defer(space, message, call.args, at_commit(state, tx, message))
     return message.id
 
 
-def start(state: State, session: Session, message: Eval) -> None:
-    """Start an eval, now or at a commit."""
-    if (message.space, message.id) not in state.evals:
-        state.evals.start(session, message)
+def check(state: State, space: Space, message: Eval) -> None:
+    """Refuse an eval whose fields or options make no sense."""
+    positions = [position for position, _, _ in message.active]
+    if len(set(positions)) < len(positions) or not all(0 <= at < len(message.tuple) for at in positions):
+        raise InvalidRequest("each active field must have a position of its own in the tuple")
+    if message.bare and (len(message.tuple) != 1 or not positions):
+        raise InvalidRequest("an eval that leaves no tuple has one field, which is active")
+    if message.bare and message.ttl is not None:
+        raise InvalidRequest("ttl is for the tuple of an eval, and submit leaves none; keep_for bounds its result")
+    if message.retry_on is not None and message.attempts == 1:
+        raise InvalidRequest("retry_on says which failures are tried again, so it needs attempts above 1")
+    if message.at_once != 1 and message.limit_key is None:
+        raise InvalidRequest("at_once limits the evals that have one limit_key, so it needs that")
+    if message.time_limit == 0:
+        raise InvalidRequest("time_limit must be more than 0 seconds")
+    if not message.bare:
+        space.check_classes([message.tuple], unknown=positions)
+    for _, module, payload in message.active:
+        if module is None:
+            _check_expression(state, payload)
+
+
+def at_commit(state: State, tx: OpenTransaction, message: Eval) -> Callable[[], None]:
+    """Enter an eval in its transaction, and return what the commit is to do."""
+    tx.evals[message.space, message.id] = message.id
+    if message.once is not None:
+        tx.evals[message.space, "once", key(message.once)] = message.id
+    for run in filter(None, starmap(state.evals.find, message.after)):
+        state.evals.pin(run, tx)
+    return lambda: None if state.evals.find(message.space, message.id) else state.evals.start(tx.session, message)
 
 
 def eval_state(state: State, call: Call, message: EvalState) -> str:
-    run = state.evals[message.space, message.id]
-    held = state.spaces.to_write(JOBS).held.rows
-    return "running" if any(held.get(seq) for _, seq, _ in run.jobs) else run.state
+    return state.evals[message.space, message.id].status
 
 
 def eval_result(state: State, call: Call, message: EvalResult) -> Found | Wait:
     run = state.evals[message.space, message.id]
-    if run.ended is None:
+    return Wait(run.space, topics=[run]) if run.ended is None else Found(run.space, 0, [_deliver(state, run)])
+
+
+def eval_ends(state: State, call: Call, message: EvalEnds) -> list[dict[str, Any]] | Wait:
+    runs = {id: state.evals.find(message.space, id) for id in message.ids}
+    ends, room = [], _PAGE_BYTES
+    for id, run in runs.items():
+        if room > 0 and (run is None or run.ended is not None):
+            ends.append(_end_of(state, message.space, id))
+            room -= weigh(tuple(run.fields)) if run and len(runs) > 1 else 0
+    state.steps.left -= len(runs) + 10 * len(ends)
+    return ends if ends or not runs else Wait(message.space, topics=[*dict.fromkeys(runs.values())])
+
+
+def eval_watch(state: State, call: Call, message: EvalWatch) -> dict[str, Any] | Wait:
+    run = state.evals[message.space, message.id]
+    if message.ended and run.ended is None:
         return Wait(run.space, topics=[run])
-    if run.state != "done":
-        raise EvalError(f"the eval {run.id} failed:\n{run.error}" if run.error else f"the eval {run.id} was cancelled")
-    return Found(run.space, 0, [(run.seq, tuple(run.fields), run.ended, run.source, None)])
+    run.version = run.version or state.context.seqs()
+    if run.version == message.seen and run.ended is None:
+        return Wait(run.space, topics=[(run,)])
+    return _describe(run) | {"version": run.version, "stop": run.stop}
 
 
 def eval_cancel(state: State, call: Call, message: EvalCancel) -> bool | None:
     run = state.evals[message.space, message.id]
     if run.ended is not None:
         return None
+    run.stop = message.stop
     state.evals.end(run, "cancelled")
     return True
 
 
-def work(state: State, call: Call, message: Work) -> Found | Wait | str | None:
-    """Claim a job. In a cluster a claim needs a place, to be found after a move; without one, this names a space."""
-    for space in message.spaces:
-        call.session.grant.require(Right.WRITE, space)
-    jobs, queries = state.spaces.to_write(JOBS), _wanted(message, call.session.grant.prefix, call.place)
-    state.evals.evaluators[call.session] = message
-    scouting = state.placement.is_shared and not call.place
-    for query in queries:
-        if rows := search.find(jobs.visible, query):
-            space, _, _, id = rows[0][1][:4]
-            state.steps.claim(space)
-            if scouting:
-                return str(space)
-            attempts = state.evals[space, id].attempts
-            policy = Policy([(JOBS, rows[0][0])], attempts and attempts + _DEATHS - 1, 0)
-            found = begin_claim(state, call, Found(JOBS, 0, rows), policy)
-            return found and found._replace(rows=[_without_owner(rows[0])])
-    if scouting:
-        several = len(state.placement.roster["nodes"]) > 1
-        call.message = replace(
-            message, timeout=min(_SCOUTING[several], inf if message.timeout is None else message.timeout)
-        )
-    return Wait(JOBS, takes=queries)
-
-
-def finish(state: State, call: Call, message: Finish) -> bool:
-    tx = call.session.transaction(message.tx)
-    if tx.policy is None or tx.policy.taken[0][0] != JOBS:
-        raise InvalidRequest("finish ends a claim made by work, and no other transaction")
-    transactions.claim_spaces(state, tx)
-    row = state.spaces.to_write(JOBS).held.rows.get(tx.policy.taken[0][1])
-    if row is None:  # the eval was cancelled meanwhile, or another of its fields failed
-        transactions.abort(state, tx)
-        return True
-    run = state.evals[row[1][0], row[1][3]]
-    job = next(job for job in run.jobs if job[1] == row[0])
-    if message.error is None:
-        fields = [*run.fields[: job[0]], message.value, *run.fields[job[0] + 1 :]]
-        _check_size(state, fields)
-        transactions.commit(state, tx)
-        run.fields = fields
-        run.jobs.remove(job)
-        state.evals.save(run) if run.jobs else state.evals.end(run, "done")
-        return True
-    if NO_ATTEMPT in message.error:
-        transactions.abort(state, tx, message.error)
-        return True
-    job[2] += 1
-    if 0 < run.attempts <= job[2] or (row[4] or NO_METADATA).attempts + 1 == tx.policy.attempts:
-        state.evals.end(run, "failed", message.error)
-    else:
-        state.evals.save(run)
-    transactions.abort(state, tx, message.error)
+def eval_retry(state: State, call: Call, message: EvalRetry) -> bool | None:
+    run = state.evals[message.space, message.id]
+    if run.state != "failed":
+        return None
+    if not run.active:
+        raise InvalidRequest(f"the eval {run.id} cannot be retried, since what it ran was not kept: repeat the eval")
+    for awaited in run.awaits:
+        if awaited.state in ("failed", "cancelled"):
+            raise InvalidRequest(f"the eval {run.id} awaits {awaited.id}, whose state is {awaited.state}: see to that")
+    state.evals.retry(run)
     return True
 
 
-def _wanted(message: Work, prefix: str, place: str) -> list[Query]:
-    queries = []
-    if message.owner:
-        template = "(space, owner, ...)" if place else "(?, owner, ...)"
-        queries.append(job_query(template, space=place, owner=prefix + message.owner))
-    for space in message.spaces:
-        if place in ("", space):
-            queries.append(job_query("(space, ?, ?module, ...)", "module in ours", space=space, ours=message.modules))
-    return queries
+def evals(state: State, call: Call, message: Evals) -> list[dict[str, Any]]:
+    runs = effort.each(state.evals.of(message.space))
+    newest = nlargest(min(message.limit, PAGE), (run for run in runs if message.state in (None, run.status)), _BORN)
+    return [*map(_describe, effort.each(newest, 10))]
 
 
-def _without_owner(job: Row) -> Row:
-    """Whoever knows an owner can have its evaluators run a pickle."""
-    space, _, *rest = job[1]
-    return job[0], (space, *rest), *job[2:]
+def counts(state: State, space: str) -> dict[str, int]:
+    """How many evals a space has in each state."""
+    counted = state.evals.counts.get(space) or Counter[str]()
+    return {status: counted[status] for status in _STATES}
 
 
-def _check_size(state: State, fields: list[Any]) -> None:
-    """Results arrive in requests of their own, so each may be within the limit while their tuple is past it."""
-    if (size := len(cbor.dumps(cbor.pack_fields(tuple(fields))))) > state.limits.tuple_bytes:
-        raise state.limits.exceeded("tuple_bytes", f"with it the tuple would have {size:,} bytes")
+def _check_awaited(state: State, call: Call, message: Eval, tx: OpenTransaction | None) -> None:
+    for space in dict.fromkeys(name for name, _ in message.after):
+        state.reach(call, Right.READ, space)
+    for space, id in effort.each(message.after, 2):
+        if not (tx and (space, id) in tx.evals) and (run := state.evals[space, id]).result == "freed":
+            raise _freed(run)
 
 
 def _check_expression(state: State, payload: Any) -> None:
@@ -159,3 +168,45 @@ def _check_expression(state: State, payload: Any) -> None:
                 raise InvalidGuard(f"the expression {text!r} uses {', '.join(unknown)}, for which no value was given")
         case _:
             raise InvalidRequest("an expression is [text, params]")
+
+
+def _deliver(state: State, run: Computation) -> Row:
+    """The result of an eval that has ended, as a row. Raises `EvalError` if it has none."""
+    assert run.ended is not None
+    if run.failure is not None:
+        raise EvalError(f"the eval {run.id} failed:\n{run.failure.traceback}")
+    if run.state != "done":
+        raise EvalError(f"the eval {run.id} was cancelled")
+    if run.result == "freed":
+        raise _freed(run)
+    state.evals.results.deliver(run)
+    return run.seq, tuple(run.fields), run.ended, run.source, None
+
+
+def _freed(run: Computation) -> EvalError:
+    return EvalError(f"the eval {run.id} is done, but its result has been freed: by drop(), or for --max-memory")
+
+
+def _end_of(state: State, space: str, id: str) -> dict[str, Any]:
+    run = state.evals.find(space, id)
+    end: dict[str, Any] = {"id": id, "state": run.state if run else "unknown"}
+    try:
+        row = wire_row(_deliver(state, run := state.evals[space, id]))
+    except EvalError as error:
+        failure = run.failure if run else None
+        return end | {"error": str(error)} | ({name: getattr(failure, name) for name in _CAUSE} if failure else {})
+    return end | {"row": row, "bare": run.terms.bare, "function": run.function}
+
+
+def _describe(run: Computation) -> dict[str, Any]:
+    failure = run.failure
+    return {
+        "id": run.id,
+        "function": run.function,
+        "state": run.status,
+        "attempt": run.attempt,
+        "progress": cbor.pack(run.progress),
+        "error": failure and clip(f"{failure.type}: {failure.message}"),
+        "source": run.source,
+        "ended": run.ended,
+    }

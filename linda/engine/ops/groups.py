@@ -61,6 +61,9 @@ def _ties(state: State) -> Iterator[tuple[str, list[str]]]:
         for result in session.outcomes.values():
             if type(result) is Found:
                 yield f"a take by {session.name!r}", [result.space, *result.spaces]
+    for run in state.evals.values():
+        if run.awaits:
+            yield "an eval", [run.space, *(each.space for each in run.awaits)]
     for space in state.context.observers.watched:
         for subscription in state.router.on(space):
             yield "a subscription", [subscription.terms.space, *(name for name, _ in subscription.interest.sieves)]

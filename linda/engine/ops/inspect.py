@@ -11,17 +11,17 @@ from heapq import nsmallest
 from itertools import chain, islice
 from typing import Any
 
+from linda.engine.ops import evals
 from linda.engine.ops.explain import near_misses
 from linda.engine.ops.lookup import matches, shelves
+from linda.engine.state.computation import function_of
 from linda.engine.state.model import JOBS, Call, OpenTransaction, Session
 from linda.engine.state.spaces import Spaces
 from linda.engine.state.state import State
-from linda.limits import UNLIMITED
-from linda.match.query import Query, make_query
+from linda.match.query import Query
 from linda.match.row import NO_METADATA, Fields, Row
 from linda.match.values.packed import outline
 from linda.match.values.printing import show
-from linda.space import search
 from linda.space.rows import Rows
 from linda.space.space import Space
 from linda.wire.clipping import clip, clip_tuple
@@ -62,6 +62,7 @@ def stats(state: State, call: Call, message: Stats) -> dict[str, Any]:
         "written": space.written,
         "taken": space.taken,
         "overruns": space.overruns,
+        "evals": evals.counts(state, space.name),
         "indexes": [index.coverage.description for index in space.visible.indexes.values()],
         "kinds": [{"label": label, "fields": arity, "tuples": n} for (label, arity), n in kinds.most_common(50)],
     }
@@ -123,10 +124,10 @@ def holders(state: State, call: Call, message: Holders) -> list[dict[str, Any]]:
 
 def evaluators(state: State, call: Call, message: Evaluators) -> dict[str, Any]:
     name, jobs = message.space, state.spaces.get(JOBS)
-    pending = search.count(jobs.visible, make_query("(space, ...)", None, {"space": name}, UNLIMITED)) if jobs else 0
+    pending = evals.counts(state, name)["pending"]
     found = [
         {"client": session.name, "connected": bool(session.connection), "modules": [*work.modules], "running": running}
-        for session, work in state.evals.evaluators.items()
+        for session, work in state.jobs.evaluators.items()
         if (running := _running(session, jobs, name, state.clock.skew)) or name in work.spaces
     ]
     return {"pending": pending, "evaluators": found[:LISTED]}
@@ -146,7 +147,7 @@ def public_id(tx: OpenTransaction) -> str:
 def _awaited(waiter: Call, space: str) -> list[Query]:
     assert waiter.wait is not None
     waits = (waiter.wait, *waiter.wait.elsewhere)
-    return [query for wait in waits if wait.space == space for query in (*wait.takes, *wait.reads)]
+    return [query for wait in waits if wait.space == space for query in (*wait.takes, *wait.wants, *wait.reads)]
 
 
 def _waiter(waiter: Call, queries: list[Query], skew: float) -> dict[str, Any]:
@@ -234,16 +235,9 @@ def _shown(row: Row) -> dict[str, Any]:
 
 def _running(session: Session, jobs: Space | None, space: str, skew: float) -> list[dict[str, Any]]:
     return [
-        {"function": _function(module, payload), "since": tx.began + skew}
+        {"function": function_of(module, payload), "since": tx.began + skew}
         for tx in session.transactions.values()
         if jobs in tx.shares
-        for _, (home, _, module, _, _, payload), *_ in tx.shares[jobs].held.values()
+        for _, (home, _, module, _, _, payload, *_), *_ in tx.shares[jobs].held.values()
         if home == space
     ][:LISTED]
-
-
-def _function(module: str, payload: Any) -> str:
-    match payload:
-        case [str(name), *_] if module:
-            return clip(f"{module}:{name}")
-    return module or "a pickled function"

@@ -14,7 +14,7 @@ from linda.match.query import Query
 from linda.match.row import Row
 from linda.match.values.canonical import weigh
 from linda.match.values.packed import PackedFields
-from linda.space import search
+from linda.space import keyed, search
 from linda.space.indexes import Order
 from linda.space.shelf import Shelf
 from linda.space.space import Space
@@ -73,6 +73,21 @@ def _best(call: Call, space: Space, among: Sequence[Shelf], limit: int, after: i
         if rows := matches(among, query, min(limit, PAGE), order, after):
             options.append((order.rank(rows[0][1]) if order else (), rows[0][0], which, rows))
     return _page(space, *min(options)[2:], limit) if options else None
+
+
+def by_key(call: Call, space: Space) -> Found | Wait:
+    """The best match whose key is under its limit. Those who wait for the same are served in turn, by any change."""
+    message = call.message
+    if message.by is None or len(message.queries) != 1 or message.pattern is not None:
+        raise InvalidRequest("by goes with one template, and not with a pattern; at_once goes with by")
+    (query,), (name, *steps) = message.queries, message.by.split(".")
+    if name not in query.form.paths or "" in steps:
+        bound = ", ".join(query.form.names) or "none"
+        raise InvalidRequest(f"by={message.by!r} must name a formal of {query.template}, which binds {bound}")
+    order = None if message.order_by is None else _order(query, message.order_by)
+    if rows := keyed.find(space.shelves, query, (*query.form.paths[name], *steps), message.at_once, order):
+        return Found(space.name, 0, rows, forms=[query.form.text] if space.classes else ())
+    return Wait(space.name, topics=[Queue(space.name, (query.identity, message.by, message.at_once))], wants=[query])
 
 
 def is_empty(call: Call, space: Space, query: Query) -> bool:

@@ -1,6 +1,7 @@
 """Which function handles each request."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from linda.engine.ops import (
@@ -14,12 +15,14 @@ from linda.engine.ops import (
     inspect,
     publish,
     read,
+    schedules,
     subscribe,
     take,
     transactions,
+    work,
     write,
 )
-from linda.engine.state.model import Call, Session
+from linda.engine.state.model import Call, OpenTransaction
 from linda.engine.state.state import State
 
 _ALL: tuple[Callable[[State, Call, Any], Any], ...] = (
@@ -30,8 +33,10 @@ _ALL: tuple[Callable[[State, Call, Any], Any], ...] = (
     *(take.take, take.claim),
     *(transactions.begin, transactions.check, transactions.commit, transactions.abort),
     dead_letters.revive,
-    *(evals.eval, evals.eval_state, evals.eval_result, evals.eval_cancel),
-    *(evals.work, evals.finish),
+    *(evals.eval, evals.eval_state, evals.eval_result, evals.eval_ends, evals.eval_watch),
+    *(evals.eval_cancel, evals.eval_retry, evals.evals),
+    *(work.work, work.progress, work.finish),
+    *(schedules.schedule, schedules.schedules, schedules.unschedule),
     *(publish.publish, publish.reply, publish.answer, publish.advertise),
     publish.advertised,
     *(subscribe.subscribe, subscribe.update, subscribe.listen, subscribe.consumed),
@@ -44,9 +49,9 @@ _ALL: tuple[Callable[[State, Call, Any], Any], ...] = (
 )
 HANDLERS = {handler.__name__: handler for handler in _ALL}
 
-AT_COMMIT: dict[str, Callable[[State, Session, Any], None]] = {
-    "out": lambda *_: None,  # it stands for its `replace` alone, which a commit does before any write
-    "eval": evals.start,
-    "publish": publish.emit,
+AT_COMMIT: dict[str, Callable[[State, OpenTransaction, Any], Callable[[], None]]] = {
+    "out": lambda *_: lambda: None,  # it stands for its `replace` alone, which a commit does before any write
+    "eval": evals.at_commit,
+    "publish": lambda state, tx, message: partial(publish.emit, state, tx.session, message),
 }
-"""What to do with a request that a recovered transaction has kept for its commit."""
+"""For each request that a recovered transaction has kept: what its commit is to do."""

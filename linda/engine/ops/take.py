@@ -1,11 +1,12 @@
 """The requests that take tuples, for good or in a claim."""
 
 from linda import effort
-from linda.engine.ops.lookup import best, emptying, is_empty, shelves, within
+from linda.engine.ops.lookup import best, by_key, emptying, is_empty, shelves, within
 from linda.engine.ops.patterns import join
 from linda.engine.sessions import offers, transactions
 from linda.engine.state.model import JOBS, Call, Found, Policy, Wait
 from linda.engine.state.state import State
+from linda.engine.state.waiters import Queue
 from linda.errors import InvalidRequest
 from linda.match.row import Row
 from linda.space import search
@@ -43,7 +44,9 @@ def claim(state: State, call: Call, message: Claim) -> Found | Wait | bool | Non
     space = state.spaces.to_read(message.space)
     if message.until is not None:
         call.hint = None  # it may be the signal to stop, and no job
-    if message.pattern is not None:
+    if message.by is not None or message.at_once != 1:
+        found = by_key(call, space)
+    elif message.pattern is not None:
         found = join(state, call, None, message, taking=True)
     else:
         found = best(call, space, (space.visible,)) or Wait(space.name, takes=message.queries)
@@ -60,7 +63,8 @@ def claim(state: State, call: Call, message: Claim) -> Found | Wait | bool | Non
     if signalled and all(is_empty(call, space, query) for query in message.queries):
         return False
     signals = [message.until] if message.until else []
-    return Wait(space.name, signals, message.queries, [emptying(call, space, [*message.queries, None, *signals])])
+    queue = emptying(call, space, [*message.queries, None, *signals])
+    return Wait(space.name, signals, found.takes, [Queue(space.name, (queue, *found.topics))], found.wants)
 
 
 def begin_claim(state: State, call: Call, found: Found, policy: Policy | None) -> Found | None:

@@ -24,7 +24,7 @@ def make(state: State, call: Call, found: Found) -> bool:
         space.hold(rows)
     if offered:
         timer = state.clock.after(_OPEN_FOR, partial(_lapse, state, call.session, call.id))
-        call.session.offers[call.id] = Offer(offered, timer)
+        call.session.offers[call.id] = Offer(offered, timer, call.wait.topics if call.wait else ())
         state.waiters.ask_again(call)
     return bool(offered)
 
@@ -46,7 +46,8 @@ def withdraw(state: State, session: Session, id: int) -> Offer | None:
 def _lapse(state: State, session: Session, id: int) -> None:
     """Offering to each taker in turn could take as many seconds as there are frozen ones, so all are asked at once."""
     if offer := withdraw(state, session, id):
+        queued = state.waiters.queued_with(offer.topics)
         for space, rows in offer.rows:
-            for call in effort.each(state.waiters.takers_of(space.name, rows[0]), 15):
+            for call in effort.each(state.waiters.takers_of(space.name, rows[0]) + queued, 15):
                 if call.wait and state.clock.now - call.asked >= FRESH:
                     state.waiters.ask_again(call)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from linda import effort
+from linda.engine.state.computation import Failure
 from linda.engine.state.ephemeral import owners_of
 from linda.engine.state.model import JOBS, Call, OpenTransaction, Policy
 from linda.engine.state.state import State
@@ -98,7 +99,6 @@ def abort(state: State, tx: OpenTransaction, error: str | None = None, fatal: bo
         taken = [(state.spaces.regardless(name), seq) for name, seq in policy.taken]
         claimed = [(space, row) for space, seq in taken for row in tx.let_go(space, [seq])]
         for space, row in claimed:
-            space.remove([row], space.held)
             if error is None:
                 _requeue(state, space, row, 0, delay)
             else:
@@ -126,13 +126,17 @@ def _fail(state: State, space: Space, row: Row, policy: Policy, error: str, fata
         _requeue(state, space, row, 1, min(policy.backoff * 2.0 ** min(failures - 1, 64), _LONGEST_BACKOFF))
     elif space.name == JOBS:
         run = state.evals[row[1][0], row[1][3]]
-        state.evals.end(run, "failed", f"the evaluator did not finish: {error} (attempt {failures})")
+        state.evals.end(
+            run, "failed", Failure(text := f"the evaluator did not finish: {error} (attempt {failures})", message=text)
+        )
     else:
+        space.remove([row], space.held)
         state.spaces.bury(space.name, row[1], row[3], error)
 
 
 def _requeue(state: State, space: Space, row: Row, failures: int, delay: float) -> None:
     metadata, due = row[4] or NO_METADATA, state.clock.wall + delay if delay else None
+    space.remove([row], space.held)
     space.insert([(*row[:4], metadata._replace(attempts=metadata.attempts + failures, due=due, announced=True))])
 
 
@@ -141,6 +145,8 @@ def _close(state: State, tx: OpenTransaction) -> None:
     state.clock.timers.cancel(tx.timer)
     state.context.journal.delete(tx.place, records.Transaction.kind, tx.name)
     state.waiters.announce(tx)
+    for action in effort.each(tx.on_close, 3):
+        action()
 
 
 def _watch_lease(state: State, tx: OpenTransaction) -> None:

@@ -1,162 +1,356 @@
 """Evals: tuples that appear once their active fields are computed.
 
-The server computes expressions itself. Each other active field becomes a job, an ordinary tuple in a space of its
-own, which evaluators claim: so a job whose evaluator dies is run again like any other claim. What a job carries is
-opaque here. An eval's record outlives its end by a day, for handles.
+An eval waits for its delay and for the evals that it awaits. Then it is *launched*: the server computes expressions
+itself, and each other active field becomes a job (see `jobs.py`), whose payload is opaque here. When it ends, so may
+those that await it. Its record is kept for `keep_for`, and beyond that while anything may yet need it.
 """
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from collections import Counter, deque
+from collections.abc import Callable, Hashable, Iterable
 from functools import partial
 from typing import Any
 
-from linda.engine.state.model import JOBS, Outbox, Session, unlist
-from linda.engine.state.spaces import Spaces, clipped
+from linda import effort
+from linda.engine.state.computation import ORPHAN, Computation, Failure, Job, Terms, function_of
+from linda.engine.state.jobs import Jobs, Turn
+from linda.engine.state.model import OpenTransaction, Session, unlist
+from linda.engine.state.results import Results
+from linda.engine.state.spaces import Spaces
 from linda.engine.state.waiters import Waiters
-from linda.errors import EvalError, InvalidGuard, SchemaError
+from linda.errors import EvalError, InvalidGuard, LimitExceeded, LindaError, SchemaError
 from linda.limits import UNLIMITED
 from linda.match.guard.expression import parse_expression
-from linda.match.query import Query, make_query
-from linda.space import records, search
+from linda.match.row import NO_METADATA, Metadata, Row
+from linda.match.values.canonical import key, weigh
+from linda.space import records
 from linda.space.context import Context
-from linda.wire import cbor, protocol
-from linda.wire.messages.evals import Eval, Work
+from linda.space.memory import EVAL
+from linda.wire.messages.evals import Eval
 from linda.wire.names import principal
 
-PICKLE = ""
-"""In place of a module's name: the job is a pickle."""
-
 _KEPT = 86_400.0
-_UNSERVED_AFTER = 3.0  # seconds; long enough for evaluators that were started a moment ago to connect
-
-
-@dataclass(eq=False)
-class Computation:
-    """One eval, from its start until its record is dropped."""
-
-    space: str
-    id: str
-    source: str
-    attempts: int
-    jobs: list[Any]  # [position, seq, how often its function has raised], for each field yet to be computed
-    state: str = "pending"
-    error: str | None = None
-    ended: float | None = None
-    seq: int = 0  # of the finished tuple
-    fields: list[Any] = field(default_factory=list)  # an active field is its own description until it is computed
 
 
 class Evals(dict[tuple[str, str], Computation]):
     """Every eval, by space and id."""
 
-    def __init__(self, context: Context, spaces: Spaces, waiters: Waiters, outbox: Outbox) -> None:
-        self._context, self._spaces, self._waiters, self._outbox = context, spaces, waiters, outbox
-        self._checks: set[tuple[str, str, str]] = set()
-        self.evaluators: dict[Session, Work] = {}
-        """What each evaluator last asked for."""
+    def __init__(self, context: Context, spaces: Spaces, jobs: Jobs, waiters: Waiters) -> None:
+        self._context, self._clock, self._spaces, self._jobs = context, context.clock, spaces, jobs
+        self._announce = waiters.announce
+        self.results = Results(context, spaces, self.save)
+        self._aliases: dict[tuple[str, str], Computation] = {}
+        self._once: dict[tuple[str, Hashable], Computation] = {}
+        self.counts: dict[str, Counter[str]] = {}
+        """By space and status."""
         self.by_space: dict[str, dict[Computation, None]] = {}
         """By principal space."""
         self.on_removed: Callable[[Iterable[str]], None] = lambda spaces: None
 
     def __missing__(self, name: tuple[str, str]) -> Computation:
-        raise EvalError("{!r} has no eval {!r}: it is uncommitted, or ended over a day ago, or never was".format(*name))
+        if name not in self._aliases:
+            raise EvalError("{!r} has no eval {!r}: it is uncommitted, or no longer kept, or never was".format(*name))
+        return self._aliases[name]
 
-    def pending(self, space: str) -> list[Computation]:
-        """The evals of a space that have not ended."""
-        jobs = self._spaces.get(JOBS)
-        if jobs is None:
-            return []
-        waiting = search.find(jobs.visible, job_query("(space, ...)", space=space), search.ALL)
-        held = [row for row in jobs.held.rows if row[1][0] == space]
-        return list(dict.fromkeys(self[space, row[1][3]] for row in waiting + held))
+    def find(self, space: str, id: str) -> Computation | None:
+        """The eval with this id, if there is one."""
+        return self.get((space, id)) or self._aliases.get((space, id))
+
+    def with_key(self, space: str, once: Any) -> Computation | None:
+        """The eval that has a `once` key, if any."""
+        return None if once is None else self._once.get((space, key(once)))
+
+    def of(self, space: str) -> list[Computation]:
+        """The evals of a space."""
+        return [run for run in effort.each([*self.by_space.get(principal(space), ())], 0.2) if run.space == space]
 
     def start(self, session: Session, message: Eval) -> None:
-        """Compute an eval's expressions, and queue a job for each of its other active fields."""
-        owner = message.owner and session.grant.prefix + message.owner
-        run = Computation(message.space, message.id, session.name, message.attempts, [], fields=list(message.tuple))
+        """Add an eval, and launch it unless it has to wait."""
+        if first := self.with_key(message.space, message.once):
+            first.aliases, self._aliases[message.space, message.id] = [*first.aliases, message.id], first
+            return self.save(first)
+        _, module, payload = max(message.active, key=lambda each: each[1] is not None, default=(0, None, None))
+        run = Computation(
+            *(message.space, message.id, session.name, message.attempts, [*message.tuple], Terms.of(message)),
+            born=self._context.seqs(),
+            owner=message.owner and session.grant.prefix + message.owner,
+            function=message.function or function_of(module, payload),
+            active=[*message.active],
+            due=self._clock.wall + message.delay if message.delay else None,
+        )
         self._add(run)
+        self._link(run)
+        self._advance(run, session)
+        return self._propagate(run)
+
+    def end(self, run: Computation, state: str, failure: Failure | None = None) -> None:
+        """End an eval as "done", "failed" or "cancelled", and go on with those that await it."""
+        self._conclude(run, state, failure)
+        self._propagate(run)
+
+    def retry(self, run: Computation) -> None:
+        """Run a failed eval afresh, with those that failed only because of it."""
+        afresh, again = deque([run]), []
+        while afresh:
+            each = afresh.popleft()
+            if each.state == "failed" and not _blocker(each):
+                self._reset(each)
+                again.append(each)
+                afresh += (later for later in each.awaited_by if later.failure and later.failure.inherited)
+            effort.spend(30)
+        for each in effort.each(again, 30):
+            if each.ended is None and not any(job.position != ORPHAN for job in each.jobs):
+                self._advance(each)
+                self._propagate(each)
+
+    def pin(self, run: Computation, tx: OpenTransaction) -> None:
+        """Keep an eval and its result for as long as a transaction is open."""
+        run.pins += 1
+        tx.on_close.append(partial(self._unpin, run))
+
+    def note_claim(self, run: Computation, row: Row, tx: OpenTransaction) -> None:
+        """Note that a transaction runs a job."""
+        run.running, run.attempt = run.running + 1, (row[4] or NO_METADATA).attempts + 1
+        tx.on_close.append(partial(self._unclaim, run, row[0]))
+        self.pin(run, tx)
+        self._note_change(run)
+
+    def report(self, run: Computation, progress: Any) -> None:
+        """Note how far an eval has got. This is not stored."""
+        run.progress = progress
+        self._charge(run)
+        self._note_change(run)
+
+    def drop_job(self, run: Computation, job: Job) -> None:
+        """Remove a job, wherever it is."""
+        run.jobs.remove(job)
+        if found := self._jobs.pool.locate(job.seq):
+            self._jobs.pool.remove([found[0]], found[1])
+
+    def save(self, run: Computation, urgent: bool = True) -> None:
+        """Record an eval as it is now."""
+        self._charge(run)
+        if self._context.journal.enabled:
+            self._context.journal.put(run.record(), urgent)
+
+    def restore(self, record: records.Eval) -> None:
+        """Load an eval. Once all are there, each must be given to `resume`."""
+        self._add(run := Computation.of(record))
+        self._aliases.update(((run.space, id), run) for id in run.aliases)
+        for row, _ in filter(None, (self._jobs.pool.locate(job.seq) for job in run.jobs)):
+            run.owner, run.function = row[1][1], run.function or function_of(row[1][2], row[1][5])
+        self._charge(run)
+
+    def resume(self, run: Computation) -> None:
+        """Go on with an eval that has been loaded."""
+        self._link(run)
+        if run.ended is not None:
+            self._keep(run)
+        elif not any(job.position != ORPHAN for job in run.jobs):
+            self._set_timer(run, run.due or 0, self._ring)
+
+    def _link(self, run: Computation) -> None:
+        """Tie an eval to those that it awaits, unless it will never need them again."""
+        if run.terms.after and run.state in ("pending", "failed"):
+            run.awaits = [each for name in effort.each(run.terms.after, 2) if (each := self.find(*name))]
+            run.lacking = len({each for each in run.awaits if each.state != "done"})
+            for each in run.awaits:
+                each.awaited_by[run] = None
+
+    def remove(self, run: Computation) -> None:
+        """Drop an eval's record."""
+        del self[run.space, run.id]
+        unlist(self.by_space, principal(run.space), run)
+        for id in run.aliases:
+            del self._aliases[run.space, id]
+        for job in [*run.jobs]:
+            self.drop_job(run, job)
+        self._clock.calendar.cancel(run.timer)
+        self._release_key(run)
+        self._unlink(run)
+        self._count(run, "")
+        self.results.discard(run)
+        self._context.memory.free(run)
+        self._context.journal.delete(run.space, records.Eval.kind, run.id, urgent=False)
+        self.on_removed([run.space])
+
+    def _add(self, run: Computation) -> None:
+        self[run.space, run.id] = run
+        self.by_space.setdefault(principal(run.space), {})[run] = None
+        if run.terms.once is not None and run.state in ("pending", "done"):
+            self._once.setdefault((run.space, key(run.terms.once)), run)
+        self._count(run, run.status)
+
+    def _advance(self, run: Computation, session: Session | None = None) -> None:
+        """Launch an eval that has no job, or fail it, or leave it waiting."""
+        if len(run.awaits) < len(run.terms.after):
+            self._conclude(run, "failed", Failure.of("an eval that it awaits is no longer kept"))
+        elif blocker := _blocker(run):
+            self._conclude(run, "failed", _inherited(run, blocker))
+        elif run.lacking:
+            self.save(run)
+        elif run.due and run.due > self._clock.wall:
+            self._set_timer(run, run.due, self._ring)
+            self.save(run)
+        else:
+            self._launch(run, session)
+
+    def _launch(self, run: Computation, session: Session | None) -> None:
+        terms, limits = run.terms, self._context.limits
         try:
-            for position, module, payload in message.active:
+            for position, module, payload in run.active:
                 if module is None:
                     run.fields[position] = parse_expression(payload[0], UNLIMITED).evaluate(payload[1])
-        except InvalidGuard as error:
-            return self.end(run, "failed", str(error))
-        for position, module, payload in message.active:
-            if module is not None:
-                self._spaces.regardless(JOBS).add([(run.space, owner, module, run.id, position, payload)], session.name)
-                run.jobs.append([position, self._context.last_seq, 0])
-                if (check := (run.space, owner, module)) not in self._checks:
-                    self._checks.add(check)
-                    self._context.clock.after(_UNSERVED_AFTER, partial(self._warn_if_unserved, session, *check))
-        return self.save(run) if run.jobs else self.end(run, "done")
+            if (
+                size := sum(weigh(tuple(each.fields)) for each in effort.each(run.awaits, 3))
+            ) > 4 * limits.request_bytes:
+                raise limits.exceeded("request_bytes", f"the results that it awaits take {size:,} bytes of memory")
+        except (InvalidGuard, LimitExceeded) as error:
+            return self._conclude(run, "failed", _refusal(error))
+        born = run.born if run.due or terms.after else 0
+        turn = Turn(terms.priority, born, terms.limit_key, terms.at_once, terms.revision)
+        queued = [each for each in run.active if each[1] is not None]
+        run.active = [each for each in run.active if each[1] is None]
+        for position, module, payload in queued:
+            fields = run.space, run.owner, module, run.id, position, payload
+            run.jobs.append(Job(position, self._jobs.add(fields, turn, run.source, session)))
+        return self.save(run) if queued else self._conclude(run, "done")
 
-    def end(self, run: Computation, state: str, error: str | None = None) -> None:
-        """End an eval as "done", "failed" or "cancelled", and write its tuple where that belongs."""
-        jobs, fields = self._spaces.regardless(JOBS), tuple(run.fields)
-        for _, seq, _ in run.jobs:
-            if found := jobs.locate(seq):
-                jobs.remove([found[0]], found[1])
-        if state == "done":
+    def _conclude(self, run: Computation, state: str, failure: Failure | None = None) -> None:
+        fields, terms = tuple(run.fields), run.terms
+        for job in [job for job in run.jobs if job.position != ORPHAN]:
+            row, shelf = self._jobs.pool.find_row(job.seq)
+            run.active.append((job.position, row[1][2], row[1][5]))
+            if terms.limit_key is not None and run.running and shelf is self._jobs.pool.held:
+                job.position = ORPHAN
+            else:
+                self.drop_job(run, job)
+        if state == "done" and not terms.bare:
             try:
                 self._spaces.regardless(run.space).check_classes([fields])
             except SchemaError as misfit:
-                state, error = "failed", str(misfit)
-        run.jobs, run.state, run.error, run.ended = [], state, error and clipped(error), self._context.clock.wall
-        if state == "done":
-            self._spaces[run.space].add([fields], run.source)
+                state, failure = "failed", _refusal(misfit)
+        run.state, run.failure, run.ended = state, failure, self._clock.wall
+        if failure is not None:
+            self._spaces.bury(run.space, fields, run.source, failure.traceback, unfinished=True)
             run.seq = self._context.last_seq
-        elif state == "failed":
-            self._spaces.bury(run.space, fields, run.source, error or "", unfinished=True)
+        else:
+            run.active = []
+            self._unlink(run)
+        if state != "done":
+            self._release_key(run)
+        elif not terms.bare:
+            self._spaces[run.space].add([fields], run.source, None if terms.ttl is None else Metadata(terms.ttl))
+            run.seq = self._context.last_seq
+        self._keep(run)
         self.save(run)
-        self._waiters.announce(run)
+        self._note_change(run)
+        self._announce(run)
 
-    def save(self, run: Computation) -> None:
-        """Record an eval as it is now."""
-        context = self._context
-        context.memory.charge(run, context.memory.cost((*run.fields, run.error)))
-        if context.journal.enabled:
-            jobs, fields = [*map(list, run.jobs)], cbor.pack_fields(tuple(run.fields))
-            stored = run.source, run.attempts, jobs, run.state, run.error, run.ended, run.seq, fields
-            context.journal.put(records.Eval(run.space, run.id, *stored))
-        if run.ended is not None:
-            context.clock.calendar.at(run.ended + _KEPT, partial(self.remove, run))
+    def _propagate(self, first: Computation) -> None:
+        """A graph may be of any depth, so this is a loop."""
+        ended = deque([first] if first.ended is not None and first.awaited_by else ())
+        while ended:
+            run = ended.popleft()
+            for later in [*run.awaited_by]:
+                later.lacking -= run.state == "done"
+                if later.ended is None and (run.state != "done" or not later.lacking):
+                    self._advance(later)
+                    ended += [later] * (later.ended is not None)
+                effort.spend(30)
 
-    def restore(self, record: records.Eval) -> None:
-        """Load an eval."""
-        stored = {name: value for name, value in vars(record).items() if name not in ("scope", "key")}
-        self._add(run := Computation(record.scope, record.key, **stored))
-        run.fields = list(cbor.unpack_fields(run.fields, UNLIMITED))
-        self.save(run)
+    def _reset(self, run: Computation) -> None:
+        dead = self._spaces.get(f"{run.space}.dead")
+        if dead and (row := dead.visible.rows.get(run.seq)):
+            dead.remove([row], dead.visible)
+        self._clock.calendar.cancel(run.timer)
+        run.state, run.failure, run.ended, run.seq, run.attempt, run.progress = "pending", None, None, 0, 0, None
+        self._add(run)
+        self._note_change(run)
 
-    def remove(self, run: Computation) -> None:
-        """Drop an eval's record, unless it has gone to another node already."""
-        if self.get((run.space, run.id)) is run:
-            del self[run.space, run.id]
-            unlist(self.by_space, principal(run.space), run)
-            self._context.memory.free(run)
-            self._context.journal.delete(run.space, records.Eval.kind, run.id, urgent=False)
-            self.on_removed([run.space])
+    def _ring(self, run: Computation) -> None:
+        if run.ended is None and not any(job.position != ORPHAN for job in run.jobs):
+            self._advance(run)
+            self._propagate(run)
 
-    def _add(self, run: Computation) -> None:
-        if former := self.get((run.space, run.id)):
-            unlist(self.by_space, principal(run.space), former)
-        self[run.space, run.id] = run
-        self.by_space.setdefault(principal(run.space), {})[run] = None
+    def _keep(self, run: Computation) -> None:
+        assert run.ended is not None
+        self._set_timer(run, run.ended + (_KEPT if run.terms.keep_for is None else run.terms.keep_for), self._expire)
+        if run.state == "done":
+            self.results.add(run)
 
-    def _warn_if_unserved(self, session: Session, space: str, owner: str, module: str) -> None:
-        self._checks.remove((space, owner, module))
-        for evaluator, work in self.evaluators.items():
-            is_own = work.owner and evaluator.grant.prefix + work.owner == owner
-            if evaluator.connection and (is_own or (space in work.spaces and module in work.modules)):
-                return
-        query = job_query("(space, owner, module, ...)", space=space, owner=owner, module=module)
-        if any(map(query.accepts, search.neighbours(self._spaces.regardless(JOBS).visible, query, 1000))):
-            option = "--allow-pickle" if module == PICKLE else f"--allow {module}"
-            remedy = f"use `with space.evaluators(n):`, or start `linda-worker {option} --space {space}`"
-            note = f"an eval in {space!r} waits, because no connected evaluator can run it: {remedy}"
-            self._outbox.send(session.connection, protocol.NO_CALL, protocol.NOTE, note)
+    def _expire(self, run: Computation) -> None:
+        run.timer = None
+        if not (run.pins or run.awaited_by):
+            self.remove(run)
+
+    def _set_timer(self, run: Computation, when: float, action: Callable[[Computation], None]) -> None:
+        self._clock.calendar.cancel(run.timer)
+        run.timer = self._clock.calendar.at(when, partial(self._claiming, action, run))
+
+    def _claiming(self, action: Callable[[Computation], None], run: Computation) -> None:
+        self._context.steps.claim(run.space)
+        action(run)
+
+    def _unlink(self, run: Computation) -> None:
+        awaited, run.awaits = run.awaits, ()
+        for each in effort.each(awaited, 3):
+            each.awaited_by.pop(run, None)
+            self._reconsider(each)
+
+    def _unpin(self, run: Computation) -> None:
+        run.pins -= 1
+        self._reconsider(run)
+
+    def _reconsider(self, run: Computation) -> None:
+        """Something has stopped needing an eval, whose time may be up."""
+        if run.ended is not None and run.counted_as and not (run.pins or run.awaited_by):
+            if run.timer is None:
+                self._set_timer(run, 0, self._expire)
+            self.results.offer(run)
+
+    def _unclaim(self, run: Computation, seq: int) -> None:
+        run.running -= 1
+        for job in [job for job in run.jobs if job.seq == seq and job.position == ORPHAN]:
+            self.drop_job(run, job)
+            self.save(run)
+        self._note_change(run)
+
+    def _release_key(self, run: Computation) -> None:
+        if self.with_key(run.space, run.terms.once) is run:
+            del self._once[run.space, key(run.terms.once)]
+
+    def _charge(self, run: Computation) -> None:
+        if self._context.memory.limit is not None:
+            self._context.memory.charge(run, EVAL + self._context.memory.cost(run.contents))
+
+    def _note_change(self, run: Computation) -> None:
+        if run.counted_as:
+            self._count(run, run.status)
+        if run.version:
+            run.version = 0
+            self._announce((run,))
+
+    def _count(self, run: Computation, status: str) -> None:
+        counts = self.counts.get(run.space) or self.counts.setdefault(run.space, Counter())
+        counts[run.counted_as] -= 1
+        counts[status] += 1
+        run.counted_as = status
+        if not counts[""]:  # that is how many fewer than none there are
+            del self.counts[run.space]
 
 
-def job_query(template: str, where: str | None = None, **params: Any) -> Query:
-    """A query over jobs, which are (space, owner, module, eval, position, payload)."""
-    return make_query(template, where, params, UNLIMITED)
+def _blocker(run: Computation) -> Computation | None:
+    """An eval that this one awaits, and that has failed or was cancelled."""
+    return next((each for each in run.awaits if each.state in ("failed", "cancelled")), None)
+
+
+def _inherited(run: Computation, blocker: Computation) -> Failure:
+    """The cause is quoted only within a space, since who may read the one need not have a right to the other."""
+    text = f"it awaits the eval {blocker.id}, which {'failed' if blocker.failure else 'was cancelled'}"
+    if (cause := blocker.failure) and blocker.space == run.space:
+        text = cause.message if cause.inherited else f"{text}: {cause.type}: {cause.message:.1000}"
+    return Failure(text, message=text, inherited=True)
+
+
+def _refusal(error: LindaError) -> Failure:
+    return Failure.of(str(error), f"linda.errors.{type(error).__name__}")

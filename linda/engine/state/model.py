@@ -1,7 +1,7 @@
 """Those whom the engine serves: sessions, their connections and transactions, and their requests in progress."""
 
 from collections import defaultdict, deque
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -72,6 +72,9 @@ class OpenTransaction(Transaction):
         self.session, self.id, self.lease, self.policy, self.place = session, id, lease, policy, place
         self.first = self.latest = place
         """The first space that it used, and the latest that it has tied to that one."""
+        self.evals: dict[Hashable, str] = {}
+        """The ids of the evals that it will start, by space and id, and by space and `once` key."""
+        self.on_close: list[Callable[[], None]] = []
         self.began = context.clock.now  # or when the server last started
 
 
@@ -80,6 +83,7 @@ class Offer(NamedTuple):
 
     rows: list[tuple[Space, list[Row]]]
     timer: Timer
+    topics: Sequence[Hashable]  # on which its taker waited
 
 
 @dataclass(eq=False, slots=True)
@@ -128,6 +132,7 @@ class Wait:
     reads: Sequence[Query] = ()
     takes: Sequence[Query] = ()
     topics: Sequence[Hashable] = ()
+    wants: Sequence[Query] = ()  # what it would take, if that is left to one of its topics
     error: LindaError | None = None  # for the timeout; without one, the answer then is None
     elsewhere: Sequence["Wait"] = ()  # the same call's interest in other spaces
     pattern: Pattern | None = None  # of which the queries are the parts
@@ -220,7 +225,7 @@ def is_keyed(id: str) -> bool:
     return id[:-64].endswith(protocol.KEYED)
 
 
-def unlist(lists: dict[str, dict[Any, None]], key: str, item: Any) -> None:
+def unlist(lists: dict[str, dict[Any, Any]], key: str, item: Any) -> None:
     """Remove an item from one list of an index, and that list if it is then empty."""
     del lists[key][item]
     if not lists[key]:

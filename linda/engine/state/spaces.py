@@ -1,16 +1,18 @@
 """The spaces that exist. A write makes one, and a read does not."""
 
+from collections.abc import Callable, Sequence
 from itertools import chain
 from typing import Any
 
 from linda.engine.state.model import POOLS, unlist
 from linda.engine.state.placement import Placement
-from linda.match.row import Fields, Metadata
+from linda.match.row import Fields, Metadata, Row
 from linda.match.template.classes import NO_CLASSES, Classes
 from linda.space import records
 from linda.space.context import Context
 from linda.space.memory import SPACE
 from linda.space.space import Pool, Space
+from linda.wire.clipping import clipped
 from linda.wire.names import principal
 
 
@@ -20,6 +22,8 @@ class Spaces(dict[str, Space]):
     def __init__(self, context: Context, placement: Placement) -> None:
         self._context, self._placement, self._observers = context, placement, context.observers
         self._own = 0
+        self.followers: dict[str, Sequence[Callable[[Row, bool], None]]] = {}
+        """By pool: what is told of the rows of each of its shelves."""
         self.annexes: dict[str, dict[str, None]] = {}
         """By principal space: the names of those that go with it, such as its dead space."""
 
@@ -46,7 +50,9 @@ class Spaces(dict[str, Space]):
         """The space for a write that cannot be refused or put off, such as a claimed tuple's move to the dead."""
         space = self.get(name)
         if space is None:
-            space = self[name] = (Pool if name in POOLS else Space)(name, self._context)
+            space = self[name] = (
+                Pool(name, self._context, self.followers.get(name, ())) if name in POOLS else Space(name, self._context)
+            )
             self._own += "/" in name
             if (owner := principal(name)) != name:
                 self.annexes.setdefault(owner, {})[name] = None
@@ -87,8 +93,3 @@ class Spaces(dict[str, Space]):
         """Note that guards went over their budget in a space."""
         if space := self.get(name):
             space.overruns += overruns
-
-
-def clipped(error: str) -> str:
-    """An error's text, cut to a length that can be kept. The end of a traceback says the most."""
-    return error if len(error) <= 16_000 else "…" + error[-16_000:]

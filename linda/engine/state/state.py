@@ -1,14 +1,17 @@
 """The parts of the engine's state, put together. Each part is given only those that it needs."""
 
 from collections.abc import Callable
+from functools import partial
 
 from linda.engine.state.departures import Departures
 from linda.engine.state.ephemeral import Ephemeral
 from linda.engine.state.evals import Evals
 from linda.engine.state.groups import Groups
+from linda.engine.state.jobs import Jobs
 from linda.engine.state.model import Call, Outbox, Sessions
 from linda.engine.state.outcomes import Outcomes
 from linda.engine.state.placement import Placement
+from linda.engine.state.schedules import Schedules
 from linda.engine.state.spaces import Spaces
 from linda.engine.state.subscribers import Subscribers
 from linda.engine.state.waiters import Waiters
@@ -31,7 +34,10 @@ class State:
         self.waiters = Waiters(context, self.spaces, self.router, outbox, retry)
         self.outcomes = Outcomes(context, self.sessions)
         self.ephemeral = Ephemeral(context, self.spaces, self.sessions)
-        self.evals = Evals(context, self.spaces, self.waiters, outbox)
+        self.jobs = Jobs(context, self.spaces, self.waiters, outbox)
+        self.evals = Evals(context, self.spaces, self.jobs, self.waiters)
+        self.memory.reclaim = partial(self.evals.results.reclaim, self.evals.remove)
+        self.schedules = Schedules(context)
         self.subscribers: Subscribers = Subscribers(
             context, self.router, self.sessions, self.spaces, self.groups, self.waiters, outbox
         )

@@ -6,7 +6,7 @@ is a topic, which whoever causes it announces.
 """
 
 from collections import OrderedDict, deque
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from itertools import count, filterfalse
 from operator import attrgetter
 from typing import NamedTuple
@@ -27,7 +27,7 @@ _TICKET = attrgetter("ticket")
 
 
 class Queue(NamedTuple):
-    """A topic that comes up when a space loses a tuple. Its calls run in turn, until one has to go on waiting."""
+    """A topic that comes up when its space changes. Its calls run in turn, until one has to go on waiting."""
 
     space: str
     need: Hashable  # `ROOM`; or what the calls have in common, so that the first one's answer is that of them all
@@ -54,6 +54,10 @@ class Waiters:
     def on(self, space: str) -> list[Call]:
         """The calls that wait in a space."""
         return list(self._by_space.get(space, ()))
+
+    def queued_with(self, topics: Iterable[Hashable]) -> list[Call]:
+        """The calls in the queues among these topics."""
+        return [call for topic in topics if type(topic) is Queue for call in self._topics.get(topic, ())]
 
     def park(self, call: Call, wait: Wait) -> None:
         """Keep a call until something that it waits for happens."""
@@ -152,8 +156,7 @@ class Waiters:
                 self._serve_topic(observers.announced.popitem()[0])
 
     def _tell(self, name: str) -> None:
-        appeared, shrunk = self._observers.appeared.pop(name), name in self._observers.shrunk
-        self._observers.shrunk.discard(name)
+        appeared = self._observers.appeared.pop(name)
         appeared.sort()
         for indexes, serve in ((self._readers, self._serve_readers), (self._takers, self._serve_takers)):
             for row in appeared:
@@ -162,7 +165,7 @@ class Waiters:
                 self._steps.between(4, name)
                 if name in indexes and (space := self._spaces.get(name)) and space.visible.has(row):
                     serve(space, row)
-        if shrunk and name in self._queues:
+        if name in self._queues:
             self._serve_topic(Queue(name, ROOM))
             self._observers.announced.update(dict.fromkeys(self._queues.get(name, ())))
 

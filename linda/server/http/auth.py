@@ -64,6 +64,7 @@ class Auth:
         self._looking = asyncio.Lock()
         self._looked = 0.0
         self.has_tokens = self.is_open = False
+        hub.grant_of = self._grant_with
 
     async def refresh(self) -> None:
         """Read the store's tokens, and end the connections that they no longer admit."""
@@ -114,6 +115,9 @@ class Auth:
             response.headers.add("Vary", "Origin")
             if (origin := request.headers.get("Origin")) in self._origins:
                 response.headers["Access-Control-Allow-Origin"] = origin
+
+    def _grant_with(self, prefix: str) -> Grant | None:
+        return next((each for each in self._grants.values() if each.prefix == prefix), OPEN if self.is_open else None)
 
     async def _grant_for(self, secret: str) -> Grant | None:
         """Only hashes are compared, so the time taken says nothing about a token."""

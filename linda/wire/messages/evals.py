@@ -1,11 +1,14 @@
-"""The requests that start evals, follow them and compute them."""
+"""The requests that start evals and follow them."""
 
 from linda.wire import arguments as arg
 from linda.wire.message import Message
 
 
 class Eval(Message):
-    """Add `tuple` once its `active` fields are computed: by the server if the module is null, else by evaluators."""
+    """Add `tuple` once its `active` fields are computed: by the server if the module is null, else by evaluators.
+
+    A `bare` one has one field, and adds no tuple. It starts once the evals `after`, each [space, id], are done.
+    """
 
     space: arg.SpaceName
     id: arg.Word
@@ -14,6 +17,19 @@ class Eval(Message):
     attempts: arg.Natural = 1
     owner: arg.Word = ""
     tx: arg.Positive | None = None
+    function: arg.Word | None = None
+    bare: arg.Flag = False
+    after: arg.Handles = ()
+    backoff: arg.Seconds = 0.0
+    retry_on: arg.Words | None = None
+    time_limit: arg.Seconds | None = None
+    delay: arg.Seconds | None = None
+    priority: arg.Number = 0
+    limit_key: arg.Value = None
+    at_once: arg.Positive = 1
+    once: arg.Value = None
+    keep_for: arg.Seconds | None = None
+    ttl: arg.Seconds | None = None
 
 
 class EvalState(Message):
@@ -27,24 +43,42 @@ class EvalResult(Message):
     timeout: arg.Seconds | None = None
 
 
+class EvalEnds(Message):
+    """Wait until some of these evals have ended, and say how they did."""
+
+    space: arg.SpaceName
+    ids: arg.Words
+    timeout: arg.Seconds | None = None
+
+
+class EvalWatch(Message):
+    """Wait until an eval is no longer at the version `seen`; or, with `ended`, until it has ended."""
+
+    space: arg.SpaceName
+    id: arg.Word
+    seen: arg.Natural = 0
+    ended: arg.Flag = False
+    timeout: arg.Seconds | None = None
+
+
 class EvalCancel(Message):
+    """With `stop`, whoever runs its function is to stop that too."""
+
+    space: arg.SpaceName
+    id: arg.Word
+    stop: arg.Flag = False
+
+
+class EvalRetry(Message):
+    """Run a failed eval afresh, with those that failed because of it."""
+
     space: arg.SpaceName
     id: arg.Word
 
 
-class Work(Message):
-    """Claim an active field: any of this `owner`, or one of these modules from the first space that has one."""
+class Evals(Message):
+    """List a space's evals, newest first."""
 
-    owner: arg.Word | None = None
-    spaces: arg.SpaceNames = ()
-    modules: arg.Words = ()
-    timeout: arg.Seconds | None = None
-    lease: arg.Seconds | None = None
-
-
-class Finish(Message):
-    """Commit the claim of an active field with its value, or with the traceback of what the function raised."""
-
-    tx: arg.Positive
-    value: arg.Value = None
-    error: arg.Text | None = None
+    space: arg.SpaceName
+    state: arg.EvalState | None = None
+    limit: arg.Positive = 100

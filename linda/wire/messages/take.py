@@ -20,11 +20,14 @@ class Take(Message):
     @cached_property
     def wants_oldest(self) -> bool:
         """Whether it is for the oldest match of one query, outside any transaction, as most are."""
-        return len(self.queries) == self.limit == 1 and self.pattern is self.order_by is self.tx is None
+        return len(self.queries) == self.limit == 1 and (self.pattern, self.order_by, self.tx) == (None,) * 3
 
 
 class Claim(Message):
-    """Begin a transaction with a take. `attempts` of 0 sets no end; a `hold` counts no attempts at all."""
+    """Begin a transaction with a take. `attempts` of 0 sets no end; a `hold` counts no attempts at all.
+
+    A match is passed over while `at_once` others that have its value of `by` are in progress.
+    """
 
     space: arg.SpaceName
     queries: arg.Queries = ()
@@ -38,3 +41,5 @@ class Claim(Message):
     until_empty: arg.Flag = False
     until: arg.OneQuery | None = None
     aside: arg.Ids = ()
+    by: arg.Word | None = None
+    at_once: arg.Positive = 1
