@@ -5,11 +5,12 @@ from functools import lru_cache
 from math import isfinite
 from typing import Annotated, Any, NamedTuple, TypeAlias, cast
 
+from linda.effort import CHUNK
 from linda.limits import Limits
 from linda.match.query import Query, make_query
 from linda.match.row import Fields
 from linda.match.template.classes import Classes
-from linda.match.values.canonical import pace_under
+from linda.match.values.canonical import SCALARS, pace_under
 from linda.wire import cbor, tables
 from linda.wire.names import check_space_name
 
@@ -19,6 +20,7 @@ Reader: TypeAlias = Callable[..., Any]
 _MOST_SECONDS = 1e10  # 300 years; any sum of such times is still a date
 _MOST_AWAITED = 100_000
 _MOST_QUERIES = 32  # below the limit on indexes, since each may need one
+_all_text, _all_scalars = frozenset({str}).issuperset, frozenset(SCALARS).issuperset
 
 
 class Source(NamedTuple):
@@ -97,8 +99,10 @@ def _handle(plain: Any, limits: Limits) -> list[str]:
 
 
 def _params(plain: Any, limits: Limits) -> dict[str, Any]:
-    if type(plain) is not dict or not all(type(name) is str for name in plain):
+    if type(plain) is not dict or not _all_text(map(type, plain)):
         raise Unexpected("a map from names to values")
+    if len(plain) <= CHUNK and _all_scalars(map(type, plain.values())):  # an int past 64 bits would be a tag
+        return plain
     return {name: cbor.unpack(value, limits) for name, value in pace_under(limits)(plain.items())}
 
 

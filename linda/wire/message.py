@@ -3,7 +3,8 @@
 import re
 from collections.abc import Callable
 from dataclasses import MISSING, dataclass, fields
-from typing import Annotated, Any, ClassVar, dataclass_transform, get_args, get_origin
+from functools import lru_cache
+from typing import Annotated, Any, ClassVar, TypeAlias, dataclass_transform, get_args, get_origin
 
 from linda import effort
 from linda.errors import InvalidRequest
@@ -17,7 +18,7 @@ from linda.wire.protocol import LONGEST_SEALED
 
 NO_CLASSES: Classes = {}
 MESSAGES: dict[str, type["Message"]] = {}
-_NEED_CLASSES = arg.NEED_CLASSES
+_Readers: TypeAlias = list[tuple[str, arg.Reader]]
 
 
 @dataclass_transform(kw_only_default=True)
@@ -53,28 +54,44 @@ def read_message(
     op: Any, args: Any, limits: Limits, classes_of: Callable[[Any], Classes] = lambda space: {}
 ) -> Message:
     """`classes_of` gives the event classes that are advertised in a space."""
-    kind = MESSAGES.get(op) if type(op) is str else None
-    if kind is None or type(args) is not dict:
-        raise InvalidRequest(f"{op!r:.50} is not an operation" if kind is None else f"{op} takes a map of arguments")
+    if type(op) is not str or type(args) is not dict:
+        raise InvalidRequest(f"{_kind_of(op).op} takes a map of arguments")
+    kind, readers, query_readers = _layout(op, *args)
     message = object.__new__(kind)  # the class holds the defaults, and most requests leave most of them be
-    values, readers = message.__dict__, kind.readers
-    for name, plain in args.items():
-        if name not in readers:
-            raise InvalidRequest(f"{op} has no argument {name!r:.50}; it takes {', '.join(readers)}")
-        if plain is not None:
-            try:
-                if (reader := readers[name]) in _NEED_CLASSES:
-                    values[name] = read = reader(plain, limits, classes_of(args.get("space")))
-                    for query in read if type(read) is list else [read]:
-                        if query.where is not None:
-                            message.guarded += (query,)
-                else:
-                    values[name] = reader(plain, limits)
-            except arg.Unexpected as expected:
-                raise InvalidRequest(f"{name} must be {expected}, not {plain!r:.80}") from None
+    values = message.__dict__
+    try:
+        for name, reader in readers:
+            if (plain := args[name]) is not None:
+                values[name] = reader(plain, limits)
+        for name, reader in query_readers:
+            if (plain := args[name]) is not None:
+                values[name] = read = reader(plain, limits, classes_of(values.get("space")))
+                for query in read if type(read) is list else [read]:
+                    if query.where is not None:
+                        message.guarded += (query,)
+    except arg.Unexpected as expected:
+        raise InvalidRequest(f"{name} must be {expected}, not {plain!r:.80}") from None
     if not kind.required.issubset(values):
         raise InvalidRequest(f"{op} needs {', '.join(sorted(kind.required - values.keys()))}")
     return message
+
+
+def _kind_of(op: Any) -> type[Message]:
+    if type(op) is not str or op not in MESSAGES:
+        raise InvalidRequest(f"{op!r:.50} is not an operation")
+    return MESSAGES[op]
+
+
+@lru_cache(1024)
+def _layout(op: str, *names: Any) -> tuple[type[Message], _Readers, _Readers]:
+    """How to read a request that has these arguments: its class, the readers of its values, and of its queries."""
+    kind = _kind_of(op)
+    for name in names:
+        if name not in kind.readers:
+            raise InvalidRequest(f"{op} has no argument {name!r:.50}; it takes {', '.join(kind.readers)}")
+    readers = [(name, kind.readers[name]) for name in names]
+    of_queries = [pair for pair in readers if pair[1] in arg.NEED_CLASSES]
+    return kind, [pair for pair in readers if pair not in of_queries], of_queries
 
 
 def unseal(op: str, sealed: bytes, limits: Limits) -> Any:

@@ -14,19 +14,22 @@ from linda.space.space import Space
 from linda.space.transaction import Transaction
 from linda.wire.messages.take import Claim, Take
 
+_TERMS = frozenset({"pattern", "limit", "order_by", "tx"})  # without them, a take is for the oldest match
+
 
 def take(state: State, call: Call, message: Take) -> Found | Wait | None:
     space = state.spaces.to_read(message.space)
-    if message.wants_oldest and not (call.hint or call.stale or space.classes):
-        if rows := search.find(space.visible, message.queries[0]):
+    queries = message.queries
+    if len(queries) == 1 and _TERMS.isdisjoint(call.args) and not (call.hint or call.stale or space.classes):
+        if rows := search.find(space.visible, queries[0]):
             space.take(rows, space.visible)
             return Found(space.name, 0, rows)
-        return Wait(space.name, takes=message.queries)
+        return Wait(space.name, takes=queries)
     tx = transactions.of(state, call)
     if message.pattern is not None:
         found = join(state, call, tx, message, taking=True)
     else:
-        found = best(call, space, shelves(space, tx), message.limit) or Wait(space.name, takes=message.queries)
+        found = best(call, space, shelves(space, tx), message.limit) or Wait(space.name, takes=queries)
     if isinstance(found, Wait):
         return within(tx, found)
     if call.stale and offers.make(state, call, found):

@@ -24,15 +24,21 @@ class Outcomes:
         self._context, self._sessions = context, sessions
         self._journal, self._memory = context.journal, context.memory
         self._are_accounted = self._journal.durable or self._memory.limit is not None
-        self.undoable: dict[str, dict[tuple[Session, int], int]] = {}
+        self._recent: dict[tuple[Session, int], int] = {}
+        """Takes that are not yet filed by space. Nearly all are forgotten before anyone asks."""
+        self._filed: dict[str, dict[tuple[Session, int], int]] = {}
+
+    @property
+    def undoable(self) -> dict[str, dict[tuple[Session, int], int]]:
         """By space: the takes that a `cancel` could still undo, each with the latest seq of its time."""
+        self._file_recent()
+        return self._filed
 
     def remember(self, session: Session, id: int, result: Any, place: str) -> None:
         """Keep a request's result."""
         session.outcomes[id] = result
-        if type(result) is Found and result.tx != id and not session.keyed:
-            for space in result.spaces or (result.space,):
-                self.undoable.setdefault(space, {})[session, id] = self._context.last_seq
+        if type(result) is Found:
+            self._recent[session, id] = self._context.last_seq
         if self._are_accounted:
             self._account_for(session, id, place)
 
@@ -40,13 +46,8 @@ class Outcomes:
         """Drop those of these outcomes that are kept."""
         for id in ids:
             if type(id) is int and (result := session.outcomes.pop(id, None)) is not None:
-                if type(result) is Found and result.tx != id and not session.keyed:
-                    if session.void:
-                        session.void.pop(id, None)
-                    for space in set(result.spaces) or (result.space,):
-                        del (takes := self.undoable[space])[session, id]
-                        if not takes:
-                            del self.undoable[space]
+                if type(result) is Found and self._recent.pop((session, id), None) is None:
+                    self._unfile(session, id, result)
                 if self._are_accounted:
                     if self._memory.limit is not None:
                         self._memory.add(session, -self._cost(result))
@@ -66,8 +67,23 @@ class Outcomes:
     def void(self, session: Session, id: int, seqs: Sequence[int]) -> None:
         """Mark rows of a take that undoing it must not bring back."""
         if seqs and not (void := session.void.setdefault(id, set())).issuperset(seqs):
+            self._file_recent()  # so that `_unfile` drops the marks
             void.update(seqs)
             self._record(session, id, session.outcome_places.get(id, SERVER), sorted(void))
+
+    def _file_recent(self) -> None:
+        recent, self._recent = self._recent, {}
+        self._context.steps.left -= len(recent)
+        for (session, id), seq in recent.items():
+            for space in _undoable_in(session, id, session.outcomes[id]):
+                self._filed.setdefault(space, {})[session, id] = seq
+
+    def _unfile(self, session: Session, id: int, found: Found) -> None:
+        session.void.pop(id, None)
+        for space in _undoable_in(session, id, found):
+            del (takes := self._filed[space])[session, id]
+            if not takes:
+                del self._filed[space]
 
     def _account_for(self, session: Session, id: int, place: str) -> None:
         if self._memory.limit is not None:
@@ -86,3 +102,8 @@ class Outcomes:
 
     def _cost(self, result: Any) -> int:
         return self._memory.cost_of(result.rows) if type(result) is Found else ITEM
+
+
+def _undoable_in(session: Session, id: int, found: Found) -> Iterable[str]:
+    """The spaces to which a `cancel` would give rows back. That of a claim aborts it instead."""
+    return () if found.tx == id or session.keyed else dict.fromkeys(found.spaces or (found.space,))

@@ -1,7 +1,5 @@
 """The requests that take tuples, for good or in a claim."""
 
-from functools import cached_property
-
 from linda.wire import arguments as arg
 from linda.wire.message import Message
 
@@ -16,11 +14,6 @@ class Take(Message):
     order_by: arg.Word | None = None
     timeout: arg.Seconds | None = None
     tx: arg.Positive | None = None
-
-    @cached_property
-    def wants_oldest(self) -> bool:
-        """Whether it is for the oldest match of one query, outside any transaction, as most are."""
-        return len(self.queries) == self.limit == 1 and (self.pattern, self.order_by, self.tx) == (None,) * 3
 
 
 class Claim(Message):
