@@ -54,6 +54,7 @@ class Dispatcher:
         self._send, self._notify, self._outcomes = outbox.send, state.waiters.notify, state.outcomes
         self._route = placement.route if placement.is_shared else None
         self._outbox, self._store_id = outbox, store_id
+        self._short = min(_SHORT, self._limits.tuple_bytes + 1)  # nor can a short frame hold too large a tuple
         self._plan = plan = lru_cache(1024)(self._make_plan)
         context.observers.on_classes = plan.cache_clear
         self.effects: list[tuple[str, int]] = []
@@ -64,7 +65,7 @@ class Dispatcher:
 
     def receive(self, connection: Connection, data: bytes) -> None:
         """Act on a frame. One that makes no sense ends the connection."""
-        if _SHORT > len(data) <= self._limits.tuple_bytes and not connection.undecoded:
+        if len(data) < self._short and not connection.undecoded:
             self._steps.run(self._serve_frame, connection, data)
         else:
             if connection.session:
@@ -141,17 +142,17 @@ class Dispatcher:
         requests: list[Any]
         try:
             number, acknowledged, *requests = cbor.loads(data, self._limits)
-            if number != connection.frames + 1 or type(acknowledged) is not list:
-                if type(number) is int and number <= connection.frames:
+            if number != (due := connection.frames + 1) or type(acknowledged) is not list:
+                if type(number) is int and number < due:
                     return []
-                raise _out_of_turn(number, acknowledged, connection.frames + 1)
+                raise _out_of_turn(number, acknowledged, due)
         except (LindaError, TypeError, ValueError) as error:
             self._reject(connection, error if isinstance(error, LindaError) else InvalidRequest(_FRAME))
             return []
-        connection.frames += 1
+        connection.frames = due
         if session := connection.session:
             session.heard = self._clock.now
-            if connection.open:
+            if acknowledged and connection.open:
                 self._outcomes.forget(session, acknowledged)
         return requests
 

@@ -62,11 +62,16 @@ class Journal:
         """How many of those are from before the present unit of work."""
         self.urgent = False
 
-    def put(self, record: Record, urgent: bool = True, kind: str = "") -> None:
-        """Write a record. Only an outcome needs its `kind` given."""
+    def put(self, record: Record, urgent: bool = True) -> None:
+        """Write a record."""
         if self.enabled:
-            self.edits.append(((record.scope, kind or record.kind), {record.key: record.pack()}))
+            self.edits.append(((record.scope, record.kind), {record.key: record.pack()}))
             self.urgent |= urgent
+
+    def put_packed(self, scope: str, kind: str, key: Key, value: Any) -> None:
+        """Write a record's stored value, urgently. The caller has checked that the journal is enabled."""
+        self.edits.append(((scope, kind), {key: value}))
+        self.urgent = True
 
     def put_now(self, record: Record) -> None:
         """Write a record that others may rely on, even if the present unit pauses."""

@@ -93,19 +93,12 @@ class Session(Record, kind="client"):
 
 
 class Outcome(Record, kind=_OUTCOME):
-    """A request's result, under its id. The session's id is part of the kind."""
+    """A request's result, under its id. The session's id is part of the kind. It is written by `pack_found`, or bare."""
 
     session: str
     result: Any = None
     found: Sequence[Any] = ()  # in place of a take's result: space, which, rows, more, transaction, spaces, templates
     void: Sequence[int] = ()  # the seqs that undoing that take must not bring back
-
-    def pack(self) -> Any:
-        if not self.found:
-            return self.result
-        space, which, rows, *rest = self.found
-        found = {"found": [space, which, pack_rows(rows), *(rest if any(rest) else ())]}
-        return found | {"void": self.void} if self.void else found
 
 
 class Transaction(Record, kind="transaction"):
@@ -248,6 +241,13 @@ def pack_row(row: Row) -> Any:
     if fields is row[1] and row[4] is None:
         return row
     return row[0], fields, row[2], row[3], row[4] and row[4][:_STORED_METADATA]
+
+
+def pack_found(found: Sequence[Any], void: Sequence[int]) -> dict[str, Any]:
+    """The stored form of a take's outcome."""
+    space, which, rows, *rest = found
+    stored = {"found": [space, which, pack_rows(rows), *(rest if any(rest) else ())]}
+    return stored | {"void": void} if void else stored
 
 
 def pack_rows(rows: Sequence[Row]) -> Any:

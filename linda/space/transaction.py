@@ -5,7 +5,8 @@ orders it among the transaction's other writes; it gets its place in the space, 
 """
 
 from collections.abc import Callable, Sequence
-from itertools import groupby
+from itertools import count, groupby, repeat
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from linda import effort
@@ -15,6 +16,8 @@ from linda.space.context import Context
 from linda.space.memory import TRANSACTION
 from linda.space.shelf import Shelf
 from linda.space.space import Share, Space
+
+_SEQ, _FIELDS = itemgetter(0), itemgetter(1)
 
 
 class Deferred(NamedTuple):
@@ -34,7 +37,7 @@ class Transaction:
         self.shares: dict[Space, Share] = {}
         self.deferred: dict[int, Deferred] = {}
         self.bytes_taken = self.bytes_written = 0
-        """What its commit will free, and what it will add."""
+        """What its commit will free, and what it will add, if memory is limited."""
         self._deferred_size = 0
         self._context = context
         self._journal, self._memory = context.journal, context.memory
@@ -59,30 +62,27 @@ class Transaction:
         space.hold(rows, shelf)
         for row in effort.each(rows, 5):
             share.held[row[0]] = row
-            self.bytes_taken += self._memory.cost(row[1])
             if self._journal.enabled:
                 self._journal.put(records.Hold(space.scope_of(row), row[0], self.name, replaced))
+        if self._memory.limit is not None:
+            self.bytes_taken += self._price(rows)
         if replaced:
-            share.replaced.update(row[0] for row in rows)
+            share.replaced.update(map(_SEQ, rows))
 
     def let_go(self, space: Space, seqs: Sequence[int]) -> list[Row]:
         """Stop answering for held rows. Returns those that still exist, for the caller to release or remove."""
-        held = self.share(space).held
-        rows = []
-        for seq in effort.each(seqs, 4):
-            if row := held.pop(seq, None):
-                self._journal.delete(space.scope_of(row), records.Hold.kind, seq)
-                self.bytes_taken -= self._memory.cost(row[1])
-                if space.held.has(row):
-                    rows.append(row)
-        return rows
+        rows = [*filter(None, map(self.share(space).held.pop, effort.each(seqs), repeat(None)))]
+        if self._journal.enabled:
+            for row in effort.each(rows, 2):
+                self._journal.delete(space.scope_of(row), records.Hold.kind, row[0])
+        if self._memory.limit is not None:
+            self.bytes_taken -= self._price(rows)
+        return [*filter(space.held.has, effort.each(rows, 3))]
 
     def write(self, space: Space, tuples: Sequence[Fields], source: str, metadata: Metadata | None) -> None:
         """Draft new tuples."""
         first, now = self._context.seqs(len(tuples)), self._context.clock.wall
-        self.draft(
-            space, [(seq, fields, now, source, metadata) for seq, fields in enumerate(effort.each(tuples), first)]
-        )
+        self.draft(space, [*zip(count(first), effort.each(tuples), repeat(now), repeat(source), repeat(metadata))])
 
     def draft(self, space: Space, rows: Sequence[Row]) -> None:
         """Add rows to its drafts."""
@@ -90,9 +90,10 @@ class Transaction:
         space.drafted += len(rows)
         for row in effort.each(rows, 8):
             share.shelf_for(row, self._context).add([row])
-            self._charge(self._memory.cost(row[1]))
             if self._journal.enabled:
                 self._journal.put(records.Draft(space.name, row[0], self.name, records.pack_row(row)))
+        if self._memory.limit is not None:
+            self._charge(self._price(rows))
 
     def undraft(self, space: Space, rows: Sequence[Row]) -> None:
         """Remove some of its drafts."""
@@ -103,9 +104,11 @@ class Transaction:
 
     def _write_off(self, space: Space, drafts: Sequence[Row]) -> None:
         space.drafted -= len(drafts)
-        for row in effort.each(drafts, 3):
-            self._charge(-self._memory.cost(row[1]))
-            self._journal.delete(space.name, records.Draft.kind, row[0])
+        if self._journal.enabled:
+            for row in effort.each(drafts, 2):
+                self._journal.delete(space.name, records.Draft.kind, row[0])
+        if self._memory.limit is not None:
+            self._charge(-self._price(drafts))
         space.note_room()
 
     def reserve(self, space: Space, key: Any, lasting: float | None, seq: int = 0) -> None:
@@ -125,13 +128,15 @@ class Transaction:
 
     def commit(self) -> None:
         """Apply it: takes first, then writes and deferred requests in the order in which they were made."""
-        writes: list[tuple[int, Any, Any]] = [(seq, None, deferred) for seq, deferred in self.deferred.items()]
+        writes: list[tuple[int, Any, Any]] = [*zip(self.deferred, repeat(None), self.deferred.values())]
         for space, share in self.shares.items():
             if share.held:
                 self._commit_takes(space, share)
             if share.keys:
                 self._commit_keys(space, share)
-            writes += [(row[0], space, row) for row in effort.each(share.drafts())]
+            if share.visible is not share.delayed:
+                drafts = self._remove_drafts(space, share)
+                writes += zip(map(_SEQ, drafts), repeat(space), effort.each(drafts))
         self._close()
         writes.sort()
         for (space, source, metadata), run in groupby(effort.each(writes, 2), _batch):
@@ -150,7 +155,12 @@ class Transaction:
             for key, seq, _ in effort.each(share.keys, 5):
                 if space.keys.is_use(key, seq):
                     space.keys.forget(key)
+            if share.visible is not share.delayed:
+                self._remove_drafts(space, share)
         self._close()
+
+    def _price(self, rows: Sequence[Row]) -> int:
+        return sum(map(self._memory.cost, map(_FIELDS, effort.each(rows, 3))))
 
     def _charge(self, cost: int) -> None:
         self.bytes_written += cost
@@ -167,14 +177,17 @@ class Transaction:
             if space.keys.is_use(key, seq):
                 space.keys.use(key, None if lasting is None else self._context.clock.wall + lasting, seq=seq)
 
+    def _remove_drafts(self, space: Space, share: Share) -> Sequence[Row]:
+        self._write_off(space, drafts := share.drafts())
+        share.discard_drafts()
+        return drafts
+
     def _close(self) -> None:
         for space, share in self.shares.items():
-            if share.visible is not share.delayed:
-                self._write_off(space, share.drafts())
-                share.discard_drafts()
             del space.shares[share]
-        for seq, deferred in effort.each([*self.deferred.items()]):
-            self._journal.delete(deferred.space.name, records.Deferred.kind, seq)
+        if self.deferred:
+            for seq, deferred in effort.each([*self.deferred.items()]):
+                self._journal.delete(deferred.space.name, records.Deferred.kind, seq)
         self._memory.free(self)
 
 

@@ -100,10 +100,12 @@ def decode_commit(data: Any, checksum: Any) -> Changes:
 
 def split(records: dict[Key, Any]) -> tuple[list[Key], list[Key], list[Any]]:
     """The keys that are deleted, those that are written, and the values of those."""
-    keys, values = list(records), list(records.values())
-    kept = list(map(is_not, values, repeat(None)))
-    if all(kept):
+    keys, values = [*records], [*records.values()]
+    if not (deleted := values.count(None)):
         return [], keys, values
+    if deleted == len(keys):
+        return keys, [], []
+    kept = list(map(is_not, values, repeat(None)))
     return list(compress(keys, map(not_, kept))), list(compress(keys, kept)), list(compress(values, kept))
 
 

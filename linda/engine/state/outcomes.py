@@ -40,7 +40,7 @@ class Outcomes:
         if type(result) is Found:
             self._recent[session, id] = self._context.last_seq
         if self._are_accounted:
-            self._account_for(session, id, place)
+            self._account_for(session, id, result, place)
 
     def forget(self, session: Session, ids: Iterable[Any], urgent: bool = False) -> None:
         """Drop those of these outcomes that are kept."""
@@ -69,7 +69,9 @@ class Outcomes:
         if seqs and not (void := session.void.setdefault(id, set())).issuperset(seqs):
             self._file_recent()  # so that `_unfile` drops the marks
             void.update(seqs)
-            self._record(session, id, session.outcome_places.get(id, SERVER), sorted(void))
+            if self._journal.enabled:
+                stored = records.pack_found(session.outcomes[id], sorted(void))
+                self._journal.put_packed(session.outcome_places.get(id, SERVER), session.outcome_kind, id, stored)
 
     def _file_recent(self) -> None:
         recent, self._recent = self._recent, {}
@@ -85,20 +87,16 @@ class Outcomes:
             if not takes:
                 del self._filed[space]
 
-    def _account_for(self, session: Session, id: int, place: str) -> None:
+    def _account_for(self, session: Session, id: int, result: Any, place: str) -> None:
         if self._memory.limit is not None:
-            self._memory.add(session, self._cost(session.outcomes[id]))
+            self._memory.add(session, self._cost(result))
         if place:
             session.outcome_places[id] = place
         if self._journal.enabled:
             if place not in session.stored:
                 self._sessions.store(session, place)
-            self._record(session, id, place)
-
-    def _record(self, session: Session, id: int, place: str, void: Sequence[int] = ()) -> None:
-        result = session.outcomes[id]
-        found = result if type(result) is Found else ()
-        self._journal.put(records.Outcome(place, id, session.id, result, found, void), kind=session.outcome_kind)
+            stored = records.pack_found(result, ()) if type(result) is Found else result
+            self._journal.put_packed(place, session.outcome_kind, id, stored)
 
     def _cost(self, result: Any) -> int:
         return self._memory.cost_of(result.rows) if type(result) is Found else ITEM
