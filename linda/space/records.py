@@ -93,7 +93,7 @@ class Session(Record, kind="client"):
 
 
 class Outcome(Record, kind=_OUTCOME):
-    """A request's result, under its id. The session's id is part of the kind. It is written by `pack_found`, or bare."""
+    """A request's result, under its id. The session's id is part of the kind. See `pack_found`."""
 
     session: str
     result: Any = None
