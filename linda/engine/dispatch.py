@@ -139,9 +139,9 @@ class Dispatcher:
 
     def _open(self, connection: Connection, data: bytes) -> list[Any]:
         """The requests of a frame, once its acknowledgements are seen to."""
-        requests: list[Any]
         try:
-            number, acknowledged, *requests = cbor.loads(data, self._limits)
+            frame: list[Any] = cbor.loads(data, self._limits)
+            number, acknowledged, *requests = frame
             if number != (due := connection.frames + 1) or type(acknowledged) is not list:
                 if type(number) is int and number < due:
                     return []
