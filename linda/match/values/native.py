@@ -1,11 +1,12 @@
 """Users' Python objects to canonical values, and back to a reader's own dataclasses, NamedTuples and arrays."""
 
 import sys
-from collections.abc import Awaitable, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from datetime import date, datetime, timedelta, timezone
 from decimal import Decimal
 from functools import lru_cache
 from itertools import chain
+from types import SimpleNamespace
 from typing import Any, get_args, get_origin, get_type_hints
 from uuid import UUID
 
@@ -88,6 +89,27 @@ def _annotated_classes(cls: type) -> dict[str, type]:
         hints = list(get_type_hints(cls).values())
     except (NameError, TypeError, AttributeError, SyntaxError):  # an annotation that does not evaluate here
         hints = [hint for base in cls.__mro__ for hint in _own_annotations(base).values()]
+    return _record_classes(hints)
+
+
+@lru_cache(maxsize=1024)
+def returned_classes(function: Callable[..., Any]) -> dict[str, type]:
+    """The record classes in a function's return annotation, or the class itself if it is one."""
+    if isinstance(function, type):
+        return _record_classes([function])
+    import inspect  # slow to import
+
+    try:
+        function = inspect.unwrap(function)
+        if (hint := _own_annotations(function).get("return")) is None:
+            return {}
+        holder = SimpleNamespace(__annotations__={"return": hint})  # its other annotations may not evaluate here
+        return _record_classes([*get_type_hints(holder, getattr(function, "__globals__", {})).values()])
+    except (NameError, TypeError, AttributeError, SyntaxError, ValueError):
+        return {}
+
+
+def _record_classes(hints: list[Any]) -> dict[str, type]:
     found = {}
     while hints:
         hint = hints.pop()
@@ -98,15 +120,15 @@ def _annotated_classes(cls: type) -> dict[str, type]:
     return found
 
 
-def _own_annotations(cls: type) -> Mapping[str, Any]:
+def _own_annotations(owner: Any) -> Mapping[str, Any]:
     if sys.version_info >= (3, 14):  # reading `__annotations__` evaluates them, which raises for an unknown name
         from annotationlib import Format, get_annotations
 
-        return get_annotations(cls, format=Format.FORWARDREF)
-    return getattr(cls, "__annotations__", {})
+        return get_annotations(owner, format=Format.FORWARDREF)
+    return getattr(owner, "__annotations__", {})
 
 
-__all__ = ["canonical", "canonical_fields", "canonical_many", "rebuild_objects"]
+__all__ = ["canonical", "canonical_fields", "canonical_many", "canonical_with", "rebuild_objects", "returned_classes"]
 
 _CONTAINERS = (list, tuple, dict, set, frozenset, Record)
 _STEPS_SHOWN = 8
@@ -115,6 +137,11 @@ _STEPS_SHOWN = 8
 def canonical(value: Any, limits: Limits = DEFAULT_LIMITS) -> Any:
     """The canonical form of one value."""
     return value if needs_nothing((value,), limits) else _Walk(limits).start(value, "")
+
+
+def canonical_with(value: Any, limits: Limits, kind: type, stand_in: Callable[[Any], Any]) -> Any:
+    """The canonical form of a value, with the `stand_in` for each instance of `kind` in it."""
+    return _Walk(limits, kind, stand_in).start(value, "")
 
 
 def canonical_fields(fields: Sequence[Any], limits: Limits = DEFAULT_LIMITS) -> Fields:
@@ -162,8 +189,8 @@ def needs_nothing(fields: Iterable[Any], limits: Limits) -> bool:
 class _Walk:
     """One tuple's conversion. After an error, `_path` still leads to the culprit."""
 
-    def __init__(self, limits: Limits) -> None:
-        self._limits = limits
+    def __init__(self, limits: Limits, replaced: type | None = None, stand_in: Callable[[Any], Any] = repr) -> None:
+        self._limits, self._replaced, self._stand_in = limits, replaced, stand_in
         self._path: list[tuple[str, Any]] = []  # each step is a format, and the index or key that fills it
         self._open: set[int] = set()
         self._size = 0  # a lower bound on the encoded size
@@ -183,6 +210,8 @@ class _Walk:
     def _convert(self, value: Any, depth: int) -> Any:
         if isinstance(value, _CONTAINERS) or hasattr(type(value), "__dataclass_fields__"):
             return self._once(value, depth)
+        if type(value) is self._replaced:
+            return self._stand_in(value)
         leaf = _leaf(value, self._limits)
         self._charge(len(leaf) if type(leaf) in (str, bytes) else len(leaf.data) if type(leaf) is Array else 0)
         return leaf

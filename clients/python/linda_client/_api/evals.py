@@ -61,7 +61,7 @@ class Evaluating(Scope, Generic[HandleT]):
     @operation
     def eval(self, *fields: Any, attempts: int | None = 1) -> Steps[HandleT]:
         """Add a tuple once its active fields (`call`, `expr`, or a function of no arguments) have been computed."""
-        passive, active = split(unwrapped(fields), self._limits)
+        passive, active = split(unwrapped(fields), self._limits, {})
         args = {"tuple": cbor.pack_fields(canonical_fields(passive, self._limits)), "active": active}
         terms = given(id=os.urandom(12).hex(), owner=self._client._owner, attempts=most_attempts(attempts))
         if self._tx is None:

@@ -1,24 +1,44 @@
-"""The active fields of an eval, and how each travels.
+"""The active fields of an eval, how each travels, and how an evaluator loads one.
 
 A function that can be imported travels by name, as `[name, args, kwargs]` beside its module, so that any worker that
 allows the module can run it. Anything else is pickled, which only this client's own evaluators accept by default.
+
+A `result_of` travels as its index among the evals that the eval awaits: by name in a record, and in a pickle as a call
+of `_result_at`. Both are part of the stored format.
 """
 
 import re
 import sys
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from contextvars import ContextVar
+from functools import partial
+from types import MethodType, ModuleType
+from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar, cast, overload
 
 from linda.errors import InvalidValue
 from linda.limits import Limits
-from linda.match.values.native import canonical, needs_nothing
+from linda.match.values.canonical import SCALARS, Record
+from linda.match.values.native import canonical, canonical_with, needs_nothing, rebuild_objects, returned_classes
 from linda.wire import cbor
+from linda_client._api.match import whole_match
+
+if TYPE_CHECKING:
+    from collections.abc import Coroutine
+
+T = TypeVar("T")
+T_co = TypeVar("T_co", covariant=True)
+Loaded: TypeAlias = tuple[Callable[..., Any], Sequence[Any], dict[str, Any]]
+Awaited: TypeAlias = dict[tuple[Any, str, str], int]
+"""The evals that an eval awaits, each as its handle's client, its space and its id; and the index of each."""
 
 PICKLE = ""
 inherited_owner: str | None = None
 """In an evaluator's process: the owner that it serves, so that evals made by its jobs are served too."""
 
 _TARGET = re.compile(r"\w+(\.\w+)*:\w+(\.\w+)*")
+_RESULT_OF = "linda_result_of"
+_awaited: ContextVar[Awaited | None] = ContextVar("linda_awaited", default=None)  # while a job is pickled
+_results: ContextVar[Sequence[Any]] = ContextVar("linda_results", default=())  # while one is unpickled
 
 
 class _Active:
@@ -27,16 +47,14 @@ class _Active:
     _linda_remedy = "call() and expr() are computed only as whole fields of an `eval`"
 
 
-class FunctionCall(_Active):
+class FunctionCall(_Active, Generic[T_co]):
     def __init__(self, function: Callable[..., Any] | str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         self.function, self.args, self.kwargs = function, args, kwargs
 
     def __repr__(self) -> str:
-        import reprlib
-
         name = self.function if isinstance(self.function, str) else getattr(self.function, "__name__", "function")
-        keywords = (f"{key}={reprlib.repr(value)}" for key, value in self.kwargs.items())
-        text = f"call({', '.join([name, *map(reprlib.repr, self.args), *keywords])})"
+        keywords = [f"{key}={_brief(value)}" for key, value in self.kwargs.items()] if self.kwargs else ()
+        text = f"call({', '.join([name, *map(_brief, self.args), *keywords])})"
         return text[:500].encode(errors="backslashreplace").decode()
 
 
@@ -48,7 +66,34 @@ class Expression(_Active):
         return f"expr({self.text!r})"
 
 
-def call(function: Callable[..., Any] | str, /, *args: Any, **kwargs: Any) -> FunctionCall:
+class ResultOf:
+    """In the arguments of a call, the result of another eval."""
+
+    _linda_remedy = "result_of() goes only in the arguments of a `call`"
+
+    def __init__(self, handle: Any) -> None:
+        self.handle = handle
+
+    def __repr__(self) -> str:
+        return f"result_of({self.handle.id:.8})"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        awaited = _awaited.get()
+        return (ResultOf, (self.handle,)) if awaited is None else (_result_at, (self.index_in(awaited),))
+
+    def index_in(self, awaited: Awaited) -> int:
+        """Enter its eval among the awaited ones."""
+        space = self.handle._space
+        return awaited.setdefault((space._client, space.name, self.handle.id), len(awaited))
+
+
+@overload
+def call(function: "Callable[..., Coroutine[Any, Any, T]]", /, *args: Any, **kwargs: Any) -> FunctionCall[T]: ...
+@overload
+def call(function: Callable[..., T], /, *args: Any, **kwargs: Any) -> FunctionCall[T]: ...
+@overload
+def call(function: str, /, *args: Any, **kwargs: Any) -> FunctionCall[Any]: ...
+def call(function: Callable[..., Any] | str, /, *args: Any, **kwargs: Any) -> FunctionCall[Any]:
     """A field of an eval, computed by calling a function, or one named as "module:name"."""
     if not (_TARGET.fullmatch(function) if isinstance(function, str) else callable(function)):
         raise InvalidValue(f'call() takes a function or "module:name", not {function!r:.80}')
@@ -65,28 +110,78 @@ def expr(text: str, /, **params: Any) -> Expression:
     return Expression(text, params)
 
 
-def split(fields: tuple[Any, ...], limits: Limits) -> tuple[list[Any], list[Any]]:
-    """The tuple with each active field's description in its place, and the active fields as the server wants them."""
+def split(fields: tuple[Any, ...], limits: Limits, awaited: Awaited) -> tuple[list[Any], list[Any]]:
+    """The tuple with each active field's description in its place, and the active fields as the server wants them.
+
+    The evals whose results they need are added to `awaited`.
+    """
     passive = list(fields)
     active: list[tuple[int, str | None, Any]] = []
     for position, field in enumerate(fields):
-        if isinstance(field, Expression):
+        if isinstance(field, FunctionCall) or (callable(field) and not isinstance(field, type)):
+            job: FunctionCall[Any] = field if isinstance(field, FunctionCall) else FunctionCall(field, (), {})
+            passive[position] = repr(job)
+            active.append((position, *_travelling(job, limits, awaited)))
+        elif isinstance(field, Expression):
             passive[position] = repr(field)
             active.append((position, None, cbor.pack(canonical([field.text, field.params], _roomy(limits)))))
-        elif isinstance(field, FunctionCall) or (callable(field) and not isinstance(field, type)):
-            job = field if isinstance(field, FunctionCall) else FunctionCall(field, (), {})
-            passive[position] = repr(job)
-            active.append((position, *_travelling(job, limits)))
     return passive, active
 
 
-def _travelling(job: FunctionCall, limits: Limits) -> tuple[str, Any]:
+def load(module: str, payload: Any, results: Sequence[Any] | None, trusted: bool) -> Loaded:
+    """The function of a job and its arguments, with the awaited `results` where `result_of` stood.
+
+    `payload` and `results` are as `work` gives them, unpacked. Unless `trusted`, the module must define the function.
+    """
+    if module == PICKLE:
+        return _unpickle(payload, results or ())
+    name, args, kwargs = payload
+    function = _find(module, name, trusted)
+    if kwargs or not SCALARS.issuperset(map(type, args)):
+        if results:
+            args, kwargs = _with_results([args, kwargs], [_result(*each) for each in results])
+        classes = {name: item for name, item in vars(sys.modules[module]).items() if isinstance(item, type)}
+        args, kwargs = rebuild_objects(args, classes), rebuild_objects(kwargs, classes)
+    return function, args, kwargs
+
+
+def name_of(function: Any) -> str | None:
+    """A function as "module:name", if it has a name."""
+    while isinstance(function, partial):
+        function = function.func
+    module, name = getattr(function, "__module__", None), getattr(function, "__qualname__", None)
+    return f"{module}:{name}"[:200].encode(errors="backslashreplace").decode()[:200] if module and name else None
+
+
+def classes_returned_by(function: Any) -> Mapping[str, type]:
+    """The record classes that a function says it returns. One that is named is not imported for that."""
+    if isinstance(function, str):
+        module, _, name = function.partition(":")
+        function = sys.modules.get(module)
+        for part in name.split("."):
+            function = vars(function).get(part) if isinstance(function, ModuleType | type) else None
+    while isinstance(function, partial | MethodType | staticmethod | classmethod):
+        function = function.func if isinstance(function, partial) else function.__func__
+    return returned_classes(function) if callable(function) and isinstance(function, Hashable) else {}
+
+
+def _brief(value: Any) -> str:
+    kind = type(value)
+    if (kind is int and value.bit_length() < 100) or (kind is str and len(value) < 25) or kind is float:
+        return repr(value)
+    import reprlib
+
+    return reprlib.repr(value)
+
+
+def _travelling(job: FunctionCall[Any], limits: Limits, awaited: Awaited) -> tuple[str, Any]:
     if (target := _importable_name(job.function)) is not None:
         module, _, name = target.partition(":")
         if not job.kwargs and needs_nothing((name, *job.args), limits):
             return module, [name, list(job.args), {}]
         try:
-            payload = canonical([name, list(job.args), job.kwargs], _roomy(limits))
+            whole = [name, list(job.args), job.kwargs]
+            payload = canonical_with(whole, _roomy(limits), ResultOf, partial(_stand_in, awaited))
         except InvalidValue:
             if isinstance(job.function, str):
                 raise
@@ -95,10 +190,17 @@ def _travelling(job: FunctionCall, limits: Limits) -> tuple[str, Any]:
                 return module, cbor.pack(payload)
     from linda_client._workers.pickling import dumps
 
+    token = _awaited.set(awaited)
     try:
         return PICKLE, dumps((job.function, job.args, job.kwargs))
     except Exception as error:
         raise InvalidValue(f"{job!r} cannot be sent to an evaluator: {error}") from None
+    finally:
+        _awaited.reset(token)
+
+
+def _stand_in(awaited: Awaited, result: ResultOf) -> Record:
+    return Record(_RESULT_OF, {"index": result.index_in(awaited)})
 
 
 def _importable_name(function: Callable[..., Any] | str) -> str | None:
@@ -123,8 +225,54 @@ def _arrives_unchanged(value: Any, module: str) -> bool:
     if names := getattr(kind, "__dataclass_fields__", None) or getattr(kind, "_fields", None):
         known = getattr(sys.modules[module], kind.__name__, None) is kind
         return known and _arrives_unchanged([getattr(value, name) for name in names], module)
-    return kind.__module__.partition(".")[0] in ("builtins", "decimal", "uuid", "datetime", "numpy")
+    return kind is ResultOf or kind.__module__.partition(".")[0] in ("builtins", "decimal", "uuid", "datetime", "numpy")
 
 
 def _roomy(limits: Limits) -> Limits:
     return limits._replace(nesting=limits.nesting + 2)
+
+
+def _find(module: str, name: str, trusted: bool) -> Callable[..., Any]:
+    """Allowing a module allows what it defines, and nothing that can merely be reached from it."""
+    import importlib
+
+    found: Any = importlib.import_module(module)
+    for part in name.split("."):
+        within_reach = isinstance(found, type) or found is sys.modules[module]
+        found = getattr(found, part)
+        if not (trusted or (within_reach and not part.startswith("__") and getattr(found, "__module__", 0) == module)):
+            raise PermissionError(f"{module}:{name} is not allowed: it is not defined in {module}")
+    function: Callable[..., Any] = found
+    return function
+
+
+def _unpickle(payload: bytes, results: Sequence[Any]) -> Loaded:
+    import pickle
+
+    token = _results.set(results)
+    try:
+        return cast(Loaded, pickle.loads(payload))
+    finally:
+        _results.reset(token)
+
+
+def _result_at(index: int) -> Any:
+    return _result(*_results.get()[index])
+
+
+def _result(bare: bool, fields: list[Any], function: str) -> Any:
+    """What `result()` gives on the handle of an awaited eval."""
+    return rebuild_objects(fields[0], classes_returned_by(function)) if bare else whole_match(fields)
+
+
+def _with_results(value: Any, results: list[Any]) -> Any:
+    kind = type(value)
+    if kind in (list, tuple, set, frozenset):
+        return kind([_with_results(item, results) for item in value])
+    if kind is dict:
+        return {_with_results(key, results): _with_results(item, results) for key, item in value.items()}
+    if kind is not Record:
+        return value
+    if value._name == _RESULT_OF:
+        return results[value.index]
+    return Record(value._name, _with_results(value._fields, results))
