@@ -92,3 +92,16 @@ def test_a_queue_hears_of_the_take_once_though_a_member_has_joined(bench, caller
     members[1].ask("subscribe", **terms)
     caller.take(MODE)
     assert [len(member.entries) for member in members] == [1, 0]
+
+
+def test_an_acknowledged_take_leaves_nothing_whether_or_not_a_replace_met_it(bench, caller):
+    taker = bench.caller()
+    caller.out(("mode", "old"), ("size", 1))
+    met = taker.wait("take", MODE)
+    replace(caller)
+    unmet = taker.wait("take", query("('size', ?)"))
+    session = taker.connection.session
+    assert list(session.void) == [met]
+    taker.result(met), taker.result(unmet)
+    taker.ask("ping")
+    assert not (session.void or session.outcomes or bench.engine.state.outcomes.undoable)
