@@ -122,6 +122,7 @@ class Eval(Record, kind="eval"):
     # Format 1 has none of the rest.
     terms: dict[str, Any] | None = None  # those of its options that are not the usual, packed
     born: int = 0
+    submitted: float | None = None
     owner: str = ""
     function: str = ""
     active: Sequence[Any] = ()  # position, module and packed payload, for each field that has no job

@@ -296,3 +296,20 @@ def test_a_job_that_needs_a_newer_evaluator_says_so(bench, caller):
 def test_options_that_make_no_sense_are_refused(caller, options, cause):
     with pytest.raises(InvalidRequest, match=cause):
         submit(caller, "e", **options)
+
+
+def test_a_field_that_kills_its_evaluators_frees_its_key_while_another_field_runs(bench, caller):
+    fields = {"tuple": ["f()", "g()"], "active": [[at, "m", ["f", [], {}]] for at in range(2)], "bare": False}
+    submit(caller, "two", limit_key="k", at_once=2, **fields)
+    submit(caller, "next", limit_key="k", at_once=2)
+    work(caller)
+    for _ in range(5):
+        caller.ask("abort", tx=work(caller)[0], error="died")
+    assert (states(caller, "two"), run(caller)) == (["failed"], "next")
+
+
+def test_making_room_for_an_eval_does_not_free_what_it_awaits_unnoticed():
+    caller = Bench(max_memory=100_000).caller()
+    submit(caller, "big"), run(caller, value=bytes(60_000)), end(caller, "big")
+    with pytest.raises(EvalError, match="has been freed"):
+        submit(caller, "later", after=["big"], once=bytes(60_000))

@@ -52,7 +52,7 @@ def test_each_failed_event_goes_to_its_own_dead_space(caller):
 def test_a_group_has_an_alias_before_and_after_a_restart(bench, caller, clerk):
     for id in (1, 2):
         clerk.ask("subscribe", space=SPACE, id=id, query=query("(...)"))
-    caller.ask("merge", groups=[[SPACE, "payroll"]])
+    caller.ask("merge", groups=[["payroll", "staff"], [SPACE, "payroll"]])  # the larger group keeps its name
     bench.restart()
     first, second, third, fourth = [name for _, _, name in clerk.entries]
     assert first == second != SPACE != third == fourth

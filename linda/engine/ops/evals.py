@@ -37,8 +37,6 @@ def eval(state: State, call: Call, message: Eval) -> str:
     check(state, space, message)
     if state.evals.find(space.name, message.id):
         raise InvalidRequest(f"{space.name!r} already has an eval {message.id!r}")
-    if message.after:
-        _check_awaited(state, call, message, tx)
     if message.once is not None:
         if first := state.evals.with_key(space.name, message.once):
             if tx is not None:
@@ -48,7 +46,8 @@ def eval(state: State, call: Call, message: Eval) -> str:
             return id
     transactions.require_memory(state, tx, [message.tuple, *message.active, (message.once, [*message.after])])
     transactions.require_room(state, tx, 1)
-    if message.after:
+    if message.after:  # only now, since making room may have freed a result
+        _check_awaited(state, call, message, tx)
         state.groups.merge([space.name, *(name for name, _ in message.after)])
     if tx is None:
         state.evals.start(call.session, message)
@@ -208,5 +207,6 @@ def _describe(run: Computation) -> dict[str, Any]:
         "progress": cbor.pack(run.progress),
         "error": failure and clip(f"{failure.type}: {failure.message}"),
         "source": run.source,
+        "submitted": run.submitted,
         "ended": run.ended,
     }

@@ -125,6 +125,7 @@ def _fail(state: State, space: Space, row: Row, policy: Policy, error: str, fata
     if not fatal and not 0 < policy.attempts <= failures:
         _requeue(state, space, row, 1, min(policy.backoff * 2.0 ** min(failures - 1, 64), _LONGEST_BACKOFF))
     elif space.name == JOBS:
+        space.release([row])
         run = state.evals[row[1][0], row[1][3]]
         state.evals.end(
             run, "failed", Failure(text := f"the evaluator did not finish: {error} (attempt {failures})", message=text)

@@ -81,6 +81,7 @@ class Computation:
     fields: list[Any]  # an active field is its own description until it is computed
     terms: Terms
     born: int  # a seq
+    submitted: float | None
     owner: str
     function: str
     active: list[Any]  # position, module and payload of each active field that has no job, while it may need one
@@ -131,6 +132,7 @@ class Computation:
             fields=cbor.pack_fields(tuple(self.fields)),
             terms={name: cbor.pack(value) for name, value in self.terms._asdict().items() if value is not usual[name]},
             born=self.born,
+            submitted=self.submitted,
             owner=self.owner,
             function=self.function,
             active=[[position, module, cbor.pack(payload)] for position, module, payload in self.active],
@@ -151,6 +153,7 @@ class Computation:
             fields=[cbor.unpack(value, UNLIMITED) for value in record.fields],
             terms=Terms(**{name: cbor.unpack(value, UNLIMITED) for name, value in (record.terms or {}).items()}),
             born=record.born or record.seq or (jobs[0].seq if jobs else 0),
+            submitted=record.submitted,
             owner=record.owner,
             function=record.function,
             active=[(position, module, cbor.unpack(each, UNLIMITED)) for position, module, each in record.active],

@@ -72,6 +72,7 @@ class Evals(dict[tuple[str, str], Computation]):
         run = Computation(
             *(message.space, message.id, session.name, message.attempts, [*message.tuple], Terms.of(message)),
             born=self._context.seqs(),
+            submitted=self._clock.wall,
             owner=message.owner and session.grant.prefix + message.owner,
             function=message.function or function_of(module, payload),
             active=[*message.active],
