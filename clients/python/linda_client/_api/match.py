@@ -1,7 +1,7 @@
 """What a read or a take gives back."""
 
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from functools import lru_cache
 from itertools import repeat
@@ -102,11 +102,6 @@ def matches_of(rows: Any, template: BoundTemplate, shared: bool = True) -> list[
     found = list(map(_class_for(template.form), tuples))
     deque(map(setattr, found, repeat("_row"), listed), maxlen=0)  # a loop, at the speed of C
     return found
-
-
-def whole_match(fields: Sequence[Any]) -> Match:
-    """A match that binds nothing, of canonical fields."""
-    return Match([rebuild_objects(value, {}) for value in fields])
 
 
 def native_fields(plain: Any, classes: Mapping[str, type]) -> tuple[Any, ...]:

@@ -20,7 +20,6 @@ from linda.limits import Limits
 from linda.match.values.canonical import SCALARS, Record
 from linda.match.values.native import canonical, canonical_with, needs_nothing, rebuild_objects, returned_classes
 from linda.wire import cbor
-from linda_client._api.match import whole_match
 
 if TYPE_CHECKING:
     from collections.abc import Coroutine
@@ -261,8 +260,8 @@ def _result_at(index: int) -> Any:
 
 
 def _result(bare: bool, fields: list[Any], function: str) -> Any:
-    """What `result()` gives on the handle of an awaited eval."""
-    return rebuild_objects(fields[0], classes_returned_by(function)) if bare else whole_match(fields)
+    """The value of an awaited eval, or else its tuple."""
+    return rebuild_objects(fields[0], classes_returned_by(function)) if bare else rebuild_objects(tuple(fields), {})
 
 
 def _with_results(value: Any, results: list[Any]) -> Any:
