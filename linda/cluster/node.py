@@ -191,8 +191,6 @@ class Node:
             await self.registry.take_over(may_bury)
             time, self.members, duties, _ = await self.registry.survey()
         self._routing_due.set()
-        by_least = any(member.url and member.version < 2 for member in self.members)
-        await self._ask(mover, partial(mover.name_groups_by_least, by_least), None)
         await self._load(mover, {duty.space for duty in duties if not duty.loaded})
         urls = [member.url for member in self.members if member.url]
         self._host.act(lambda: mover.publish_roster(self.url, urls, time))

@@ -18,7 +18,6 @@ from linda.store.postgres.database import BULK_PATIENCE, LEASE, Connection, conf
 from linda.store.postgres.store import PostgresStore, bury
 
 RENEWAL = LEASE / 5
-_VERSION = "version"  # in a node's `load`, the one place where nodes of the first release overlook something new
 
 
 class Member(NamedTuple):
@@ -27,8 +26,6 @@ class Member(NamedTuple):
     left: float  # seconds of its lease
     leaving: bool
     load: dict[str, Any]
-    version: int = 1
-    """From 2 on, a node does not need a group's name to be the least of its spaces'."""
 
     @property
     def is_well(self) -> bool:
@@ -50,7 +47,6 @@ class Registry:
         async with self._database.alone() as connection:
             earlier = await connection.fetch("SELECT fence FROM linda.nodes WHERE url = $1", url)
             fence = await self._store.join(connection, url)
-            await connection.execute("UPDATE linda.nodes SET load = $2 WHERE fence = $1", fence, _published({}))
             for (former,) in earlier:
                 await connection.execute(
                     "UPDATE linda.owners SET node = $2, loaded = false WHERE node = $1", former, fence
@@ -65,7 +61,7 @@ class Registry:
             renewed = await connection.fetchval(
                 """UPDATE linda.nodes SET expires = greatest(expires, clock_timestamp() + $2 * interval '1 s'),
                 load = $3, leaving = $4 WHERE fence = $1 RETURNING true""",
-                *(self._store.fence, LEASE, _published(load), leaving),
+                *(self._store.fence, LEASE, json.dumps(load), leaving),
                 timeout=LEASE,
             )
         return bool(renewed)
@@ -197,15 +193,7 @@ async def _members(connection: Connection) -> list[Member]:
         """SELECT fence, url, extract(epoch FROM expires - clock_timestamp())::float8, leaving, load
         FROM linda.nodes ORDER BY url"""
     )
-    loads = [json.loads(row["load"]) for row in rows]
-    return [
-        Member(fence, url, left, leaving, load, load.pop(_VERSION, 1))
-        for (fence, url, left, leaving, _), load in zip(rows, loads, strict=True)
-    ]
-
-
-def _published(load: dict[str, Any]) -> str:
-    return json.dumps(load | {_VERSION: 2})
+    return [Member(fence, url, left, leaving, json.loads(load)) for fence, url, left, leaving, load in rows]
 
 
 async def _owners(connection: Connection, spaces: Collection[str] | None) -> dict[str, int | None]:

@@ -73,12 +73,6 @@ class Mover:
         """The spaces of a space's group."""
         return set(self._state.groups.members(space))
 
-    def name_groups_by_least(self, wanted: bool) -> None:
-        """Note whether the cluster has a node that needs each group to be named after the least of its spaces."""
-        if wanted != (groups := self._state.groups).by_least:
-            self._claim(set(groups.names().values()) if wanted else ())
-            groups.name_by_least(wanted)
-
     def retry_stalled(self) -> None:
         """Run again the requests that waited for the node."""
         with self.placement.quietly():

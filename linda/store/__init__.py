@@ -17,8 +17,17 @@ def is_shared(location: str) -> bool:
 
 
 async def open_store(location: str) -> Store:
+    """Open a store in order to serve it, which upgrades one of an older format."""
     if is_shared(location):
-        return await _open_postgres(location, may_create=True)
+        from linda.store.postgres.upgrade import upgrade
+
+        store = await _open_postgres(location, may_create=True)
+        try:
+            await upgrade(store.database)
+        except BaseException:
+            await store.close()
+            raise
+        return store
     return MemoryStore() if location == "memory" else sqlite.SqliteStore(_path(location))
 
 

@@ -8,8 +8,12 @@ from linda.space.journal import Changes
 from linda.space.records import Runs
 from linda.store.tokens import Token
 
-FORMAT = 1
-"""Rises whenever a table or a record changes so that an older server would misread it. See docs/storage.md."""
+FORMAT = 2
+"""Rises whenever a table or a record changes so that an older server would misread it. See docs/storage.md.
+
+The records of format 1 are read as they are. Only a server raises a store's format, since others may share the store
+with an older server.
+"""
 
 SEQ_BITS = 32
 """In a cluster, a node's seqs begin with a number from the database, and end with this many bits of its own."""

@@ -78,10 +78,3 @@ async def test_a_lease_is_renewed_beside_an_open_fold_and_commit_though_no_conne
         while not database._slots.locked():
             await stack.enter_async_context(database.connection())
         assert await asyncio.wait_for(registry.renew({}), PATIENCE)
-
-
-async def test_a_node_of_the_first_release_is_told_from_a_later_one(two):
-    first, _, _, other = two
-    async with first._database.connection() as connection:
-        await connection.execute("""UPDATE linda.nodes SET load = '{"groups": 1}' WHERE fence = $1""", other)
-    assert [(member.version, member.load) for member in (await first.survey())[1]] == [(2, {}), (1, {"groups": 1})]

@@ -148,15 +148,3 @@ def test_only_the_subscribers_of_the_smaller_group_are_told_of_a_merge():
         caller.ask("subscribe", space=space, id=id, query=query("(...)"))
     caller.ask("merge", groups=[["a", "y"]])
     assert caller.entries == [[protocol.GROUP, 1, "x"]]
-
-
-def test_groups_can_be_named_as_the_first_release_expects():
-    bench = Bench()
-    caller = bench.caller()
-    caller.ask("merge", groups=[["x", "y"], ["y", "c"]])
-    bench.engine.state.groups.name_by_least(True)
-    assert stored_groups(bench) == dict.fromkeys("cxy", "c")
-    caller.ask("merge", groups=[["y", "b"]])
-    assert stored_groups(bench) == dict.fromkeys("bcxy", "b")
-    caller.ask("split", spaces=["b"])
-    assert stored_groups(bench) == dict.fromkeys("cxy", "c")

@@ -5,6 +5,7 @@ import subprocess
 import sysconfig
 import venv
 import zipfile
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,12 +15,23 @@ from tests.rig.programs import ROOT, require
 
 RELEASED = "0152279d0cfc09a199a46b3c0be53c53e6a5bdd0"
 
+ALONE = {"PYTHONPATH": ""}
+"""The environment of a released program, without the path to today's code that the rig gives its processes."""
+
 _PACKAGES = ("linda/", "clients/python/", "clients/shell/")
 
 
 class Release(NamedTuple):
     python: Path
     tree: Path  # the commit's files, less its Python packages
+
+    @property
+    def linda(self):
+        return [self.python, "-P", "-m", "linda"]
+
+    @property
+    def worker(self):
+        return [self.python, "-P", "-c", "from linda_client._worker import main; main()"]
 
 
 @pytest.fixture(scope="session")
@@ -34,6 +46,12 @@ def release(tmp_path_factory):
             files.extract(name, home / ("source" if name.startswith(_PACKAGES) else "tree"))
     paths = [home / "source" / folder for folder in ("", "clients/python", "clients/shell")]
     return Release(_python_with(paths, home / "environment"), home / "tree")
+
+
+@pytest.fixture
+def serve_released(release, serve):
+    """Like `serve`, for the released server."""
+    return partial(serve, command=release.linda, env=ALONE)
 
 
 def _python_with(paths, home):

@@ -9,7 +9,6 @@ import pytest
 from tests.rig.programs import Process, require
 
 PRODUCER = Path(__file__).with_name("producer.py")
-RELEASED_WORKER = "from linda_client._worker import main; main()"
 # Every public name, and the methods of whatever can be pickled: a pickle names a bound method's function.
 PICKLABLE = re.compile(r"^linda_client(?:\.aio)?\.(?:(?:Client|Handle|Sink|Space)\.\w+(?=\()|\w+(?=$|[(:]))", re.M)
 
@@ -38,4 +37,4 @@ def test_todays_worker_runs_the_released_clients_evals(release, failures):
 
 
 def test_the_released_worker_runs_todays_evals(release, failures):
-    assert failures(sys.executable, release.python, "-c", RELEASED_WORKER) == ""
+    assert failures(sys.executable, *release.worker) == ""

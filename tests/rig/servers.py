@@ -9,7 +9,8 @@ from tests.rig.programs import Process, require
 class Server:
     """A server that is ready inside a `with`. After `kill` or `stop`, `start` brings it back on the same port."""
 
-    def __init__(self, *options, store="memory", env=None):
+    def __init__(self, *options, store="memory", env=None, command=None):
+        self._command = command or [require("linda")]
         self._options = ("--store", store, *options)
         self._env = env
         self.process = None
@@ -33,7 +34,7 @@ class Server:
     def start(self):
         if self.process is not None:
             self.process.close()
-        self.process = Process(require("linda"), "serve", "--port", self.port, *self._options, env=self._env)
+        self.process = Process(*self._command, "serve", "--port", self.port, *self._options, env=self._env)
         try:
             greeting = self.process.line()
             listening = re.fullmatch(r"listening on https?://127\.0\.0\.1:(\d+)", greeting)

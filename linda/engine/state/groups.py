@@ -28,7 +28,6 @@ class Groups:
     def __init__(self, context: Context, changed: Callable[[list[str]], None]) -> None:
         self._journal, self._watched, self._changed = context.journal, context.observers.watched, changed
         self._of: dict[str, _Group] = {}  # for each space that is not alone
-        self.by_least = False
         self.count = 0
         """How many groups have more than one space."""
         self.loose: dict[str, object] = {}
@@ -93,16 +92,6 @@ class Groups:
             self._settle(part)
             self._settle(rest)
 
-    def name_by_least(self, wanted: bool) -> None:
-        """Name each group after the least of its spaces, or stop doing so.
-
-        A node of the first release takes that for granted: it records a newcomer under the least name, whatever the
-        others' records say. So this must hold while such a node may get a group.
-        """
-        self.by_least = wanted
-        for group in dict.fromkeys(self._of.values()) if wanted else ():
-            self._rename(group, min(group.spaces))
-
     def restore(self, names: dict[str, str]) -> None:
         """Load groups, from each space's group's name."""
         groups = {name: _Group(name, {}) for name in set(names.values())}
@@ -123,14 +112,14 @@ class Groups:
         return self._of.get(space) or _Group(space, {space: None})
 
     def _precedence(self, group: _Group) -> tuple[int, bool, str]:
-        if self.by_least:
-            return 0, False, group.name
         return -len(group.spaces), group.name not in self._watched, group.name
 
     def _settle(self, group: _Group) -> None:
         """See to one part of a group that was split."""
         if group.spaces and group.name not in group.spaces:
-            self._rename(group, min(group.spaces, key=None if self.by_least else self._transience))
+            group.name, spaces = min(group.spaces, key=self._transience), list(group.spaces)
+            self._enter(group, spaces)
+            self._changed(spaces)
         if len(group.spaces) < 2:
             self.count -= 1
             for space in group.spaces:
@@ -141,12 +130,6 @@ class Groups:
     def _transience(self, space: str) -> tuple[bool, int]:
         """Spaces tend to leave in order of name or of age, so a name chosen by either would be the next to go."""
         return space not in self._watched, crc32(space.encode())
-
-    def _rename(self, group: _Group, name: str) -> None:
-        if name != group.name:
-            group.name, spaces = name, list(group.spaces)
-            self._enter(group, spaces)
-            self._changed(spaces)
 
     def _enter(self, group: _Group, spaces: list[str]) -> None:
         for space in spaces:

@@ -52,12 +52,15 @@ _CONFIGURE = """
 """
 _STATE = "SELECT current_setting('transaction_read_only')::boolean, current_setting('synchronous_commit')"
 
-_SCHEMA = """
+NODE_FORMAT = 'format integer NOT NULL DEFAULT 1 CONSTRAINT "the store has format 2; upgrade Linda" CHECK (format >= 2)'
+"""A column of `nodes`. A node of format 1 that has lost its lease would join again without looking at `meta`."""
+
+_SCHEMA = f"""
     CREATE TABLE linda.meta (id text NOT NULL, format integer NOT NULL);
     CREATE SEQUENCE linda.numbers;
     CREATE TABLE linda.nodes (
         fence bigint PRIMARY KEY, url text, expires timestamptz NOT NULL, folded bigint NOT NULL DEFAULT 0,
-        leaving boolean NOT NULL DEFAULT false, load text NOT NULL DEFAULT '{}'
+        leaving boolean NOT NULL DEFAULT false, load text NOT NULL DEFAULT '{{}}', {NODE_FORMAT}
     );
     CREATE TABLE linda.owners (
         space text PRIMARY KEY, loaded boolean NOT NULL DEFAULT false,

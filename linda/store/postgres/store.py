@@ -22,7 +22,7 @@ from linda.store import encoding
 from linda.store.postgres import records
 from linda.store.postgres.database import BULK_PATIENCE, LEASE, PATIENCE, Connection, Database, confirm
 from linda.store.postgres.errors import Away
-from linda.store.store import Fenced, Unfolded
+from linda.store.store import FORMAT, Fenced, Unfolded
 from linda.store.tokens import Token
 
 _FOLD_CHANGES, _FOLD_COMMITS, _FOLD_BYTES = 10_000, 5000, 8 * MIB  # what others must fold before they can take over
@@ -51,10 +51,9 @@ class PostgresStore:
     async def join(self, connection: Connection, url: str | None) -> int:
         """Enter a new row in `nodes`. It counts once the caller has committed, and called `begin`."""
         fence: int = await connection.fetchval(
-            "INSERT INTO linda.nodes VALUES (nextval('linda.numbers'), $1, clock_timestamp() + $2 * interval '1 s') "
-            "RETURNING fence",
-            url,
-            LEASE,
+            """INSERT INTO linda.nodes (fence, url, expires, format)
+            VALUES (nextval('linda.numbers'), $1, clock_timestamp() + $2 * interval '1 s', $3) RETURNING fence""",
+            *(url, LEASE, FORMAT),
         )
         return fence
 

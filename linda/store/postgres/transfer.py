@@ -15,6 +15,7 @@ from linda.space.records import SERVER, Counter, Runs, outlasts_sessions
 from linda.store.postgres import records
 from linda.store.postgres.database import BULK_PATIENCE, Database
 from linda.store.postgres.store import PostgresStore, read_tokens
+from linda.store.postgres.upgrade import format_of, raise_format
 from linda.store.sqlite.file import StoreFile
 from linda.store.sqlite.format import appearing, create, explained, inspect, require_free
 from linda.store.sqlite.store import SqliteKeyring
@@ -31,8 +32,9 @@ async def back_up(url: str, copy: Path) -> None:
         async with store.database.connection("read") as connection:  # no write, so it needs no standby
             tokens = await read_tokens(connection)
             number = await connection.fetchval("SELECT last_value + 1 FROM linda.numbers")
+            format = await format_of(connection)  # after the records, so it is never older than they are
     with explained("write", copy), appearing(copy) as partial:
-        create(partial)
+        create(partial, format)
         with closing(StoreFile(partial)) as file:
             list(file.read())
             file.allow_writing()
@@ -60,6 +62,7 @@ async def restore(copy: Path, url: str) -> None:
             used = " OR ".join(f"EXISTS (SELECT FROM linda.{table})" for table in ("records", "nodes", "tokens"))
             if await connection.fetchval(f"SELECT {used}"):
                 raise StoreError(f"the store at {database.name} is in use, or not empty; restore into a new database")
+            await raise_format(connection)
             for changes in _lasting(runs):
                 await records.apply(connection, changes)
             highest = max((values[0] for _, kind, _, values in runs if kind == Counter.kind), default=0)

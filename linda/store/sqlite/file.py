@@ -46,6 +46,7 @@ class StoreFile:
         self._log_bytes = self._log_commits = 0
         self._vast: dict[Address, tuple[int | None, Any]] = {}  # the number of each one's row in the log, and its value
         self._writable = False
+        self._format = FORMAT
         self.is_tidy = True
         with explained("open", path):
             self._db = self._connect("rw" if Path(f"{path}-journal").exists() else "ro")  # a journal is rolled back
@@ -85,6 +86,15 @@ class StoreFile:
                 self._db.execute("PRAGMA secure_delete = OFF")
             self._writable = True
 
+    def upgrade(self) -> None:
+        """Raise an older format, in one commit, so that an older server refuses the file from now on."""
+        if self._format < FORMAT:
+            with explained("upgrade", self._path):
+                self._db.execute(f"PRAGMA user_version = {FORMAT}")
+                with suppress(sqlite3.Error):
+                    self._checkpoint()  # commands go by the header of the file itself
+            self._format = FORMAT
+
     def append(self, changes: Changes, entry: encoding.Entry | None = None) -> None:
         """Commit changes. A caller that has encoded them gives their `entry`."""
         try:
@@ -114,7 +124,7 @@ class StoreFile:
             self._fold()
             if self._shrink(0):
                 self._checkpoint()
-                self._db.execute(f"PRAGMA user_version = {FORMAT}")  # the next write is what cuts the write-ahead file
+                self._db.execute(f"PRAGMA user_version = {self._format}")  # only a write cuts the write-ahead file
                 self.is_tidy = True
 
     def close(self) -> None:
@@ -126,8 +136,8 @@ class StoreFile:
 
     def _check(self) -> str:
         """Returns the store's id."""
-        (version,) = self._db.execute("PRAGMA user_version").fetchone()  # the header may lag behind
-        check_format(version, str(self._path))
+        self._format = self._db.execute("PRAGMA user_version").fetchone()[0]  # the header may lag behind
+        check_format(self._format, str(self._path))
         (verdict,) = self._db.execute("PRAGMA quick_check(1)").fetchone()
         if verdict != "ok":
             raise encoding.Damaged(verdict.splitlines()[-1])

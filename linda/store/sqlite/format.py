@@ -39,15 +39,15 @@ _SCHEMA = f"""
         digest TEXT PRIMARY KEY, name TEXT NOT NULL, rights TEXT NOT NULL, made REAL NOT NULL, revoked REAL
     );
     PRAGMA application_id = {_APPLICATION};
-    PRAGMA user_version = {FORMAT};
+    PRAGMA user_version = {{format}};
     COMMIT;
     PRAGMA journal_mode = WAL;
 """
 
 
-def create(path: Path) -> None:
+def create(path: Path, format: int = FORMAT) -> None:
     with explained("create", path), appearing(path) as partial, closing(sqlite3.connect(partial)) as db:
-        db.executescript(_SCHEMA)
+        db.executescript(_SCHEMA.format(format=format))
         give_new_id(db)
 
 

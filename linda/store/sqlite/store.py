@@ -113,6 +113,7 @@ class SqliteStore:
     def _read(self) -> Runs:
         yield from self._file.read()
         self._file.allow_writing()
+        self._file.upgrade()
 
     def _append(self, changes: Changes, entry: Entry | None = None) -> None:
         started = monotonic()
