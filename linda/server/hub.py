@@ -13,15 +13,16 @@ In a cluster the engine starts empty, and its node gives it groups. No reply lea
 import asyncio
 from collections.abc import Callable, Coroutine
 from math import inf
-from time import monotonic, time
+from time import monotonic
 from typing import Any, Protocol
 
 from linda.engine.engine import Batch, Engine
 from linda.engine.routing import ClusterPlacement
 from linda.engine.state.access import OPEN, Grant
 from linda.engine.state.model import Connection
-from linda.errors import EvalError, LindaError, StoreError
+from linda.errors import EvalError, LindaError, StoreError, Unavailable
 from linda.limits import Limits
+from linda.real_time import time
 from linda.server.logs import Complaints, log
 from linda.space.journal import Changes
 from linda.store.store import Fenced, Store
@@ -53,6 +54,7 @@ class Hub:
         self._max_memory = max_memory
         self._loop = asyncio.get_running_loop()
         self._epoch = time() - monotonic()  # so that setting the clock expires no lease
+        self._ahead = 0.0  # seconds by which a test has put the calendar ahead of the system's clock
         self._transports: dict[Connection, Transport] = {}
         self._committing: asyncio.Task[None] | None = None
         self._last_writer: Connection | None = None
@@ -185,6 +187,20 @@ class Hub:
             if self._committing is not None:
                 await asyncio.wait([self._committing])
 
+    async def advance(self, seconds: float) -> None:
+        """Move the calendar on, for a test. It stops at each deadline, until all that is due there has happened."""
+        while self.serving:
+            self._ring()
+            now, clock = self.now(), self.engine.state.clock
+            if not clock.tasks and clock.calendar.next > clock.wall:
+                if not seconds:
+                    return await self.checkpoint()
+                leap = min(seconds, clock.calendar.next - clock.wall)
+                seconds, self._ahead = seconds - leap, self._ahead + leap
+                self.engine.set_clock(now, now + clock.skew + leap)
+            await asyncio.sleep(0)
+        raise Unavailable("the server has stopped")
+
     async def start_afresh(self, why: str) -> None:
         """Replace the engine with an empty one, as a node must that has lost its lease."""
         self._pending_error = Fenced(why)
@@ -196,8 +212,8 @@ class Hub:
         if placement and hasattr(self, "engine"):  # a client may say hello before the node has joined again
             placement.roster = self.engine.state.placement.roster
         self._answering_until, self._pending_error = -inf if self._clustered else inf, None
-        began = self.now()
-        self.engine = Engine(began, self.store.id, records, self.limits, self._max_memory, placement, time())
+        began, wall = self.now(), time() + self._ahead
+        self.engine = Engine(began, self.store.id, records, self.limits, self._max_memory, placement, wall)
         self.engine.dispatcher.on_refusal, self.engine.state.schedules.grant_of = self._complain, self.grant_of
         self.engine.state.sessions.listening_since += self.now() - began  # no lease runs while a large store is read
         self.serving = not self.stopping
@@ -205,7 +221,7 @@ class Hub:
 
     def _read_clocks(self) -> float:
         """Returns the steady time. If the system's clock has jumped against it, the engine is told first."""
-        now, wall = self._epoch + monotonic(), time()
+        now, wall = self._epoch + monotonic(), time() + self._ahead
         if abs(wall - now - self.engine.state.clock.skew) > _CLOCK_STEP:
             self.engine.set_clock(now, wall)
         return now

@@ -9,6 +9,7 @@ from collections.abc import AsyncIterator
 from concurrent.futures import Future
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
+from time import monotonic
 from typing import NamedTuple
 
 from aiohttp import web
@@ -144,7 +145,16 @@ async def _listen(runner: web.AppRunner, options: Options, tls: ssl.SSLContext |
     return f"{'https' if tls else 'http'}://{host}:{runner.addresses[0][1]}"
 
 
+class _Loop(asyncio.SelectorEventLoop):
+    """An event loop that runs on while a test has frozen asyncio's clock."""
+
+    def time(self) -> float:
+        return monotonic()
+
+
 class ServerThread:
+    """A server on a thread of its own."""
+
     def __init__(self, store: str) -> None:
         self._ready: Future[str] = Future()
         self._thread = threading.Thread(target=self._run, args=[store], name="linda-server", daemon=True)
@@ -156,9 +166,15 @@ class ServerThread:
             self._loop.call_soon_threadsafe(self._stopped.cancel)
             self._thread.join()
 
+    def advance(self, seconds: float) -> None:
+        """Move the server's calendar on, and return when what fell due has happened."""
+        if not self._thread.is_alive():
+            raise Unavailable("the server has stopped")
+        asyncio.run_coroutine_threadsafe(self._hub.advance(seconds), self._loop).result()
+
     def _run(self, store: str) -> None:
         try:
-            with asyncio.Runner(loop_factory=asyncio.SelectorEventLoop) as runner:
+            with asyncio.Runner(loop_factory=_Loop) as runner:
                 runner.run(self._serve(Options(port=0, store=store)))
         except Exception as error:
             if self._ready.done():
@@ -169,6 +185,7 @@ class ServerThread:
         self._loop = asyncio.get_running_loop()
         self._stopped = self._loop.create_future()
         async with serving(options) as server:
+            self._hub = server.hub
             self._ready.set_result(server.url)
             await asyncio.wait([self._stopped, server.hub.crashed], return_when=asyncio.FIRST_COMPLETED)
             if server.hub.crashed.done():

@@ -18,6 +18,7 @@ from linda.match.template.notation import parse_template
 from linda.match.template.tokens import NAME
 from linda.match.values.native import canonical
 from linda.match.values.printing import show
+from linda.real_time import real_class
 
 _CACHED = 1024
 _SMALL_INT = 1 << 63
@@ -247,7 +248,8 @@ def _type_text(hint: Any, classes: dict[str, type]) -> str:
 def _class_text(hint: Any, classes: dict[str, type]) -> str:
     if not isinstance(hint, type):
         raise _not_a_type(hint)
-    name = hint.__name__
+    hint = real_class(hint)
+    name: str = hint.__name__
     if hasattr(hint, "__dataclass_fields__") or (issubclass(hint, tuple) and hasattr(hint, "_fields")):
         if classes.setdefault(name, hint) is not hint:
             raise InvalidTemplate(f"two different classes in the template are both called {name}")

@@ -11,10 +11,10 @@ from linda_client._workers.pool import Evaluators
 
 class Embedding:
     def __init__(self, store: str | os.PathLike[str]) -> None:
-        self._server = ServerThread(os.fspath(store))
+        self.server = ServerThread(os.fspath(store))
         self._lock = threading.RLock()  # a signal handler may make an eval too
         self._pid = os.getpid()
-        self.url = self._server.url
+        self.url = self.server.url
         self.evaluators: list[Evaluators] = []
         """Those now running: the user's own, or else the ones started on demand."""
         atexit.register(self.close)
@@ -29,4 +29,4 @@ class Embedding:
         if os.getpid() == self._pid:
             for evaluators in list(self.evaluators):
                 evaluators.stop()
-            self._server.stop()
+            self.server.stop()

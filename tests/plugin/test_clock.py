@@ -1,0 +1,120 @@
+"""The fixture's clock: moving it, and keeping it real while a test fakes its own."""
+
+import pickle
+import sys
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from linda_client import Client, InvalidRequest, Unavailable, aio
+from tests.rig.programs import Process
+from tests.rig.waiting import PATIENCE, blocked
+
+DAY = 86_400
+
+FAKING = """
+import asyncio, datetime, time
+
+import freezegun, pytest, time_machine
+
+FAKERS = {
+    "freezegun": lambda year: freezegun.freeze_time(datetime.datetime(year, 1, 1), real_asyncio=True),
+    "time-machine": lambda year: time_machine.travel(datetime.datetime(year, 1, 1), tick=False),
+}
+
+def use(linda, year):
+    from linda_client import Timeout, aio, formal
+
+    ts, now = linda.space(str(year)), datetime.datetime.now()
+    assert now.year == time.localtime(time.time()).tm_year == year
+    ts.out("at", now, now.date())
+    match = ts.in_("at", formal("t", datetime.datetime), datetime.date, where="t <= at", params={"at": now}, timeout=5)
+    assert match == ("at", now, now.date())
+    with pytest.raises(Timeout):
+        ts.in_("never", timeout=0.02)
+    ts.out("soon", delay=0.02)
+    ts.in_("soon", timeout=5)
+
+    async def wait():
+        async with aio.connect() as client:
+            await client.space().in_("never", timeout=0.02)
+
+    with pytest.raises(Timeout):
+        asyncio.run(wait())
+
+@pytest.fixture
+def frozen():
+    with FAKERS["freezegun"](2001):
+        yield
+
+def test_time_is_frozen_before_linda_is_imported(frozen, linda):
+    use(linda, 2001)
+
+@pytest.mark.parametrize("faker", FAKERS)
+def test_time_is_frozen_meanwhile(linda, faker):
+    ts = linda.space()
+    ts.out("job")
+    with ts.claim("job", lease=30):
+        ts.out("before", ttl=600)
+        for year in (2001, 2200):
+            with FAKERS[faker](year):
+                use(linda, year)
+                ts.out("during", ttl=600)
+    assert ts.rd_many(...) == [("before",), ("during",), ("during",)]
+    with FAKERS[faker](2001):
+        linda.advance(600)
+        assert ts.count(...) == 0
+"""
+
+
+def test_what_fell_due_has_happened(linda):
+    ts = linda.space()
+    ts.out_many([("brief", n) for n in range(5000)], ttl=60)
+    ts.out("late", delay=DAY)
+    ts.out("first", once="key", once_for=3600)
+    ts.out("job")
+    with pytest.raises(ZeroDivisionError), ts.claim("job", backoff=600):
+        raise ZeroDivisionError
+    linda.advance(30)
+    assert (ts.stats()["tuples"], ts.rdp("job"), ts.out("second", once="key")) == (5001, None, False)
+    linda.advance(timedelta(hours=1))
+    assert ts.out("third", once="key")
+    assert ts.rd_many(...) == [("first",), ("job",), ("third",)]
+    assert ts.rd("third").meta.time > datetime.now(UTC) + timedelta(hours=1)
+    linda.advance(DAY)
+    assert ts.rdp("late")
+
+
+def test_leases_and_timeouts_are_unharmed(linda):
+    ts = linda.space()
+    ts.out("job")
+    waiting = blocked(ts, ts.in_, "answer", timeout=PATIENCE)
+    with ts.claim("job", lease=PATIENCE):
+        linda.advance(365 * DAY)
+    ts.out("answer")
+    assert (waiting.result(PATIENCE), ts.count(..., state="any")) == (("answer",), 0)
+
+
+async def test_it_works_in_an_asyncio_test(linda):
+    async with aio.connect() as client:
+        await client.space().out("late", delay=DAY)
+        linda.advance(DAY)
+        assert await client.space().inp("late")
+
+
+def test_a_bad_span_is_refused_and_so_is_a_stopped_server(linda):
+    for span in (-1, "1", None, float("inf"), float("nan")):
+        with pytest.raises(InvalidRequest, match="number of seconds"):
+            linda.advance(span)
+    assert type(pickle.loads(pickle.dumps(linda))) is Client
+    linda.close()
+    with pytest.raises(Unavailable):
+        linda.advance(1)
+
+
+def test_faked_time_reaches_neither_server_nor_client(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "test_theirs.py").write_text(FAKING)
+    alone = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    with Process(sys.executable, "-m", "pytest", "-q", "-p", "pytest_linda", env=alone) as run:
+        assert run.output()[-1].startswith("3 passed")
