@@ -75,9 +75,21 @@ class Overflow(LindaError):
 
 
 class EvalError(LindaError):
-    """An eval failed, was cancelled, or is unknown. The message holds the remote traceback."""
+    """An eval failed, was cancelled, or is unknown. Its text holds the remote traceback.
+
+    `type`, `message` and `traceback` are those of the exception that ended the eval. If none did, they are this error's
+    own type and text, and "".
+    """
 
     code, _status = "eval_error", 422
+
+    def __init__(
+        self, text: object = "", type: str | None = None, message: str | None = None, traceback: str = ""
+    ) -> None:
+        super().__init__(text)
+        self.type = type or "linda.errors.EvalError"
+        self.message = str(text) if message is None else message
+        self.traceback = traceback
 
 
 class Unauthorized(LindaError):

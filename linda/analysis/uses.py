@@ -332,7 +332,7 @@ class Uses:
         """The call's templates, each as its alternatives."""
         if not given:
             return [[_UNTOLD]]
-        given = given[1:] if op in library.MOVES else given
+        given = given[1:] if op in library.MOVES or op == "schedule" else given
         if op in ("out_many", "publish_many"):
             values = self._flow.values(given[0], step)
             items = {item for each in values for item in (self._flow.cells.read(each) or [Value()])}

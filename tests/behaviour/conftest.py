@@ -9,6 +9,7 @@ from contextlib import ExitStack
 
 import pytest
 
+import linda_client
 from tests.rig.ways import TRANSPORTS, WAYS
 
 
@@ -64,3 +65,15 @@ def other(connect, name):
 def dest(client, name):
     """A second space, through the same client as `ts`."""
     return client.space(f"{name}-dest")
+
+
+@pytest.fixture
+def sync(server):
+    """One sync client, for what cannot differ between the ways."""
+    with linda_client.connect(server.url) as client:
+        yield client
+
+
+@pytest.fixture
+def sync_ts(sync, name):
+    return sync.space(name)

@@ -89,10 +89,15 @@ _loop = asyncio.new_event_loop()
 threading.Thread(target=_loop.run_forever, name="asyncio client", daemon=True).start()
 
 
+def unwrapped(thing):
+    """The client's own object, for where it is not a direct argument of a call."""
+    return thing._target if isinstance(thing, Blocking) else thing
+
+
 def _in_task(function, /, *args, **kwargs):
     if not hasattr(_this_thread, "task"):
         _this_thread.task = _Task()
-    args = [argument._target if isinstance(argument, Blocking) else argument for argument in args]
+    args = [*map(unwrapped, args)]
     result = _this_thread.task.run(functools.partial(function, *args, **kwargs))
     return Blocking(result) if _has_calls(result) else result
 

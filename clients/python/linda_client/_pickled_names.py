@@ -10,7 +10,7 @@ from types import ModuleType, SimpleNamespace
 
 from linda.match import formals
 from linda_client._api import match, patterns
-from linda_client._api.evals import BaseHandle
+from linda_client._api.handles import BaseHandle
 from linda_client._api.space import BaseSpace
 from linda_client._io import settings
 from linda_client._sinks import sink

@@ -20,6 +20,7 @@ from linda.errors import (
 )
 from linda.match.template.formals import ANY, formal, template
 from linda.match.values.canonical import Record
+from linda_client._api.handles import result_of
 from linda_client._api.match import Match, Meta
 from linda_client._api.patterns import pattern, selector, siena
 from linda_client._sinks.sink import Sink, independent, local, on
@@ -56,6 +57,7 @@ __all__ = [
     "local",
     "on",
     "pattern",
+    "result_of",
     "selector",
     "siena",
     "template",

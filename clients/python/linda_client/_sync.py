@@ -2,11 +2,14 @@
 
 import atexit
 import os
-from collections.abc import Iterator
-from typing import Any, Self
+from collections.abc import Callable, Coroutine, Iterable, Iterator
+from contextlib import closing
+from typing import TYPE_CHECKING, Any, Self, Unpack, overload
 
 from linda_client._api.client import live_connections
-from linda_client._api.evals import BaseHandle
+from linda_client._api.completions import Completions, HandleT
+from linda_client._api.eval_options import EvalOptions
+from linda_client._api.handles import BaseHandle, ResultT, T, Update, Updates
 from linda_client._api.match import Match
 from linda_client._api.operation import Blocking
 from linda_client._api.space import BaseSpace
@@ -16,7 +19,9 @@ from linda_client._api.transactions import BaseClaim, BaseHold, BaseTransaction
 from linda_client._io.forks import notice_fork
 from linda_client._io.settings import make_settings
 from linda_client._io.sync_connection import BlockingConnection
+from linda_client._protocol.arguments import Duration
 from linda_client._sinks.client import SinkClient
+from linda_client._workers.jobs import Expression, FunctionCall
 
 
 class Transaction(Blocking, BaseTransaction["Space"]):
@@ -38,13 +43,24 @@ class Hold(BaseHold["Space"], Transaction):
     """`match`, taken for the length of a `with` block and then always put back."""
 
 
-class Handle(Blocking, BaseHandle):
-    """An eval, from any client, until a day after its end."""
+class Handle(Blocking, BaseHandle[ResultT]):
+    """An eval, from any client, for as long as it is kept."""
 
     @property
     def state(self) -> str:
         """One of "pending", "running", "done", "failed" and "cancelled"."""
         return self._state()
+
+    @property
+    def progress(self) -> Any:
+        """The last value that its function reported, or None."""
+        return self._progress()
+
+    def updates(self) -> Iterator[Update]:
+        """Its state and progress: as they are, and then at each change until it has ended."""
+        updates = Updates(self)
+        while not updates.is_over:
+            yield updates.next()
 
 
 class Subscription(Blocking, BaseSubscription):
@@ -68,10 +84,32 @@ class Subscription(Blocking, BaseSubscription):
         self._connection.run(self._consumer.close(error))
 
 
-class Space(Blocking, BaseSpace[Claim, Hold, Iterator[Claim], Handle, Subscription]):
+class Space(Blocking, BaseSpace[Claim, Hold, Iterator[Claim], Handle[Match], Subscription]):
     """A named collection of tuples on the server."""
 
     _Claim, _Hold, _Handle, _Subscription = Claim, Hold, Handle, Subscription
+
+    if TYPE_CHECKING:
+
+        @overload  # type: ignore[no-overload-impl]
+        def submit(
+            self,
+            field: FunctionCall[T] | Callable[[], Coroutine[Any, Any, T]],
+            /,
+            *,
+            attempts: int | None = 1,
+            **options: Unpack[EvalOptions],
+        ) -> Handle[T]: ...
+        @overload
+        def submit(
+            self, field: Callable[[], T], /, *, attempts: int | None = 1, **options: Unpack[EvalOptions]
+        ) -> Handle[T]: ...
+        @overload
+        def submit(
+            self, field: Expression, /, *, attempts: int | None = 1, **options: Unpack[EvalOptions]
+        ) -> Handle[Any]: ...
+
+        def handle(self, id: str) -> Handle[Any]: ...
 
     def _loop(self, loop: ClaimLoop[Claim]) -> Iterator[Claim]:
         try:
@@ -91,6 +129,10 @@ class Client(Blocking, SinkClient[Space]):
         notice_fork()
         return Transaction(self, self._begin(lease))
 
+    def as_completed(self, handles: Iterable[HandleT], timeout: Duration | None = None) -> Iterator[HandleT]:
+        """Each handle as its eval ends, however it does. Raises `Timeout` if some have not within `timeout`."""
+        return _each_ended(Completions(self, handles, timeout))
+
     def close(self) -> None:
         """Abort open transactions, remove ephemeral tuples, and end the waits of other threads."""
         notice_fork()
@@ -109,6 +151,13 @@ class Client(Blocking, SinkClient[Space]):
 
     def _connect_later(self) -> BlockingConnection:
         return BlockingConnection(self._settings, at_once=False)
+
+
+def _each_ended(completions: Completions[HandleT]) -> Iterator[HandleT]:
+    with closing(completions):
+        while not completions.is_over:
+            completions.wait()
+            yield from completions.ended()
 
 
 def connect(

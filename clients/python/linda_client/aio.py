@@ -2,11 +2,14 @@
 
 import asyncio
 import os
-from collections.abc import AsyncIterator, Awaitable
-from typing import Any, Self
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable
+from contextlib import closing
+from typing import TYPE_CHECKING, Any, Self, Unpack, overload
 
 from linda_client import _shared
-from linda_client._api.evals import BaseHandle
+from linda_client._api.completions import Completions, HandleT
+from linda_client._api.eval_options import EvalOptions
+from linda_client._api.handles import BaseHandle, ResultT, T, Update, Updates
 from linda_client._api.match import Match
 from linda_client._api.operation import Awaiting, Opening
 from linda_client._api.space import BaseSpace
@@ -17,8 +20,10 @@ from linda_client._io.async_connection import AwaitingConnection
 from linda_client._io.async_transports import open_in_thread
 from linda_client._io.forks import notice_fork
 from linda_client._io.settings import make_settings
+from linda_client._protocol.arguments import Duration
 from linda_client._shared import *  # noqa: F403
 from linda_client._sinks.client import SinkClient
+from linda_client._workers.jobs import Expression, FunctionCall
 
 __all__ = ["Claim", "Client", "Handle", "Hold", "Space", "Subscription", "Transaction", "connect", "embedded"]
 __all__ += _shared.__all__
@@ -43,13 +48,24 @@ class Hold(BaseHold["Space"], Transaction):
     """`match`, taken for the length of an `async with` block and then always put back."""
 
 
-class Handle(Awaiting, BaseHandle):
-    """An eval, from any client, until a day after its end."""
+class Handle(Awaiting, BaseHandle[ResultT]):
+    """An eval, from any client, for as long as it is kept."""
 
     @property
     def state(self) -> Awaitable[str]:
         """One of "pending", "running", "done", "failed" and "cancelled": `await handle.state`."""
         return self._state()
+
+    @property
+    def progress(self) -> Awaitable[Any]:
+        """The last value that its function reported, or None: `await handle.progress`."""
+        return self._progress()
+
+    async def updates(self) -> AsyncIterator[Update]:
+        """Its state and progress: as they are, and then at each change until it has ended."""
+        updates = Updates(self)
+        while not updates.is_over:
+            yield await updates.next()
 
 
 class Subscription(Awaiting, BaseSubscription):
@@ -73,10 +89,32 @@ class Subscription(Awaiting, BaseSubscription):
         await self._connection.run(self._consumer.close(error))
 
 
-class Space(Awaiting, BaseSpace[Claim, Hold, AsyncIterator[Claim], Handle, Subscription]):
+class Space(Awaiting, BaseSpace[Claim, Hold, AsyncIterator[Claim], Handle[Match], Subscription]):
     """A named collection of tuples on the server."""
 
     _Claim, _Hold, _Handle, _Subscription = Claim, Hold, Handle, Subscription
+
+    if TYPE_CHECKING:
+
+        @overload  # type: ignore[no-overload-impl]
+        async def submit(
+            self,
+            field: FunctionCall[T] | Callable[[], Coroutine[Any, Any, T]],
+            /,
+            *,
+            attempts: int | None = 1,
+            **options: Unpack[EvalOptions],
+        ) -> Handle[T]: ...
+        @overload
+        async def submit(
+            self, field: Callable[[], T], /, *, attempts: int | None = 1, **options: Unpack[EvalOptions]
+        ) -> Handle[T]: ...
+        @overload
+        async def submit(
+            self, field: Expression, /, *, attempts: int | None = 1, **options: Unpack[EvalOptions]
+        ) -> Handle[Any]: ...
+
+        def handle(self, id: str) -> Handle[Any]: ...
 
     async def _loop(self, loop: ClaimLoop[Claim]) -> AsyncIterator[Claim]:
         try:
@@ -96,6 +134,10 @@ class Client(Awaiting, SinkClient[Space]):
         notice_fork()
         return Transaction(self, self._begin(lease))
 
+    def as_completed(self, handles: Iterable[HandleT], timeout: Duration | None = None) -> AsyncIterator[HandleT]:
+        """Each handle as its eval ends, however it does. Raises `Timeout` if some have not within `timeout`."""
+        return _each_ended(Completions(self, handles, timeout))
+
     async def close(self) -> None:
         """Abort open transactions, remove ephemeral tuples, and end the waits of other tasks."""
         notice_fork()
@@ -114,6 +156,14 @@ class Client(Awaiting, SinkClient[Space]):
 
     def _connect_later(self) -> AwaitingConnection:
         return AwaitingConnection(self._settings)
+
+
+async def _each_ended(completions: Completions[HandleT]) -> AsyncIterator[HandleT]:
+    with closing(completions):
+        while not completions.is_over:
+            await completions.wait()
+            for handle in completions.ended():
+                yield handle
 
 
 def connect(

@@ -5,7 +5,7 @@ def _words(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-STORES = _words("out out_many eval")
+STORES = _words("out out_many eval schedule")
 PUBLISHES = _words("publish publish_many request")
 MOVES = _words("collect copy_collect")
 LISTENS = _words("subscribe on")
@@ -13,7 +13,7 @@ COUNTS = _words("count wait_empty")
 HOLDS = _words("claim claims hold")
 READS = _words("in_ rd inp rdp in_any rd_any in_many rd_many")
 OPERATIONS = STORES | PUBLISHES | MOVES | COUNTS | HOLDS | READS | {"subscribe"}
-EVERYDAY = _words("count eval collect request")  # on an unknown object, these are most likely not ours
+EVERYDAY = _words("count eval collect request schedule")  # on an unknown object, these are most likely not ours
 AMBIGUOUS = EVERYDAY | HOLDS | {"publish", "subscribe"}  # and these may well not be
 
 WRITTEN = _words("formal template pattern selector siena call expr")

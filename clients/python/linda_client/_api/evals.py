@@ -1,79 +1,135 @@
-"""The operations of a space that have tuples computed."""
+"""The operations of a space that have tuples and values computed."""
 
 import os
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Any, Generic, TypeVar, Unpack
 
-from linda.errors import Timeout
-from linda.match.template.formals import spell
+from linda.errors import EvalError, InvalidRequest
 from linda.match.values.native import canonical_fields
-from linda.wire import cbor
-from linda_client._api.match import Match, matches_of
+from linda.wire import cbor, protocol
+from linda_client._api.eval_options import EvalOptions, terms_of
+from linda_client._api.handles import BaseHandle, native_value, require_same_server
 from linda_client._api.operation import operation
 from linda_client._api.queries import unwrapped
 from linda_client._api.scope import Scope
 from linda_client._api.transactions import warn_of_bypass
-from linda_client._io.connection import Connection, Steps
-from linda_client._protocol.arguments import given, most_attempts, seconds
-from linda_client._workers.jobs import split
+from linda_client._api.upgrades import ask_for, explained
+from linda_client._io.connection import Steps
+from linda_client._protocol.arguments import Duration, given
+from linda_client._protocol.session import Call
+from linda_client._workers.jobs import PICKLE, Awaited, FunctionCall, is_active, name_of, split
 
 if TYPE_CHECKING:
     from linda_client._workers.pool import Evaluators
 
+HandleT = TypeVar("HandleT", bound=BaseHandle[Any])
 
-class BaseHandle:
-    """An eval, from any client, until a day after its end."""
-
-    def __init__(self, space: Scope, id: str) -> None:
-        self._space = space
-        self.id = id
-
-    def __repr__(self) -> str:
-        return f"<eval {self.id} in {self._space.name!r}>"
-
-    @property
-    def _connection(self) -> Connection:
-        return self._space._connection
-
-    @operation
-    def result(self, timeout: float | None = None) -> Steps[Match]:
-        """The finished tuple. Raises `EvalError`, with the remote traceback, if it failed or was cancelled."""
-        found = yield from self._space._ask("eval_result", id=self.id, timeout=seconds("timeout", timeout))
-        if found is None:
-            raise Timeout(f"the eval {self.id} was not done within {timeout} s")
-        return matches_of(found[1], spell((...,)))[0]
-
-    @operation
-    def cancel(self) -> Steps[bool]:
-        """See that the tuple never appears. Returns False if the eval had ended. A running function is not stopped."""
-        return bool((yield from self._space._ask("eval_cancel", id=self.id)))
-
-    @operation
-    def _state(self) -> Steps[str]:
-        return str((yield from self._space._ask("eval_state", id=self.id)))
-
-
-HandleT = TypeVar("HandleT", bound=BaseHandle)
+_OF_ANY_SERVER = ("space", "id", "owner", "tuple", "active", "attempts", "tx", "at", "function")  # arguments
+_CHECKED_HERE = {"limit_key": None, "priority": None, "delay": None}  # options that no value makes a server refuse
 
 
 class Evaluating(Scope, Generic[HandleT]):
     _Handle: type[HandleT]
 
     @operation
-    def eval(self, *fields: Any, attempts: int | None = 1) -> Steps[HandleT]:
+    def eval(
+        self, *fields: Any, attempts: int | None = 1, ttl: Duration | None = None, **options: Unpack[EvalOptions]
+    ) -> Steps[HandleT]:
         """Add a tuple once its active fields (`call`, `expr`, or a function of no arguments) have been computed."""
-        passive, active = split(unwrapped(fields), self._limits, {})
-        args = {"tuple": cbor.pack_fields(canonical_fields(passive, self._limits)), "active": active}
-        terms = given(id=os.urandom(12).hex(), owner=self._client._owner, attempts=most_attempts(attempts))
-        if self._tx is None:
-            warn_of_bypass(self._client, self.name)
-        if any(module is not None for _, module, _ in active):
-            self._client._demand_evaluators()
-        return self.handle((yield self._request("eval", args | terms)))
+        terms = terms_of("eval", {"attempts": attempts, "ttl": ttl, **options}, self._limits)
+        args, awaited = self._eval_args(unwrapped(fields))
+        return self._Handle(self._outside(), (yield from self._start(args | terms, awaited)))
+
+    @operation
+    def submit(self, field: Any, /, *refused: Any, **options: Any) -> Steps[Any]:
+        """Have one active field computed, and add no tuple. The handle's result is the value.
+
+        The options are those of `eval`, but for `ttl`.
+        """
+        if refused or not (type(field) is FunctionCall or is_active(field)):
+            raise InvalidRequest("submit takes one active field: call(function, *args), or expr(text)")
+        args, awaited = self._eval_args((field,))
+        terms = terms_of("submit", options, self._limits) if options else {}
+        args["bare"] = True
+        args |= terms
+        if self._tx is None or awaited or "once" in terms or args["active"][0][1] is None:
+            id = yield from self._start(args, awaited)
+        else:
+            kind = self.name, terms.keys(), terms | _CHECKED_HERE
+            id = yield from self._start(args, awaited, ahead=self._tx._may_send_ahead(kind))
+            self._tx._accepted = kind
+        handle = self._Handle(self._outside(), id)
+        handle._function = field.function if isinstance(field, FunctionCall) else field
+        return handle
 
     def handle(self, id: str) -> HandleT:
         """The handle of an eval in this space."""
-        return self._Handle(self._client._make_space(self.name, None), str(id))
+        return self._Handle(self._outside(), str(id))
+
+    @operation
+    def evals(self, state: str | None = None, limit: int = 100) -> Steps[list[dict[str, Any]]]:
+        """Describe the evals that are kept, newest first."""
+        request = "evals", given(space=self.name, state=state, limit=limit)
+        return [
+            each | {"progress": native_value(each["progress"], {}), "ended": moment(each["ended"])}
+            for each in (yield from ask_for(self._connection, "evals()", request))
+        ]
 
     def evaluators(self, n: int | None = None) -> "Evaluators":
         """For a `with` block: `n` local processes, by default one a core, that run this client's evals."""
         return self._client._evaluators(n)
+
+    def _outside(self) -> Scope:
+        """This space, outside any transaction."""
+        return self if self._tx is None else type(self)(self._client, self.name)
+
+    def _eval_args(self, fields: tuple[Any, ...]) -> tuple[dict[str, Any], Awaited]:
+        """The arguments that say what an eval computes, and the evals that it awaits."""
+        limits = self._limits
+        awaited: Awaited = {}
+        passive, active = split(fields, limits, awaited)
+        args: dict[str, Any] = {"tuple": cbor.pack_fields(canonical_fields(passive, limits)), "active": active}
+        for position, module, _ in active:
+            if module is not None:
+                if module == PICKLE and self._connection.session.revision >= protocol.JOB_OPTIONS:
+                    field = fields[position]
+                    args["function"] = name_of(field.function if isinstance(field, FunctionCall) else field)
+                break
+        return args, awaited
+
+    def _start(self, args: dict[str, Any], awaited: Awaited, ahead: bool = False) -> Steps[str]:
+        """Make the request, and return the eval's id. One that goes `ahead` in its transaction is not waited for."""
+        client = self._client
+        args["id"], args["owner"] = os.urandom(12).hex(), client._owner
+        if awaited:
+            for other in {other for other, _, _ in awaited}:
+                require_same_server(client, other, "result_of()")
+            args["after"] = [[space, id] for _, space, id in awaited]
+        if self._tx is None:
+            warn_of_bypass(client, self.name)
+        if client._embedding is not None:
+            self._demand_evaluators(args)
+        request = self._request("eval", args)
+        if ahead and self._tx is not None and isinstance(request, Call):
+            self._tx._send_ahead(request)
+            return str(args["id"])
+        try:
+            return str((yield request))
+        except InvalidRequest as refusal:
+            if new := [f"{name}=" for name in args if name not in _OF_ANY_SERVER]:
+                what = "submit" if "bare" in args else "result_of" if awaited else f"an eval with {new[0]}"
+                raise explained(self._connection, what, refusal) from None
+            raise
+        except EvalError as error:
+            if others := sorted({other.url for other, _, _ in awaited} - {client.url}):
+                raise EvalError(f"{error}. Is the handle of another server? It came from {others[0]}") from None
+            raise
+
+    def _demand_evaluators(self, args: dict[str, Any]) -> None:
+        if any(module is not None for _, module, _ in args["active"]):
+            self._client._demand_evaluators()
+
+
+def moment(time: float | None) -> datetime | None:
+    """A time of the server's clock as an aware `datetime`. One that never comes is None."""
+    return None if time in (None, float("inf")) else datetime.fromtimestamp(time or 0, UTC)

@@ -9,9 +9,10 @@ from linda_client._api.queries import Params, Query, Template, Where, query_of, 
 from linda_client._api.scope import Scope
 from linda_client._api.searches import no_match
 from linda_client._api.transactions import BaseClaim, BaseHold, own_transactions
+from linda_client._api.upgrades import ask_for
 from linda_client._io.connection import Steps
 from linda_client._io.forks import notice_fork
-from linda_client._protocol.arguments import Sealed, given, most_attempts, seconds
+from linda_client._protocol.arguments import Sealed, given, most_attempts, positive, seconds
 from linda_client._protocol.session import Call
 
 ClaimT = TypeVar("ClaimT", bound=BaseClaim[Any])
@@ -80,10 +81,15 @@ class Taking(Scope, Generic[ClaimT, HoldT, LoopT]):
         lease: float | None = None,
         attempts: int | None = 5,
         backoff: float = 0,
+        by: str | None = None,
+        at_once: int = 1,
     ) -> Steps[ClaimT]:
-        """Take a match in a transaction of its own. If that fails, the tuple returns, up to `attempts` times."""
+        """Take a match in a transaction of its own. If that fails, the tuple returns, up to `attempts` times.
+
+        A match is passed over while `at_once` others that have its value of the formal `by` are in progress.
+        """
         query, args = self._claim_args(fields, where, params, order_by, timeout, lease, attempts, backoff)
-        claim = yield from self._take(self._Claim, query, args)
+        claim = yield from self._take(self._Claim, query, args | _by_key(by, at_once))
         assert claim is not None
         return claim
 
@@ -116,6 +122,8 @@ class Taking(Scope, Generic[ClaimT, HoldT, LoopT]):
         until_empty: bool = False,
         until: Template | None = None,
         on_error: str = "log",
+        by: str | None = None,
+        at_once: int = 1,
     ) -> LoopT:
         """Claims, one after another. An exception in one is logged and the loop goes on, unless `on_error="raise"`.
 
@@ -124,7 +132,7 @@ class Taking(Scope, Generic[ClaimT, HoldT, LoopT]):
         if on_error not in ("log", "raise"):
             raise InvalidRequest(f'on_error must be "log" or "raise", not {on_error!r}')
         query, args = self._claim_args(fields, where, params, order_by, timeout, lease, attempts, backoff)
-        args["until_empty"] = bool(until_empty)
+        args |= _by_key(by, at_once) | {"until_empty": bool(until_empty)}
         if until is not None:
             args["until"] = whole_query("until=", until, None, None, self._limits).wire
         return self._loop(ClaimLoop(self, query, args, forgiving=on_error == "log"))
@@ -153,7 +161,7 @@ class Taking(Scope, Generic[ClaimT, HoldT, LoopT]):
     def _take(self, kind: type[TakenT], query: Query, args: dict[str, Any]) -> Steps[TakenT | None]:
         """Take a match in a new transaction. Returns None if the server says that a `claims` loop is over."""
         call = Call("claim", args)
-        found = yield call
+        found = (yield from ask_for(self._connection, "a claim with by=", call)) if "by" in args else (yield call)
         if found is None:
             raise no_match([query], args)
         if found is False:
@@ -161,6 +169,15 @@ class Taking(Scope, Generic[ClaimT, HoldT, LoopT]):
         taken = kind(self._client, call)
         (taken.match,) = query.matches(found)
         return taken
+
+
+def _by_key(by: str | None, at_once: int) -> dict[str, Any]:
+    at_once = positive("at_once", at_once)
+    if by is None and at_once != 1:
+        raise InvalidRequest("at_once limits the claims that have one value of by=, so it needs that")
+    if by is not None and not isinstance(by, str):
+        raise InvalidRequest(f'by= names a formal, or a path into one such as "job.customer", not {by!r:.80}')
+    return {} if by is None else {"by": by, "at_once": at_once}
 
 
 class ClaimLoop(Generic[ClaimT]):

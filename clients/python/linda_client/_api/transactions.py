@@ -3,6 +3,7 @@
 from contextvars import ContextVar
 from functools import partial
 from operator import is_not
+from time import monotonic
 from typing import Any, Generic, Self
 
 from linda.errors import InvalidRequest, LeaseLost
@@ -16,10 +17,14 @@ from linda_client._protocol.session import Call
 from linda_client._warnings import log
 
 _entered: ContextVar[tuple["BaseTransaction[Any]", ...]] = ContextVar("linda_transactions", default=())
+_MOST_AHEAD = 64  # requests that are sent with no wait for an answer
 
 
 class BaseTransaction(Generic[SpaceT]):
     _expects_writes = True
+    _most_ahead = _MOST_AHEAD
+    _ahead: tuple[Call, ...] = ()  # the requests that were not waited for, until they are known to have succeeded
+    _accepted: object = None  # the kind of the last such request that the server has accepted
 
     def __init__(self, client: BaseClient[SpaceT], begun: Call) -> None:
         self._client = client
@@ -47,6 +52,7 @@ class BaseTransaction(Generic[SpaceT]):
         self._require_open()
         if self._begun.id:
             yield "check", self._args()
+            yield from self._catch_up()
 
     def __reduce__(self) -> Any:
         raise InvalidRequest("a transaction belongs to its client, and cannot be pickled")
@@ -73,8 +79,35 @@ class BaseTransaction(Generic[SpaceT]):
         if not self._open:
             raise InvalidRequest("this transaction is over: it has been committed or aborted")
 
+    def _may_send_ahead(self, kind: object) -> bool:
+        """Whether a request need not be waited for: one of its `kind` was accepted, and few are unanswered."""
+        if self._ahead and self._ahead[0].done:
+            with self._connection.session.inbox.lock:
+                self._ahead = tuple(call for call in self._ahead if not call.done or call.error)
+        return len(self._ahead) < self._most_ahead and kind == self._accepted
+
+    def _send_ahead(self, call: Call) -> None:
+        """The call leaves with the next frame. If it is refused, so is the commit."""
+        self._connection.require_open()
+        with self._connection.session.inbox.lock:
+            self._ahead += (self._connection.router.post(call, monotonic()),)
+
+    def _catch_up(self) -> Steps[None]:
+        """Raise if a request that was sent ahead is refused. Requests are served in order, so one check will do."""
+        while not all(call.done for call in self._ahead):
+            yield "check", self._address()
+        for call in self._ahead:
+            if call.error is not None:
+                raise call.cause
+
     def _commit(self) -> Steps[None]:
         self._require_open()
+        if self._ahead:
+            try:
+                yield from self._catch_up()
+            except BaseException:
+                self._let_go()
+                raise
         self._open = False
         try:
             if self._begun.id:
@@ -141,6 +174,7 @@ class BaseClaim(BaseTransaction[SpaceT]):
     """A transaction that began by taking `match`, for the `attempt`th time."""
 
     match: Match
+    _most_ahead = 0  # a refusal must be raised inside the block, where it counts as a failed attempt
     _forgiving = False  # in a loop that logs errors and goes on
     _was_entered = False
 

@@ -82,6 +82,23 @@ class AwaitingConnection(Connection):
         coroutine.__qualname__ = name  # type: ignore[attr-defined]  # for the warning that it was never awaited
         return coroutine
 
+    async def exchange(self, calls: list[Call], signal: Call, oldest: Call) -> None:
+        loop = asyncio.get_running_loop()
+        if loop is not self._loop:
+            await self._adopt()
+        for call in calls:
+            self.require_open()
+            self.by_session[self.router.submit(call, monotonic()).via]._write_soon(loop)
+        if not signal.done:
+            answered: asyncio.Future[None] = asyncio.Future(loop=loop)
+            signal.wake = partial(_resolve, answered)
+            callback = current_turn.get()
+            await (_aside(signal, answered, *callback) if callback else answered)
+
+    def withdraw(self, *calls: Call) -> None:
+        if self.router.abandon([*calls], monotonic()):
+            self.flush_in_background()
+
     def send(self, call: Call) -> Call:
         super().send(call)
         self.flush_in_background()

@@ -51,6 +51,17 @@ class Connection:
         """
         raise NotImplementedError
 
+    def exchange(self, calls: list[Call], signal: Call, oldest: Call) -> Any:
+        """Submit calls, each with a `wake` of its own, and wait until `signal` ends. Asyncio gets a coroutine.
+
+        `signal` is never sent: a `wake` ends it. `oldest`, of these calls or earlier ones, is the likeliest to do so.
+        """
+        raise NotImplementedError
+
+    def withdraw(self, *calls: Call) -> None:
+        """Abandon calls that were submitted ahead of the wait for them."""
+        raise NotImplementedError
+
     def flush(self) -> None:
         """Send what has been posted, or what the inbox has to say, without delay."""
         raise NotImplementedError

@@ -28,7 +28,7 @@ from linda_client._io.bell import Bell
 from linda_client._io.connection import GOODBYE_TIMEOUT, QUICK_CALL, TICK, Connection, R, Steps, Transport
 from linda_client._io.forks import notice_fork
 from linda_client._io.settings import CONNECT_TIMEOUT, Settings
-from linda_client._protocol.session import Call, ClientSession, settle, settle_step
+from linda_client._protocol.session import Call, ClientSession, settle, settle_step, settle_when_done
 
 _LONGEST_SLEEP = 0.1  # seconds that a caller sleeps unwakeably; on Windows, also how soon it notices Ctrl-C
 _BUSY_WAIT = 500e-6  # seconds; time enough for a server on this machine to answer, with a commit to a quick disk
@@ -135,10 +135,25 @@ class BlockingConnection(Connection):
             raise call.error
         return call.result
 
-    def withdraw(self, call: Call) -> None:
-        """Abandon a call made by `ask`."""
+    def exchange(self, calls: list[Call], signal: Call, oldest: Call) -> None:
+        if self._is_reentered() and not self.closed:
+            raise InvalidRequest(_REENTERED)
+        for call in calls:
+            self.ask(call)
+        self.flush()
+        signal.via = oldest.via
+        if callback := current_turn.get():
+            self._await_aside(signal, *callback)
+        else:
+            self._await(signal)
+
+    def withdraw(self, *calls: Call) -> None:
+        if self._is_reentered():  # by a finalizer, which must leave the session alone
+            for call in calls:
+                call.wake = settle_when_done
+            return
         with self._lock:
-            self.router.abandon([call], monotonic())
+            self.router.abandon([*calls], monotonic())
         self.flush()
 
     def require_open(self) -> None:

@@ -1,11 +1,14 @@
 """Checking the arguments of a request, and converting them to what the protocol wants."""
 
-from typing import Any
+from datetime import timedelta
+from typing import Any, TypeAlias
 
 from linda.errors import InvalidRequest, InvalidValue
 from linda.limits import Limits
 from linda.match.values.native import canonical
 from linda.wire import cbor, protocol
+
+Duration: TypeAlias = float | timedelta
 
 
 class Sealed(dict[str, Any]):
@@ -34,14 +37,21 @@ def _option(name: str, value: Any) -> Any:
     return value if type(value) in (int, float, str, bool) else plain(name, value, Limits())
 
 
-def seconds(name: str, value: float | None) -> float | None:
+def seconds(name: str, value: Duration | None) -> float | None:
     """A duration as the protocol wants it. A `timedelta` will do, and infinity is the same as None."""
     if value is None:
         return None
-    number = value.total_seconds() if hasattr(value, "total_seconds") else value
+    number: Any = value.total_seconds() if hasattr(value, "total_seconds") else value
     if isinstance(number, bool) or not hasattr(number, "__float__") or not number >= 0:
         raise InvalidRequest(f"{name} must be a number of seconds, 0 or more, not {value!r}")
     return None if number > 1e10 else float(number)
+
+
+def positive(name: str, value: int) -> int:
+    """A count that must be 1 or more."""
+    if isinstance(value, bool) or not hasattr(value, "__index__") or value < 1:
+        raise InvalidRequest(f"{name} must be an integer, 1 or more, not {value!r:.80}")
+    return int(value)
 
 
 def most_attempts(attempts: int | None) -> int:

@@ -156,7 +156,7 @@ class ClientSession:
         self.connection = 0  # the number of the present one
         self._frames = count(1)
         self._connected = False
-        self._store: str | None = None
+        self.store: str | None = None  # its id, which is the same at every address of a server or cluster
         self._pending_error: LindaError | None = None  # for the next call
         self._away_since = now
         self.heartbeat = Heartbeat(now)
@@ -174,7 +174,7 @@ class ClientSession:
     @property
     def was_welcomed(self) -> bool:
         """Whether a server has ever answered its hello."""
-        return self._store is not None
+        return self.store is not None
 
     def sibling(self, node: str, now: float) -> "ClientSession":
         """A session of the same client with another node, which shares this one's series of ids."""
@@ -396,7 +396,7 @@ class ClientSession:
             self.node = roster["node"]
         self._set_limits(Limits(**{name: value for name, value in welcome["limits"].items() if name in Limits._fields}))
         calls = [call for call in list(self.calls.values()) if not call.done]
-        if self._store not in (None, welcome["store"]):
+        if self.store not in (None, welcome["store"]):
             self._store_changed(calls, now)
         elif not welcome["known"] and now - self.heartbeat.heard > self._keep:
             for call in calls:
@@ -406,8 +406,8 @@ class ClientSession:
             if len(call.encoded) > self.room:
                 call.end(None, self.limits.exceeded("request_bytes", "the request is larger"))
         self.revision = welcome.get("revision", 0)
-        self.inbox.resumes = bool(self.revision) and self._store in (None, welcome["store"])
-        self._store = welcome["store"]
+        self.inbox.resumes = bool(self.revision) and self.store in (None, welcome["store"])
+        self.store = welcome["store"]
         self._unsent.extendleft(reversed(calls))
         self._post_first([("subscribe", args) for args in self.inbox.resume(welcome["stream"])], now)
         self.ready, self.inbox.resumes = True, bool(self.revision)

@@ -109,6 +109,10 @@ def expr(text: str, /, **params: Any) -> Expression:
     return Expression(text, params)
 
 
+def is_active(field: Any) -> bool:
+    return isinstance(field, _Active) or (callable(field) and not isinstance(field, type))
+
+
 def split(fields: tuple[Any, ...], limits: Limits, awaited: Awaited) -> tuple[list[Any], list[Any]]:
     """The tuple with each active field's description in its place, and the active fields as the server wants them.
 
@@ -117,13 +121,13 @@ def split(fields: tuple[Any, ...], limits: Limits, awaited: Awaited) -> tuple[li
     passive = list(fields)
     active: list[tuple[int, str | None, Any]] = []
     for position, field in enumerate(fields):
-        if isinstance(field, FunctionCall) or (callable(field) and not isinstance(field, type)):
+        if isinstance(field, Expression):
+            passive[position] = repr(field)
+            active.append((position, None, cbor.pack(canonical([field.text, field.params], _roomy(limits)))))
+        elif type(field) is FunctionCall or is_active(field):
             job: FunctionCall[Any] = field if isinstance(field, FunctionCall) else FunctionCall(field, (), {})
             passive[position] = repr(job)
             active.append((position, *_travelling(job, limits, awaited)))
-        elif isinstance(field, Expression):
-            passive[position] = repr(field)
-            active.append((position, None, cbor.pack(canonical([field.text, field.params], _roomy(limits)))))
     return passive, active
 
 
@@ -150,6 +154,11 @@ def name_of(function: Any) -> str | None:
         function = function.func
     module, name = getattr(function, "__module__", None), getattr(function, "__qualname__", None)
     return f"{module}:{name}"[:200].encode(errors="backslashreplace").decode()[:200] if module and name else None
+
+
+def qualified_name(kind: type) -> str:
+    """An exception class as `retry_on` names it."""
+    return kind.__qualname__ if kind.__module__ == "builtins" else f"{kind.__module__}.{kind.__qualname__}"
 
 
 def classes_returned_by(function: Any) -> Mapping[str, type]:

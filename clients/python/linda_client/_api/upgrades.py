@@ -1,0 +1,33 @@
+"""Telling a user that the server is too old for what was asked.
+
+A server refuses an operation or an argument that it does not know, and changes nothing. So a request is simply made,
+and a client need not have connected to know whether it may.
+"""
+
+from typing import Any
+
+from linda.errors import InvalidRequest
+from linda.wire import protocol
+from linda_client._io.connection import Connection, Request, Steps
+from linda_client._protocol.session import Call
+
+
+def is_outdated(connection: Connection) -> bool:
+    """Whether its server has answered, and is from before evals had options."""
+    revisions = [session.revision for session in connection.router.sessions if session.was_welcomed]
+    return max(revisions, default=protocol.JOB_OPTIONS) < protocol.JOB_OPTIONS
+
+
+def explained(connection: Connection, what: str, refusal: InvalidRequest) -> InvalidRequest:
+    """The error to raise for the refusal of `what`, which an old server does not know."""
+    if is_outdated(connection):
+        return InvalidRequest(f"the server at {connection.settings.url} is too old for {what}: upgrade it")
+    return refusal
+
+
+def ask_for(connection: Connection, what: str, request: Request | Call) -> Steps[Any]:
+    """Make a request that an old server does not know."""
+    try:
+        return (yield request)
+    except InvalidRequest as refusal:
+        raise explained(connection, what, refusal) from None
