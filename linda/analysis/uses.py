@@ -330,7 +330,7 @@ class Uses:
 
     def _groups(self, op: str, given: Sequence[ast.expr] | None, step: Step) -> list[list[Shape]]:
         """The call's templates, each as its alternatives."""
-        if not given:
+        if not given or (op == "schedule" and isinstance(given[0], ast.Starred)):
             return [[_UNTOLD]]
         given = given[1:] if op in library.MOVES or op == "schedule" else given
         if op in ("out_many", "publish_many"):

@@ -1,6 +1,7 @@
 """The operations of a space that have tuples and values computed."""
 
 import os
+from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any, Generic, TypeVar, Unpack
 
@@ -29,7 +30,7 @@ _CHECKED_HERE = {"limit_key": None, "priority": None, "delay": None}  # options 
 
 
 class Evaluating(Scope, Generic[HandleT]):
-    _Handle: type[HandleT]
+    _Handle: Callable[[Scope, str], HandleT]
 
     @operation
     def eval(
