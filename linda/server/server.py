@@ -24,7 +24,7 @@ from linda.server.http.forwarding import forward_browsers
 from linda.server.http.metrics import serve_metrics
 from linda.server.http.openapi import serve_openapi
 from linda.server.http.rest import list_groups, merge_groups, serve_action, split_group
-from linda.server.http.sse import serve_events
+from linda.server.http.sse import serve_eval_events, serve_events
 from linda.server.hub import Hub
 from linda.server.transports.local import OUT_OF_SERVICE
 from linda.server.transports.tunnel import TUNNELS, serve_tunnel
@@ -102,6 +102,7 @@ def _application(hub: Hub, auth: Auth, guests: Guests) -> web.Application:
     app.router.add_post("/v1/groups", merge_groups)
     app.router.add_post("/v1/groups/split", split_group)
     app.router.add_get("/v1/spaces/{space}/events", serve_events, allow_head=False)
+    app.router.add_get("/v1/spaces/{space}/evals/{id}/events", serve_eval_events, allow_head=False)
     app.router.add_get("/v1/openapi.json", serve_openapi)
     app.router.add_get("/metrics", serve_metrics)
     app.router.add_get("/healthz", _health)

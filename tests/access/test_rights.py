@@ -40,7 +40,7 @@ CASES = [
     ("none", "spaces", {}),
     ("none", "list_groups", {}),
     ("none", "begin", {}),
-    *(("none", op, {"tx": 99}) for op in ("check", "commit", "abort", "finish")),
+    *(("none", op, {"tx": 99}) for op in ("check", "commit", "abort", "finish", "progress")),
     ("none", "update", {"id": 1, "params": {}}),
     ("none", "listen", {"id": 1, "epoch": 0, "received": 0}),
     ("none", "consumed", {"epoch": 0, "received": 0}),
@@ -67,7 +67,13 @@ CASES = [
     ("write", "collect", OWN | {"query": query(), "dest": "ours", "copy": True}),
     ("write", "forget", ON | {"key": 1}),
     ("write", "eval", ON | {"id": "e", "tuple": ["x"]}),
-    ("write", "eval_cancel", ON | {"id": "x"}),
+    *(("write", op, ON | {"id": "x"}) for op in ("eval_cancel", "eval_retry")),
+    ("read", "eval", OWN | {"id": "e", "tuple": ["x"], "after": [["ours", "x"]]}),
+    ("read", "eval_ends", ON | {"ids": ["x"], "timeout": 0}),
+    ("read", "eval_watch", ON | {"id": "x", "timeout": 0}),
+    *(("read", op, ON) for op in ("evals", "schedules")),
+    ("write", "schedule", ON | {"name": "s", "request": "out", "args": {"tuples": [["x"]]}, "every": 3600}),
+    ("write", "unschedule", ON | {"name": "s"}),
     ("write", "work", {"spaces": ["own", "ours"], "modules": ["m"], "timeout": 0}),
     ("write", "publish", ON | {"tuples": [["x"]]}),
     ("write", "reply", ON | {"to": "x"}),
@@ -98,6 +104,14 @@ ROUTES = {
     **dict.fromkeys(["in", "inp"], ("write", {"template": "(...)", "timeout": 0})),
     **dict.fromkeys(["out", "publish", "eval"], ("write", {"tuple": ["x"]})),
     "count": ("read", {"template": "(...)"}),
+    "claim": ("write", {"template": "nothing()", "timeout": 0}),
+    "submit": ("write", {"call": "m:f"}),
+}
+# These name something that is not there, and get that status once the right has been checked.
+MISSES = {
+    **dict.fromkeys(["commit", "abort", "renew"], ("write", {"claim": f"http:{'0' * 32}:3"}, 409)),
+    **dict.fromkeys(["eval_state", "eval_result"], ("read", {"id": "x"}, 422)),
+    **dict.fromkeys(["eval_cancel", "eval_retry"], ("write", {"id": "x"}, 422)),
 }
 
 
@@ -134,7 +148,7 @@ def talking(server, token, client=None):
 
 def test_the_tables_have_every_operation_and_action():
     assert {op for _, op, _ in CASES} == set(OPERATIONS)
-    assert set(ROUTES) == set(ACTIONS)
+    assert ROUTES.keys() | MISSES.keys() == set(ACTIONS)
 
 
 @pytest.mark.parametrize("level", LEVELS)
@@ -151,6 +165,11 @@ def test_a_route_answers_403_exactly_when_its_right_is_lacking(guarded, level):
     for action, (needed, body) in ROUTES.items():
         status = Routes(guarded, "ours").post(action, headers, **body).status
         assert status in ([403] if LEVELS.index(level) < LEVELS.index(needed) else [200, 204]), action
+    for action, (needed, body, missed) in MISSES.items():
+        status = Routes(guarded, "ours").post(action, headers, **body).status
+        assert status == (403 if LEVELS.index(level) < LEVELS.index(needed) else missed), action
+    following = request(guarded, "GET", "/v1/spaces/ours/evals/x/events", None, headers)
+    assert following.status == (403 if level == "none" else 422)
     splitting = request(guarded, "POST", "/v1/groups/split", json.dumps({"spaces": ["ours"]}), headers)
     assert splitting.status == (200 if level == "admin" else 403)
     if level == "none":
@@ -204,6 +223,14 @@ def test_an_idempotency_key_is_its_tokens_own(guarded, name):
     routes.post("out", bearer(ROOT), tuple=[name])
     assert routes.post("inp", key | bearer(guarded.tokens["write"]), template=f'("{name}")').status == 200
     assert routes.post("inp", key | bearer(guarded.tokens["peer"]), template=f'("{name}")').status == 204
+
+
+def test_a_claims_receipt_is_its_tokens_own(guarded, name):
+    routes, holder = Routes(guarded, "ours"), bearer(guarded.tokens["write"])
+    routes.post("out", holder, tuple=[name])
+    receipt = routes.post("claim", holder, template=f'("{name}")').body["claim"]
+    assert routes.post("commit", bearer(guarded.tokens["peer"]), claim=receipt).problem == (409, "lease_lost")
+    assert routes.post("commit", holder, claim=receipt).status == 200
 
 
 def test_knowing_an_owner_gives_no_other_token_its_jobs(guarded):

@@ -126,7 +126,7 @@ def test_subscriptions_and_evals_are_listed(page, server, ts, show):
         cells = show("subscriptions").locator("td")
         expect(cells).to_contain_text(["alarm", "c > limit", "limit = 30", "out", "1", "0"])
     handle = ts.eval("nap", call("time:sleep", 60))
-    expect(show("evaluators")).to_contain_text("1 active field.")
+    expect(show("evaluators")).to_contain_text("Waiting to run: 1 eval.")
     with Process(require("linda-worker"), "--url", server.url, "--space", ts.name, "--allow", "time"):
         expect(page.locator("[data-label='Running']", has_text="time:sleep")).to_be_visible()
         handle.cancel()

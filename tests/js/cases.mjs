@@ -32,6 +32,39 @@ const range = (length) => Array.from({ length }, (_, n) => n);
 const rows = (length) => range(length).map((n) => ["n", n]);
 
 export const cases = {
+  async "a claim by key passes over the keys that are in progress"(space) {
+    await space.outMany([
+      ["a", 1],
+      ["a", 2],
+      ["a", 3],
+      ["b", 4],
+    ]);
+    const next = (options) => space.claim([formal("key"), formal("n")], { by: "key", timeout: 0, ...options });
+    const [first, second] = [await next(), await next()];
+    same([first.match.bindings.n, second.match.bindings.n, await outcome(next())], [1, 4, "timeout"]);
+    await first.commit();
+    same([(await next()).match.bindings.n, (await next({ atOnce: 2 })).match.bindings.n], [2, 3]);
+    same(await outcome(next({ by: "nobody" })), "invalid_request");
+  },
+
+  async "a job is submitted once, starts with its transaction, and can be cancelled"(space, client) {
+    const job = await client.transaction((tx) => tx.space(space.name).submit("m:f", [1], { once: "key", delay: 60 }));
+    same((await space.submit("m:f", [2], { once: "key" })).id, job.id);
+    same(await outcome(job.result({ timeout: 0 })), "timeout");
+    const states = [];
+    for await (const { state } of job.updates()) if (states.push(state) === 1) same(await job.cancel(), true);
+    same(states, ["pending", "cancelled"]);
+    same([await job.cancel(), await job.retry(), await outcome(job.result())], [false, false, "eval_error"]);
+    same(await outcome(space.handle("unknown").result()), "eval_error");
+  },
+
+  async "a bad job is refused"(space) {
+    for (const bad of [["f"], [5], ["m:f", "text"], ["m:f", [undefined]], ["m:f", [], { kwargs: [] }]])
+      same(await outcome(space.submit(...bad)), "invalid_value");
+    for (const options of [{ time_limit: 1 }, { timeLimit: -1 }, { atOnce: 2 }, { retryOn: "OSError" }])
+      same(await outcome(space.submit("m:f", [], options)), "invalid_request");
+  },
+
   async "every kind of value comes back as written, and matches itself"(space) {
     const values = [
       ...[

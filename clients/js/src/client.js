@@ -1,7 +1,6 @@
 import { Pool } from "./pool.js";
-import { hex } from "./cbor.js";
 import { LindaError, checkSeconds, refuseUnknown } from "./errors.js";
-import { Session } from "./session.js";
+import { Session, randomId } from "./session.js";
 import { addressesIn, environment } from "./socket.js";
 import { Space } from "./space.js";
 import { Transaction } from "./transaction.js";
@@ -20,9 +19,8 @@ export async function connect(url = environment.LINDA_URL || "http://127.0.0.1:7
   const { token = environment.LINDA_TOKEN, name = "", reconnect = 30, grace = 2, onWarning, ...rest } = settings;
   refuseUnknown(rest);
   checkSeconds("reconnect", reconnect);
-  const secret = hex(crypto.getRandomValues(new Uint8Array(16)));
   const warn = onWarning ?? ((text) => console.warn(`linda: ${text}`));
-  const session = new Session(secret, { name, grace, reconnect: reconnect ?? Infinity, onWarning: warn });
+  const session = new Session(randomId(), { name, grace, reconnect: reconnect ?? Infinity, onWarning: warn });
   const pool = new Pool(session, token);
   await pool.start(addressesIn(url));
   return new Client(pool);

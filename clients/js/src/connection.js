@@ -24,6 +24,8 @@ const ENVELOPE = 4096; // bytes of a frame that are kept for its number and ackn
 const WAITING_PING = 3;
 const UNANSWERED = 10; // after which a socket is taken for dead
 const OVERDUE = 1; // how long past a call's timeout to wait for a silent server
+const LATEST_REVISION = 2;
+const TOO_OLD = ["invalid_request", "this server is too old for jobs and for claims by key; upgrade the server"];
 
 export class Connection {
   /** Whether the server has answered the hello on this socket. */
@@ -146,6 +148,8 @@ export class Connection {
     // These go with the others for their place, to its new node.
     if (this.#leaving.size)
       for (const call of this.#unsent) if (this.#leaving.has(call.place)) this.#unsent.delete(call);
+    if (this.#revision < LATEST_REVISION)
+      for (const call of this.#unsent) if (call.revision > this.#revision) this.#answer(call, FAILED, TOO_OLD, now);
     while (this.#unsent.size || this.#acks.length >= ACKS) {
       const parts = [OPEN_ARRAY, encode(++this.#frames), encode(this.#acks.splice(0, ACKS))];
       let size = 0;

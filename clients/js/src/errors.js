@@ -26,6 +26,24 @@ export class Overflow extends LindaError {
   }
 }
 
+/** An eval has no result: it failed, was cancelled, or is no longer kept. */
+export class EvalError extends LindaError {
+  name = "EvalError";
+
+  /** @param {string} message @param {string | null} type @param {string | null} traceback */
+  constructor(message, type = null, traceback = null) {
+    super("eval_error", message);
+    /** The qualified name of the exception that its function raised, if it did. */
+    this.type = type;
+    this.traceback = traceback;
+  }
+}
+
+/** @param {number | undefined} timeout @returns {never} */
+export function timedOut(timeout) {
+  throw new LindaError("timeout", `the wait was over after ${timeout} s`);
+}
+
 /**
  * Refuse a misspelt option, which would otherwise be ignored.
  * @param {object} rest What is left when the known options have been picked out.

@@ -1,5 +1,6 @@
 export { Client, connect } from "./client.js";
-export { LindaError, Overflow } from "./errors.js";
+export { EvalError, LindaError, Overflow } from "./errors.js";
+export { Handle } from "./evals.js";
 export { Space } from "./space.js";
 export { Subscription } from "./subscription.js";
 export { ANY, REST, formal } from "./templates.js";
@@ -20,5 +21,6 @@ export {
 } from "./values.js";
 
 /** @typedef {import("./errors.js").Code} Code */
+/** @typedef {import("./evals.js").Status} Status */
 /** @typedef {import("./templates.js").Match} Match */
 /** @typedef {import("./templates.js").Template} Template */

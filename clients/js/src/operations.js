@@ -1,8 +1,10 @@
 /** The operations on a space that work alike inside and outside a transaction. */
 
-import { LindaError, refuseUnknown } from "./errors.js";
+import { LindaError, refuseUnknown, timedOut } from "./errors.js";
+import { Handle, submission } from "./evals.js";
 import { Query, rowsOf } from "./templates.js";
 
+/** @import { Submitting } from "./evals.js" */
 /** @import { Ask } from "./pool.js" */
 /** @import { Guard, Match, Template } from "./templates.js" */
 /** @typedef {{signal?: AbortSignal}} Abortable */
@@ -25,13 +27,15 @@ const PAGE = 10_000; // the most rows in one reply
 
 export class Operations {
   #ask;
+  #askOutside;
 
-  /** @param {string} name @param {Ask} ask */
-  constructor(name, ask) {
+  /** @param {string} name @param {Ask} ask @param {Ask} askOutside For requests that are no part of a transaction. */
+  constructor(name, ask, askOutside = ask) {
     /** @readonly */
     this.name = name;
     /** @type {Ask} */
     this.#ask = (op, args, signal) => ask(op, { space: name, ...args }, signal);
+    this.#askOutside = askOutside;
   }
 
   /** Add a tuple. False if `once` or `unless` turned it away. @param {readonly unknown[]} fields @param {Writing & Waiting} [options] */
@@ -143,6 +147,19 @@ export class Operations {
     );
   }
 
+  /**
+   * Have a worker call a Python function. In a transaction it starts at the commit.
+   * @param {string} target As "module:name". @param {readonly unknown[]} [args] @param {Submitting & Abortable} [options]
+   */
+  async submit(target, args = [], { signal, ...options } = {}) {
+    return this.handle(await this.#ask("eval", submission(target, args, options), signal));
+  }
+
+  /** The eval that has this id. @param {string} id */
+  handle(id) {
+    return new Handle(this.name, id, this.#askOutside);
+  }
+
   /** @param {"take" | "read"} op @param {Template[]} templates @param {Search} options @returns {Promise<Match[]>} */
   async #find(op, templates, { where, params, orderBy, timeout, signal, ...rest }, extra = {}) {
     refuseUnknown(rest);
@@ -156,11 +173,6 @@ export class Operations {
 /** @param {Template | undefined} template @param {Guard} [guard] */
 export function wireOf(template, guard) {
   return template === undefined ? undefined : new Query(template, guard).wire;
-}
-
-/** @param {number | undefined} timeout @returns {never} */
-export function timedOut(timeout) {
-  throw new LindaError("timeout", `the wait was over after ${timeout} s`);
 }
 
 /** @param {readonly unknown[]} fields */

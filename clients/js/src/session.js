@@ -5,7 +5,7 @@
  * exactly one of those happens.
  */
 
-import { decode, encode } from "./cbor.js";
+import { decode, encode, hex } from "./cbor.js";
 import { checkSeconds } from "./errors.js";
 
 /** @import { Feed } from "./feed.js" */
@@ -17,6 +17,12 @@ const IDLE_PING = 20; // seconds; proxies close connections that are quiet for l
 
 /** The space whose node must have a request, if any. @param {Args} args @returns {string | undefined} */
 export const placeOf = (args) => args.at ?? args.space;
+
+/** A name that nobody can guess. */
+export const randomId = () => hex(crypto.getRandomValues(new Uint8Array(16)));
+
+/** The revision of the protocol that a server must have for a request. @param {string} op @param {Args} args */
+const revisionFor = (op, args) => (op.startsWith("eval") || (op === "claim" && (args.by ?? args.at_once)) ? 2 : 0);
 
 export class Call {
   /** Whether a server may have seen it. */
@@ -39,6 +45,7 @@ export class Call {
     this.id = id;
     this.op = op;
     this.place = placeOf(args);
+    this.revision = revisionFor(op, args);
     this.connection = connection;
     this.caller = caller;
     this.started = now;

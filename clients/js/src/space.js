@@ -1,9 +1,9 @@
 /** A space outside any transaction: the tuple operations, and what only such a space can do. */
 
 import { decode, encode } from "./cbor.js";
-import { refuseUnknown } from "./errors.js";
+import { refuseUnknown, timedOut } from "./errors.js";
 import { Feed } from "./feed.js";
-import { Operations, timedOut, wireOf } from "./operations.js";
+import { Operations, wireOf } from "./operations.js";
 import { Subscription } from "./subscription.js";
 import { Query, rowsOf } from "./templates.js";
 import { Claim, describe } from "./transaction.js";
@@ -17,6 +17,8 @@ import { Claim, describe } from "./transaction.js";
  * @property {number} [lease] Seconds of this client's silence after which the tuple returns.
  * @property {number} [attempts] After this many failures (5 by default) the tuple moves to the dead space.
  * @property {number} [backoff] Seconds until a failed tuple returns, doubled each time.
+ * @property {string} [by] A formal, or a path into one, whose value is a tuple's key.
+ * @property {number} [atOnce] A match is passed over while this many with its key are in progress (1 by default).
  */
 /**
  * @typedef {object} Looping
@@ -166,11 +168,12 @@ export class Space extends Operations {
   }
 
   /** @param {Template} template @param {Search & Claiming} options @param {object} extra */
-  async #claim(template, { where, params, orderBy, timeout, signal, lease, attempts, backoff, ...rest }, extra) {
+  async #claim(template, options, extra) {
+    const { where, params, orderBy, timeout, signal, lease, attempts, backoff, by, atOnce, ...rest } = options;
     refuseUnknown(rest);
     const query = new Query(template, { where, params });
     const search = { space: this.name, queries: [query.wire], order_by: orderBy, timeout };
-    const terms = { lease, attempts: attempts === Infinity ? 0 : attempts, backoff };
+    const terms = { lease, attempts: attempts === Infinity ? 0 : attempts, backoff, by, at_once: atOnce };
     const begun = this.#pool.call("claim", { ...search, ...terms, ...extra }, signal);
     const found = await begun.result;
     return found ? new Claim(this.#pool, { ...begun, at: this.name }, query.match(rowsOf(found[1])[0])) : null;

@@ -1,8 +1,7 @@
 /** The consuming end of a subscription. */
 
 import { decode, encode } from "./cbor.js";
-import { LindaError, Overflow, checkSeconds, refuseUnknown } from "./errors.js";
-import { timedOut } from "./operations.js";
+import { LindaError, Overflow, checkSeconds, refuseUnknown, timedOut } from "./errors.js";
 import { describe } from "./transaction.js";
 
 /** @import { Pool } from "./pool.js" */

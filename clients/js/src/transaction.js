@@ -24,7 +24,7 @@ export class Transaction {
 
   /** A space as this transaction sees it. */
   space(name = "default") {
-    return new Operations(name, this.#ask);
+    return new Operations(name, this.#ask, this.#pool.ask);
   }
 
   /** Rejects with `lease_lost` if the server has ended the transaction. */

@@ -23,7 +23,7 @@ from linda.wire.rights import Right
 if TYPE_CHECKING:
     from prometheus_client import Metric
 
-NAMED_SPACES = 200  # with seven series each, a small load for any Prometheus
+NAMED_SPACES = 200  # with up to twelve series each, a small load for any Prometheus
 REST = "*"  # which no space can be called
 _STEP = 500  # spaces; a millisecond or two
 
@@ -39,6 +39,15 @@ class Tally(NamedTuple):
     subscriptions: int
     written: int
     taken: int
+    pending: int
+    running: int
+    done: int
+    failed: int
+    cancelled: int
+
+
+_EVAL_STATES = Tally._fields[-5:]
+_NO_EVALS = (0,) * len(_EVAL_STATES)
 
 
 class Scrape(NamedTuple):
@@ -63,6 +72,7 @@ class Scrape(NamedTuple):
         subscriptions = Gauge("linda_subscriptions", "Subscriptions to a space.", labels=["space"])
         written = Counter("linda_written", "Tuples written to a space.", labels=["space"])
         taken = Counter("linda_taken", "Tuples taken from a space.", labels=["space"])
+        evals = Gauge("linda_evals", "Evals that a space keeps.", labels=["space", "state"])
         for space, tally in self.tallies.items():
             tuples.add_metric([space, "visible"], tally.visible)
             tuples.add_metric([space, "held"], tally.held)
@@ -71,7 +81,9 @@ class Scrape(NamedTuple):
             subscriptions.add_metric([space], tally.subscriptions)
             written.add_metric([space], tally.written)
             taken.add_metric([space], tally.taken)
-        yield from (tuples, waiters, subscriptions, written, taken)
+            for status in _EVAL_STATES if tally[-len(_EVAL_STATES) :] != _NO_EVALS else ():
+                evals.add_metric([space, status], getattr(tally, status))
+        yield from (tuples, waiters, subscriptions, written, taken, evals)
         yield Gauge("linda_spaces", "Spaces that the token may read.", sum(t.spaces for t in self.tallies.values()))
 
     def _of_server(self) -> Iterator["Metric"]:
@@ -120,6 +132,7 @@ async def _tallies(state: State, grant: Grant) -> dict[str, Tally]:
 
 def _figures(state: State, space: Space) -> tuple[int, ...]:
     """In the order of a `Tally`, which would take longer to make than all of this."""
+    evals = state.evals.counts.get(space.name)
     return (
         1,
         space.visible.rows.size,
@@ -129,4 +142,5 @@ def _figures(state: State, space: Space) -> tuple[int, ...]:
         len(state.router.on(space.name)),
         space.written,
         space.taken,
+        *(map(evals.__getitem__, _EVAL_STATES) if evals else _NO_EVALS),
     )

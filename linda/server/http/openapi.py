@@ -13,10 +13,12 @@ from aiohttp import web
 from linda import __version__
 from linda.server.context import CBOR, JSON
 from linda.server.http import sse
+from linda.server.http.action import Action
 from linda.server.http.auth import is_public
-from linda.server.http.rest import ACTIONS, Action, list_groups, merge_groups, serve_action, split_group
+from linda.server.http.rest import ACTIONS, list_groups, merge_groups, serve_action, split_group
 from linda.server.transports.tunnel import serve_tunnel
 from linda.server.transports.websocket import serve_websocket
+from linda.wire.operations import OPERATIONS
 
 Schema = dict[str, Any]
 
@@ -44,6 +46,7 @@ def _about(description: str, *choices: Schema) -> Schema:
 
 
 _VALUES = {"type": "object", "additionalProperties": ref("Value")}
+_TEXT_OR_NULL = {"type": ["string", "null"]}
 
 NAMED: dict[str, Schema] = {
     "Value": {"description": 'Any JSON. What JSON lacks is an object with one $ key, such as {"$decimal": "1.10"}.'},
@@ -66,10 +69,27 @@ MEMBERS: dict[str, Schema] = {
     "order_by": _about("A formal's name, with - before it for the highest value.", TEXT),
     "state": _about("Which tuples count. By default the visible.", {"enum": ["visible", "held", "delayed", "any"]}),
     "ttl": _about("Seconds until the tuple expires.", SECONDS),
-    "delay": _about("Seconds until the tuple is visible.", SECONDS),
-    "once": _about("A key that admits only its first tuple. With true, the tuple is its own key.", ref("Value")),
+    "delay": _about("Seconds until the tuple is visible, or the eval may start.", SECONDS),
+    "once": _about("A key that admits one tuple or eval. For out, true makes the tuple its own key.", ref("Value")),
     "once_for": _about("Seconds for which that key is remembered.", SECONDS),
-    "attempts": _about("How often a failing call is tried.", NATURAL),
+    "attempts": _about("How often a failing call or claim is tried. 0 sets no end.", NATURAL),
+    "backoff": _about("Seconds before the next attempt, doubled each time.", SECONDS),
+    "at_once": _about("How many with one key may be in progress. By default 1.", NATURAL | {"minimum": 1}),
+    "by": _about("The formal, or the path into one, whose value is a tuple's key.", TEXT),
+    "lease": _about("Seconds without a renewal after which the claim fails. By default 60.", SECONDS),
+    "claim": _about("The receipt that the action claim answered with.", TEXT),
+    "error": _about("Why the attempt failed. Without it, the abort costs no attempt.", TEXT),
+    "fatal": _about("With an error: send the tuple to the dead space now.", FLAG),
+    "call": _about("A function, as module:name.", TEXT),
+    "args": _about("Its arguments.", array(ref("Value"))),
+    "kwargs": _about("Its arguments by name.", _VALUES),
+    "retry_on": _about("The exception classes that are tried again. By default all.", TEXT, array(TEXT)),
+    "time_limit": _about("Seconds after which an attempt is stopped.", SECONDS),
+    "priority": _about("The highest runs first. By default 0.", {"type": "number"}),
+    "limit_key": _about("Only at_once evals with this key are in progress together.", ref("Value")),
+    "keep_for": _about("Seconds for which the eval is kept after its end. By default a day.", SECONDS),
+    "id": _about("The id that eval or submit answered with.", TEXT),
+    "stop": _about("Also stop the function, if it is running.", FLAG),
 }
 """Of the actions' bodies."""
 
@@ -79,12 +99,28 @@ ANSWERS: dict[str, Schema] = {
     "take": ref("Match"),
     "read": ref("Match"),
     "count": record(count=NATURAL),
+    "claim": record(claim=TEXT, tuple=ref("Tuple"), bindings=_VALUES, attempt=NATURAL),
+    "commit": record(committed=FLAG),
+    "abort": record(aborted=FLAG),
+    "check": record(renewed=FLAG),
     "eval": record(id=TEXT),
+    "eval_watch": record(
+        id=TEXT,
+        function=_TEXT_OR_NULL,
+        state={"enum": ["pending", "running", "done", "failed", "cancelled"]},
+        attempt=NATURAL,
+        error=_TEXT_OR_NULL,
+        progress=ref("Value"),
+    ),
+    "eval_ends": record(result=ref("Value")),
+    "eval_cancel": record(cancelled=FLAG),
+    "eval_retry": record(retried=FLAG),
 }
 """By the actions' operations."""
 
 PARAMETERS: dict[str, Schema] = {
     "space": ref("Space"),
+    "id": MEMBERS["id"],
     "tunnel": _about("Chosen at random by the client.", TEXT | {"pattern": r"^\w{16,64}$"}),
     "number": _about("The request's place in its tunnel.", NATURAL),
     "template": MEMBERS["template"],
@@ -140,6 +176,13 @@ _DETAILS: dict[Any, Operation] = {
         {200: _answer("Server-sent events.", {"text/event-stream": TEXT})},
         query=sse.PARAMETERS,
     ),
+    sse.serve_eval_events: Operation(
+        "Follow an eval until it ends.",
+        {
+            200: _answer("Server-sent events.", {"text/event-stream": TEXT}),
+            204: _answer("Last-Event-ID shows that the caller has had the end."),
+        },
+    ),
     list_groups: Operation("List the causal groups.", _GROUPS),
     merge_groups: Operation("Merge causal groups, and prepare indexes.", _GROUPS, {JSON: _MERGE}),
     split_group: Operation("Set spaces apart from their groups.", _GROUPS, {JSON: record(spaces=_SPACES)}),
@@ -185,8 +228,8 @@ def _of_action(action: Action) -> Operation:
     body = record(*action.members[1:], **{name: MEMBERS[name] for name in action.members})
     answer = ANSWERS[action.op]
     answers = {200: _answer("Done.", {JSON: answer, CBOR: answer})}
-    if answer == ref("Match"):
-        answers[204] = _answer("Nothing matched.")
+    if "timeout" in action.members and OPERATIONS[action.op].waits:
+        answers[204] = _answer("Nothing came in time.")
     return Operation(action.summary, answers, {JSON: body, CBOR: body}, headers=("Idempotency-Key",))
 
 

@@ -4,23 +4,27 @@ An event counts as consumed once the socket has taken it. So a reader that stall
 subscriber does, and then misses events; nobody else waits for it.
 
 The subscription ends with the response. A browser that reconnects says so in `Last-Event-ID`, and is told of a gap.
+
+`GET /v1/spaces/{space}/evals/{id}/events` follows one eval. It sends only the latest state, so nothing piles up.
 """
 
 import asyncio
 import re
 from contextlib import suppress
 from datetime import UTC, datetime
+from itertools import count
 from typing import Any
 
 from aiohttp import web
 
-from linda.errors import InvalidRequest
+from linda.errors import EvalError, InvalidRequest, LindaError
 from linda.limits import KIB, UNLIMITED, Limits
 from linda.match.template.form import Form
 from linda.match.template.notation import parse_template
 from linda.server.context import HUB
-from linda.server.http.rest import Body, match_of, query_in, read_member
-from linda.server.transports.local import Disconnected, LocalTransport, subscribed
+from linda.server.http.action import Body, match_of, query_in, read_member
+from linda.server.http.evals import result_of, state_of
+from linda.server.transports.local import FIRST_FREE_ID, Disconnected, LocalTransport, connected, subscribed
 from linda.wire import json, protocol
 
 _GUARDS = ("where", "selector", "siena")
@@ -30,6 +34,8 @@ _QUIET = 15.0  # seconds between comments on an idle stream; proxies commonly gi
 _PIECE = 32 * KIB  # encoded between two turns of the loop: a few milliseconds' work
 _SUBSCRIPTION = 1
 _HEADERS = {"Content-Type": "text/event-stream", "Cache-Control": "no-store", "X-Accel-Buffering": "no"}
+_STILL_HERE = b": still here\n\n"
+_END = "end"  # the id of an eval's last message
 _OPENING = ": subscribed\nid: 0\n\n"  # without an id, a browser would send no Last-Event-ID
 
 
@@ -45,6 +51,35 @@ async def serve_events(request: web.Request) -> web.StreamResponse:
             await response.write((_OPENING + (_gap(None) if "Last-Event-ID" in request.headers else "")).encode())
             await _Relay(transport, response, parse_template(text, asked["params"] or {}, UNLIMITED)).run()
     return response
+
+
+async def serve_eval_events(request: web.Request) -> web.StreamResponse:
+    if request.headers.get("Last-Event-ID") == _END:
+        return web.Response(status=204)  # which stops a browser from connecting again
+    watch, ids = dict(request.match_info), count(FIRST_FREE_ID)
+    response = web.StreamResponse(headers=_HEADERS)
+    async with connected(request) as transport:
+        latest = await transport.call(next(ids), "eval_watch", watch)
+        with suppress(Disconnected, ConnectionError, LindaError, web.HTTPTemporaryRedirect):  # the next request is told
+            await response.prepare(request)
+            while latest["ended"] is None:
+                await response.write(_data(state_of(latest)).encode())
+                newer = watch | {"seen": latest["version"], "timeout": _QUIET}
+                while not (latest := await transport.call(next(ids), "eval_watch", newer)):
+                    await response.write(_STILL_HERE)
+            last = state_of(latest)
+            if last["state"] == "done":
+                (end,) = await transport.call(next(ids), "eval_ends", {"space": watch["space"], "ids": [watch["id"]]})
+                try:
+                    last |= result_of(end)
+                except EvalError as error:
+                    last["error"] = str(error)
+            await response.write(f"id: {_END}\n{_data(last)}".encode())
+    return response
+
+
+def _data(members: Body, **plain: Any) -> str:
+    return f"data: {json.dumps({name: json.pack(value) for name, value in members.items()} | plain)}\n\n"
 
 
 def _parameters(request: web.Request) -> dict[str, str]:
@@ -95,7 +130,7 @@ class _Relay:
                 async with asyncio.timeout(_QUIET):
                     _, (epoch, first, entries) = await self._transport.reply()
             except TimeoutError:
-                await self._response.write(b": still here\n\n")
+                await self._response.write(_STILL_HERE)
             else:
                 await self._pass_on(epoch, first, entries)
 
@@ -120,8 +155,7 @@ class _Relay:
         ((seq, fields, time, source, notes),) = entry[1]
         when = datetime.fromtimestamp(time, UTC).isoformat()
         meta = {"seq": seq, "time": when, "source": source, "kind": (notes or {}).get("kind", "out")}
-        members = {name: json.pack(value) for name, value in match_of(fields, self._form).items()}
-        return f"data: {json.dumps(members | {'meta': meta})}\n\n"
+        return _data(match_of(fields, self._form), meta=meta)
 
 
 def _gap(missed: int | None) -> str:

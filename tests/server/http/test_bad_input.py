@@ -7,9 +7,10 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from linda.server.http.rest import ACTIONS
 from tests.rig.http import CBOR, JSON, Routes, request
 
-OPERATIONS = ["out", "publish", "in", "rd", "inp", "rdp", "count", "eval"]
+OPERATIONS = list(ACTIONS)
 INVALID_REQUEST, INVALID_VALUE = (400, "invalid_request"), (400, "invalid_value")
 INVALID_TEMPLATE, INVALID_GUARD = (400, "invalid_template"), (400, "invalid_guard")
 LIMIT_EXCEEDED = (413, "limit_exceeded")

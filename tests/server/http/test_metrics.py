@@ -48,6 +48,15 @@ def test_a_space_shows_its_tuples_waiters_and_traffic(serve):
     assert (seen["linda_spaces",], seen["linda_clients",], seen["linda_serving",]) == (1, 2, 1)
 
 
+def test_evals_are_counted_by_state(server, routes):
+    ids = [routes.post("submit", call="math:sqrt").body["id"] for _ in range(4)]
+    routes.post("eval_cancel", id=ids[0])
+    for _ in range(2):
+        routes.post("eval_result", **routes.post("eval", tuple=[{"expr": "1 / 0"}]).body)
+    counts = {key[2]: value for key, value in scrape(server).items() if key[:2] == ("linda_evals", routes.space)}
+    assert counts == {"pending": 3, "running": 0, "done": 0, "failed": 2, "cancelled": 1}
+
+
 def test_spaces_past_the_cap_are_summed(serve):
     server, many = serve(), 1100
     with connect(server.url) as client:
@@ -74,7 +83,7 @@ def test_a_token_sees_its_own_spaces_and_every_refusal(serve, path):
 
 def test_the_manual_lists_every_metric_and_the_cap(serve):
     server, page = serve("--max-memory", "1G"), read("docs/operating.md")
-    Routes(server, "any").out("x")
+    Routes(server, "any").post("submit", call="math:sqrt")
     listed = {name for row in table(page, "Monitoring") for name in re.findall(r"`(\w+)", row[0])}
     assert listed == {key[0] for key in scrape(server) if key[0].startswith("linda_")}
     assert f"the {NAMED_SPACES} oldest" in page

@@ -16,6 +16,7 @@ from linda.server.server import Options, serving
 from tests.rig.http import CBOR, JSON, request
 
 SPACE = "/v1/spaces/{space}/"
+LATEST = "as in the latest answer that had this member"
 EXCHANGES = [
     (SPACE + "out", {"tuple": ["job", 1, {"a": [None]}], "ttl": 60, "once": "key", "once_for": 5, "timeout": 1}, 200),
     (SPACE + "out", {"tuple": "job(n, 0)", "params": {"n": 2}, "unless": "job(?m, ?)", "where": "m > 5"}, 200),
@@ -25,6 +26,18 @@ EXCHANGES = [
     *((SPACE + action, {"template": "job(?n, ?)", "order_by": "-n"}, 200) for action in ("rd", "rdp", "in", "inp")),
     *((SPACE + action, {"template": "job(?n, ?)", "timeout": 0}, 204) for action in ("rd", "rdp", "in", "inp")),
     (SPACE + "eval", {"tuple": ["square", {"expr": "n * n"}], "params": {"n": 7}, "attempts": 2}, 200),
+    *((SPACE + action, {"id": LATEST}, 200) for action in ("eval_result", "eval_state", "eval_retry")),
+    (SPACE + "submit", {"call": "m:f", "args": [1], "kwargs": {"a": 2}, "attempts": 2, "retry_on": "OSError"}, 200),
+    (SPACE + "submit", {"call": "m:f", "time_limit": 1, "priority": -1, "limit_key": [1], "at_once": 2}, 200),
+    (SPACE + "eval_result", {"id": LATEST, "timeout": 0}, 204),
+    (SPACE + "eval_cancel", {"id": LATEST, "stop": True}, 200),
+    (SPACE + "eval_result", {"id": LATEST}, 422),
+    (SPACE + "claim", {"template": "square(?n)", "by": "n", "at_once": 2, "lease": 30}, 200),
+    (SPACE + "claim", {"template": "square(?n)", "timeout": 0}, 204),
+    (SPACE + "renew", {"claim": LATEST}, 200),
+    (SPACE + "abort", {"claim": LATEST, "error": "no luck", "fatal": False}, 200),
+    (SPACE + "claim", {"template": "square(?n)", "attempts": 2, "backoff": 1}, 200),
+    *((SPACE + "commit", {"claim": LATEST}, status) for status in (200, 409)),
     (SPACE + "rd", {"template": "(("}, 400),
     ("/v1/groups", {"merge": [["a", "b"]], "indexes": [{"space": "a", "template": "job(n, ?)"}]}, 200),
     ("/v1/groups", None, 200),
@@ -70,12 +83,13 @@ def test_it_says_which_routes_need_a_token(document, serve):
 
 @pytest.mark.parametrize("media", [JSON, CBOR])
 def test_real_requests_and_answers_fit_their_schemas(document, serve, media):
-    server = serve()
+    server, answered = serve(), {}
     assert {path.removeprefix(SPACE) for path, _, _ in EXCHANGES} >= set(ACTIONS)
     for path, body, status in EXCHANGES if media == JSON else [each for each in EXCHANGES if SPACE in each[0]]:
         method = "GET" if body is None else "POST"
         operation, data = operations(document)[method, path], None
         if body is not None:
+            body = {name: answered[name] if value is LATEST else value for name, value in body.items()}
             check(document, operation["requestBody"], media, body)
             data = json.dumps(body) if media == JSON else cbor2.dumps(body)
         response = request(server, method, path.format(space="demo"), data, {"Content-Type": media})
@@ -85,6 +99,7 @@ def test_real_requests_and_answers_fit_their_schemas(document, serve, media):
         )
         if "content" in described or response.data:
             check(document, described, response.media, response.body)
+            answered |= response.body
 
 
 @pytest.mark.parametrize(

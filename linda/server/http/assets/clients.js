@@ -78,7 +78,7 @@ export function evaluators(view) {
   const command = h("code", `linda-worker --allow MODULE --space ${view.space}`);
   const none = empty("No evaluators", "To have the functions of evals run, start ", command);
   return listing(view, "evaluators", ({ pending, evaluators }) => [
-    h("p.muted", `Waiting for an evaluator: ${plural(pending, "active field")}.`),
+    h("p.muted", `Waiting to run: ${plural(pending, "eval")}.`),
     list(evaluators, none, {
       Client: (item) => [who(item.client), away(item)],
       Allows: (item) => item.modules.map((name) => name || "pickles").join(", ") || muted("its own client's evals"),
