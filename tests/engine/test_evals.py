@@ -184,6 +184,8 @@ def test_a_once_key_gives_the_same_eval_until_that_fails(bench, caller, perhaps_
     assert submit(caller, "c", once="k") == "a"
     assert (run(caller, error="no"), run(caller), states(caller, "b")) == ("a", None, ["failed"])
     assert submit(caller, "d", once="k") == "d"
+    with pytest.raises(InvalidRequest, match="d now has its once key"):
+        caller.ask("eval_retry", space=SPACE, id="a")
 
 
 def test_progress_and_states_are_followed_and_counted(bench, caller):

@@ -136,6 +136,8 @@ def eval_retry(state: State, call: Call, message: EvalRetry) -> bool | None:
     for awaited in run.awaits:
         if awaited.state in ("failed", "cancelled"):
             raise InvalidRequest(f"the eval {run.id} awaits {awaited.id}, whose state is {awaited.state}: see to that")
+    if other := state.evals.with_key(run.space, run.terms.once):
+        raise InvalidRequest(f"the eval {run.id} cannot be retried, since {other.id} now has its once key")
     state.evals.retry(run)
     return True
 

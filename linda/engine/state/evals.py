@@ -89,11 +89,11 @@ class Evals(dict[tuple[str, str], Computation]):
         self._propagate(run)
 
     def retry(self, run: Computation) -> None:
-        """Run a failed eval afresh, with those that failed only because of it."""
+        """Run a failed eval afresh, with those that failed only because of it, and whose `once` keys are free."""
         afresh, again = deque([run]), []
         while afresh:
             each = afresh.popleft()
-            if each.state == "failed" and not _blocker(each):
+            if each.state == "failed" and not (_blocker(each) or self.with_key(each.space, each.terms.once)):
                 self._reset(each)
                 again.append(each)
                 afresh += (later for later in each.awaited_by if later.failure and later.failure.inherited)

@@ -72,7 +72,9 @@ class Evaluating(Scope, Generic[HandleT]):
         """Describe the evals that are kept, newest first."""
         request = "evals", given(space=self.name, state=state, limit=limit)
         return [
-            each | {"progress": native_value(each["progress"], {}), "ended": moment(each["ended"])}
+            each
+            | {"progress": native_value(each["progress"], {})}
+            | {name: moment(each[name]) for name in ("submitted", "ended")}
             for each in (yield from ask_for(self._connection, "evals()", request))
         ]
 
