@@ -18,16 +18,16 @@ class Ledger:
 
     def __init__(self):
         self.written = set()
-        self._possible = set()
+        self.possible = set()
         self._taken = []
 
     @contextmanager
     def writing(self, *tuples):
-        self._possible.update(tuples)
+        self.possible.update(tuples)
         try:
             yield
         except DID_NOT_HAPPEN:
-            self._possible.difference_update(tuples)
+            self.possible.difference_update(tuples)
             raise
         self.written.update(tuples)
 
@@ -39,6 +39,6 @@ class Ledger:
         seen = Counter([*self._taken, *map(tuple, left)])
         doubled = sorted(fields for fields, times in seen.items() if times > 1)
         assert not doubled, f"doubled: {doubled}"
-        assert not (phantoms := sorted(seen.keys() - self._possible)), f"there, though refused: {phantoms}"
+        assert not (phantoms := sorted(seen.keys() - self.possible)), f"there, though refused: {phantoms}"
         lost = sorted(fields for fields in self.written - seen.keys() if fields not in excused)
         assert not lost, f"lost: {lost}"

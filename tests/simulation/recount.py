@@ -1,6 +1,9 @@
-"""The memory that an engine should have charged, counted afresh from what it keeps."""
+"""What an engine has charged, and what it has let be in progress, counted afresh from what it keeps."""
 
-from linda.engine.state.model import POOLS, Found
+from collections import Counter
+
+from linda.engine.state.jobs import Turn
+from linda.engine.state.model import JOBS, POOLS, Found
 from linda.space.memory import EVAL, INDEX_ENTRY, ITEM, SCHEDULE, SESSION, SPACE, TRANSACTION, WAITER
 
 
@@ -8,6 +11,18 @@ def check_memory(engine):
     memory = engine.state.memory
     parts = {part.__name__: sum(part(engine.state, memory)) for part in (clients, spaces, evals, subscriptions)}
     assert memory.used == sum(parts.values()), f"miscounted: {memory.used} bytes are charged, for {parts}"
+
+
+def check_keys(engine):
+    """No key has more tuples in progress than its limit."""
+    spaces, busy = engine.state.spaces, Counter()
+    for name in {JOBS, "orders"} & spaces.keys():
+        for _, fields, *_ in [*spaces[name].held.rows, *spaces[name].delayed.rows]:
+            if name != JOBS:
+                busy[fields[1], 1] += 1
+            elif len(fields) > 6 and (turn := Turn(*fields[6])).limit_key is not None:
+                busy[turn.limit_key, turn.at_once] += 1
+    assert all(count <= limit for (_, limit), count in busy.items()), f"over a limit: {busy}"
 
 
 def clients(engine, memory):

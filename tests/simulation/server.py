@@ -8,7 +8,7 @@ from linda.errors import StoreError
 from linda.limits import DEFAULT_LIMITS, UNLIMITED
 from linda.wire import cbor, protocol
 from linda.wire.names import principal
-from tests.simulation.recount import check_memory
+from tests.simulation.recount import check_keys, check_memory
 
 AMPLE = 2**40  # bytes; never reached, but only under a limit does the engine weigh what it keeps
 _PAUSE = 0.002  # seconds, on average, for which others have their turn
@@ -141,6 +141,7 @@ class Server:
         self._batches += 1
         if self._batches % _RECOUNT_EVERY == 0 and not self.engine.state.steps.paused:
             check_memory(self.engine)
+            check_keys(self.engine)
         for connection, replies in batch.replies.items():
             for id, status, body in replies:
                 self._world.note(self.url, "answers", connection.session and connection.session.id, id, status, body)

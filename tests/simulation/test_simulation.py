@@ -10,15 +10,19 @@ from linda.engine.sessions import lifecycle, transactions
 from linda.engine.state import subscribers
 from linda.engine.state.access import Grant
 from linda.engine.state.ephemeral import Ephemeral
+from linda.engine.state.evals import Evals
 from linda.engine.state.outcomes import Outcomes
+from linda.engine.state.schedules import Schedules
 from linda.events.stream import Feed, Stream
 from linda.space.journal import Changes, Journal
+from linda.space.keyed import KeyedQueues
 from linda.space.steps import Steps
 from linda.space.transaction import Transaction
 from linda_client._api.consumer import Consumer
 from linda_client._api.decoding import Decoder
 from linda_client._protocol.router import Router
 from tests.simulation.audiences import Broadcast, Latecomers, Relay, Tuners
+from tests.simulation.jobs import Graphs, Limited, Orders, Ticks
 from tests.simulation.mixtures import Bursts, Errands, Parcels, Payroll, Reminders, Settings
 from tests.simulation.server import Server
 from tests.simulation.workloads import Handover, Jobs, Transfers
@@ -94,6 +98,11 @@ def hold_nothing_back(journal, held):
     return Changes()
 
 
+def move_on_unrecorded(schedules, schedule, move_on=Schedules.move_on):
+    with schedules._context.journal.suspended():
+        move_on(schedules, schedule)
+
+
 SABOTAGE = {
     "retry bookkeeping": (Outcomes, "remember", nothing, Handover, "doubled|lost"),
     "giving back": (cancel, "_give_back", nothing, Handover, "lost"),
@@ -118,6 +127,10 @@ SABOTAGE = {
     "following the clock": (Server, "read_clock", nothing, Reminders, "stamped"),
     "locking a paused step's group": (Steps, "_check", nothing, Settings, "IndexError|doubled|lost"),
     "holding back a paused unit's changes": (Journal, "hold_back", hold_nothing_back, Handover, "doubled|lost"),
+    "counting what is in progress": (KeyedQueues, "follow_progress", nothing, Orders, "over a limit|out of order"),
+    "limiting an eval's key": (KeyedQueues, "follow_progress", nothing, Limited, "over a limit|out of order"),
+    "passing an end on": (Evals, "_propagate", nothing, Graphs, "still waiting"),
+    "storing the next tick": (Schedules, "move_on", move_on_unrecorded, Ticks, "doubled"),
     "charging for drafts": (Transaction, "_charge", nothing, Transfers, "miscounted"),
 }
 
