@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from linda_client import Client, InvalidRequest, Unavailable, aio
+from linda_client import Client, EvalError, InvalidRequest, Unavailable, aio, expr
 from tests.rig.programs import Process
 from tests.rig.waiting import PATIENCE, blocked
 
@@ -83,6 +83,24 @@ def test_what_fell_due_has_happened(linda):
     assert ts.rd("third").meta.time > datetime.now(UTC) + timedelta(hours=1)
     linda.advance(DAY)
     assert ts.rdp("late")
+
+
+def test_it_stops_at_each_tick_of_a_schedule(linda):
+    ts = linda.space()
+    ts.schedule("nightly", "report", expr("1 + 1"), cron="0 3 * * *")
+    linda.advance(3 * DAY)
+    times = [match.meta.time for match in ts.rd_many("report", 2)]
+    assert [(time.hour, time.minute) for time in times] == [(3, 0)] * 3
+    assert len({time.date() for time in times}) == 3
+
+
+def test_an_eval_starts_after_its_delay_and_goes_after_its_keep_for(linda):
+    handle = linda.space().submit(expr("1 + 1"), delay=DAY, keep_for=DAY)
+    linda.advance(1.5 * DAY)
+    assert handle.result(0) == 2
+    linda.advance(0.5 * DAY)
+    with pytest.raises(EvalError):
+        handle.result(0)
 
 
 def test_leases_and_timeouts_are_unharmed(linda):
