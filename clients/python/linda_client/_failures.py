@@ -1,8 +1,9 @@
-"""Telling a job that failed from one that was interrupted. Only a failure costs an attempt."""
+"""Telling a job that failed from one that was interrupted, and describing it. Only a failure costs an attempt."""
 
 import sys
 import traceback
 
+_LONGEST = 16_000  # characters of an error
 _CANCELLATIONS = {("greenlet", "GreenletExit"), ("trio", "Cancelled")}
 
 
@@ -34,5 +35,31 @@ def as_exception(error: BaseException) -> Exception:
 
 
 def cause_of(error: BaseException | str) -> str:
-    text = "".join(traceback.format_exception(error)).rstrip() if isinstance(error, BaseException) else str(error)
-    return text[-16_000:].encode(errors="backslashreplace").decode()
+    """An error's traceback. If that is too long its messages are cut first, so that each keeps its type and place."""
+    parts = traceback.format_exception(error) if isinstance(error, BaseException) else [str(error)]
+    if len(parts) > 1 and sum(map(len, parts)) > _LONGEST:
+        parts = [part if len(part) <= 4000 else f"{part[:2500]} … {part[-1400:]}" for part in parts]
+    return _storable("".join(parts).rstrip() if isinstance(error, BaseException) else parts[0])
+
+
+def message_of(error: BaseException) -> str:
+    """An error's message, at a length that can be kept."""
+    try:
+        return _storable(str(error))
+    except Exception:
+        return "<exception str() failed>"
+
+
+def type_name(kind: type) -> str:
+    """An exception class's name, as a traceback prints it."""
+    local = kind.__module__ in ("builtins", "__main__")
+    return _storable(kind.__qualname__ if local else f"{kind.__module__}.{kind.__qualname__}")
+
+
+def _storable(text: str) -> str:
+    text = text.encode(errors="backslashreplace").decode()
+    if len(text) <= _LONGEST:
+        return text
+    from linda.wire.clipping import clipped
+
+    return clipped(text)

@@ -1,7 +1,13 @@
-"""Waking one thread, from anywhere."""
+"""Starting one of the client's threads, and waking one from anywhere."""
 
 import threading
+from collections.abc import Callable
 from contextlib import suppress
+
+
+def start_daemon(target: Callable[[], object], name: str) -> None:
+    """Start a thread that does not keep the program from ending."""
+    threading.Thread(target=target, name=name, daemon=True).start()
 
 
 class Bell:

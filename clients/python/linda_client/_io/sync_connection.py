@@ -24,7 +24,7 @@ from linda.errors import InvalidRequest, LindaError, Unavailable
 from linda.wire.busy_wait import BusyWait
 from linda_client._callbacks.lanes import Turn
 from linda_client._callbacks.runners import Callbacks, ThreadCallbacks, current_turn
-from linda_client._io.bell import Bell
+from linda_client._io.bell import Bell, start_daemon
 from linda_client._io.connection import GOODBYE_TIMEOUT, QUICK_CALL, TICK, Connection, R, Steps, Transport
 from linda_client._io.forks import notice_fork
 from linda_client._io.settings import CONNECT_TIMEOUT, Settings
@@ -57,6 +57,8 @@ class SyncTransport(Transport, Protocol):
 class BlockingConnection(Connection):
     """The sync client's connection, which any number of threads may share."""
 
+    start_thread = staticmethod(start_daemon)
+
     def __init__(
         self, settings: Settings, at_once: bool, first: Self | None = None, session: ClientSession | None = None
     ) -> None:
@@ -79,7 +81,7 @@ class BlockingConnection(Connection):
         try:
             if at_once and not any(self._connect() for _ in settings.addresses):
                 raise self.explain(self._cause)
-            threading.Thread(target=self._keep, name="linda-keeper", daemon=True).start()
+            self.start_thread(self._keep, "linda-keeper")
         except BaseException:
             self.closed = True
             self._drop(self._transport)
@@ -211,7 +213,7 @@ class BlockingConnection(Connection):
                 connection._transport.close_after_fork()
 
     def open_sibling(self, session: ClientSession) -> None:
-        BlockingConnection(self.settings, False, self, session)
+        type(self)(self.settings, False, self, session)
 
     def flush_in_background(self) -> None:
         notice_fork()
@@ -222,7 +224,7 @@ class BlockingConnection(Connection):
     def _wake_sender(self) -> None:
         self._sender_bell.ring()
         if self._sender_started.acquire(blocking=False):
-            threading.Thread(target=self._send_when_woken, name="linda-sender", daemon=True).start()
+            self.start_thread(self._send_when_woken, "linda-sender")
 
     def _send_when_woken(self) -> None:
         while not self.closed:
@@ -442,7 +444,7 @@ class BlockingConnection(Connection):
         if settings.transport == "http":
             from linda_client._io.tunnel import TunnelTransport
 
-            return TunnelTransport(settings, self._write, busy=self._carriers)
+            return TunnelTransport(settings, self._write, busy=self._carriers, start=self.start_thread)
         from linda_client._io.sync_transport import SocketTransport
 
         return SocketTransport(settings)

@@ -13,6 +13,7 @@ import threading
 from base64 import b64encode
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from typing import NamedTuple
 from urllib.parse import unquote_to_bytes
@@ -20,7 +21,7 @@ from urllib.request import getproxies, proxy_bypass
 
 from linda.errors import InvalidRequest, LindaError, Unavailable
 from linda.wire import protocol
-from linda_client._io.bell import Bell
+from linda_client._io.bell import Bell, start_daemon
 from linda_client._io.settings import CONNECT_TIMEOUT, Endpoint, Settings
 from linda_client._io.tcp import dial, shut_down
 from linda_client._io.websocket import refusal, tls_context
@@ -73,6 +74,7 @@ class TunnelTransport:
         arrived: Callable[[], object] | None = None,
         cancelled: threading.Event | None = None,
         busy: set[int] | None = None,
+        start: Callable[[Callable[[], object], str], None] = start_daemon,
     ) -> None:
         """Its threads call `drained` when there is room again, and `arrived` when there is something to receive.
 
@@ -99,7 +101,7 @@ class TunnelTransport:
                 http.close()
             raise
         for http in self._pair:
-            threading.Thread(target=self._carry, args=[http], name="linda-tunnel", daemon=True).start()
+            start(partial(self._carry, http), "linda-tunnel")
 
     def has_room(self) -> bool:
         with self._changed:

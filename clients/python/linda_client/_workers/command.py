@@ -7,11 +7,12 @@ and alone decides what a signal means: the first lets running jobs finish, and t
 import logging
 import os
 import signal
-import subprocess
 import sys
-from contextlib import suppress
+from contextlib import ExitStack, suppress
+from math import inf
 from queue import Empty, SimpleQueue
 from time import sleep
+from typing import Any
 
 import click
 
@@ -21,23 +22,14 @@ from linda.errors import InvalidRequest, LindaError
 from linda.wire.names import check_space_name
 from linda_client._io.settings import make_settings
 from linda_client._warnings import log
+from linda_client._workers import hooks
 from linda_client._workers.jobs import PICKLE
-from linda_client._workers.pool import LOG_FORMAT, Evaluators, Orders, check_token, search_path
+from linda_client._workers.orders import LOG_FORMAT, Orders, check_token
+from linda_client._workers.pool import Evaluators
 
 _UNFINISHED, _REFUSED = 1, 2  # exit statuses
 _GLANCE = 0.05
 _ECHO = 0.1  # seconds; a wrapper that forwards a signal which its whole group was sent makes one look like two
-
-_TRY_IMPORT = """
-import importlib, os, sys, traceback
-module, sys.path[:] = sys.argv[1], sys.argv[2:]
-try:
-    importlib.import_module(module)
-except BaseException as error:
-    print(traceback.format_exception_only(error)[-1], file=sys.stderr, flush=True)
-    os._exit(1)
-os._exit(0)
-"""
 
 
 @click.command(cls=Command, context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
@@ -45,6 +37,18 @@ os._exit(0)
 @click.option("--allow-pickle", is_flag=True, help="Run pickles too: any code from anyone who can reach the server.")
 @click.option("--space", "spaces", metavar="NAME", multiple=True, default=["default"], help="Serve it. Repeatable.")
 @click.option("--processes", metavar="N", type=click.IntRange(1), help="Jobs at a time. By default one a core.")
+@click.option(
+    "--max-processes",
+    metavar="N",
+    type=click.IntRange(1),
+    help="How far the pool may grow while its jobs wait in Linda calls. By default --processes if given, else 64.",
+)
+@click.option("--max-jobs", metavar="N", type=click.IntRange(1), help="Replace a process after so many jobs.")
+@click.option(
+    "--concurrency", metavar="N", type=click.IntRange(1), default=1, help="Async jobs at once in a process."
+)
+@click.option("--setup", metavar="MODULE:FUNCTION", help="Run this once in each process, before its first job.")
+@click.option("--around", metavar="MODULE:FUNCTION", help="Enter this context manager around each job.")
 @click.option("--url", metavar="URL", help="The server. By default LINDA_URL, else http://127.0.0.1:7411.")
 @click.option(
     "--grace", metavar="SECONDS", default=2.0, help="How long the server waits for a process that is cut off."
@@ -59,6 +63,7 @@ def main(
     url: str | None,
     grace: float,
     transport: str,
+    **options: Any,
 ) -> None:
     """Run evals' functions in child processes. Modules are found from the current folder.
 
@@ -70,33 +75,35 @@ def main(
     try:
         settings = make_settings(url, None, None, None, grace, transport)
         spaces = tuple(dict.fromkeys(map(check_space_name, spaces)))
-        check_token(settings, spaces)
         for module in modules:
-            _require_importable(module)
+            if module == "__main__" or not all(part.isidentifier() for part in module.split(".")):
+                raise InvalidRequest(f"--allow takes a module's name, such as tasks or app.tasks, not {module!r}")
+        for option in ("setup", "around"):
+            hooks.check(f"--{option}", options[option])
+        if (options["max_processes"] or inf) < (processes or 1):
+            raise InvalidRequest("--max-processes must be at least --processes")
+        check_token(settings, spaces)
         logging.basicConfig(level=logging.INFO, format=LOG_FORMAT)
         allowed = (*modules, PICKLE) if allow_pickle else modules
-        sys.exit(_serve(Orders(settings, spaces=spaces, modules=allowed, verbose=True), processes))
+        orders = Orders(settings, spaces=spaces, modules=allowed, verbose=True)
+        sys.exit(_serve(Evaluators(orders, processes, [], **options), orders))
     except LindaError as error:
         click.echo(f"Error: {error}", err=True)
         sys.exit(_REFUSED)
 
 
-def _require_importable(module: str) -> None:
-    """Otherwise this worker would take, and fail, jobs that another could have done."""
-    if module == "__main__" or not all(part.isidentifier() for part in module.split(".")):
-        raise InvalidRequest(f"--allow takes a module's name, such as tasks or app.tasks, not {module!r}")
-    command = [sys.executable, "-P", "-c", _TRY_IMPORT, module, *search_path()]
-    tried = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace")
-    if tried.returncode:
-        cause = tried.stderr.strip().rpartition("\n")[2] or f"its process ended with status {tried.returncode}"
-        raise InvalidRequest(f"{module} cannot be imported from {os.getcwd()}: {cause}")
-
-
-def _serve(orders: Orders, processes: int | None) -> int:
+def _serve(pool: Evaluators, orders: Orders) -> int:
+    """No job is taken until the processes have imported their modules: this worker might fail what another could do."""
     signals = _catch_signals()
-    with Evaluators(orders, processes, []) as pool:
+    with ExitStack() as stack:
+        stack.callback(pool.stop)
+        pool.launch()
+        while not pool.is_prepared(_GLANCE):
+            if not signals.empty():
+                return 0
         allowed = ", ".join(module or "pickles" for module in orders.modules)
         log.info("serving %s at %s, allowing %s", ", ".join(orders.spaces), orders.settings.url, allowed)
+        pool.go()
         if not _is_signalled(pool, signals):
             log.error("no process is left, and none could be started")
             return _UNFINISHED

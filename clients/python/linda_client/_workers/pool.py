@@ -1,62 +1,57 @@
-"""A pool of processes that run evals' functions, each replaced if it dies.
+"""A pool of evaluators: its options, its start and its end."""
 
-They are started afresh, and not by `multiprocessing`, so the user's main module is never imported again and needs no
-guard. Each is a client of its own. It reads its orders from its standard input, and ends when that is closed, which
-happens even if its parent is killed.
-"""
-
-import json
 import os
-import subprocess
-import sys
 import threading
-from contextlib import closing, suppress
-from time import monotonic
-from typing import NamedTuple, Self
+from collections.abc import Callable
+from functools import partial
+from typing import Any, Self
 
-from linda.errors import InvalidRequest, LindaError, Unauthorized
-from linda_client._io.connection import Steps
-from linda_client._io.settings import Settings
-from linda_client._io.sync_connection import BlockingConnection
-from linda_client._warnings import log
+from linda.errors import InvalidRequest
+from linda_client._workers import hooks
+from linda_client._workers.children import Child, ProcessChild, ThreadChild
+from linda_client._workers.cpus import thread_limits, usable_cpus
+from linda_client._workers.orders import FINISH, GO, QUIT, Orders
+from linda_client._workers.supervisor import Supervisor
 
-FINISH = "finish\n"
-"""On an evaluator's standard input: end after the present job."""
-
-UNAUTHORIZED = 77
-"""An evaluator's exit status: the server refuses its token."""
-
-LOG_FORMAT = "%(asctime)s %(process)d %(message)s"
-
-_RESPAWN_PAUSE = 0.1
-_TO_END = 2.0  # seconds that the processes get to end by themselves
-
-
-class Orders(NamedTuple):
-    """What an evaluator runs: all the evals of an `owner`, or the functions of some `modules` in some `spaces`."""
-
-    settings: Settings
-    owner: str | None = None
-    spaces: tuple[str, ...] = ()
-    modules: tuple[str, ...] = ()
-    verbose: bool = False
+_MOST_PROCESSES = 64
+_MOST_CONCURRENCY = 1000  # each job is a transaction of its process's client
 
 
 class Evaluators:
     """Runs evals for the length of a `with` or `async with` block. Jobs still running at its end are given back."""
 
-    def __init__(self, orders: Orders, n: int | None, registry: list["Evaluators"]) -> None:
-        if n is not None and (type(n) is not int or n < 1):
-            raise InvalidRequest(f"the number of evaluators must be 1 or more, not {n!r}")
-        self._orders = orders
-        self._refusal: Unauthorized | None = None
-        self._n = n or os.cpu_count() or 1
+    def __init__(
+        self,
+        orders: Orders,
+        n: int | None,
+        registry: list["Evaluators"],
+        *,
+        max_processes: int | None = None,
+        max_jobs: int | None = None,
+        concurrency: int = 1,
+        setup: Callable[[], object] | str | None = None,
+        around: Any = None,
+        threads: bool = False,
+    ) -> None:
+        counts = {"the number of evaluators": n, "max_processes": max_processes, "max_jobs": max_jobs}
+        for name, count in counts.items():
+            if count is not None and (type(count) is not int or count < 1):
+                raise InvalidRequest(f"{name} must be 1 or more, not {count!r}")
+        if type(concurrency) is not int or not 1 <= concurrency <= _MOST_CONCURRENCY:
+            raise InvalidRequest(f"concurrency must be from 1 to {_MOST_CONCURRENCY:,}, not {concurrency!r}")
+        if n and max_processes and max_processes < n:
+            raise InvalidRequest(f"max_processes is {max_processes}, which is less than the {n} evaluators asked for")
+        hooks.check("setup", setup)
+        hooks.check("around", around)
+        if not threads:
+            setup, around = hooks.pack("setup", setup), hooks.pack("around", around)
+        self._orders = orders._replace(max_jobs=max_jobs, concurrency=concurrency, setup=setup, around=around)
+        self._most = max_processes or n or max(_MOST_PROCESSES, usable_cpus())
+        self._usual = n or min(usable_cpus(), self._most)
+        self._threads = threads
         self._registry = registry  # the pool is listed there while it runs
-        self._lock = threading.RLock()  # a signal handler may stop the pool too
         self._pid = os.getpid()
-        self._stopping = threading.Event()
-        self._processes: dict[int, subprocess.Popen[str]] = {}
-        self._supervisors: list[threading.Thread] = []
+        self._supervisor: Supervisor | None = None
 
     def __enter__(self) -> Self:
         self.start()
@@ -66,7 +61,17 @@ class Evaluators:
         self.stop()
 
     async def __aenter__(self) -> Self:
-        return self.__enter__()
+        import asyncio
+
+        self.launch()
+        try:
+            while self._has_hooks and not self.is_prepared(0):
+                await asyncio.sleep(0.02)
+        except BaseException:
+            await self.__aexit__()
+            raise
+        self.go()
+        return self
 
     async def __aexit__(self, *error: object) -> None:
         import asyncio
@@ -74,114 +79,63 @@ class Evaluators:
         await asyncio.to_thread(self.stop)
 
     def start(self) -> None:
+        """Start the evaluators. If there is a `setup` or an `around`, wait for them, and raise if either fails."""
+        try:
+            self.launch()
+            while self._has_hooks and not self.is_prepared(0.1):
+                pass
+        except BaseException:
+            self.stop()
+            raise
+        self.go()
+
+    def launch(self) -> None:
+        """Start the evaluators, which take no job before `go`."""
+        spawn: Callable[[Orders], Child] = ThreadChild
+        if not self._threads:
+            spawn = partial(ProcessChild, environment=thread_limits(self._usual))
         self._pid = os.getpid()
-        self._stopping.clear()
         self._registry.append(self)
-        for slot in range(self._n):
-            self._spawn(slot)
-            self._supervisors.append(threading.Thread(target=self._supervise, args=[slot], name="linda-evaluator"))
-            self._supervisors[-1].daemon = True
-            self._supervisors[-1].start()
+        self._supervisor = Supervisor(self._orders, self._usual, self._most, spawn)
+        self._supervisor.start()
+
+    def is_prepared(self, timeout: float) -> bool:
+        """Whether the evaluators are ready for jobs within this time. Raises `InvalidRequest` if they cannot be."""
+        assert self._supervisor is not None
+        prepared = self._supervisor.prepared.wait(timeout)
+        return not self.running() or prepared
+
+    def go(self) -> None:
+        """Let the evaluators take jobs."""
+        self._order(GO)
 
     def finish(self) -> None:
-        """Have each process end once its present job is done."""
-        self._tell(FINISH)
+        """Have each evaluator end once its present jobs are done."""
+        self._order(FINISH)
 
     def running(self) -> bool:
-        """Raises `Unauthorized` once the pool has stopped for its token."""
-        alive = any(supervisor.is_alive() for supervisor in self._supervisors)
-        if self._refusal is not None:
-            raise self._refusal
+        """Whether any evaluator is left. Raises once the pool has stopped for its token, or could not start."""
+        if self._supervisor is None:
+            return False
+        alive = self._supervisor.thread.is_alive()
+        if self._supervisor.refusal is not None:
+            raise self._supervisor.refusal
         return alive
 
     def stop(self) -> None:
-        if self._pid != os.getpid():
-            return  # a forked child is leaving the `with` block, and the pool is its parent's
-        self._tell("stop\n")
-        deadline = monotonic() + _TO_END
-        for process in self._processes.values():
-            with suppress(subprocess.TimeoutExpired):
-                process.wait(max(deadline - monotonic(), 0))
-            process.kill()
-        for supervisor in self._supervisors:
-            supervisor.join()
+        """Give the running jobs back, and end the evaluators."""
+        if self._pid != os.getpid() or self._supervisor is None:
+            return  # a forked child may be leaving the `with` block, and the pool is its parent's
+        self._order(QUIT)
+        if self._supervisor.thread.is_alive() and self._supervisor.thread is not threading.current_thread():
+            self._supervisor.thread.join()
         if self in self._registry:
             self._registry.remove(self)
 
-    def _tell(self, order: str) -> None:
-        with self._lock:
-            self._stopping.set()
-        for process in self._processes.values():
-            _write(process, order)
+    @property
+    def _has_hooks(self) -> bool:
+        return self._orders.setup is not None or self._orders.around is not None
 
-    def _spawn(self, slot: int) -> None:
-        command = [sys.executable, "-P", "-c", _BOOT]
-        process = subprocess.Popen(command, stdin=subprocess.PIPE, encoding="utf-8")
-        self._processes[slot] = process
-        spaces = self._orders.spaces
-        first = slot % (len(spaces) or 1)  # so that the processes do not all begin with the same space
-        orders = self._orders._replace(spaces=spaces[first:] + spaces[:first])
-        _write(process, json.dumps([search_path(), orders]) + "\n")
-
-    def _supervise(self, slot: int) -> None:
-        while True:
-            process = self._processes[slot]
-            status = process.wait()
-            with suppress(OSError):
-                assert process.stdin is not None
-                process.stdin.close()
-            if status == UNAUTHORIZED:
-                self._stop_if_refused()
-            self._stopping.wait(_RESPAWN_PAUSE)
-            with self._lock:
-                if self._stopping.is_set():
-                    return
-                log.warning("evaluator %d ended with status %d; starting another", process.pid, status)
-                self._spawn(slot)
-
-    def _stop_if_refused(self) -> None:
-        """A job can end its process with any status, so only the server's word counts."""
-        with suppress(LindaError):
-            try:
-                check_token(self._orders.settings, self._orders.spaces)
-            except Unauthorized as refusal:
-                with self._lock:
-                    if self._refusal is None and self._orders.owner is not None:  # a worker hears it from `running`
-                        log.error("the evaluators have stopped: %s", refusal)
-                    self._refusal = refusal
-                    self._stopping.set()
-
-
-# Ctrl-C reaches the whole process group, and it is the parent that decides what it means. The orders leave standard
-# input, where a job or a program that it starts could read them.
-_BOOT = """
-import json, os, signal, sys
-signal.signal(signal.SIGINT, signal.SIG_IGN)
-parent = open(os.dup(0), encoding="utf-8")
-os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-sys.path[:], orders = json.loads(parent.readline())
-from linda_client._workers.evaluator import main
-main(orders, parent)
-"""
-
-
-def check_token(settings: Settings, spaces: tuple[str, ...]) -> None:
-    """Asking for the jobs of no module needs the rights that real work does, and claims nothing."""
-
-    def ask() -> Steps[None]:
-        yield "work", {"spaces": list(spaces), "modules": [], "timeout": 0}
-
-    with closing(BlockingConnection(settings, at_once=True)) as connection:
-        connection.run(ask())
-
-
-def search_path() -> list[str]:
-    """Where a child process finds modules: where this one does, even after a change of folder."""
-    return [os.path.abspath(entry) for entry in sys.path]
-
-
-def _write(process: subprocess.Popen[str], line: str) -> None:
-    assert process.stdin is not None
-    with suppress(OSError, ValueError):  # it has ended already
-        process.stdin.write(line)
-        process.stdin.flush()
+    def _order(self, order: str) -> None:
+        if self._supervisor is not None:
+            self._supervisor.order(order)
