@@ -4,6 +4,7 @@ import asyncio
 import ctypes
 import multiprocessing
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -11,7 +12,7 @@ from dataclasses import dataclass
 from os import mkdir  # noqa: F401
 from pathlib import Path  # noqa: F401
 
-from linda_client import connect
+from linda_client import connect, current_job
 
 
 @dataclass
@@ -71,3 +72,50 @@ def terminate_children():
     forked.terminate()
     forked.join()
     return started.wait(), forked.exitcode
+
+
+def _sleeper(**options):
+    deaf = "import signal, time; signal.signal(signal.SIGTERM, signal.SIG_IGN); time.sleep(100)"
+    return subprocess.Popen([sys.executable, "-S", "-c", deaf], **options).pid
+
+
+def _start_programs():
+    """One program that stays in the session, one that leaves it, and one that leaves its parent too."""
+    daemon = "import os, time; os.setsid(); os.fork() or (print(os.getpid()), os.close(1), time.sleep(100))"
+    orphan = int(subprocess.check_output([sys.executable, "-Suc", daemon]))
+    return [os.getpid(), _sleeper(env={}), _sleeper(start_new_session=True), orphan]
+
+
+def stubborn():
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    current_job().report(_start_programs())
+    ctypes.PyDLL(None).sleep(100)
+
+
+def sleep_with_programs():
+    current_job().report(_start_programs())
+    time.sleep(100)
+
+
+def leave_programs():
+    return _sleeper(), _sleeper(start_new_session=True)
+
+
+def pid():
+    return os.getpid()
+
+
+def hang_at_first():
+    if current_job().attempt == 1:
+        current_job().space.rd("never")
+    return current_job().attempt
+
+
+async def wait_for(label, block=False, program=False):
+    job = current_job()
+    job.report([os.getpid(), _sleeper()] if program else [os.getpid()])
+    try:
+        await job.space.rd(label)
+    finally:
+        time.sleep(100 * block)
+    return os.getpid(), job.attempt

@@ -25,6 +25,7 @@ from linda_client._api.match import Match, Meta
 from linda_client._api.patterns import pattern, selector, siena
 from linda_client._sinks.sink import Sink, independent, local, on
 from linda_client._warnings import LindaWarning
+from linda_client._workers.current import current_job
 from linda_client._workers.jobs import call, expr
 
 __all__ = [
@@ -51,6 +52,7 @@ __all__ = [
     "Unauthorized",
     "Unavailable",
     "call",
+    "current_job",
     "expr",
     "formal",
     "independent",

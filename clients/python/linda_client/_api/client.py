@@ -96,12 +96,12 @@ class BaseClient(Generic[SpaceT]):
             raise InvalidRequest(f"lease must be more than 0 seconds, and finite, not {lease!r}")
         return seconds("lease", lease) or (protocol.SILENCE if self._settings.transport == "http" else None)
 
-    def _evaluators(self, n: int | None) -> "Evaluators":
-        from linda_client._workers.pool import Evaluators, Orders
+    def _evaluators(self, n: int | None, **options: Any) -> "Evaluators":
+        from linda_client._workers.orders import Orders
+        from linda_client._workers.pool import Evaluators
 
-        return Evaluators(
-            Orders(self._settings, owner=self._owner), n, self._embedding.evaluators if self._embedding else []
-        )
+        registry = self._embedding.evaluators if self._embedding else []
+        return Evaluators(Orders(self._settings, owner=self._owner), n, registry, **options)
 
     def _demand_evaluators(self) -> None:
         if self._embedding is not None:

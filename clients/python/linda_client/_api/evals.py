@@ -78,9 +78,20 @@ class Evaluating(Scope, Generic[HandleT]):
             for each in (yield from ask_for(self._connection, "evals()", request))
         ]
 
-    def evaluators(self, n: int | None = None) -> "Evaluators":
+    def evaluators(
+        self,
+        n: int | None = None,
+        *,
+        max_processes: int | None = None,
+        max_jobs: int | None = None,
+        concurrency: int = 1,
+        setup: Callable[[], object] | str | None = None,
+        around: Any = None,
+        threads: bool = False,
+    ) -> "Evaluators":
         """For a `with` block: `n` local processes, by default one a core, that run this client's evals."""
-        return self._client._evaluators(n)
+        sizes = {"max_processes": max_processes, "max_jobs": max_jobs, "concurrency": concurrency}
+        return self._client._evaluators(n, **sizes, setup=setup, around=around, threads=threads)
 
     def _outside(self) -> Scope:
         """This space, outside any transaction."""

@@ -14,6 +14,7 @@ from linda_client._protocol.arguments import plain
 from linda_client._protocol.session import Call
 from linda_client._warnings import CLIENT_FOLDER
 from linda_client._workers.clients import JobClients
+from linda_client._workers.jobs import qualified_name
 from linda_client._workers.orders import knows_job_options
 
 if TYPE_CHECKING:
@@ -88,7 +89,7 @@ class Attempt:
         outcome: Outcome = {"error": cause_of(_without_our_frames(error))}
         if knows_job_options(self._connection):
             retry_on = self.options.get("retry_on")
-            fatal = retry_on is not None and not any(type_name(kind) in retry_on for kind in type(error).__mro__)
+            fatal = retry_on is not None and not any(qualified_name(kind) in retry_on for kind in type(error).__mro__)
             outcome |= {"type": type_name(type(error))[-256:], "message": message_of(error), "fatal": fatal}
         return outcome
 

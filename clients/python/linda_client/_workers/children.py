@@ -14,6 +14,7 @@ import weakref
 from contextlib import suppress
 
 from linda_client._io.forks import on_fork
+from linda_client._workers.evaluator import Evaluator
 from linda_client._workers.orders import MARK, QUIT, Orders
 from linda_client._workers.status import Status
 
@@ -123,8 +124,6 @@ class ThreadChild(Child):
     """An evaluator in a thread of this process. Nothing can stop its job."""
 
     def __init__(self, orders: Orders) -> None:
-        from linda_client._workers.evaluator import Evaluator
-
         super().__init__(orders)
         self.status, self.pid = Status(orders.concurrency), os.getpid()
         self._evaluator = Evaluator(self.orders, self.status, own_process=False)

@@ -44,9 +44,7 @@ _ECHO = 0.1  # seconds; a wrapper that forwards a signal which its whole group w
     help="How far the pool may grow while its jobs wait in Linda calls. By default --processes if given, else 64.",
 )
 @click.option("--max-jobs", metavar="N", type=click.IntRange(1), help="Replace a process after so many jobs.")
-@click.option(
-    "--concurrency", metavar="N", type=click.IntRange(1), default=1, help="Async jobs at once in a process."
-)
+@click.option("--concurrency", metavar="N", type=click.IntRange(1), default=1, help="Async jobs at once in a process.")
 @click.option("--setup", metavar="MODULE:FUNCTION", help="Run this once in each process, before its first job.")
 @click.option("--around", metavar="MODULE:FUNCTION", help="Enter this context manager around each job.")
 @click.option("--url", metavar="URL", help="The server. By default LINDA_URL, else http://127.0.0.1:7411.")

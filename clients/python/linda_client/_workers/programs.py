@@ -12,6 +12,7 @@ from contextlib import suppress
 
 import psutil
 
+from linda import real_time
 from linda_client._workers.orders import MARK
 
 _GONE = (psutil.Error, OSError)
@@ -76,5 +77,5 @@ def thaw(pid: int) -> None:
 def _clock_error() -> float:
     """How much too early psutil dates a birth. On Linux it counts from a boot time that is in whole seconds."""
     if sys.platform == "linux":
-        return time.time() - time.clock_gettime(time.CLOCK_BOOTTIME) - psutil.boot_time()
+        return real_time.time() - time.clock_gettime(time.CLOCK_BOOTTIME) - psutil.boot_time()
     return 0.0

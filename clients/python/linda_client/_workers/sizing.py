@@ -51,9 +51,7 @@ class Sizer:
         if full and now - self._logged >= _LOG_EVERY:
             self._logged = now
             option = "max_processes" if self._orders.owner else "--max-processes"
-            log.warning(
-                "evals are left, and all %d evaluators wait in Linda calls: raise %s", self._most, option
-            )
+            log.warning("evals are left, and all %d evaluators wait in Linda calls: raise %s", self._most, option)
         return not full
 
     def surplus(self, children: list[Child]) -> list[Child]:

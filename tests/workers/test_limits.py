@@ -1,0 +1,54 @@
+"""Time limits, and cancelling a job that is running."""
+
+import os
+import signal
+
+import pytest
+
+from linda_client import EvalError, call
+from tests.rig.programs import unix_only
+from tests.rig.waiting import PATIENCE, until
+from tests.workers.watching import is_alive, reported, until_gone
+
+pytestmark = [unix_only, pytest.mark.filterwarnings("ignore::linda_client.LindaWarning")]
+
+
+def test_a_stubborn_job_is_gone_with_its_programs_at_its_limit_or_its_cancel(worker, ts):
+    running = worker("--grace", 0)
+    in_session, detached = ts.submit(call("jobs:leave_programs")).result(timeout=PATIENCE)
+    cancelled = ts.submit(call("jobs:stubborn"))
+    pids = reported(cancelled)
+    assert is_alive(in_session)
+    cancelled.cancel(stop=True)
+    until_gone([*pids, in_session])
+    assert is_alive(detached)
+    os.kill(detached, signal.SIGKILL)
+
+    limited = ts.submit(call("jobs:stubborn"), time_limit=2)
+    pids = reported(limited)
+    with pytest.raises(EvalError, match="time limit of 2 s") as raised:
+        limited.result(timeout=PATIENCE)
+    assert raised.value.type == "TimeoutError"
+    until_gone(pids)
+
+    again = ts.submit(call("jobs:hang_at_first"), time_limit=0.5, attempts=2, retry_on=KeyError)
+    assert again.result(timeout=PATIENCE) == 2
+    assert "Traceback" not in running.stderr
+
+
+def test_an_async_job_is_cancelled_and_its_process_is_killed_only_if_need_be(worker, ts):
+    worker("--concurrency", 3, "--grace", 60)
+    neighbour = ts.submit(call("jobs:wait_for", "go"))
+    (pid,) = reported(neighbour)
+    with pytest.raises(EvalError, match="time limit"):
+        ts.submit(call("jobs:wait_for", "never"), time_limit=0.1).result(timeout=PATIENCE)
+    assert ts.submit(call("jobs:pid")).result(timeout=PATIENCE) == pid
+
+    for trouble in ("block", "program"):
+        culprit = ts.submit(call("jobs:wait_for", "never", **{trouble: True}))
+        pids = reported(culprit)
+        culprit.cancel(stop=True)
+        until_gone(pids)
+        until(lambda: is_alive(neighbour.progress[0] if neighbour.progress else pid))
+    ts.out("go")
+    assert neighbour.result(timeout=PATIENCE)[1] == 1
