@@ -37,7 +37,7 @@ from linda.wire.rows import wire_rows
 
 _SHORT = 4096  # bytes of a frame that is decoded without a pause
 _SUSPICIOUS_AFTER = 10.0  # seconds of waiting, after which a likely mistake is pointed out
-_REQUEST_EFFORT, _ROW_EFFORT, _SUSPICION_EFFORT = 20, 2, 5000
+_REQUEST_EFFORT, _ROW_EFFORT, _GUARD_EFFORT, _SUSPICION_EFFORT = 20, 2, 100, 5000
 _UNORDERED = ("ping", "consumed", "listen")  # they need not wait for their session's other requests
 _FRAME = "a frame is [number, [acknowledged ids], request, ...]"
 _UNDO_RETRY = 1.0
@@ -299,6 +299,7 @@ class Dispatcher:
     def _parse(self, op: Any, args: Any) -> Message:
         message = read_message(op, args, self._limits, self.state.spaces.classes)
         for query in message.guarded:
+            self._steps.left -= _GUARD_EFFORT
             query.on_overrun = partial(self.state.spaces.count_overruns, args["space"], 1)
         return message
 

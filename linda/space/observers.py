@@ -22,7 +22,7 @@ class Untold(NamedTuple):
 
     changes: list[RowChange]
     appeared: dict[str, list[Row]]
-    announced: dict[Hashable, None]
+    announced: dict[Hashable, str | None]
 
 
 class Observers:
@@ -38,8 +38,8 @@ class Observers:
         self.expiry_watched: Counter[str] = Counter()
         """By space, if there are any: how many of them hear of expiry."""
         self.changes: deque[RowChange] = deque()
-        self.announced: dict[Hashable, None] = {}
-        """The other topics whose waiters are to run again."""
+        self.announced: dict[Hashable, str | None] = {}
+        """The other topics whose waiters are to run again, each with any space that must not change before that."""
         self.on_classes: Callable[[], None] = lambda: None
         """Called when some space's event classes change."""
 

@@ -152,7 +152,11 @@ class Steps:
     def close(self) -> None:
         """Abandon the paused steps, of an engine that is being thrown away."""
         while self.paused:
-            self.paused.popitem()[0].throw()
+            step = next(iter(self.paused))
+            step.blocked.clear()
+            while not step.dead:  # cbor2 turns whatever is raised under it into an error of its own
+                step.throw()
+            self.paused.pop(step, None)
 
     def _check(self, claim: Hashable) -> None:
         group = type(claim) is str and self.group_of(claim)
@@ -163,9 +167,13 @@ class Steps:
     def _pause(self, step: Step) -> None:
         assert step.parent is not None
         journal, untold = self._journal, self._observers.set_aside()
-        for claim in {*self._claims, *untold.appeared, *(change.space for change in untold.changes)} - {None}:
+        changed = *untold.appeared, *untold.announced.values(), *(change.space for change in untold.changes)
+        for claim in {*self._claims, *changed} - {None}:
             step.spaces.add(claim) if type(claim) is str else step.sessions.add(claim)
-        step.groups.update(filter(None, map(self.group_of, step.spaces)))  # the pools, which all share, have none
+        wanted = {*filter(None, map(self.group_of, step.spaces))}  # the pools, which all share, have no group
+        for other in self.paused:  # not every claim was checked, and a lock has one owner
+            wanted = wanted - other.groups
+        step.groups |= wanted
         if not step.has_paused:
             step.has_paused, self._idle, self.paused[step] = True, None, None
             self._clock.tasks[partial(self._resume, step)] = None

@@ -5,20 +5,22 @@ from functools import lru_cache
 from math import isfinite
 from typing import Annotated, Any, NamedTuple, TypeAlias, cast
 
-from linda.effort import CHUNK
-from linda.limits import Limits
+from linda.effort import CHUNK, spend
+from linda.limits import UNLIMITED, Limits
 from linda.match.query import Query, make_query
 from linda.match.row import Fields
 from linda.match.template.classes import Classes
 from linda.match.values.canonical import SCALARS, pace_under
 from linda.wire import cbor, tables
 from linda.wire.names import check_space_name
+from linda.wire.protocol import LONGEST_SEALED
 
 Reader: TypeAlias = Callable[..., Any]
 """Takes the plain argument and the limits; those in `NEED_CLASSES` take the space's event classes too."""
 
 _MOST_SECONDS = 1e10  # 300 years; any sum of such times is still a date
 _MOST_AWAITED = 100_000
+_EFFORT_OF_A_CHARACTER = 3  # to compile a template or a guard
 _MOST_QUERIES = 32  # below the limit on indexes, since each may need one
 _all_text, _all_scalars = frozenset({str}).issuperset, frozenset(SCALARS).issuperset
 
@@ -109,6 +111,9 @@ def _params(plain: Any, limits: Limits) -> dict[str, Any]:
 def _source(plain: Any, limits: Limits) -> Source:
     match plain:
         case [str(text), params, str() | None | {"selector": str()} | {"siena": str()} as where]:
+            length = len(text) + len(str(where))
+            if length > LONGEST_SEALED and limits is not UNLIMITED:  # a sealed search is read before it has its lock
+                spend(_EFFORT_OF_A_CHARACTER * length)
             return Source(text, _params(params, limits), where)
     raise Unexpected("a query: [template, params, guard or null]")
 
@@ -118,7 +123,7 @@ def _query(plain: Any, limits: Limits, classes: Classes) -> Query:
         text, params, _ = plain
         if type(params) is dict and len(params) == 1:
             ((name, label),) = params.items()
-            if type(text) is type(name) is type(label) is str and len(label) < 256:
+            if type(text) is type(name) is type(label) is str and len(label) + len(text) < 256:
                 return _labelled_query(text, name, label, limits)
     text, params, where = _source(plain, limits)
     return make_query(text, where, params, limits, classes)

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from copy import copy
 from typing import Any
 
+from cbor2 import CBORTag
+
 from linda.match.row import Fields
 from linda.match.values.canonical import Array, Record
 from linda.match.values.printing import show_tuple
@@ -19,6 +21,11 @@ def clip_tuple(fields: Fields) -> str:
     return clip(show_tuple(_start(tuple(fields), iter(range(WIDTH)))))
 
 
+def clip_repr(plain: Any, width: int) -> str:
+    """The start of the `repr` of anything that a frame can hold."""
+    return repr(_start(plain, iter(range(width))))[:width]
+
+
 def _start(value: Any, room: Iterator[int]) -> Any:
     """Each item prints as at least a character, so those after the first `WIDTH` would be clipped anyway."""
     kind = type(value)
@@ -26,6 +33,8 @@ def _start(value: Any, room: Iterator[int]) -> Any:
         return value[:WIDTH]
     if kind in (list, tuple, set, frozenset):
         return kind(_start(item, room) for item, _ in zip(value, room, strict=False))
+    if kind is CBORTag:
+        return CBORTag(value.tag, _start(value.value, room))
     if kind is dict:
         return {_start(name, room): _start(item, room) for (name, item), _ in zip(value.items(), room, strict=False)}
     if kind is Record:

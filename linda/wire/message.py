@@ -13,6 +13,7 @@ from linda.match.query import Query
 from linda.match.template.classes import Classes
 from linda.wire import arguments as arg
 from linda.wire import cbor, tables
+from linda.wire.clipping import clip_repr
 from linda.wire.operations import OPERATIONS, Operation
 from linda.wire.protocol import LONGEST_SEALED
 
@@ -70,7 +71,7 @@ def read_message(
                     if query.where is not None:
                         message.guarded += (query,)
     except arg.Unexpected as expected:
-        raise InvalidRequest(f"{name} must be {expected}, not {plain!r:.80}") from None
+        raise InvalidRequest(f"{name} must be {expected}, not {clip_repr(plain, 80)}") from None
     if not kind.required.issubset(values):
         raise InvalidRequest(f"{op} needs {', '.join(sorted(kind.required - values.keys()))}")
     return message
@@ -78,7 +79,7 @@ def read_message(
 
 def _kind_of(op: Any) -> type[Message]:
     if type(op) is not str or op not in MESSAGES:
-        raise InvalidRequest(f"{op!r:.50} is not an operation")
+        raise InvalidRequest(f"{clip_repr(op, 50)} is not an operation")
     return MESSAGES[op]
 
 
@@ -88,7 +89,7 @@ def _layout(op: str, *names: Any) -> tuple[type[Message], _Readers, _Readers]:
     kind = _kind_of(op)
     for name in names:
         if name not in kind.readers:
-            raise InvalidRequest(f"{op} has no argument {name!r:.50}; it takes {', '.join(kind.readers)}")
+            raise InvalidRequest(f"{op} has no argument {clip_repr(name, 50)}; it takes {', '.join(kind.readers)}")
     readers = [(name, kind.readers[name]) for name in names]
     of_queries = [pair for pair in readers if pair[1] in arg.NEED_CLASSES]
     return kind, [pair for pair in readers if pair not in of_queries], of_queries

@@ -3,6 +3,7 @@
 import re
 
 from linda.errors import InvalidRequest
+from linda.wire.clipping import clip_repr
 
 _SPACE_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,199}(\.dead)?")  # the longest name has a dead space too
 
@@ -10,7 +11,8 @@ _SPACE_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,199}(\.dead)?")  # the l
 def check_space_name(name: object) -> str:
     if not (isinstance(name, str) and _SPACE_NAME.fullmatch(name)):
         raise InvalidRequest(
-            f"{name!r:.250} is not a space's name: use up to 200 of A-Z a-z 0-9 _ . - and do not start with . or -"
+            f"{clip_repr(name, 250)} is not a space's name: "
+            "use up to 200 of A-Z a-z 0-9 _ . - and do not start with . or -"
         )
     return name
 

@@ -3,6 +3,7 @@
 import pytest
 
 from linda.engine.state.access import Grant
+from linda.engine.state.computation import Computation
 from linda.errors import EvalError, InvalidRequest, SpaceFull, Unauthorized
 from linda.wire import protocol
 from linda.wire.rights import Right
@@ -315,3 +316,65 @@ def test_making_room_for_an_eval_does_not_free_what_it_awaits_unnoticed():
     submit(caller, "big"), run(caller, value=bytes(60_000)), end(caller, "big")
     with pytest.raises(EvalError, match="has been freed"):
         submit(caller, "later", after=["big"], once=bytes(60_000))
+
+
+def test_a_jobs_claim_cannot_be_committed(caller):
+    submit(caller, "e")
+    tx, _ = work(caller)
+    with pytest.raises(InvalidRequest, match="finish"):
+        caller.ask("commit", tx=tx)
+    assert caller.ask("eval_cancel", space=SPACE, id="e")
+
+
+def test_an_eval_fails_if_its_once_key_leads_to_a_freed_result(bench, caller):
+    tx = caller.begin()
+    submit(caller, "late", once="k", tx=tx)
+    submit(caller, "sum", after=["late"], tx=tx)
+    submit(caller, "first", once="k")
+    run(caller, value=1)
+    caller.ask("drop", space=SPACE)
+    caller.ask("commit", tx=tx)
+    assert "no longer kept" in end(caller, "sum")["error"]
+
+
+@pytest.mark.parametrize("in_transaction", [False, True])
+def test_a_split_does_not_part_an_eval_from_one_that_it_awaits(caller, in_transaction):
+    submit(caller, "part")
+    submit(caller, "sum", space="other", after=["part"], tx=caller.begin() if in_transaction else None)
+    with pytest.raises(InvalidRequest, match="an eval uses spaces on both sides"):
+        caller.ask("split", spaces=["other"])
+
+
+@pytest.mark.parametrize("option", [{"limit_key": bytes(200_000)}, {"retry_on": ["E" * 250] * 800, "attempts": 2}])
+def test_options_need_memory_too(option):
+    with pytest.raises(SpaceFull):
+        submit(Bench(max_memory=100_000).caller(), "e", **option)
+
+
+def test_a_retry_goes_through_a_fan_in_once(caller, monkeypatch):
+    parts = [str(n) for n in range(200)]
+    for id, after in [("root", []), ("other", []), *((part, ["root"]) for part in parts)]:
+        submit(caller, id, after=after)
+    submit(caller, "sum", after=[*parts[:100], "other", *parts[100:]])
+    assert [run(caller, error="no"), run(caller, error="no")] == ["root", "other"]
+    looks, is_lost = [], Computation.is_lost.fget
+    monkeypatch.setattr(Computation, "is_lost", property(lambda run: looks.append(run) or is_lost(run)))
+    caller.ask("eval_retry", space=SPACE, id="root")
+    assert states(caller, "0", "sum") == ["pending", "failed"]
+    assert len(looks) < 5 * len(parts)
+
+
+def test_a_result_is_weighed_once_for_all_who_await_it(caller, monkeypatch):
+    submit(caller, "root")
+    for n in range(20):
+        submit(caller, str(n), after=["root"])
+    weighed = []
+    monkeypatch.setattr("linda.engine.state.evals.weigh", lambda fields: weighed.append(fields) or 100)
+    run(caller, value=7)
+    assert weighed == [(7,)]
+
+
+def test_only_the_ends_of_a_vast_traceback_are_searched(caller):
+    submit(caller, "e")
+    run(caller, error="KeyError: first\n" + " \n" * 50_000 + "OSError: hidden\n" + " \n" * 50_000)
+    assert end(caller, "e")["type"] == "KeyError"

@@ -4,12 +4,17 @@ import gc
 import weakref
 
 import pytest
+from cbor2 import CBORTag
 
 from linda import effort
 from linda.engine.ops.table import HANDLERS
+from linda.errors import InvalidRequest
+from linda.limits import UNLIMITED
 from linda.space import steps
 from linda.wire import cbor, protocol
+from linda.wire.message import read_message
 from tests.engine.bench import SPACE, Bench, query, tuples_of
+from tests.engine.test_evals import end, run, submit, work
 
 MANY = 600
 ALL = query("('n', ?)")
@@ -207,3 +212,94 @@ def test_an_engine_that_is_closed_in_a_pause_is_freed():
     bench.restart()
     gc.collect()
     assert state() is None
+
+
+def test_an_engine_can_be_closed_at_any_point_of_a_long_frame():
+    for slices in range(8):
+        bench = Bench()
+        bench.caller().send("out", space=SPACE, tuples=numbers(5000))
+        for _ in range(slices):
+            bench.step()
+        bench.engine.close()
+        assert not is_paused(bench)
+
+
+def test_a_result_that_is_not_kept_reaches_all_who_wait_for_it_through_pauses(bench, caller):
+    submit(caller, "e", keep_for=0)
+    tx, _ = work(caller)
+    waiting = [caller.send("eval_result", space=SPACE, id="e") for _ in range(20)]
+    caller.ask("finish", tx=tx, value=7)
+    assert [tuples_of(caller.result(id)) for id in waiting] == [[(7,)]] * 20
+
+
+def test_a_step_that_pauses_takes_no_lock_that_another_has(bench):
+    steps, changes = bench.engine.state.steps, []
+
+    def change():
+        steps.claim(SPACE)
+        changes.append("first half")
+        effort.spend(1000)
+        steps.claim(SPACE)
+        changes.append("second half")
+
+    bench.engine.perform(change)
+    bench.engine.perform(lambda: steps.between(1000, SPACE))
+    bench.finish()
+    assert changes == ["first half", "second half"]
+
+
+def test_results_are_freed_in_slices():
+    bench = Bench(max_memory=1_000_000)
+    caller, other = bench.caller(), bench.caller()
+    for n in range(60):
+        submit(caller, str(n))
+        run(caller, value=bytes(10_000))
+        end(caller, str(n))
+    bench.finish()
+    bench.engine.perform(lambda: bench.engine.state.memory.require(900_000))
+    assert is_paused(bench)
+    assert other.send("count", space="aside", query=ALL) in other.replies
+    bench.finish()
+    assert bench.engine.state.memory.used <= 100_000
+
+
+LONG = " or ".join(f"x == {n}" for n in range(900))
+FIELDS = {"space": SPACE, "tuple": ["f()"] * 500}
+COSTLY = {  # requests that each take milliseconds, and how many of them are too much for one step
+    "guard": (3, "count", lambda n: {"space": SPACE, "query": query("(?x)", LONG)}),
+    "short guard": (200, "count", lambda n: {"space": SPACE, "query": query("(?x)", f"x > {n}")}),
+    "subscription": (200, "subscribe", lambda n: {"space": SPACE, "id": n, "query": query(f"({n},)")}),
+    "modules": (3, "work", lambda n: {"spaces": [*"abcdefgh"], "modules": [*map(str, range(900))]}),
+    "jobs": (3, "eval", lambda n: FIELDS | {"id": str(n), "active": [[at, "m", None] for at in range(500)]}),
+    "expression": (
+        3,
+        "eval",
+        lambda n: FIELDS | {"id": str(n), "active": [[0, None, ["len([0] * 900_000)", {}]]]},
+    ),
+    "cron": (
+        3,
+        "schedule",
+        lambda n: {"space": SPACE, "name": "n", "request": "out", "args": {}, "cron": "0 0 */31 * 1#2"},
+    ),
+}
+
+
+@pytest.mark.parametrize("kind", COSTLY)
+def test_costly_requests_in_one_frame_take_several_steps(bench, caller, monkeypatch, kind):
+    monkeypatch.setattr(steps, "SLICE", 10_000)
+    monkeypatch.setattr(effort, "CHUNK", 1000)
+    many, op, args = COSTLY[kind]
+    frame = [caller.connection.frames + 1, [], *([n, op, args(n)] for n in range(10, 10 + many))]
+    bench.engine.receive(caller.connection, cbor.dumps(frame), bench.now)
+    assert caller.connection.backlog
+
+
+@pytest.mark.parametrize("wrap", [lambda items: items, lambda items: {"k": CBORTag(99, items)}])
+@pytest.mark.parametrize("name", ["space", "ttl"])
+def test_only_the_start_of_a_bad_argument_is_printed(name, wrap):
+    class Unprintable:
+        def __repr__(self):
+            raise AssertionError("it was printed")
+
+    with pytest.raises(InvalidRequest, match="0, 1, 2"):
+        read_message("out", {name: wrap([*range(1000), Unprintable()])}, UNLIMITED)

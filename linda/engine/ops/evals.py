@@ -44,7 +44,8 @@ def eval(state: State, call: Call, message: Eval) -> str:
             return first.id
         if tx and (id := tx.evals.get((space.name, "once", key(message.once)))):
             return id
-    transactions.require_memory(state, tx, [message.tuple, *message.active, (message.once, [*message.after])])
+    options = message.once, message.limit_key, [*message.after], *(message.retry_on or ())
+    transactions.require_memory(state, tx, [message.tuple, *message.active, options])
     transactions.require_room(state, tx, 1)
     if message.after:  # only now, since making room may have freed a result
         _check_awaited(state, call, message, tx)
@@ -133,8 +134,8 @@ def eval_retry(state: State, call: Call, message: EvalRetry) -> bool | None:
         return None
     if not run.active:
         raise InvalidRequest(f"the eval {run.id} cannot be retried, since what it ran was not kept: repeat the eval")
-    for awaited in run.awaits:
-        if awaited.state in ("failed", "cancelled"):
+    for awaited in effort.each(run.awaits, 0.2):
+        if awaited.is_lost:
             raise InvalidRequest(f"the eval {run.id} awaits {awaited.id}, whose state is {awaited.state}: see to that")
     if other := state.evals.with_key(run.space, run.terms.once):
         raise InvalidRequest(f"the eval {run.id} cannot be retried, since {other.id} now has its once key")
@@ -165,6 +166,7 @@ def _check_awaited(state: State, call: Call, message: Eval, tx: OpenTransaction 
 def _check_expression(state: State, payload: Any) -> None:
     match payload:
         case [str(text), dict(params)]:
+            effort.spend(50 + 3 * len(text))
             if unknown := sorted(parse_expression(text, state.limits).names - params.keys()):
                 raise InvalidGuard(f"the expression {text!r} uses {', '.join(unknown)}, for which no value was given")
         case _:

@@ -6,6 +6,7 @@ from itertools import chain
 from linda.engine.state.model import Call, Found
 from linda.engine.state.state import State
 from linda.errors import InvalidRequest
+from linda.wire.messages.evals import Eval
 from linda.wire.messages.groups import ListGroups, Merge, Split
 from linda.wire.names import principal
 from linda.wire.rights import Right
@@ -41,17 +42,31 @@ def split(state: State, call: Call, message: Split) -> bool:
     state.placement.require(message.spaces)
     for space in message.spaces:
         state.steps.claim(space)
-    if state.placement.is_shared:
-        _refuse_if_tied(state, set(map(principal, message.spaces)))
+    _refuse_if_tied(state, set(map(principal, message.spaces)))
     state.groups.split(message.spaces)
     return True
 
 
 def _refuse_if_tied(state: State, leaving: set[str]) -> None:
-    """In a cluster the parts of a group may go to different nodes, so nothing may be using both."""
-    for what, spaces in _ties(state):
+    """In a cluster the parts of a group may go to different nodes, so nothing may be using both.
+
+    On any server an eval's end goes on to those that await it, under the lock of its own group.
+    """
+    for what, spaces in chain(_awaiting(state), _ties(state) if state.placement.is_shared else ()):
         if len({name in leaving for name in map(principal, spaces) if name}) > 1:
             raise InvalidRequest(f"{what} uses spaces on both sides of this split; try again when it has ended")
+
+
+def _awaiting(state: State) -> Iterator[tuple[str, list[str]]]:
+    deferred = (
+        each.message
+        for session in state.sessions.values()
+        for tx in session.transactions.values()
+        for each in tx.deferred.values()
+    )
+    ties = {(eval.space, name) for eval in deferred if isinstance(eval, Eval) for name, _ in eval.after}
+    ties.update((run.space, each.space) for run in state.evals.values() for each in run.awaits)
+    return (("an eval", [*spaces]) for spaces in ties)
 
 
 def _ties(state: State) -> Iterator[tuple[str, list[str]]]:
@@ -61,9 +76,6 @@ def _ties(state: State) -> Iterator[tuple[str, list[str]]]:
         for result in session.outcomes.values():
             if type(result) is Found:
                 yield f"a take by {session.name!r}", [result.space, *result.spaces]
-    for run in state.evals.values():
-        if run.awaits:
-            yield "an eval", [run.space, *(each.space for each in run.awaits)]
     for space in state.context.observers.watched:
         for subscription in state.router.on(space):
             yield "a subscription", [subscription.terms.space, *(name for name, _ in subscription.interest.sieves)]

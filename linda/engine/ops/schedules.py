@@ -25,6 +25,7 @@ from linda.wire.messages.write import Out
 _WRITES: dict[str, Callable[[State, Call, Any], Any]] = {"out": write.out, "eval": evals.eval}
 _UNSCHEDULED = ("space", "id", "owner", "tx", "at", "after", "ephemeral", "timeout")  # arguments
 _SHORTEST = 0.01  # seconds between ticks
+_TICK_EFFORT = 100
 _RETRY = 0.25  # seconds after which a tick that found no room is tried again
 
 
@@ -72,6 +73,7 @@ def unschedule(state: State, call: Call, message: Unschedule) -> bool:
 def tick(state: State, schedule: Timetable) -> None:
     """Make a schedule's write. A tick that has to wait is tried again; one that is refused for good is skipped."""
     state.steps.claim(schedule.record.scope)
+    state.steps.left -= _TICK_EFFORT + len(state.jobs.evaluators) // 4
     schedule.error = None
     try:
         if (grant := state.schedules.grant_for(schedule.record)) is not None:

@@ -19,6 +19,7 @@ from linda.wire import cbor, protocol
 from linda.wire.messages.subscribe import Consumed, Listen, Redeliver, Subscribe, Subscriptions, Unsubscribe, Update
 from linda.wire.rights import Right
 
+_SUBSCRIPTION_EFFORT = 150
 _MOST_REPLAYED = 50_000  # existing tuples put through a pattern or a history, while their spaces are locked
 
 
@@ -42,6 +43,7 @@ def subscribe(state: State, call: Call, message: Subscribe) -> list[str]:
         session.grant.require_all(
             right, former.subscription.interest.spaces, f"the durable subscription {message.durable!r}"
         )
+    state.steps.left -= _SUBSCRIPTION_EFFORT
     interest = interest_in(message, limits, partial(state.reach, call, right))
     paid = former.subscription.cost if former else 0
     if not message.resume:  # a takeover pays only the difference, since its backlog may be what fills the memory

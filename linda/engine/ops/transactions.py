@@ -20,7 +20,10 @@ def check(state: State, call: Call, message: Check) -> bool:
 
 
 def commit(state: State, call: Call, message: Commit) -> bool:
-    transactions.commit(state, call.session.transaction(message.tx))
+    tx = call.session.transaction(message.tx)
+    if tx.runs_job:
+        raise InvalidRequest("a claim made by work ends with finish or abort, and not with commit")
+    transactions.commit(state, tx)
     return True
 
 

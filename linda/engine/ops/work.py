@@ -5,6 +5,7 @@ from itertools import chain
 from math import inf
 from typing import Any
 
+from linda import effort
 from linda.engine.ops.take import begin_claim
 from linda.engine.sessions import transactions
 from linda.engine.state.computation import ORPHAN, Computation, Failure, Job
@@ -36,6 +37,7 @@ def work(state: State, call: Call, message: Work) -> Found | Wait | str | None:
         lines_for(message, call.session.grant.prefix, call.place),
     )
     for lines in choices:
+        state.steps.left -= len(lines)
         while row := state.jobs.queues.first(lines):
             state.steps.claim(row[1][0])
             run, job = _job_of(state, row)
@@ -87,7 +89,7 @@ def _claim(state: State, call: Call, run: Computation, row: Row) -> Found | None
     fields = (run.space, *row[1][2:6])
     if call.message.revision >= protocol.JOB_OPTIONS:
         terms = run.terms
-        results = [[each.terms.bare, [*each.fields], each.function] for each in run.awaits]
+        results = [[each.terms.bare, [*each.fields], each.function] for each in effort.each(run.awaits, 3)]
         options = {"time_limit": terms.time_limit, "retry_on": terms.retry_on, "results": results or None}
         fields += ({name: value for name, value in options.items() if value is not None},)
     return found._replace(rows=[(row[0], fields, *row[2:])])
@@ -117,7 +119,7 @@ def _fail(state: State, tx: OpenTransaction, row: Row, run: Computation, job: Jo
 
 
 def _held_job(state: State, tx: OpenTransaction) -> Row | None:
-    if tx.policy is None or tx.policy.taken[0][0] != JOBS:
+    if not (tx.policy and tx.runs_job):
         raise InvalidRequest("this goes with a claim made by work, and with no other transaction")
     transactions.claim_spaces(state, tx)
     return state.jobs.pool.held.rows.get(tx.policy.taken[0][1])
@@ -141,5 +143,7 @@ def _warn_of_bound(state: State, space: str, bound: int | None) -> None:
         f"evals in {space!r} wait for an evaluator, and all {bound} processes of a pool are themselves waiting "
         "in Linda calls; raise max_processes (--max-processes of linda-worker)"
     )
-    for connection in {call.session.connection for call in state.waiters.on(space)} if bound else ():
+    waiting = state.waiters.on(space) if bound else []
+    state.steps.left -= len(waiting)
+    for connection in {call.session.connection for call in waiting}:
         state.outbox.send(connection, protocol.NO_CALL, protocol.NOTE, note)

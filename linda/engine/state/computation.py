@@ -12,6 +12,8 @@ from linda.wire import cbor, protocol
 from linda.wire.clipping import clip, clipped
 from linda.wire.messages.evals import Eval
 
+_LONGEST_SEARCHED = 100_000  # characters of a traceback
+
 
 class Terms(NamedTuple):
     """The options of an eval that outlast its start. Each is the argument of that name."""
@@ -50,7 +52,8 @@ class Failure(NamedTuple):
     @classmethod
     def of(cls, traceback: str, type: str | None = None, message: str | None = None) -> "Failure":
         """What an evaluator leaves unsaid is read from the traceback, if that is Python's."""
-        if type is None and (raised := re.findall(r"^([A-Za-z_][\w.<>]*)(?:: (.*))?$", traceback, re.MULTILINE)):
+        searched = traceback if len(traceback) < _LONGEST_SEARCHED else clipped(traceback)
+        if type is None and (raised := re.findall(r"^([A-Za-z_][\w.<>]*)(?:: (.*))?$", searched, re.MULTILINE)):
             type, message = raised[-1]
         return cls(
             clipped(traceback), type or cls._field_defaults["type"], clipped(traceback if message is None else message)
@@ -105,6 +108,7 @@ class Computation:
     progress: Any = None
     version: int = 0  # changes with its status and progress; 0 until somebody asks
     counted_as: str = ""
+    weight: int = 0  # of its result, once an eval that awaits it has asked
     timer: Timer | None = None
 
     @property
@@ -113,11 +117,16 @@ class Computation:
         return "running" if self.running and self.ended is None else self.state
 
     @property
+    def is_lost(self) -> bool:
+        """Whether it has failed or was cancelled."""
+        return self.state in ("failed", "cancelled")
+
+    @property
     def contents(self) -> tuple[Any, ...]:
         """The values that it keeps, for weighing."""
         terms = self.terms
         kept = self.active, self.progress, terms.limit_key, terms.once, [*terms.after], [*self.aliases]
-        return *self.fields, *kept, *(self.failure or ())
+        return *self.fields, *kept, *(terms.retry_on or ()), *(self.failure or ())
 
     def record(self) -> records.Eval:
         """Its stored form."""

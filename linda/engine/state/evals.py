@@ -29,6 +29,7 @@ from linda.wire.messages.evals import Eval
 from linda.wire.names import principal
 
 _KEPT = 86_400.0
+_JOB_EFFORT = 30
 
 
 class Evals(dict[tuple[str, str], Computation]):
@@ -91,9 +92,15 @@ class Evals(dict[tuple[str, str], Computation]):
     def retry(self, run: Computation) -> None:
         """Run a failed eval afresh, with those that failed only because of it, and whose `once` keys are free."""
         afresh, again = deque([run]), []
+        unchecked: dict[Computation, list[Computation]] = {}  # so that a fan-in is gone through once in all
         while afresh:
             each = afresh.popleft()
-            if each.state == "failed" and not (_blocker(each) or self.with_key(each.space, each.terms.once)):
+            if each not in unchecked:
+                unchecked[each] = [*each.awaits]
+            rest = unchecked[each]
+            while rest and not rest[-1].is_lost:
+                rest.pop()
+            if each.state == "failed" and not (rest or self.with_key(each.space, each.terms.once)):
                 self._reset(each)
                 again.append(each)
                 afresh += (later for later in each.awaited_by if later.failure and later.failure.inherited)
@@ -183,8 +190,9 @@ class Evals(dict[tuple[str, str], Computation]):
 
     def _advance(self, run: Computation, session: Session | None = None) -> None:
         """Launch an eval that has no job, or fail it, or leave it waiting."""
-        if len(run.awaits) < len(run.terms.after):
-            self._conclude(run, "failed", Failure.of("an eval that it awaits is no longer kept"))
+        self._context.steps.left -= len(run.awaits) // 4
+        if len(run.awaits) < len(run.terms.after) or any(each.result == "freed" for each in run.awaits):
+            self._conclude(run, "failed", Failure.of("an eval that it awaits, or its result, is no longer kept"))
         elif blocker := _blocker(run):
             self._conclude(run, "failed", _inherited(run, blocker))
         elif run.lacking:
@@ -200,10 +208,8 @@ class Evals(dict[tuple[str, str], Computation]):
         try:
             for position, module, payload in run.active:
                 if module is None:
-                    run.fields[position] = parse_expression(payload[0], UNLIMITED).evaluate(payload[1])
-            if (
-                size := sum(weigh(tuple(each.fields)) for each in effort.each(run.awaits, 3))
-            ) > 4 * limits.request_bytes:
+                    run.fields[position] = parse_expression(payload[0], UNLIMITED).evaluate(payload[1], effort.spend)
+            if (size := sum(map(_weight_of, effort.each(run.awaits, 3)))) > 4 * limits.request_bytes:
                 raise limits.exceeded("request_bytes", f"the results that it awaits take {size:,} bytes of memory")
         except (InvalidGuard, LimitExceeded) as error:
             return self._conclude(run, "failed", _refusal(error))
@@ -211,6 +217,7 @@ class Evals(dict[tuple[str, str], Computation]):
         turn = Turn(terms.priority, born, terms.limit_key, terms.at_once, terms.revision)
         queued = [each for each in run.active if each[1] is not None]
         run.active = [each for each in run.active if each[1] is None]
+        self._context.steps.left -= _JOB_EFFORT * len(queued)
         for position, module, payload in queued:
             fields = run.space, run.owner, module, run.id, position, payload
             run.jobs.append(Job(position, self._jobs.add(fields, turn, run.source, session)))
@@ -218,6 +225,7 @@ class Evals(dict[tuple[str, str], Computation]):
 
     def _conclude(self, run: Computation, state: str, failure: Failure | None = None) -> None:
         fields, terms = tuple(run.fields), run.terms
+        self._context.steps.left -= _JOB_EFFORT * len(run.jobs)
         for job in [job for job in run.jobs if job.position != ORPHAN]:
             row, shelf = self._jobs.pool.find_row(job.seq)
             run.active.append((job.position, row[1][2], row[1][5]))
@@ -245,7 +253,7 @@ class Evals(dict[tuple[str, str], Computation]):
         self._keep(run)
         self.save(run)
         self._note_change(run)
-        self._announce(run)
+        self._announce(run, run.space)  # its waiters have the result before `keep_for` can end
 
     def _propagate(self, first: Computation) -> None:
         """A graph may be of any depth, so this is a loop."""
@@ -342,7 +350,15 @@ class Evals(dict[tuple[str, str], Computation]):
 
 def _blocker(run: Computation) -> Computation | None:
     """An eval that this one awaits, and that has failed or was cancelled."""
-    return next((each for each in run.awaits if each.state in ("failed", "cancelled")), None)
+    return next((each for each in run.awaits if each.is_lost), None)
+
+
+def _weight_of(run: Computation) -> int:
+    """The size of a result, which any number of evals may await."""
+    if not run.weight:
+        run.weight = weigh(tuple(run.fields))
+        effort.spend(run.weight // 200)
+    return run.weight
 
 
 def _inherited(run: Computation, blocker: Computation) -> Failure:

@@ -77,6 +77,11 @@ class OpenTransaction(Transaction):
         self.on_close: list[Callable[[], None]] = []
         self.began = context.clock.now  # or when the server last started
 
+    @property
+    def runs_job(self) -> bool:
+        """Whether it is an evaluator's claim."""
+        return self.policy is not None and self.policy.taken[0][0] == JOBS
+
 
 class Offer(NamedTuple):
     """Rows set aside for a taker, until it shows that it is still there."""

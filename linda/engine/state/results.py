@@ -7,6 +7,7 @@ evals stay. Only if that is not enough do the evals whose results are freed go t
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
 
+from linda import effort
 from linda.engine.state.computation import Computation
 from linda.engine.state.spaces import Spaces
 from linda.match.row import Row
@@ -72,7 +73,6 @@ class Results:
             locked = []
             while runs and self._memory.used > down_to:
                 run, _ = runs.popitem(last=False)
-                self._steps.left -= 20
                 try:
                     self._steps.claim(run.space)
                 except Busy:
@@ -80,7 +80,8 @@ class Results:
                 else:
                     if not (run.pins or run.awaited_by):
                         free(run)
-            runs.update(dict.fromkeys(locked))
+                effort.spend(20)
+            runs.update((run, None) for run in locked if run.counted_as)  # a pause may have seen the last of it
 
     def _note_take(self, rows: Sequence[Row]) -> None:
         for run in filter(None, (self._untaken.get(row[0]) for row in rows)):

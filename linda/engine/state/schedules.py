@@ -23,6 +23,8 @@ from linda.space.memory import SCHEDULE
 from linda.wire.rights import Right
 
 _MOST_OWNERS = 16
+_DAY = 86_400
+_HORIZON = 50 * 365 * _DAY  # of the search for a cron line's next time
 
 
 @dataclass(eq=False)
@@ -95,12 +97,14 @@ def next_tick(cron: str | None, every: float | None, tz: str, tick: float, now: 
     if cron is None:
         assert every is not None
         return max(tick + every * ((now - tick) // every + 1), nextafter(now, inf))
+    found = now + _HORIZON
     try:
-        return next(
-            when for each in CronSim(cron, datetime.fromtimestamp(now, zone)) if (when := each.timestamp()) > now
-        )
+        times = CronSim(cron, datetime.fromtimestamp(now, zone))
+        return (found := next(when for each in times if (when := each.timestamp()) > now))
     except CronSimError as error:
         cause = str(error).lower()
     except (StopIteration, ValueError, OverflowError):
         cause = "it has no time in the next 50 years"
+    finally:
+        effort.spend(int((found - now) / _DAY))  # the search goes a day at a time
     raise InvalidRequest(f"cron={cron!r} is not a usable line of minute, hour, day, month and weekday: {cause}")

@@ -92,6 +92,7 @@ class Waiters:
 
     def _file(self, call: Call, wait: Wait) -> None:
         self._by_space.setdefault(wait.space, {})[call] = None
+        self._steps.left -= 2 * len(wait.topics)
         for indexes, queries in ((self._readers, wait.reads), (self._takers, wait.takes)):
             for query in queries:
                 if wait.space not in indexes:
@@ -103,6 +104,7 @@ class Waiters:
                 self._queues.setdefault(topic.space, {})[topic] = None
 
     def _unfile(self, call: Call, wait: Wait) -> None:
+        self._steps.left -= len(wait.topics)
         for indexes, queries in ((self._readers, wait.reads), (self._takers, wait.takes)):
             for query in queries:
                 index = indexes[wait.space]
@@ -125,10 +127,10 @@ class Waiters:
         if not self._by_space[wait.space]:
             del self._by_space[wait.space]
 
-    def announce(self, topic: Hashable) -> None:
-        """Have the calls that wait on a topic run again."""
+    def announce(self, topic: Hashable, space: str | None = None) -> None:
+        """Have the calls that wait on a topic run again, before anyone else can use this space."""
         if topic in self._topics:
-            self._observers.announced[topic] = None
+            self._observers.announced[topic] = space
 
     def takers_of(self, space: str, row: Row) -> list[Call]:
         """The calls that would take a row, in their turn."""
@@ -153,7 +155,7 @@ class Waiters:
             elif observers.appeared:
                 self._tell(next(iter(observers.appeared)))
             else:
-                self._serve_topic(observers.announced.popitem()[0])
+                self._serve_topic(*observers.announced.popitem())
 
     def _tell(self, name: str) -> None:
         appeared = self._observers.appeared.pop(name)
@@ -166,8 +168,8 @@ class Waiters:
                 if name in indexes and (space := self._spaces.get(name)) and space.visible.has(row):
                     serve(space, row)
         if name in self._queues:
-            self._serve_topic(Queue(name, ROOM))
-            self._observers.announced.update(dict.fromkeys(self._queues.get(name, ())))
+            self._serve_topic(Queue(name, ROOM), name)
+            self._observers.announced.update(dict.fromkeys(self._queues.get(name, ()), name))
 
     def _serve_readers(self, space: Space, row: Row) -> None:
         for call in [call for calls in accepting(self._readers[space.name].candidates(row[1]), row) for call in calls]:
@@ -183,10 +185,10 @@ class Waiters:
                 return
             self._steps.left -= len(groups) + len(passed) // 20
 
-    def _serve_topic(self, topic: Hashable) -> None:
+    def _serve_topic(self, topic: Hashable, space: str | None) -> None:
         if type(topic) is not Queue:
             for call in list(self._topics.get(topic, ())):
-                self._wake(call, None, None)
+                self._wake(call, None, space)
             return
         while queue := self._topics.get(topic):
             self._wake(call := next(iter(queue)), None, topic.space)

@@ -1,13 +1,13 @@
 """The guard language as a calculator: `expr(...)`, actuals such as `index + 1`, and the shell's assignments."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import Any
 
 from linda.errors import InvalidGuard
 from linda.limits import DEFAULT_LIMITS, Limits
 from linda.match.guard import tree
-from linda.match.guard.budget import OverBudget, Unknown
+from linda.match.guard.budget import UNITS, OverBudget, Unknown
 from linda.match.guard.evaluation import Compiler, Frame
 from linda.match.values.native import canonical
 
@@ -19,8 +19,11 @@ class Expression:
         self._root, self._limits = root, limits
         self._step = Compiler({}).step(root)
 
-    def evaluate(self, params: Mapping[str, Any]) -> Any:
-        """The value, given canonical parameters. Where a guard would be unknown, this raises and says why."""
+    def evaluate(self, params: Mapping[str, Any], spend: Callable[[int], None] = lambda units: None) -> Any:
+        """The value, given canonical parameters. Where a guard would be unknown, this raises and says why.
+
+        `spend` is told of the effort.
+        """
         if missing := sorted(name for name in self.names if name not in params):
             from linda.match.guard.parsing import refusal
 
@@ -36,6 +39,8 @@ class Expression:
             raise InvalidGuard(f"cannot evaluate {self._excerpt()}: {unknown}") from None
         except OverBudget as overrun:
             raise InvalidGuard(f"{self._excerpt()} is over its budget: {overrun}") from None
+        finally:
+            spend(UNITS + 2 * len(self.text) - frame.left)
         return canonical(value, self._limits)
 
     def _excerpt(self) -> str:
