@@ -269,6 +269,9 @@ COSTLY = {  # requests that each take milliseconds, and how many of them are too
     "guard": (3, "count", lambda n: {"space": SPACE, "query": query("(?x)", LONG)}),
     "short guard": (200, "count", lambda n: {"space": SPACE, "query": query("(?x)", f"x > {n}")}),
     "subscription": (200, "subscribe", lambda n: {"space": SPACE, "id": n, "query": query(f"({n},)")}),
+    "spaces": (2, "spaces", lambda n: {}),
+    "groups": (2, "list_groups", lambda n: {}),
+    "explain": (2, "explain", lambda n: {"space": SPACE, "query": ALL}),
     "modules": (3, "work", lambda n: {"spaces": [*"abcdefgh"], "modules": [*map(str, range(900))]}),
     "jobs": (3, "eval", lambda n: FIELDS | {"id": str(n), "active": [[at, "m", None] for at in range(500)]}),
     "expression": (

@@ -50,6 +50,7 @@ def spaces(state: State, call: Call, message: Spaces) -> list[str]:
 def stats(state: State, call: Call, message: Stats) -> dict[str, Any]:
     space = state.spaces.to_read(message.space)
     sample = [outline(row[1]) for row in islice(space.visible.rows, _SAMPLE)]
+    state.steps.left -= 2 * len(sample)
     kinds = Counter((fields[0] if type(fields[0]) is str else None, len(fields)) for fields in sample)
     return {
         "tuples": space.visible.rows.size,

@@ -1,8 +1,8 @@
 """Which function handles each request."""
 
 from collections.abc import Callable
-from functools import partial
-from typing import Any
+from functools import partial, wraps
+from typing import Any, TypeAlias
 
 from linda.engine.ops import (
     admin,
@@ -25,7 +25,23 @@ from linda.engine.ops import (
 from linda.engine.state.model import Call, OpenTransaction
 from linda.engine.state.state import State
 
-_ALL: tuple[Callable[[State, Call, Any], Any], ...] = (
+_Handler: TypeAlias = Callable[[State, Call, Any], Any]
+
+
+def _alone(handler: _Handler) -> _Handler:
+    """For a handler that looks through what all spaces share, or a large sample, without a pause: one is a step."""
+
+    @wraps(handler)
+    def handle(state: State, call: Call, message: Any) -> Any:
+        try:
+            return handler(state, call, message)
+        finally:
+            state.steps.left = min(state.steps.left, -1)
+
+    return handle
+
+
+_ALL: tuple[_Handler, ...] = (
     *(connection.hello, connection.ping, connection.bye),
     cancel.cancel,
     *(write.out, write.collect, write.forget),
@@ -38,14 +54,15 @@ _ALL: tuple[Callable[[State, Call, Any], Any], ...] = (
     *(work.work, work.progress, work.finish),
     *(schedules.schedule, schedules.schedules, schedules.unschedule),
     *(publish.publish, publish.reply, publish.answer, publish.advertise),
-    publish.advertised,
+    _alone(publish.advertised),
     *(subscribe.subscribe, subscribe.update, subscribe.listen, subscribe.consumed),
     *(subscribe.redeliver, subscribe.unsubscribe, subscribe.subscriptions),
-    *(groups.list_groups, groups.merge, groups.split),
-    *(admin.configure, admin.drop, admin.release, admin.prepare),
-    *(inspect.spaces, inspect.stats, inspect.survey, inspect.kinds),
-    *(inspect.browse, inspect.waiters, inspect.holders, inspect.evaluators),
-    explain.explain,
+    *(_alone(groups.list_groups), _alone(groups.merge), _alone(groups.split)),
+    *(admin.configure, admin.drop, _alone(admin.release), admin.prepare),
+    *(inspect.stats, inspect.survey),
+    *(_alone(inspect.spaces), _alone(inspect.kinds), _alone(inspect.browse)),
+    *(_alone(inspect.waiters), _alone(inspect.holders), _alone(inspect.evaluators)),
+    _alone(explain.explain),
 )
 HANDLERS = {handler.__name__: handler for handler in _ALL}
 
