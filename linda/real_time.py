@@ -34,8 +34,14 @@ def real_class(kind: type) -> type:
 
 
 @contextmanager
-def shielded_imports() -> Iterator[None]:
-    """Put Linda's modules beyond freezegun's reach for good: those loaded already, and those that the block imports."""
+def shielded_imports(always: bool = False) -> Iterator[None]:
+    """Put Linda's modules beyond freezegun's reach for good: those loaded already, and those that the block imports.
+
+    Unless it is to do so `always`, it does nothing in a process that has not imported freezegun.
+    """
+    if not (always or "freezegun" in sys.modules):
+        yield
+        return
     import datetime
 
     api = sys.modules.get("freezegun.api")
@@ -53,6 +59,12 @@ def shielded_imports() -> Iterator[None]:
     }
     for module in _ours():
         vars(module)["__dir__"] = partial(_names, module, hidden)
+
+
+def shield() -> None:
+    """The same, for the modules that are loaded already."""
+    with shielded_imports():
+        pass
 
 
 def _ours() -> list[ModuleType]:

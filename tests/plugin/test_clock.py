@@ -50,6 +50,13 @@ def frozen():
 def test_time_is_frozen_before_linda_is_imported(frozen, linda):
     use(linda, 2001)
 
+def test_without_the_fixture():
+    from linda_client import embedded
+
+    with FAKERS["freezegun"](2001), embedded() as client, pytest.MonkeyPatch.context() as patch:
+        patch.setenv("LINDA_URL", client.url)
+        use(client, 2001)
+
 @pytest.mark.parametrize("faker", FAKERS)
 def test_time_is_frozen_meanwhile(linda, faker):
     ts = linda.space()
@@ -130,9 +137,11 @@ def test_a_bad_span_is_refused_and_so_is_a_stopped_server(linda):
         linda.advance(1)
 
 
-def test_faked_time_reaches_neither_server_nor_client(tmp_path, monkeypatch):
+@pytest.mark.slow
+@pytest.mark.parametrize(("chosen", "passed"), [("not without", 3), ("without", 1)])
+def test_faked_time_reaches_neither_server_nor_client(tmp_path, monkeypatch, chosen, passed):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "test_theirs.py").write_text(FAKING)
     alone = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
-    with Process(sys.executable, "-m", "pytest", "-q", "-p", "pytest_linda", env=alone) as run:
-        assert run.output()[-1].startswith("3 passed")
+    with Process(sys.executable, "-m", "pytest", "-q", "-p", "pytest_linda", "-k", chosen, env=alone) as run:
+        assert run.output()[-1].startswith(f"{passed} passed")

@@ -6,6 +6,7 @@ from collections.abc import Callable, Coroutine, Iterable, Iterator
 from contextlib import closing
 from typing import TYPE_CHECKING, Any, Self, Unpack, overload
 
+from linda.real_time import shielded_imports
 from linda_client._api.client import live_connections
 from linda_client._api.completions import Completions, HandleT
 from linda_client._api.eval_options import EvalOptions
@@ -180,9 +181,10 @@ def connect(
 
 def embedded(store: str | os.PathLike[str] = "memory") -> Client:
     """Start a server inside this process, and connect to it. Closing the client stops it."""
-    from linda_client._workers.embedded import Embedding
+    with shielded_imports():
+        from linda_client._workers.embedded import Embedding
 
-    embedding = Embedding(store)
+        embedding = Embedding(store)
     try:
         client = connect(embedding.url)
     except BaseException:

@@ -14,7 +14,7 @@ def _linda() -> Iterator["FixtureClient"]:
     """A client of a new, empty Linda server. LINDA_URL names that server, so `connect()` reaches it too."""
     from linda.real_time import shielded_imports
 
-    with shielded_imports():
+    with shielded_imports(always=True):  # the test may yet import freezegun
         from linda_client import embedded
         from pytest_linda.client import FixtureClient
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from linda.errors import InvalidRequest, Unavailable
+from linda.real_time import shield
 from linda.wire.protocol import DEFAULT_PORT
 from linda_client._protocol.arguments import seconds
 
@@ -80,6 +81,7 @@ def make_settings(
     url: str | None, token: str | None, name: str | None, reconnect: float | None, grace: float, transport: str
 ) -> Settings:
     """Check `connect`'s arguments, and fill the gaps from the environment."""
+    shield()  # every client begins here, before it reads a clock
     url = re.sub(_CREDENTIALS, r"\1", url or os.environ.get("LINDA_URL") or DEFAULT_URL)
     given = [each.strip().rstrip("/") for each in url.split(",")]
     addresses = [each if "://" in each else f"http://{each}" for each in given]
