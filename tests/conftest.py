@@ -17,7 +17,7 @@ from tests.rig.servers import Server
 # Most of these start processes of their own, at a second or more each. With them `make test` would take ten minutes.
 SLOW = (
     *("benchmarks/", "cluster/", "dashboard/", "examples/", "faults/", "js/", "released/", "workers/"),
-    *("cli/test_tokens", "docs/test_endurance", "docs/test_samples"),
+    *("cli/test_tokens", "server/http/test_evals", "docs/test_endurance", "docs/test_samples"),
     *("store/test_backup", "store/test_refusals", "store/test_size"),
 )
 

@@ -1,5 +1,6 @@
 """Groups on several nodes: routing, merging, joining and leaving."""
 
+import json
 from contextlib import suppress
 
 import pytest
@@ -7,7 +8,7 @@ import pytest
 import linda_client
 from linda_client import InvalidRequest, LeaseLost, Overflow, call, formal, pattern
 from tests.rig.events import opened
-from tests.rig.http import Routes
+from tests.rig.http import Routes, request
 from tests.rig.postgres import Cluster
 from tests.rig.waiting import PATIENCE, blocked, until
 from tests.rig.ways import WAYS
@@ -45,6 +46,20 @@ def test_plain_http_is_redirected(pair, apart):
     response = Routes(pair.nodes[0], apart[1]).post("out", tuple=["x"])
     assert (response.status, response.headers["Location"]) == (307, f"{pair.nodes[1].url}/v1/spaces/{apart[1]}/out")
     assert Routes(pair.nodes[1], apart[1]).count() == 0
+
+
+def test_a_claim_over_plain_http_moves_with_its_space(pair, apart):
+    receipts = {}
+    for node, space in zip(pair.nodes, apart, strict=True):
+        Routes(node, space).out("job")
+        receipts[space] = Routes(node, space).post("claim", template="(?key)", by="key").body["claim"]
+    assert request(pair.nodes[0], "POST", "/v1/groups", json.dumps({"merge": [apart]})).status == 200
+    for space, receipt in receipts.items():
+        owner = pair.owners(pair.nodes[0])[space]
+        (other,) = set(pair.nodes) - {owner}
+        assert Routes(other, space).post("commit", claim=receipt).status == 307
+        assert Routes(owner, space).post("commit", claim=receipt).status == 200
+        assert Routes(owner, space).post("count", template="(...)", state="any").body == {"count": 0}
 
 
 def test_a_merge_moves_a_group_with_its_tuples_waiters_holds_and_subscriptions(pair, apart, client):

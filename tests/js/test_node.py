@@ -7,6 +7,7 @@ from linda.wire.operations import OPERATIONS
 from linda_client import connect
 from tests.docs.pages import blocks, read
 from tests.js.crossing import crossing
+from tests.rig import jobs
 from tests.rig.programs import ROOT, Process
 
 
@@ -60,3 +61,28 @@ def test_a_javascript_worker_serves_a_python_producer():
             "1234567.0 in en-IN: 12,34,567.00",
             "1.0 in not a locale failed: RangeError: Incorrect locale information provided",
         ]
+
+
+def test_a_python_worker_runs_javascripts_jobs(javascript, server, name):
+    source = f"""
+        const client = await connect();
+        const space = client.space("{name}");
+        const submit = (name, ...rest) => space.submit(`{jobs.__name__}:${{name}}`, ...rest);
+        same(await (await submit("scale", [[1.5]], {{ kwargs: {{ by: 2 }}, timeLimit: 30 }})).result(), [1.5, 1.5]);
+
+        const slow = await submit("halfway");
+        for await (const {{ state, progress }} of slow.updates())
+          if (state === "running" && progress) await space.out(["go", progress]);
+        same(await slow.result(), {{ done: 0.5 }});
+
+        const failing = await submit("needs_a_tuple", [], {{ attempts: 2, retryOn: "OSError" }});
+        const error = await failing.result().catch((error) => error);
+        same([error.name, error.traceback.includes("not mended")], ["EvalError", true]);
+        same((await failing.status()).attempt, 2);
+        console.log(error.type);
+        await space.out(["mended"]);
+        same([await failing.retry(), await failing.result()], [true, "well"]);
+        await client.close();
+    """
+    with jobs.worker(server, name):
+        assert javascript(source, server.url).output()[0].endswith("ConnectionResetError")
