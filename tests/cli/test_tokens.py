@@ -138,7 +138,7 @@ def test_local_evaluators_end_when_their_token_is_revoked(serve, path, transport
         with ts.evaluators(2) as pool:
             assert ts.eval(call(abs, -1)).result(PATIENCE) == (1,)
             linda_token(path, "revoke", "program")
-            until(lambda: all(process.poll() is not None for process in pool._processes.values()) and caplog.records)
+            until(lambda: not pool._supervisor.thread.is_alive() and caplog.records)
     (message,) = [message for message in caplog.messages if "evaluator" in message]
     assert message.startswith("the evaluators have stopped: ")
     assert "revoked" in message

@@ -4,7 +4,7 @@ import pickle
 
 import pytest
 
-from linda_client import EvalError, InvalidRequest, Timeout, call, expr, formal, result_of
+from linda_client import EvalError, InvalidRequest, Timeout, call, connect, current_job, expr, formal, result_of
 from tests.rig.waiting import PATIENCE
 from tests.rig.ways import WAYS, unwrapped
 
@@ -59,3 +59,13 @@ def check_the_new(client, ts):
         with pytest.raises(InvalidRequest, match=r"too old for .*: upgrade it"):
             ask()
     assert handle.state == "pending"
+
+
+def test_todays_evaluators_work_for_it_and_grow(serve_released):
+    with connect(serve_released().url) as client, client.space().evaluators(1, max_processes=2):
+        ts = client.space()
+        waiting = ts.eval(lambda: current_job().space.rd("made", int)[1])
+        with pytest.raises(EvalError, match="ZeroDivisionError"):
+            ts.eval(lambda: 1 / 0).result(PATIENCE)
+        ts.eval("made", lambda: current_job().report("unheard") or current_job().attempt)
+        assert waiting.result(PATIENCE) == (1,)

@@ -38,10 +38,18 @@ def worker(server, name, monkeypatch):
     monkeypatch.chdir(Path(__file__).parent)
     with ExitStack() as workers:
 
-        def start(*options, allow=("jobs",), processes=1, own_group=False):
+        def start(*options, allow=("jobs",), processes=1, own_group=False, launcher=()):
             allowed = [word for module in allow for word in ("--allow", module)]
-            command = require("linda-worker"), *allowed, "--space", name, "--processes", processes, *options
-            launcher = AS_GROUP_LEADER if own_group else ()
+            count = ("--processes", processes) if processes else ()
+            command = require("linda-worker"), *allowed, "--space", name, *count, *options
+            launcher = AS_GROUP_LEADER if own_group else launcher
             return workers.enter_context(Process(*launcher, *command, env={"LINDA_URL": server.url}))
 
         yield start
+
+
+@pytest.fixture
+def connect_by(server):
+    """Make a client with a transport."""
+    with ExitStack() as clients:
+        yield lambda transport: clients.enter_context(connect(server.url, transport=transport))

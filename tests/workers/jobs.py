@@ -119,3 +119,38 @@ async def wait_for(label, block=False, program=False):
     finally:
         time.sleep(100 * block)
     return os.getpid(), job.attempt
+
+
+def fork_and_exit():
+    statuses = []
+    for ending in (lambda: sys.exit(3), lambda: None):
+        if (child := os.fork()) == 0:
+            return ending()
+        statuses.append(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
+    return statuses
+
+
+def interrupt_child():
+    started = subprocess.Popen(["sleep", "10"])
+    started.send_signal(signal.SIGINT)
+    return started.wait()
+
+
+def run_program():
+    started = subprocess.Popen(["sleep", "100"])
+    current_job().report(started.pid)
+    return started.wait()
+
+
+def orphan():
+    return int(subprocess.check_output("sleep 0 >/dev/null & echo $!", shell=True))
+
+
+def environment(*names):
+    return [os.environ.get(name) for name in names]
+
+
+def sieve(n):
+    """The nth prime, which needs all those before it."""
+    primes = current_job().space.rd("primes", n - 1, list)[2] if n else []
+    return [*primes, next(k for k in range(2, 1000) if all(k % prime for prime in primes))]

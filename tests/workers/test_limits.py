@@ -5,8 +5,9 @@ import signal
 
 import pytest
 
-from linda_client import EvalError, call
+from linda_client import EvalError, call, connect
 from tests.rig.programs import unix_only
+from tests.rig.tokens import linda_token
 from tests.rig.waiting import PATIENCE, until
 from tests.workers.watching import is_alive, reported, until_gone
 
@@ -52,3 +53,18 @@ def test_an_async_job_is_cancelled_and_its_process_is_killed_only_if_need_be(wor
         until(lambda: is_alive(neighbour.progress[0] if neighbour.progress else pid))
     ts.out("go")
     assert neighbour.result(timeout=PATIENCE)[1] == 1
+
+
+def test_jobs_are_stopped_under_a_limited_token_and_after_a_restart(serve, path, monkeypatch):
+    monkeypatch.syspath_prepend(os.path.dirname(__file__))
+    token = linda_token(path, "create", "worker", "--write", "mine")
+    server = serve(store=path)
+    with connect(server.url, token=token) as client, client.space("mine").evaluators(1):
+        ts = client.space("mine")
+        cancelled = ts.submit(call("jobs:sleep_with_programs"))
+        pids = reported(cancelled)
+        server.kill()
+        server.start()
+        cancelled.cancel(stop=True)
+        until_gone(pids)
+        assert ts.submit(call("jobs:hang_at_first"), time_limit=0.5, attempts=2).result(timeout=PATIENCE) == 2

@@ -19,6 +19,8 @@ def refusal(process):
         (["jobs"], ["--space", "no spaces"], "'no spaces'"),
         (["jobs"], ["--processes", 0], "--processes"),
         (["jobs"], ["--grace", -1], "grace must be"),
+        (["jobs"], ["--setup", "jobs:absent"], "--setup jobs:absent has failed: AttributeError"),
+        (["jobs"], ["--around", "jobs:pid"], "--around jobs:pid cannot be used: it must give a context manager"),
     ],
 )
 def test_bad_options_are_refused(worker, allow, options, cause):

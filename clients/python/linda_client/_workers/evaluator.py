@@ -188,10 +188,11 @@ class Evaluator:
     def _take(self, job: Attempt) -> None:
         runner, space = self.runner, job.space_name
         with self._lock:
-            if self._finishing:
-                return  # the goodbye gives it back
-            self._claims += 1
-            runner.begin(job)
+            if not (too_late := self._finishing):
+                self._claims += 1
+                runner.begin(job)
+        if too_late:  # the goodbye would give it back too, but other jobs may put that off
+            return self.connection.run(_request("abort", job.claim.beside({"tx": job.claim.id})))
         self._left -= 1
         if space in self._spaces[:-1]:  # the space just served goes last, so that a long queue starves no other
             self._spaces.remove(space)
@@ -214,6 +215,7 @@ class Evaluator:
             runner.beside_loop(lambda: self._conclude(job, failure or runner.run(job, loaded), ask=False))
         else:
             self._conclude(job, failure or runner.run(job, loaded), ask=True)
+        return None
 
     async def _run_beside_others(self, job: Attempt, loaded: Loaded) -> None:
         outcome = await self.runner.run_async(job, loaded)
@@ -221,6 +223,8 @@ class Evaluator:
 
     def _conclude(self, job: Attempt, outcome: Outcome, ask: bool) -> None:
         """Report how a job has ended. With `ask`, the request for the next may go along."""
+        if self.connection.closed and os.getpid() != self.runner.pid:
+            sys.exit()  # a fork that the job made has returned from it
         with self._lock:
             if self.abandoned:
                 return

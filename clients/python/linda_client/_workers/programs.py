@@ -26,17 +26,20 @@ def programs_of(pid: int, mark: str, since: float | None, whole_session: bool = 
     descendants: set[psutil.Process] = set()
     with suppress(*_GONE):
         descendants.update(psutil.Process(pid).children(recursive=True))
-    found = []
+    found: list[tuple[psutil.Process, int | None]] = []
+    older: set[int | None] = set()  # other sessions that were there before: what a daemon starts is the daemon's
     for other in set(psutil.pids()) - {pid, os.getpid(), 0}:
         with suppress(*_GONE):
             process = psutil.Process(other)
-            member = hasattr(os, "getsid") and os.getsid(other) == pid
-            young = process.create_time() >= born
-            if (member and whole_session) or (
-                young and (member or process in descendants or process.environ().get(MARK) == mark)
-            ):
-                found += [] if process.status() == psutil.STATUS_ZOMBIE else [process]
-    return found
+            session = os.getsid(other) if hasattr(os, "getsid") else None
+            if process.create_time() >= born:
+                ours = session == pid or process in descendants or process.environ().get(MARK) == mark
+            else:
+                ours = session == pid and whole_session
+                older.add(session)
+            if ours and process.status() != psutil.STATUS_ZOMBIE:
+                found.append((process, session))
+    return [process for process, session in found if session in (pid, None) or session not in older]
 
 
 def end_programs(

@@ -35,6 +35,7 @@ class Runner:
 
     def __init__(self, orders: Orders, status: Status, own_process: bool) -> None:
         self._orders, self._status, self._own_process = orders, status, own_process
+        self.pid = os.getpid()
         self.clients = JobClients(orders)
         self.running: dict[int, Attempt] = {}
         """The jobs whose functions have not returned, by their claims."""
@@ -104,6 +105,8 @@ class Runner:
                 value = self._awaited(function(*args, **kwargs))
             return job.success(value)
         except BaseException as error:
+            if os.getpid() != self.pid:
+                raise  # in a fork that the job made, which now ends as a script's would
             return job.failure(error)
         finally:
             current.running.reset(token)

@@ -8,6 +8,7 @@ only on what it sees twice, or sees while the process is frozen.
 import mmap
 import os
 import sys
+from contextlib import suppress
 from enum import IntEnum
 from struct import Struct
 from typing import NamedTuple, Self
@@ -62,9 +63,11 @@ class Status:
         """A new page for a child process. A `source` that is a descriptor is the caller's to close."""
         if sys.platform == "win32":
             return cls(concurrency, f"linda-{os.urandom(16).hex()}")
+        descriptor = -1
         if hasattr(os, "memfd_create"):  # a container may have no folder to write in
-            descriptor = os.memfd_create("linda-status")
-        else:
+            with suppress(OSError):
+                descriptor = os.memfd_create("linda-status")
+        if descriptor < 0:
             import tempfile
 
             descriptor, path = tempfile.mkstemp()
