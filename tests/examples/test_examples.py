@@ -25,6 +25,11 @@ def test_the_server_answers_every_client_in_the_order_of_the_requests(env):
     assert stderr == ""
 
 
+def test_the_sieve_has_forty_primes_alive_at_once():
+    primes = [n for n in range(2, 174) if all(n % divisor for divisor in range(2, n))]
+    assert run("sieve.py") == (["live tuples: 40", " ".join(map(str, primes))], "")
+
+
 def test_primes_are_counted_across_blocks(env):
     assert run("primes.py", 50_000, env=env) == (["primes below 50,000: 5,133, the largest 49,999"], "")
 
