@@ -1,5 +1,6 @@
 """Every error that Linda raises. Each has a stable `code`, which is how it crosses the wire."""
 
+from functools import cached_property
 from typing import ClassVar
 
 
@@ -82,14 +83,12 @@ class EvalError(LindaError):
     """
 
     code, _status = "eval_error", 422
+    type = "linda.errors.EvalError"
+    traceback = ""
 
-    def __init__(
-        self, text: object = "", type: str | None = None, message: str | None = None, traceback: str = ""
-    ) -> None:
-        super().__init__(text)
-        self.type = type or "linda.errors.EvalError"
-        self.message = str(text) if message is None else message
-        self.traceback = traceback
+    @cached_property
+    def message(self) -> str:
+        return str(self)
 
 
 class Unauthorized(LindaError):

@@ -323,7 +323,8 @@ class Uses:
                     )
 
     def _certainty(self, node: ast.Call, op: str, step: Step) -> Certainty:
-        if op in library.EVERYDAY or not self._linda:
+        timed = op == "schedule" and any(each.arg in ("cron", "every") for each in node.keywords)
+        if (op in library.EVERYDAY and not timed) or not self._linda:
             return "unlikely"
         labelled = bool(node.args and texts(self._flow.values(node.args[0], step)))
         return "sure" if op not in library.AMBIGUOUS and step.scope.script.uses_linda and labelled else "likely"

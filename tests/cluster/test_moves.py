@@ -6,12 +6,12 @@ from contextlib import suppress
 import pytest
 
 import linda_client
-from linda_client import InvalidRequest, LeaseLost, Overflow, call, formal, pattern
+from linda_client import InvalidRequest, LeaseLost, Overflow, call, formal, pattern, result_of
 from tests.rig.events import opened
 from tests.rig.http import Routes, request
 from tests.rig.postgres import Cluster
-from tests.rig.waiting import PATIENCE, blocked, until
-from tests.rig.ways import WAYS
+from tests.rig.waiting import PATIENCE, background, blocked, until
+from tests.rig.ways import WAYS, unwrapped
 
 
 @pytest.fixture
@@ -40,6 +40,24 @@ def test_any_node_reaches_every_space(pair, apart, client):
         assert [other.space(space).in_("n", int) for space in apart] == [("n", 1)] * 2
         assert set(apart) <= set(other.spaces())
         assert [group for group in other.groups() if group[0] in apart] == [[space] for space in sorted(apart)]
+
+
+@pytest.mark.filterwarnings("ignore::linda_client.LindaWarning")
+def test_handles_are_followed_on_several_nodes_and_through_a_merge(pair, apart, client):
+    with client.transaction() as tx:
+        first = [tx.space(apart[0]).submit(call(abs, n)) for n in range(3)]
+    second = [client.space(apart[1]).submit(call(abs, n)) for n in range(3)]
+    ending = client.as_completed(map(unwrapped, first + second), PATIENCE)
+    for handle in (second[0], first[0], second[1]):
+        coming = background(next, ending)
+        handle.cancel()
+        assert coming.result(PATIENCE).id == handle.id
+    rest = background(list, ending)
+    with linda_client.connect(pair.nodes[1].url) as other:
+        later = other.space(apart[0]).submit(call(abs, result_of(unwrapped(second[2]))))
+        for handle in (*first[1:], second[2]):
+            handle.cancel()
+        assert (len(rest.result(PATIENCE)), later.state) == (3, "failed")
 
 
 def test_plain_http_is_redirected(pair, apart):

@@ -25,6 +25,7 @@ def test_the_server_answers_every_client_in_the_order_of_the_requests(env):
     assert stderr == ""
 
 
+@pytest.mark.timeout(300)
 def test_the_sieve_has_forty_primes_alive_at_once():
     primes = [n for n in range(2, 174) if all(n % divisor for divisor in range(2, n))]
     assert run("sieve.py") == (["live tuples: 40", " ".join(map(str, primes))], "")

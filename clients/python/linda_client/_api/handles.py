@@ -59,7 +59,9 @@ class BaseHandle(Generic[ResultT]):
         if end is None:
             raise Timeout(f"the eval {self.id} was not done within {wait or 0:g} s")
         if "error" in end:
-            raise EvalError(end["error"], end.get("type"), end.get("message"), end.get("traceback", ""))
+            error = EvalError(end["error"])
+            vars(error).update({name: end[name] for name in ("type", "message", "traceback") if name in end})
+            raise error
         if not end["bare"]:
             return cast(ResultT, matches_of([end["row"]], spell((...,)))[0])
         value: ResultT = end["row"][1][0]
