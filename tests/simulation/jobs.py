@@ -43,7 +43,7 @@ class Orders(Workload):
 
 
 class Evaluating(Workload):
-    """Serves the jobs of its space as an evaluator does. A job adds its first argument to the results that it awaits."""
+    """Serves its jobs as an evaluator does. A job adds its first argument to the results that it awaits."""
 
     space = ""
     fatal = 0.0  # the share of failures that end an eval
@@ -103,22 +103,20 @@ class Graphs(Evaluating):
 
     async def act(self, process):
         n = next(self.numbers) // 2  # so that two try for each `once` key
-        with suppress(Mishap):
-            if self.random.random() < 0.5:
-                return await self._submit(process.client, n)
-            async with process.client.transaction() as tx:
-                await self._submit(tx, n, commits=False)
-                await self.dawdle(process)
-            self.ledger.written.add(("total", n, 3 * n + 1))
-
-    async def _submit(self, scope, n, commits=True):
-        space, terms = scope.space(self.space), {"attempts": None, "keep_for": _KEPT}
         self.ledger.possible.add(total := ("total", n, 3 * n + 1))  # another process may write it, if this one fails
+        if self.random.random() < 0.5:
+            await self._submit(process.client, n)
+        else:
+            async with process.client.transaction() as tx:
+                await self._submit(tx, n)
+                await self.dawdle(process)
+        self.ledger.written.add(total)
+
+    async def _submit(self, scope, n):
+        space, terms = scope.space(self.space), {"attempts": None, "keep_for": _KEPT}
         first = await space.submit(call("sums:add", n), delay=self.random.choice([None, 0.2]), **terms)
         second = await scope.space("sums").submit(expr("n + 1", n=n), **terms)
         await space.eval("total", n, call("sums:add", n, result_of(first), result_of(second)), once=n, **terms)
-        if commits:
-            self.ledger.written.add(total)
 
     async def audit(self, process):
         self.ledger.balance(await process.client.space(self.space).in_many(...))
