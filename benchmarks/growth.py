@@ -33,6 +33,8 @@ FILLING = 10_000  # tuples in one request
 WAITERS_A_CLIENT = 500
 NAMED_ITEM = ("item", formal("n", int), formal("x", float), str)
 
+KEYED_ORDER = ("order", formal("customer", int), int)
+
 Setting = Callable[[Stage, int], Space]
 """Gives a space that has so many of whatever grows."""
 
@@ -103,6 +105,26 @@ def beside_waiters(stage: Stage, size: int) -> Space:
     stage.callback(lambda: stage.run(end()))
     expect("the number of waiters", space.stats()["waiters"], size)
     return space
+
+
+def behind_a_blocked_key(stage: Stage, size: int) -> Space:
+    space = fill(_empty_space(stage), size + 1, lambda number: ("order", -1, number))
+    stage.callback(space.claim(*KEYED_ORDER, by="customer").abort)
+    return space
+
+
+def claim_by_key(space: Space, backlog: int) -> Lap:
+    def lap(watch: Stopwatch) -> int:
+        space.out_many(orders := [("order", number % 7, number) for number in range(LAP_SIZE)])
+        taken = []
+        with watch:
+            for _ in orders:
+                with space.claim(*KEYED_ORDER, by="customer") as claim:
+                    taken.append(claim.match)
+        expect("the orders claimed", taken, orders)
+        return len(taken)
+
+    return lap
 
 
 def keyed_rd(space: Space, size: int) -> Lap:
@@ -240,6 +262,7 @@ BENCHMARKS = [
         ("two-keys", "rd by two keys, of which every tuple has the first", among_orders, two_keys_rd, _TUPLES),
         ("held", "in_ behind held tuples", behind_held, visible_in, {f"{HIDDEN:,} held": HIDDEN, "none": 0}),
         ("delayed", "in_ behind delayed ones", behind_delayed, visible_in, {f"{HIDDEN:,} delayed": HIDDEN, "none": 0}),
+        ("by-key", "a claim by key", behind_a_blocked_key, claim_by_key, {f"{HIDDEN:,} blocked": HIDDEN, "none": 0}),
         ("waiters", "out beside waiters", beside_waiters, unawaited_out, {f"{WAITERS:,} waiters": WAITERS, "none": 0}),
     ]
 ]

@@ -8,7 +8,13 @@ from benchmarks.catalogue import BENCHMARKS
 from benchmarks.harness.postgres import programs
 from tests.rig.programs import ROOT, missing, require
 
-PROGRAMS = {"Redis": "redis-server", "Dramatiq": "redis-server", "NATS": "nats-server", "Rinda": "ruby"}
+PROGRAMS = {
+    "Redis": "redis-server",
+    "Dramatiq": "redis-server",
+    "Celery": "redis-server",
+    "NATS": "nats-server",
+    "Rinda": "ruby",
+}
 
 
 def command(*arguments):
