@@ -69,14 +69,15 @@ def submit_all(client):
 
 
 @pytest.mark.timeout(300)
-def test_each_job_has_one_result_each_key_its_limit_and_order_and_each_tick_one_run(servers, tmp_path):
+def test_each_job_has_one_result_each_key_its_limit_and_order_and_each_tick_one_run(servers, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     (tmp_path / "tasks.py").write_text(TASKS)
     url = ",".join(server.url for server in servers)
     with ExitStack() as stack:
 
         def hire():
             options = "--url", url, "--allow", "tasks", "--space", "jobs", "--processes", 2, "--grace", 8
-            worker = Process(require("linda-worker"), *options, cwd=tmp_path)
+            worker = Process(require("linda-worker"), *options)
             stack.callback(worker.close)
             return worker
 
