@@ -22,11 +22,11 @@ class Orders(Workload):
     async def act(self, process):
         order = "order", self.random.choice("abc"), next(self.numbers)
         with self.ledger.writing(order):
-            await process.client.space("orders").out(order)
+            await process.client.space("deliveries").out(order)
 
     async def serve(self, process):
         terms = {"lease": self.random.choice(LEASES), "attempts": None, "backoff": self.random.choice([0, 0.01])}
-        orders = process.client.space("orders")
+        orders = process.client.space("deliveries")
         async with orders.claim("order", formal("who"), int, by="who", timeout=self.timeout(), **terms) as claim:
             await claim.space("shipped").out(*claim.match[1:], claim.match.meta.seq)
             await self.dawdle(process)
@@ -34,7 +34,7 @@ class Orders(Workload):
                 await claim.release(delay=0.1)
 
     async def drain(self, process):
-        await process.client.space("orders").wait_empty(...)
+        await process.client.space("deliveries").wait_empty(...)
 
     async def audit(self, process):
         shipped = await process.client.space("shipped").in_many(...)

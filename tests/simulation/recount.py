@@ -16,7 +16,7 @@ def check_memory(engine):
 def check_keys(engine):
     """No key has more tuples in progress than its limit."""
     spaces, busy = engine.state.spaces, Counter()
-    for name in {JOBS, "orders"} & spaces.keys():
+    for name in {JOBS, "deliveries"} & spaces.keys():
         for _, fields, *_ in [*spaces[name].held.rows, *spaces[name].delayed.rows]:
             if name != JOBS:
                 busy[fields[1], 1] += 1

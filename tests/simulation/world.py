@@ -17,6 +17,7 @@ from linda.space import steps
 from linda.space.memory import SPACE
 from linda.wire.rows import rows_in
 from linda_client import OutcomeUnknown
+from linda_client._api import consumer
 from tests.simulation.audiences import AUDIENCES
 from tests.simulation.clock import Clock
 from tests.simulation.cluster import Cluster
@@ -70,7 +71,11 @@ class World:
         self._faults_end = 0.0
 
     def run(self):
-        with patch.object(steps, "SLICE", self._slice), patch.object(effort, "CHUNK", self._chunk):
+        with (
+            patch.object(steps, "SLICE", self._slice),
+            patch.object(effort, "CHUNK", self._chunk),
+            patch.object(consumer, "monotonic", lambda: self.clock.now),
+        ):
             try:
                 self._each("prepare")
                 self._storm()

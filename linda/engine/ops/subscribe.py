@@ -28,6 +28,7 @@ def subscribe(state: State, call: Call, message: Subscribe) -> list[str]:
     subscribers, session, limits = state.subscribers, call.session, state.limits
     if member := subscribers.member(session, message.id):
         return member.subscription.interest.forms
+    subscribers.flush(session)  # if this is a repeat, word that the first was lost must come before the answer
     if len(subscribers.members.get(session, ())) >= limits.subscriptions:
         raise limits.exceeded("subscriptions", f"this client has {limits.subscriptions:,} subscriptions")
     if message.buffer > limits.buffer:

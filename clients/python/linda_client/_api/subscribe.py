@@ -16,6 +16,7 @@ from linda_client._api.queries import Params, Where, query_of
 from linda_client._api.scope import Scope
 from linda_client._io.connection import Steps
 from linda_client._protocol.arguments import given, seconds
+from linda_client._protocol.session import Call
 
 
 class BaseSubscription:
@@ -103,8 +104,10 @@ class Subscribing(Scope, Generic[SubscriptionT]):
         feed = inbox.open(
             {"space": self.name, "pattern" if isinstance(template, Pattern) else "query": source} | options
         )
+        call = Call("subscribe", feed.args)
+        feed.is_being_made = lambda: not call.done
         try:
-            decoder.confirm((yield "subscribe", feed.args))
+            decoder.confirm((yield call))
         except BaseException:
             feed.inbox.close(feed, CLOSED)
             if not connection.closed:

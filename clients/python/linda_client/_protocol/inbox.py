@@ -60,6 +60,8 @@ class Feed:
         self.consumed = self.reported = 0
         self.life = 0  # how often the server has had to make it anew
         self.confirmed = False
+        self.is_being_made: Callable[[], bool] = lambda: False
+        """Whether its first `subscribe` is unanswered, and so will be sent again if the subscription is lost."""
         self.ended: str | None = None
         self.arrived: Callable[[Feed], None] | None = None
         self.group: str = args["space"]
@@ -147,6 +149,8 @@ class Inbox:
                 if former._changed.pop(feed, False) is None:
                     self._changed[feed], self.due = None, True
                 self.feeds[id], feed.inbox = feed, self
+                if feed.is_being_made():
+                    feed.clear()
 
     def lose_all(self) -> list[dict[str, Any]]:
         """Give up this server's subscriptions, and return the requests that renew them elsewhere."""
@@ -190,7 +194,11 @@ class Inbox:
             alive, missed = set(stream["alive"]), set(stream["missed"])
             for id in sorted(missed & self.feeds.keys()):
                 self.feeds[id].push(Gap(None))
-            return [self._lose(feed) for id, feed in self.feeds.items() if feed.confirmed and id not in alive]
+            lost = [feed for id, feed in self.feeds.items() if id not in alive]
+            for feed in lost:
+                if feed.is_being_made():
+                    feed.clear()
+            return [self._lose(feed) for feed in lost if feed.confirmed]
 
     def take(self, feed: Feed) -> Delivery | Gap | None:
         """Remove a feed's next item, and count it as consumed."""
@@ -278,6 +286,8 @@ class Inbox:
         elif kind == protocol.GROUP:
             self.regrouped(detail, feed.group)
             feed.group = detail
+        elif kind == protocol.LEFT and feed.is_being_made():
+            feed.clear()  # nobody has seen these events, and the request will bring the existing tuples again
         elif kind == protocol.LEFT:
             self._renewals.append(self._lose(feed))
             self.due = True
