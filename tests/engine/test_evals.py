@@ -378,3 +378,16 @@ def test_only_the_ends_of_a_vast_traceback_are_searched(caller):
     submit(caller, "e")
     run(caller, error="KeyError: first\n" + " \n" * 50_000 + "OSError: hidden\n" + " \n" * 50_000)
     assert end(caller, "e")["type"] == "KeyError"
+
+
+def test_a_job_is_not_called_unserved_by_the_timer_of_an_earlier_one(bench, caller):
+    submit(caller, "first"), run(caller)
+    work(caller, modules=["other"])
+    notes = []
+    bench.engine.state.outbox.send = lambda _, id, status, body: notes.append(body)
+    bench.sleep(2.9)
+    submit(caller, "second")
+    bench.sleep(1)
+    assert not notes
+    bench.sleep(2.1)
+    assert len(notes) == 1

@@ -72,9 +72,14 @@ class Jobs:
         )
 
     def _warn_if_unserved(self, session: Session, space: str, owner: str, module: str, revision: int) -> None:
-        self._checks.remove((space, owner, module, revision))
-        lines = _lines_of(space, owner, module, revision, False)
-        if not all(self.queues.first([line]) for line in lines):
+        check, clock = (space, owner, module, revision), self._context.clock
+        firsts = [self.queues.first([line]) for line in _lines_of(*check, False)]
+        times = [row[2] for row in firsts if row]
+        if len(times) == len(firsts) and 0 <= (waited := clock.wall - max(times)) < _UNSERVED_AFTER - 0.01:
+            clock.after(_UNSERVED_AFTER - waited, partial(self._warn_if_unserved, session, *check))  # it is a later job
+            return
+        self._checks.remove(check)
+        if len(times) < len(firsts):
             return
         able = [
             work

@@ -250,16 +250,17 @@ class Subscribers:
             try:
                 self.flush(session, _FLUSHED_BYTES // len(sessions))
             except Busy as busy:
+                del self.unflushed[session]
                 busy.step.blocked.append(partial(self._note_entry, session, None))
         if self.unflushed:
             self._context.clock.tasks[_nothing] = None
 
     def flush(self, session: Session, most: int = _FLUSHED_BYTES) -> None:
         """Send about so many bytes of what is new in a session's stream. Raises `Busy` if some may be uncommitted."""
-        self.unflushed.pop(session, None)
         if self._context.steps.paused:
             for space in self.spaces_of(session):
                 self._context.steps.require_settled(space)
+        self.unflushed.pop(session, None)
         if session.connection is not None and (stream := self.streams.get(session)) and (unsent := stream.unsent(most)):
             first, entries = unsent
             if not session.grant.is_total:
