@@ -8,8 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from linda_client import EvalError, InvalidRequest, LindaWarning, aio, call, connect, current_job
-from tests.rig.waiting import PATIENCE, until
+from linda_client import EvalError, InvalidRequest, LindaWarning, Timeout, aio, call, connect, current_job
+from tests.rig.waiting import PATIENCE, blocked, until
 
 MODE = "real"
 
@@ -170,3 +170,23 @@ def test_there_is_no_job_outside_one():
 def test_bad_options_are_refused_at_the_start(ts, options, cause):
     with pytest.raises(InvalidRequest, match=cause), ts.evaluators(2, **options):
         pass
+
+
+def test_a_pool_that_gives_back_its_waiting_job_warns_nobody(ts, recwarn, caplog):
+    with ts.evaluators(1, threads=True):
+        handle = ts.submit(call(count_up))
+        until(lambda: ts.stats()["waiters"])
+        with pytest.raises(Timeout):
+            handle.result(timeout=1.3)  # long enough for a pool to call itself stuck
+        waiting = blocked(ts, ts.rd, "go")
+    until(lambda: handle.state == "pending")
+    ts.out("go")
+    waiting.result(PATIENCE)
+    assert not [text for text in (*caplog.messages, *(str(each.message) for each in recwarn)) if "max_proc" in text]
+
+
+def test_a_pool_at_its_bound_names_the_option(ts, recwarn, caplog):
+    with ts.evaluators(1, threads=True):
+        ts.submit(call(depth, 1))
+        until(lambda: "raise max_processes" in caplog.text)
+        until(lambda: any("max_processes" in str(each.message) for each in recwarn))

@@ -38,6 +38,7 @@ class Attempt:
     _unsent: tuple[Any] | None = None
     _sent: Call | None = None
     _burst = _BURST
+    _sending = threading.Lock()  # one for all jobs, most of which never report
 
     def __init__(self, claim: Call, row: list[Any], connection: BlockingConnection, clients: JobClients) -> None:
         self.claim, self._connection, self._clients = claim, connection, clients
@@ -45,7 +46,6 @@ class Attempt:
         self.options: dict[str, Any] = rest[0] if rest else {}
         self.attempt: int = row[4]["attempts"] + 1 if row[4] else 1
         self.began, self.started = monotonic(), time()
-        self._sending = threading.Lock()
 
     def __repr__(self) -> str:
         return f"<attempt {self.attempt} of the eval {self.id} in {self.space_name!r}>"

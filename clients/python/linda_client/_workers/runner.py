@@ -10,6 +10,7 @@ import sys
 import threading
 from collections.abc import Callable
 from contextlib import AsyncExitStack, ExitStack
+from types import CoroutineType
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from linda.errors import InvalidRequest
@@ -175,7 +176,7 @@ class Runner:
         self._status.write(job.line, kind, claim.id, limit, job.started, bool(claim.place), job.space_name, job.id)
 
     def _awaited(self, value: Any) -> Any:
-        return self.need_loop().complete(value) if inspect.iscoroutine(value) else value
+        return self.need_loop().complete(value) if type(value) is CoroutineType else value
 
     def _enter(self, manager: Any, stack: ExitStack) -> None:
         """Enter a context manager of either kind, for a sync job."""

@@ -1,7 +1,7 @@
 """How many evaluators a pool should have.
 
 An eval is a process, and may wait for another that has yet to start. So a pool keeps its usual number of evaluators
-that are not waiting in a Linda call, at most; and starts one more whenever all are waiting and jobs are left.
+that are not waiting in a Linda call, at most; and starts more whenever all are waiting and jobs are left.
 """
 
 from collections.abc import Callable
@@ -28,31 +28,26 @@ class Sizer:
         self._orders, self._usual, self._most, self._connect = orders, usual, most, connect
         self._peek: Call | None = None
         self._stuck_since: float | None = None
+        self._place: dict[str, str] = {}  # in a cluster: where jobs are left
         self._surplus_since: float | None = None
         self._logged = -inf
 
-    def wants_another(self, children: list[Child]) -> bool:
-        """Whether to start an evaluator now."""
-        now = monotonic()
-        if len(children) < self._most and sum(not child.finishing for child in children) < self._usual:
-            return True
+    def shortage(self, children: list[Child]) -> int:
+        """How many evaluators to start now. A pool that has had to grow before grows by more, up to its usual size."""
+        room = self._most - len(children)
+        if room > 0 and (missing := self._usual - sum(not child.finishing for child in children)) > 0:
+            return min(missing, room)
         if not all(child.status.waiting for child in children):
             self._stuck_since = self._peek = None
-            return False
-        if self._stuck_since is None:
-            self._stuck_since = now
-            return False
-        full = len(children) >= self._most
-        if full and now - self._stuck_since < _STUCK_FOR:
-            return False
-        if not self._sees_jobs(full):
-            return False
-        self._stuck_since = now
-        if full and now - self._logged >= _LOG_EVERY:
-            self._logged = now
-            option = "max_processes" if self._orders.owner else "--max-processes"
-            log.warning("evals are left, and all %d evaluators wait in Linda calls: raise %s", self._most, option)
-        return not full
+            return 0
+        connection = self._connect()
+        if not knows_job_options(connection):  # an old server cannot say, so the pool keeps one evaluator to spare
+            return int(connection.ready and room > 0)
+        if room <= 0:
+            self._warn_if_stuck()
+        elif self._has_answer() and self._take_answer():
+            return min(max(len(children) - self._usual, 1), self._usual, room)
+        return 0
 
     def surplus(self, children: list[Child]) -> list[Child]:
         """The evaluators that should end after their present jobs. Idle ones go first, and then the youngest."""
@@ -65,15 +60,31 @@ class Sizer:
             return sorted(free, key=lambda child: not child.status.running())[self._usual :]
         return []
 
-    def _sees_jobs(self, full: bool) -> bool:
-        connection = self._connect()
-        if not knows_job_options(connection):  # an old server cannot say, so the pool keeps one evaluator to spare
-            return connection.ready and not full
+    def _warn_if_stuck(self) -> None:
+        """Warn once jobs have been left for a while. They may be for a moment, as when a pool gives its own back."""
+        now = monotonic()
+        if self._stuck_since is None:
+            if self._has_answer() and (space := self._take_answer()):
+                self._stuck_since = now
+                self._place = {"at": space} if self._connect().session.node else {}
+        elif now - self._stuck_since >= _STUCK_FOR and self._has_answer(bound=self._most, timeout=0, **self._place):
+            self._stuck_since = None
+            if self._take_answer() and now - self._logged >= _LOG_EVERY:
+                self._logged = now
+                option = "max_processes" if self._orders.owner else "--max-processes"
+                log.warning("evals are left, and all %d evaluators wait in Linda calls: raise %s", self._most, option)
+
+    def _has_answer(self, **args: object) -> bool:
+        """Ask the server whether jobs are left, unless that has been asked; and say whether it has answered."""
         if self._peek is None:
-            args = {"peek": True, "bound": self._most if full else None, "timeout": _PEEK}
-            self._peek = connection.post("work", self._orders.wanted | args | {"revision": protocol.JOB_OPTIONS})
-            connection.flush()
-        if not self._peek.done:
-            return False
-        found, self._peek = self._peek.result, None
-        return found is not None
+            args = {"peek": True, "timeout": _PEEK, "revision": protocol.JOB_OPTIONS} | args
+            self._peek = self._connect().post("work", self._orders.wanted | args)
+            self._connect().flush()
+        return self._peek.done
+
+    def _take_answer(self) -> str | None:
+        """A space that has jobs left, if any has."""
+        assert self._peek is not None
+        space: str | None = self._peek.result
+        self._peek = None
+        return space

@@ -107,9 +107,10 @@ class Supervisor:
             child.finishing = True
             child.tell(FINISH)
         serving = [child for child in self._children if child.status.phase != Phase.LEAVING]
-        if monotonic() >= self._spawn_at and self._sizer.wants_another(serving):
+        if monotonic() >= self._spawn_at:
             try:
-                self._spawn().tell(GO)
+                for _ in range(self._sizer.shortage(serving)):
+                    self._spawn().tell(GO)
             except OSError as error:
                 log.warning("an evaluator could not be started: %s", error)
                 self._spawn_at = monotonic() + _AFTER_FAILED_START
