@@ -14,7 +14,7 @@ import weakref
 from contextlib import suppress
 
 from linda_client._io.forks import on_fork
-from linda_client._workers.evaluator import Evaluator
+from linda_client._workers.evaluator.serving import Evaluator
 from linda_client._workers.orders import MARK, QUIT, Orders
 from linda_client._workers.status import Status
 
@@ -26,7 +26,7 @@ signal.signal(signal.SIGINT, signal.SIG_IGN)
 parent = open(os.dup(0), encoding="utf-8")
 os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
 sys.path[:], *arguments = json.loads(parent.readline() or sys.exit())
-from linda_client._workers.process import main
+from linda_client._workers.evaluator.process import main
 main(*arguments, parent)
 """
 

@@ -15,8 +15,8 @@ from typing import Any
 from linda_client._io.sync_connection import BlockingConnection
 from linda_client._protocol.session import Call
 from linda_client._warnings import log
-from linda_client._workers.attempt import stop_outcome
 from linda_client._workers.children import Child, ProcessChild
+from linda_client._workers.evaluator.attempt import stop_outcome
 from linda_client._workers.orders import CANCEL, TO_END, knows_job_options
 from linda_client._workers.status import ASYNC, HELD, Line
 

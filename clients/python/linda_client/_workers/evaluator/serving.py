@@ -25,10 +25,10 @@ from linda_client._io.sync_connection import BlockingConnection
 from linda_client._protocol.arguments import Sealed
 from linda_client._protocol.session import Call, ClientSession
 from linda_client._warnings import log
-from linda_client._workers.attempt import Attempt, Outcome
+from linda_client._workers.evaluator.attempt import Attempt, Outcome
+from linda_client._workers.evaluator.runner import Runner
 from linda_client._workers.jobs import PICKLE, Loaded
 from linda_client._workers.orders import CANCEL, FINISH, GO, Orders, knows_job_options
-from linda_client._workers.runner import Runner
 from linda_client._workers.status import HELD, Phase, Status
 
 _PAUSE = 1.0

@@ -15,7 +15,7 @@ from linda_client._io.forks import on_fork
 from linda_client._io.settings import Settings
 from linda_client._warnings import log
 from linda_client._workers import current, jobs
-from linda_client._workers.evaluator import Evaluator, start_unlisted
+from linda_client._workers.evaluator.serving import Evaluator, start_unlisted
 from linda_client._workers.orders import LOG_FORMAT, MARK, QUIT, Orders
 from linda_client._workers.status import Status
 
@@ -28,7 +28,7 @@ def main(given: list[Any], page: int | str, lifeline: int, parent: TextIO) -> No
     orders = Orders(Settings(*given[0]), *given[1:])
     status, guardian = Status(orders.concurrency, page), 0
     if sys.platform != "win32":
-        from linda_client._workers.guardian import leave_group
+        from linda_client._workers.evaluator.guardian import leave_group
 
         os.close(int(page))
         guardian = leave_group(lifeline, status)

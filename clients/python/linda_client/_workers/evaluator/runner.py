@@ -17,13 +17,13 @@ from linda.errors import InvalidRequest
 from linda_client._failures import message_of, type_name
 from linda_client._warnings import CLIENT_FOLDER, Warner
 from linda_client._workers import current, hooks, jobs
-from linda_client._workers.attempt import Attempt, Outcome, stop_outcome
-from linda_client._workers.clients import JobClients, waits_since
+from linda_client._workers.evaluator.attempt import Attempt, Outcome, stop_outcome
+from linda_client._workers.evaluator.clients import JobClients, waits_since
 from linda_client._workers.orders import MARK, Orders
 from linda_client._workers.status import ASYNC, FREE, HELD, SYNC, Status
 
 if TYPE_CHECKING:
-    from linda_client._workers.loop import Loop
+    from linda_client._workers.evaluator.loop import Loop
 
 T = TypeVar("T")
 
@@ -70,7 +70,7 @@ class Runner:
     def need_loop(self) -> "Loop":
         """The event loop."""
         if self.loop is None:
-            from linda_client._workers.loop import Loop
+            from linda_client._workers.evaluator.loop import Loop
 
             self.loop = Loop(self._orders.concurrency)
         return self.loop

@@ -13,7 +13,7 @@ from linda_client._io.sync_connection import BlockingConnection
 from linda_client._protocol.arguments import plain
 from linda_client._protocol.session import Call
 from linda_client._warnings import CLIENT_FOLDER
-from linda_client._workers.clients import JobClients
+from linda_client._workers.evaluator.clients import JobClients
 from linda_client._workers.jobs import qualified_name
 from linda_client._workers.orders import knows_job_options
 
