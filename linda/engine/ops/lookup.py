@@ -1,10 +1,9 @@
 """Searching a space as one caller sees it: its committed tuples, and then the drafts of the caller's transaction."""
 
 from collections.abc import Sequence
-from itertools import chain
+from itertools import chain, repeat
 from math import inf
-from operator import itemgetter
-from sys import getsizeof
+from operator import itemgetter, length_hint
 
 from linda.engine.state.model import Call, Found, Wait
 from linda.engine.state.waiters import Queue
@@ -134,7 +133,7 @@ def _fitting(rows: list[Row]) -> int:
     for start in range(0, len(rows), 100):
         tuples = [*map(itemgetter(1), rows[start : start + 100])]
         flat = PackedFields not in map(type, tuples) and cbor.is_flat(tuples)
-        if flat and (size := sum(map(getsizeof, chain.from_iterable(tuples)))) <= room:
+        if flat and (size := sum(map(length_hint, chain.from_iterable(tuples), repeat(16)))) <= room:
             room -= size
             continue
         for count, fields in enumerate(tuples, start):
