@@ -26,7 +26,7 @@ test: $(VENV)/.has-test $(JS_PACKAGES)
 	$(BIN)/python -m pytest -n auto --maxprocesses 4 -m "not slow" $(ARGS)
 
 # The tests that start many processes. tests/conftest.py lists them.
-slow: $(VENV)/.has-test $(VENV)/.has-bench $(JS_PACKAGES)
+slow: $(VENV)/.has-test $(VENV)/.has-lint $(VENV)/.has-bench $(JS_PACKAGES)
 	$(BIN)/python -m pytest -n auto --maxprocesses 4 --dist loadfile -m slow $(ARGS)
 
 # The tests that lean most on libraries and on Python's own workings.

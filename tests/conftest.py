@@ -18,7 +18,7 @@ from tests.rig.servers import Server
 SLOW = (
     *("benchmarks/", "cluster/", "dashboard/", "examples/", "faults/", "js/", "released/", "workers/"),
     *("cli/test_tokens", "server/http/test_evals", "docs/test_endurance", "docs/test_samples"),
-    *("store/test_backup", "store/test_refusals", "store/test_size"),
+    *("store/test_backup", "store/test_refusals", "store/test_size", "typing/test_checkers"),
 )
 
 

@@ -37,6 +37,12 @@ def aimed(text, server):
     return DEFAULT_ADDRESS.sub(f"127.0.0.1:{server.port}", text)
 
 
+def whole_program(page):
+    """The page's Python, with the import of its context on the line of its title."""
+    context = f"from tests.docs.context.{page.stem} import *" if (CONTEXTS / f"{page.stem}.py").exists() else ""
+    return context + program(read(page))
+
+
 def run_python(source, path, server):
     path.write_text(aimed(source, server), encoding="utf-8")
     with Process(sys.executable, path, env={"LINDA_URL": server.url}) as process:
@@ -61,9 +67,7 @@ def run_command(command, folder, server):
 @each_page_with(program)
 def test_python_samples_run(page, serve, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    # The import goes on the line of the page's title.
-    context = f"from tests.docs.context.{page.stem} import *" if (CONTEXTS / f"{page.stem}.py").exists() else ""
-    run_python(context + program(read(page)), tmp_path / f"{page.stem}_md.py", serve())
+    run_python(whole_program(page), tmp_path / f"{page.stem}_md.py", serve())
 
 
 @unix_only

@@ -6,10 +6,12 @@ with connect() as client:
     assert jobs.in_("job", formal("n", int)).n == 7
 """
 
-from linda_client import _pickled_names, _shared
-from linda_client._shared import *  # noqa: F403
-from linda_client._sync import Claim, Client, Handle, Hold, Space, Subscription, Transaction, connect, embedded
+from typing import TYPE_CHECKING
 
-__all__ = ["Claim", "Client", "Handle", "Hold", "Space", "Subscription", "Transaction", "connect", "embedded"]
-__all__ += _shared.__all__
+from linda_client import _pickled_names, _shared, _sync
+from linda_client._shared import *  # noqa: F403
+from linda_client._sync import *  # noqa: F403
+
+if not TYPE_CHECKING:  # mypy cannot add the lists up, and without one it finds the names by itself
+    __all__ = _sync.__all__ + _shared.__all__
 _pickled_names.keep_released_names()

@@ -11,7 +11,7 @@ from linda_client._api.client import live_connections
 from linda_client._api.completions import Completions, HandleT
 from linda_client._api.eval_options import EvalOptions
 from linda_client._api.handles import BaseHandle, ResultT, T, Update, Updates
-from linda_client._api.match import Match
+from linda_client._api.match import Match, MatchT
 from linda_client._api.operation import Blocking
 from linda_client._api.space import BaseSpace
 from linda_client._api.subscribe import BaseSubscription
@@ -23,6 +23,8 @@ from linda_client._io.sync_connection import BlockingConnection
 from linda_client._protocol.arguments import Duration
 from linda_client._sinks.client import SinkClient
 from linda_client._workers.jobs import Expression, FunctionCall
+
+__all__ = ["Claim", "Client", "Handle", "Hold", "Space", "Subscription", "Transaction", "connect", "embedded"]
 
 
 class Transaction(Blocking, BaseTransaction["Space"]):
@@ -36,11 +38,11 @@ class Transaction(Blocking, BaseTransaction["Space"]):
         return self._exit(error)
 
 
-class Claim(BaseClaim["Space"], Transaction):
+class Claim(BaseClaim["Space", MatchT], Transaction):
     """A transaction that began by taking `match`. An exception in its block is a failed attempt."""
 
 
-class Hold(BaseHold["Space"], Transaction):
+class Hold(BaseHold["Space", MatchT], Transaction):
     """`match`, taken for the length of a `with` block and then always put back."""
 
 
@@ -64,15 +66,15 @@ class Handle(Blocking, BaseHandle[ResultT]):
             yield updates.next()
 
 
-class Subscription(Blocking, BaseSubscription):
+class Subscription(Blocking, BaseSubscription[MatchT]):
     """A standing interest in events. A `for` loop over it gets them one by one, until it is closed."""
 
     def __iter__(self) -> Self:
         return self
 
-    def __next__(self) -> Match:
+    def __next__(self) -> MatchT:
         notice_fork()
-        match: Match | None = self._connection.run(self._consumer.iterate())
+        match: MatchT | None = self._connection.run(self._consumer.iterate())
         if match is None:
             raise StopIteration
         return match
@@ -125,7 +127,7 @@ class Client(Blocking, SinkClient[Space]):
 
     _Space = Space
 
-    def transaction(self, *, lease: float | None = None) -> Transaction:
+    def transaction(self, *, lease: Duration | None = None) -> Transaction:
         """Begin a transaction. With a `lease`, it lasts until this client has been silent for that many seconds."""
         notice_fork()
         return Transaction(self, self._begin(lease))
@@ -166,8 +168,8 @@ def connect(
     *,
     token: str | None = None,
     name: str | None = None,
-    reconnect: float | None = 30,
-    grace: float = 2,
+    reconnect: Duration | None = 30,
+    grace: Duration = 2,
     transport: str = "websocket",
 ) -> Client:
     """Connect to a server: at `url`, else at LINDA_URL, else on this machine. Raises `Unavailable` if there is none.

@@ -10,7 +10,8 @@ from linda_client import _shared
 from linda_client._api.completions import Completions, HandleT
 from linda_client._api.eval_options import EvalOptions
 from linda_client._api.handles import BaseHandle, ResultT, T, Update, Updates
-from linda_client._api.match import Match
+from linda_client._api.match import Match as Match  # or mypy leaves it out of `import *`
+from linda_client._api.match import MatchT
 from linda_client._api.operation import Awaiting, Opening
 from linda_client._api.space import BaseSpace
 from linda_client._api.subscribe import BaseSubscription
@@ -25,8 +26,9 @@ from linda_client._shared import *  # noqa: F403
 from linda_client._sinks.client import SinkClient
 from linda_client._workers.jobs import Expression, FunctionCall
 
-__all__ = ["Claim", "Client", "Handle", "Hold", "Space", "Subscription", "Transaction", "connect", "embedded"]
-__all__ += _shared.__all__
+if not TYPE_CHECKING:  # mypy cannot add the lists up, and without one it finds the names by itself
+    __all__ = ["Claim", "Client", "Handle", "Hold", "Space", "Subscription", "Transaction", "connect", "embedded"]
+    __all__ += _shared.__all__
 
 
 class Transaction(Awaiting, BaseTransaction["Space"]):
@@ -40,11 +42,11 @@ class Transaction(Awaiting, BaseTransaction["Space"]):
         return await self._exit(error)
 
 
-class Claim(BaseClaim["Space"], Transaction):
+class Claim(BaseClaim["Space", MatchT], Transaction):
     """A transaction that began by taking `match`. An exception in its block is a failed attempt."""
 
 
-class Hold(BaseHold["Space"], Transaction):
+class Hold(BaseHold["Space", MatchT], Transaction):
     """`match`, taken for the length of an `async with` block and then always put back."""
 
 
@@ -68,15 +70,15 @@ class Handle(Awaiting, BaseHandle[ResultT]):
             yield await updates.next()
 
 
-class Subscription(Awaiting, BaseSubscription):
+class Subscription(Awaiting, BaseSubscription[MatchT]):
     """A standing interest in events. An `async for` over it gets them one by one, until it is closed."""
 
     def __aiter__(self) -> Self:
         return self
 
-    async def __anext__(self) -> Match:
+    async def __anext__(self) -> MatchT:
         notice_fork()
-        match: Match | None = await self._connection.run(self._consumer.iterate())
+        match: MatchT | None = await self._connection.run(self._consumer.iterate())
         if match is None:
             raise StopAsyncIteration
         return match
@@ -129,7 +131,7 @@ class Client(Awaiting, SinkClient[Space]):
 
     _Space = Space
 
-    def transaction(self, *, lease: float | None = None) -> Transaction:
+    def transaction(self, *, lease: Duration | None = None) -> Transaction:
         """Begin a transaction. With a `lease`, it lasts until this client has been silent for that many seconds."""
         notice_fork()
         return Transaction(self, self._begin(lease))
@@ -171,8 +173,8 @@ def connect(
     *,
     token: str | None = None,
     name: str | None = None,
-    reconnect: float | None = 30,
-    grace: float = 2,
+    reconnect: Duration | None = 30,
+    grace: Duration = 2,
     transport: str = "websocket",
 ) -> Opening[Client]:
     """Like `linda_client.connect`, for `await` or `async with`."""

@@ -8,7 +8,20 @@ import sys
 from collections.abc import Hashable, Mapping
 from functools import lru_cache
 from types import GenericAlias, UnionType
-from typing import Annotated, Any, NamedTuple, NewType, Union, get_args, get_origin
+from typing import (
+    TYPE_CHECKING,
+    Annotated,
+    Any,
+    Generic,
+    NamedTuple,
+    NewType,
+    TypeVar,
+    Union,
+    cast,
+    get_args,
+    get_origin,
+    overload,
+)
 
 from linda.errors import InvalidTemplate, InvalidValue
 from linda.limits import DEFAULT_LIMITS, Limits
@@ -19,6 +32,12 @@ from linda.match.template.tokens import NAME
 from linda.match.values.native import canonical
 from linda.match.values.printing import show
 from linda.real_time import real_class
+
+if TYPE_CHECKING:
+    from typing_extensions import TypeForm
+
+T = TypeVar("T")
+T_co = TypeVar("T_co", covariant=True)
 
 _CACHED = 1024
 _SMALL_INT = 1 << 63
@@ -35,10 +54,10 @@ class _Any:
         return "ANY"
 
 
-ANY: Any = _Any()
+ANY = cast("Untyped", _Any())
 
 
-class Formal:
+class Formal(Generic[T_co]):
     """A formal that binds a name. `formal` makes them."""
 
     __slots__ = ("_hash", "name", "type")
@@ -62,7 +81,19 @@ class Formal:
         return f"formal({self.name!r}, {self.type.__name__ if isinstance(self.type, type) else self.type})"
 
 
-def formal(name: str, type: Any = ANY) -> Formal:
+if TYPE_CHECKING:
+
+    class Untyped(Formal[Any]):
+        """A formal of any value. A plain `Formal[Any]` would make mypy give up on the other fields of its template."""
+
+
+@overload
+def formal(name: str, type: type[T]) -> Formal[T]: ...
+@overload
+def formal(name: str, type: "TypeForm[T]") -> Formal[T]: ...
+@overload
+def formal(name: str, type: "Untyped" = ...) -> "Untyped": ...
+def formal(name: str, type: Any = ANY) -> Formal[Any]:
     """A field that accepts any value of `type`, and binds it to `name`."""
     try:
         return _formal(name, type)
@@ -71,7 +102,7 @@ def formal(name: str, type: Any = ANY) -> Formal:
 
 
 @lru_cache(_CACHED)
-def _formal(name: object, hint: Any) -> Formal:
+def _formal(name: object, hint: Any) -> Formal[Any]:
     if not isinstance(name, str) or not re.fullmatch(NAME, name):
         raise InvalidTemplate(f'the name of a formal is an identifier, as in formal("n", int), not {name!r}')
     if re.fullmatch(r"_\d+", name):

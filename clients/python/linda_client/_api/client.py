@@ -13,7 +13,7 @@ from linda_client._api.operation import operation
 from linda_client._io.connection import Connection, Steps
 from linda_client._io.forks import on_fork
 from linda_client._io.settings import Settings
-from linda_client._protocol.arguments import given, seconds
+from linda_client._protocol.arguments import Duration, given, seconds
 from linda_client._protocol.session import Call
 from linda_client._workers import jobs
 
@@ -86,11 +86,11 @@ class BaseClient(Generic[SpaceT]):
     def _make_space(self, name: str, tx: object) -> SpaceT:
         return type(self)._Space(self, check_space_name(name), tx)
 
-    def _begin(self, lease: float | None) -> Call:
+    def _begin(self, lease: Duration | None) -> Call:
         self._connection.require_open()
         return Call("begin", given(lease=self._lease(lease)))
 
-    def _lease(self, lease: float | None) -> float | None:
+    def _lease(self, lease: Duration | None) -> float | None:
         """Plain HTTP has no connection whose end would show that the client has gone."""
         if lease is not None and not seconds("lease", lease):
             raise InvalidRequest(f"lease must be more than 0 seconds, and finite, not {lease!r}")

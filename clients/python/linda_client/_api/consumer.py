@@ -12,7 +12,7 @@ from linda_client._api.scope import Scope
 from linda_client._callbacks.runners import Run
 from linda_client._failures import cause_of, is_failure
 from linda_client._io.connection import Steps, caught_up
-from linda_client._protocol.arguments import plain, seconds
+from linda_client._protocol.arguments import Duration, plain, seconds
 from linda_client._protocol.inbox import Delivery, Feed, Gap, Inbox
 from linda_client._warnings import log
 
@@ -80,7 +80,7 @@ class Consumer:
             present = self.feed.params
             self.feed.params |= {name: former[name] for name, value in packed.items() if present[name] is value}
 
-    def next(self, timeout: float | None) -> Steps[Match]:
+    def next(self, timeout: Duration | None) -> Steps[Match]:
         if self.callback is not None:
             raise InvalidRequest("this subscription has a callback, which gets its events")
         self._conclude_last(None)

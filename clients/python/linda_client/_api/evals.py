@@ -42,7 +42,7 @@ class Evaluating(Scope, Generic[HandleT]):
         return self._Handle(self._outside(), (yield from self._start(args | terms, awaited)))
 
     @operation
-    def submit(self, field: Any, /, *refused: Any, **options: Any) -> Steps[Any]:
+    def submit(self, field: Any, /, *refused: Any, **options: Any) -> Steps[HandleT]:
         """Have one active field computed, and add no tuple. The handle's result is the value.
 
         The options are those of `eval`, but for `ttl`.

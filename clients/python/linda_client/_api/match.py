@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from functools import lru_cache
 from itertools import repeat
 from operator import itemgetter
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, TypeVarTuple, Unpack
 
 from linda.limits import UNLIMITED
 from linda.match.template.form import Form
@@ -17,6 +17,15 @@ from linda.match.values.native import rebuild_objects
 from linda.wire import cbor
 from linda.wire.documents import has_no_tags
 from linda.wire.rows import rows_in
+
+if TYPE_CHECKING:  # with defaults, so that a bare `Match` or `Claim` has any fields
+    import typing_extensions
+
+    Fields = typing_extensions.TypeVarTuple("Fields", default=Unpack[tuple[Any, ...]])
+    MatchT = typing_extensions.TypeVar("MatchT", bound="Match", covariant=True, default="Match")
+else:
+    Fields = TypeVarTuple("Fields")
+    MatchT = TypeVar("MatchT", bound="Match", covariant=True)
 
 _FIELDS = itemgetter(1)
 _all_scalars = SCALARS.issuperset
@@ -32,7 +41,7 @@ class Meta(NamedTuple):
     kind: str | None = None
 
 
-class Match(tuple[Any, ...]):
+class Match(tuple[*Fields]):
     """A tuple, with its template's bindings by attribute and by key, and `.meta`."""
 
     _form: Form | None = None
@@ -46,14 +55,14 @@ class Match(tuple[Any, ...]):
         kind = metadata.get("kind", "out" if self._is_event else None)
         return Meta(seq, datetime.fromtimestamp(time, UTC), source, metadata.get("error"), kind)
 
-    def __getitem__(self, key: Any) -> Any:
+    def __getitem__(self: "Match", key: Any) -> Any:
         return self._bindings()[key] if type(key) is str else tuple.__getitem__(self, key)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self: "Match") -> tuple[Any, ...]:
         text, parameters = (self._form.text, self._form.parameters) if self._form else ("(...)", frozenset())
         return _rebuild, (text, parameters, tuple(self), (self._row[0], (), *self._row[2:]))
 
-    def _bindings(self) -> dict[str, Any]:
+    def _bindings(self: "Match") -> dict[str, Any]:
         return self._form.bindings(tuple(self)) if self._form else {}
 
     def _missing(self, name: str) -> Any:
@@ -63,6 +72,8 @@ class Match(tuple[Any, ...]):
     if TYPE_CHECKING:
 
         def __getattr__(self, name: str) -> Any: ...
+        def __eq__(self, other: object) -> bool: ...  # or after `match == (…)` mypy takes it for a plain tuple
+        def __hash__(self) -> int: ...
 
     else:
         __getattr__ = _missing

@@ -5,13 +5,15 @@ the generator to its object's connection, which either blocks until it ends or r
 """
 
 from collections.abc import Callable, Coroutine, Generator
-from functools import wraps
-from typing import TYPE_CHECKING, Any, Concatenate, Generic, NoReturn, ParamSpec, cast, overload
+from functools import WRAPPER_ASSIGNMENTS, wraps
+from types import NoneType
+from typing import TYPE_CHECKING, Any, Concatenate, Generic, NoReturn, ParamSpec, TypeVar, cast, get_args, overload
 
 from linda_client._io.connection import R, Steps
 from linda_client._io.forks import notice_fork
 
 P = ParamSpec("P")
+_COPIED = (*WRAPPER_ASSIGNMENTS, "__annotations__")  # from Python 3.14, `wraps` leaves out those that were assigned
 
 
 class Blocking:
@@ -74,10 +76,19 @@ class Operation(Generic[P, R]):
         raise NotImplementedError
 
 
+def _showing_result(steps: Callable[..., Any]) -> Callable[..., Any]:
+    """Annotate the generator with its result, which is what `help` and `inspect.signature` then show."""
+    result = get_args(steps.__annotations__["return"])[-1]
+    if isinstance(result, TypeVar):  # `ClaimT` stands for each client's own `Claim`
+        result = result.__name__.removesuffix("T") if result.__bound__ else Any
+    steps.__annotations__ = steps.__annotations__ | {"return": None if result is NoneType else result}
+    return steps
+
+
 def operation(steps: Callable[Concatenate[Any, P], Steps[R]]) -> Operation[P, R]:
     """Make a generator of requests a method of both clients."""
 
-    @wraps(steps)
+    @wraps(_showing_result(steps), _COPIED)
     def method(self: Any, /, *args: P.args, **kwargs: P.kwargs) -> Any:
         notice_fork()
         return self._connection.run(steps(self, *args, **kwargs), steps.__name__)
@@ -99,7 +110,7 @@ class OpeningOperation(Generic[P, R]):
 def opening(steps: Callable[Concatenate[Any, P], Steps[R]]) -> OpeningOperation[P, R]:
     """Like `operation`, for one whose result is a context manager."""
 
-    @wraps(steps)
+    @wraps(_showing_result(steps), _COPIED)
     def method(self: Any, /, *args: P.args, **kwargs: P.kwargs) -> Any:
         notice_fork()
         return self._opened(self._connection.run(steps(self, *args, **kwargs), steps.__name__))

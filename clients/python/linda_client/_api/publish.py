@@ -13,7 +13,7 @@ from linda_client._api.operation import operation
 from linda_client._api.queries import plain_tuple, unwrapped
 from linda_client._api.scope import Scope
 from linda_client._io.connection import Steps
-from linda_client._protocol.arguments import given, seconds
+from linda_client._protocol.arguments import Duration, given, seconds
 
 _BURST = 1000  # events in one request: routing them cannot be done in steps, and subscribers drain meanwhile
 
@@ -42,7 +42,7 @@ class Publishing(Scope):
 
     @operation
     def request(
-        self, *fields: Any, to: Address | Iterable[Address] | None = None, timeout: float | None = None
+        self, *fields: Any, to: Address | Iterable[Address] | None = None, timeout: Duration | None = None
     ) -> Steps[Any]:
         """Publish, and return the first answer: what a callback returns, or what a subscriber gives to `reply`."""
         if self._tx is not None:

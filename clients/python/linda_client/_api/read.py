@@ -3,29 +3,30 @@
 from typing import Any
 
 from linda.errors import Timeout
+from linda_client._api import typed
 from linda_client._api.match import Match
 from linda_client._api.operation import operation
 from linda_client._api.queries import Params, Template, Where, query_of
 from linda_client._api.scope import Scope
 from linda_client._api.transactions import own_transactions
 from linda_client._io.connection import Steps
-from linda_client._protocol.arguments import given, seconds
+from linda_client._protocol.arguments import Duration, given, seconds
 
 
 class Reading(Scope):
-    @operation
+    @typed.match
     def rd(
         self,
         *fields: Any,
         where: Where = None,
         params: Params = None,
         order_by: str | None = None,
-        timeout: float | None = None,
+        timeout: Duration | None = None,
     ) -> Steps[Match]:
         """Read a match, waiting for one. Raises `Timeout`."""
         return self._one("read", fields, where, params, order_by, timeout)
 
-    @operation
+    @typed.match_or_none
     def rdp(
         self, *fields: Any, where: Where = None, params: Params = None, order_by: str | None = None
     ) -> Steps[Match | None]:
@@ -39,12 +40,12 @@ class Reading(Scope):
         where: Where = None,
         params: Params = None,
         order_by: str | None = None,
-        timeout: float | None = None,
+        timeout: Duration | None = None,
     ) -> Steps[Match]:
         """Read the oldest match of any of the templates, waiting for one."""
         return self._any("read", templates, where, params, order_by, timeout)
 
-    @operation
+    @typed.matches
     def rd_many(
         self,
         *fields: Any,
@@ -69,7 +70,7 @@ class Reading(Scope):
 
     @operation
     def wait_empty(
-        self, *fields: Any, where: Where = None, params: Params = None, timeout: float | None = None
+        self, *fields: Any, where: Where = None, params: Params = None, timeout: Duration | None = None
     ) -> Steps[None]:
         """Return when no match is left in any state, but for those that this thread or task holds."""
         query = query_of(fields, where, params, self._limits)

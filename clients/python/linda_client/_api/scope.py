@@ -12,7 +12,7 @@ from linda_client._api.queries import Params, Query, Template, Where, are_simple
 from linda_client._api.searches import Search, no_match, recent_search
 from linda_client._api.transactions import BaseTransaction
 from linda_client._io.connection import Connection, Request, Steps
-from linda_client._protocol.arguments import given
+from linda_client._protocol.arguments import Duration, given
 from linda_client._protocol.session import Call
 
 _ALL = 2**61
@@ -65,7 +65,7 @@ class Scope:
         where: Where,
         params: Params,
         order_by: str | None,
-        timeout: float | None,
+        timeout: Duration | None,
         needed: bool = True,
     ) -> Steps[Any]:
         """Read or take one match of a template or a pattern."""
@@ -82,7 +82,7 @@ class Scope:
         where: Where,
         params: Params,
         order_by: str | None,
-        timeout: float | None,
+        timeout: Duration | None,
     ) -> Steps[Any]:
         """Read or take the oldest match of several templates."""
         method = "in_any" if op == "take" else "rd_any"

@@ -8,7 +8,7 @@ from linda.limits import Limits
 from linda_client._api.patterns import Pattern
 from linda_client._api.queries import Query, Where, query_of
 from linda_client._io.connection import Request
-from linda_client._protocol.arguments import Sealed, given, seconds
+from linda_client._protocol.arguments import Duration, Sealed, given, seconds
 
 
 class Search:
@@ -17,7 +17,9 @@ class Search:
     _was_made = False
     sealed: Request | None = None
 
-    def __init__(self, op: str, space: str, queries: list[Query], order_by: str | None, timeout: float | None) -> None:
+    def __init__(
+        self, op: str, space: str, queries: list[Query], order_by: str | None, timeout: Duration | None
+    ) -> None:
         self.op = op
         self.queries = queries
         args: dict[str, Any] = queries[0].args() if len(queries) == 1 else {"queries": [each.wire for each in queries]}
@@ -37,7 +39,7 @@ class Search:
 
 @lru_cache(256, typed=True)
 def recent_search(
-    op: str, space: str, limits: Limits, where: Where, order_by: str | None, timeout: float | None, *fields: Any
+    op: str, space: str, limits: Limits, where: Where, order_by: str | None, timeout: Duration | None, *fields: Any
 ) -> Search:
     """The search for these terms and fields, which must pass `are_simple`."""
     return Search(op, space, [query_of(fields, where, None, limits)], order_by, timeout)

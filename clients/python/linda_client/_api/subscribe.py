@@ -7,19 +7,20 @@ from linda.errors import InvalidRequest, Overflow
 from linda.limits import UNLIMITED
 from linda.match.values.native import rebuild_objects
 from linda.wire import cbor
+from linda_client._api import typed
 from linda_client._api.consumer import CLOSED, Consumer
 from linda_client._api.decoding import Decoder
-from linda_client._api.match import Match
-from linda_client._api.operation import opening, operation
+from linda_client._api.match import Match, MatchT
+from linda_client._api.operation import operation
 from linda_client._api.patterns import Pattern
 from linda_client._api.queries import Params, Where, query_of
 from linda_client._api.scope import Scope
 from linda_client._io.connection import Steps
-from linda_client._protocol.arguments import given, seconds
+from linda_client._protocol.arguments import Duration, given, seconds
 from linda_client._protocol.session import Call
 
 
-class BaseSubscription:
+class BaseSubscription(Generic[MatchT]):
     def __init__(self, consumer: Consumer) -> None:
         self._consumer, self._connection = consumer, consumer.connection
 
@@ -27,9 +28,9 @@ class BaseSubscription:
         return repr(self._consumer)
 
     @operation
-    def next(self, timeout: float | None = None) -> Steps[Match]:
+    def next(self, timeout: Duration | None = None) -> Steps[MatchT]:
         """The next event, waiting for one. Raises `Timeout`; or `Overflow`, once, where events were missed."""
-        return self._consumer.next(timeout)
+        return self._consumer.next(timeout)  # type: ignore[return-value]
 
     @operation
     def update(self, /, **params: Any) -> Steps[None]:
@@ -47,13 +48,13 @@ class BaseSubscription:
         return self._consumer.close(None)
 
 
-SubscriptionT = TypeVar("SubscriptionT", bound=BaseSubscription)
+SubscriptionT = TypeVar("SubscriptionT", bound=BaseSubscription[Any])
 
 
 class Subscribing(Scope, Generic[SubscriptionT]):
     _Subscription: type[SubscriptionT]
 
-    @opening
+    @typed.subscription
     def subscribe(
         self,
         *fields: Any,
@@ -70,7 +71,7 @@ class Subscribing(Scope, Generic[SubscriptionT]):
         priority: str | None = None,
         by: str | None = None,
         strict: bool = False,
-        within: float | None = None,
+        within: Duration | None = None,
         keep: int | None = None,
     ) -> Steps[SubscriptionT]:
         """Hear of the events that match a template or a pattern: by `next`, by a loop, or through `callback`."""
@@ -127,7 +128,7 @@ def subscription_options(
     priority: str | None = None,
     by: str | None = None,
     strict: bool = False,
-    within: float | None = None,
+    within: Duration | None = None,
     keep: int | None = None,
 ) -> dict[str, Any]:
     kinds = list(on) if isinstance(on, Iterable) and not isinstance(on, str) else [on]

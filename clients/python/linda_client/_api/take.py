@@ -3,8 +3,9 @@
 from typing import Any, Generic, TypeVar
 
 from linda.errors import InvalidRequest
+from linda_client._api import typed
 from linda_client._api.match import Match
-from linda_client._api.operation import opening, operation
+from linda_client._api.operation import operation
 from linda_client._api.queries import Params, Query, Template, Where, query_of, whole_query
 from linda_client._api.scope import Scope
 from linda_client._api.searches import no_match
@@ -12,32 +13,32 @@ from linda_client._api.transactions import BaseClaim, BaseHold, own_transactions
 from linda_client._api.upgrades import ask_for
 from linda_client._io.connection import Steps
 from linda_client._io.forks import notice_fork
-from linda_client._protocol.arguments import Sealed, given, most_attempts, positive, seconds
+from linda_client._protocol.arguments import Duration, Sealed, given, most_attempts, positive, seconds
 from linda_client._protocol.session import Call
 
-ClaimT = TypeVar("ClaimT", bound=BaseClaim[Any])
-HoldT = TypeVar("HoldT", bound=BaseHold[Any])
+ClaimT = TypeVar("ClaimT", bound=BaseClaim[Any, Any])
+HoldT = TypeVar("HoldT", bound=BaseHold[Any, Any])
 LoopT = TypeVar("LoopT")
-TakenT = TypeVar("TakenT", bound=BaseClaim[Any] | BaseHold[Any])
+TakenT = TypeVar("TakenT", bound=BaseClaim[Any, Any] | BaseHold[Any, Any])
 
 
 class Taking(Scope, Generic[ClaimT, HoldT, LoopT]):
     _Claim: type[ClaimT]
     _Hold: type[HoldT]
 
-    @operation
+    @typed.match
     def in_(
         self,
         *fields: Any,
         where: Where = None,
         params: Params = None,
         order_by: str | None = None,
-        timeout: float | None = None,
+        timeout: Duration | None = None,
     ) -> Steps[Match]:
         """Take a match, waiting for one. Raises `Timeout`."""
         return self._one("take", fields, where, params, order_by, timeout)
 
-    @operation
+    @typed.match_or_none
     def inp(
         self, *fields: Any, where: Where = None, params: Params = None, order_by: str | None = None
     ) -> Steps[Match | None]:
@@ -51,12 +52,12 @@ class Taking(Scope, Generic[ClaimT, HoldT, LoopT]):
         where: Where = None,
         params: Params = None,
         order_by: str | None = None,
-        timeout: float | None = None,
+        timeout: Duration | None = None,
     ) -> Steps[Match]:
         """Take the oldest match of any of the templates, waiting for one."""
         return self._any("take", templates, where, params, order_by, timeout)
 
-    @operation
+    @typed.matches
     def in_many(
         self,
         *fields: Any,
@@ -64,23 +65,23 @@ class Taking(Scope, Generic[ClaimT, HoldT, LoopT]):
         params: Params = None,
         order_by: str | None = None,
         limit: int | None = None,
-        timeout: float | None = 0,
+        timeout: Duration | None = 0,
     ) -> Steps[list[Match]]:
         """Take up to `limit` matches. Waits only while there are none, and returns [] at the timeout."""
         options = given(order_by=order_by, timeout=seconds("timeout", timeout))
         return self._many("take", query_of(fields, where, params, self._limits), limit, options)
 
-    @opening
+    @typed.claim
     def claim(
         self,
         *fields: Any,
         where: Where = None,
         params: Params = None,
         order_by: str | None = None,
-        timeout: float | None = None,
-        lease: float | None = None,
+        timeout: Duration | None = None,
+        lease: Duration | None = None,
         attempts: int | None = 5,
-        backoff: float = 0,
+        backoff: Duration = 0,
         by: str | None = None,
         at_once: int = 1,
     ) -> Steps[ClaimT]:
@@ -93,15 +94,15 @@ class Taking(Scope, Generic[ClaimT, HoldT, LoopT]):
         assert claim is not None
         return claim
 
-    @opening
+    @typed.hold
     def hold(
         self,
         *fields: Any,
         where: Where = None,
         params: Params = None,
         order_by: str | None = None,
-        timeout: float | None = None,
-        lease: float | None = None,
+        timeout: Duration | None = None,
+        lease: Duration | None = None,
     ) -> Steps[HoldT]:
         """Take a match for the length of a `with` block, and always put it back: a lock, a semaphore, a seat."""
         query, args = self._claim_args(fields, where, params, order_by, timeout, lease, None, 0)
@@ -109,16 +110,17 @@ class Taking(Scope, Generic[ClaimT, HoldT, LoopT]):
         assert hold is not None
         return hold
 
+    @typed.claims
     def claims(
         self,
         *fields: Any,
         where: Where = None,
         params: Params = None,
         order_by: str | None = None,
-        timeout: float | None = None,
-        lease: float | None = None,
+        timeout: Duration | None = None,
+        lease: Duration | None = None,
         attempts: int | None = 5,
-        backoff: float = 0,
+        backoff: Duration = 0,
         until_empty: bool = False,
         until: Template | None = None,
         on_error: str = "log",
@@ -146,10 +148,10 @@ class Taking(Scope, Generic[ClaimT, HoldT, LoopT]):
         where: Where,
         params: Params,
         order_by: str | None,
-        timeout: float | None,
-        lease: float | None,
+        timeout: Duration | None,
+        lease: Duration | None,
         attempts: int | None,
-        backoff: float,
+        backoff: Duration,
     ) -> tuple[Query, dict[str, Any]]:
         if self._tx is not None:
             raise InvalidRequest("a claim or a hold is a transaction of its own; inside another, use in_")

@@ -8,11 +8,11 @@ from typing import Any, Generic, Self
 
 from linda.errors import InvalidRequest, LeaseLost
 from linda_client._api.client import BaseClient, SpaceT
-from linda_client._api.match import Match
+from linda_client._api.match import MatchT
 from linda_client._api.operation import operation
 from linda_client._failures import cause_of, is_failure
 from linda_client._io.connection import Steps
-from linda_client._protocol.arguments import given, seconds
+from linda_client._protocol.arguments import Duration, given, seconds
 from linda_client._protocol.session import Call
 from linda_client._warnings import log
 
@@ -152,11 +152,11 @@ class BaseTransaction(Generic[SpaceT]):
         yield from self._abort(**how)
 
 
-class BaseHold(BaseTransaction[SpaceT]):
+class BaseHold(BaseTransaction[SpaceT], Generic[SpaceT, MatchT]):
     """A tuple taken for the length of a `with` block, and then always put back."""
 
     _expects_writes = False
-    match: Match
+    match: MatchT
 
     def space(self, name: str = "default") -> SpaceT:
         """Refused, because a hold ends as an abort does, and its writes would vanish."""
@@ -170,10 +170,10 @@ class BaseHold(BaseTransaction[SpaceT]):
         return False
 
 
-class BaseClaim(BaseTransaction[SpaceT]):
+class BaseClaim(BaseTransaction[SpaceT], Generic[SpaceT, MatchT]):
     """A transaction that began by taking `match`, for the `attempt`th time."""
 
-    match: Match
+    match: MatchT
     _most_ahead = 0  # a refusal must be raised inside the block, where it counts as a failed attempt
     _forgiving = False  # in a loop that logs errors and goes on
     _was_entered = False
@@ -189,7 +189,7 @@ class BaseClaim(BaseTransaction[SpaceT]):
         return self._abort(error=cause_of(error), fatal=True)
 
     @operation
-    def release(self, delay: float = 0) -> Steps[None]:
+    def release(self, delay: Duration = 0) -> Steps[None]:
         """Give the tuple back, after `delay` seconds, at no cost of an attempt."""
         return self._abort(**given(delay=seconds("delay", delay)))
 

@@ -12,7 +12,7 @@ from linda_client._api.queries import Params, Template, Where, plain_tuple, quer
 from linda_client._api.scope import Scope
 from linda_client._api.transactions import warn_of_bypass
 from linda_client._io.connection import Steps
-from linda_client._protocol.arguments import given, plain, seconds
+from linda_client._protocol.arguments import Duration, given, plain, seconds
 
 _PLAIN = None, None, False, None, None, None, None, None, None, None  # the options of an `out` that has none
 
@@ -22,16 +22,16 @@ class Writing(Scope):
     def out(
         self,
         *fields: Any,
-        ttl: float | None = None,
-        delay: float | None = None,
+        ttl: Duration | None = None,
+        delay: Duration | None = None,
         ephemeral: bool = False,
         replace: Template | None = None,
         unless: Template | None = None,
         where: Where = None,
         params: Params = None,
         once: Any = None,
-        once_for: float | None = None,
-        timeout: float | None = None,
+        once_for: Duration | None = None,
+        timeout: Duration | None = None,
     ) -> Steps[bool]:
         """Add a tuple. Returns False, and adds nothing, if `unless` has a match or the `once` key was used before."""
         args: dict[str, Any] = {"tuples": [plain_tuple(fields, self._limits)]}
@@ -48,16 +48,16 @@ class Writing(Scope):
         self,
         tuples: Iterable[Iterable[Any]],
         *,
-        ttl: float | None = None,
-        delay: float | None = None,
+        ttl: Duration | None = None,
+        delay: Duration | None = None,
         ephemeral: bool = False,
         replace: Template | None = None,
         unless: Template | None = None,
         where: Where = None,
         params: Params = None,
         once: Any = None,
-        once_for: float | None = None,
-        timeout: float | None = None,
+        once_for: Duration | None = None,
+        timeout: Duration | None = None,
     ) -> Steps[int]:
         """Add tuples, and return how many were added: all or none, up to the request limit or the capacity.
 
@@ -111,16 +111,16 @@ class Writing(Scope):
 
     def _terms(
         self,
-        ttl: float | None,
-        delay: float | None,
+        ttl: Duration | None,
+        delay: Duration | None,
         ephemeral: bool,
         replace: Template | None,
         unless: Template | None,
         where: Where,
         params: Params,
         once: Any,
-        once_for: float | None,
-        timeout: float | None,
+        once_for: Duration | None,
+        timeout: Duration | None,
     ) -> dict[str, Any]:
         times = {"ttl": ttl, "delay": delay, "once_for": once_for, "timeout": timeout}
         terms = given(ephemeral=ephemeral or None, **{name: seconds(name, value) for name, value in times.items()})

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from linda.errors import InvalidRequest, Unavailable
 from linda.real_time import shield
 from linda.wire.protocol import DEFAULT_PORT
-from linda_client._protocol.arguments import seconds
+from linda_client._protocol.arguments import Duration, seconds
 
 DEFAULT_URL = f"http://127.0.0.1:{DEFAULT_PORT}"
 CONNECT_TIMEOUT = 5.0
@@ -78,7 +78,7 @@ class Settings(NamedTuple):
 
 
 def make_settings(
-    url: str | None, token: str | None, name: str | None, reconnect: float | None, grace: float, transport: str
+    url: str | None, token: str | None, name: str | None, reconnect: Duration | None, grace: Duration, transport: str
 ) -> Settings:
     """Check `connect`'s arguments, and fill the gaps from the environment."""
     shield()  # every client begins here, before it reads a clock

@@ -25,6 +25,7 @@ from linda.match.values.canonical import Record
 from linda_client._api.client import BaseClient
 from linda_client._io.connection import Steps, caught_up
 from linda_client._io.forks import notice_fork
+from linda_client._protocol.arguments import Duration
 from linda_client._sinks.binding import Binding
 from linda_client._sinks.handlers import blueprint
 from linda_client._sinks.sink import Sink
@@ -76,7 +77,7 @@ class Attachment:
         with self.connection.session.inbox.lock:
             self._follow(self._read_fields(), None, lambda: None)
 
-    def pull(self, name: str, timeout: float | None) -> Any:
+    def pull(self, name: str, timeout: Duration | None) -> Any:
         pulled = {name: each for name, each in self._bindings.items() if each.handler.declaration.pull}
         if name not in pulled:
             owner = type(self._sink).__name__

@@ -20,6 +20,7 @@ from linda_client._api.match import Match
 from linda_client._api.queries import query_of
 from linda_client._callbacks.runners import Run, require_sync
 from linda_client._io.connection import Steps
+from linda_client._protocol.arguments import Duration
 from linda_client._protocol.inbox import Delivery, Packet
 from linda_client._sinks.handlers import Handler
 from linda_client._sinks.sink import Sink
@@ -149,7 +150,7 @@ class Binding:
             log.exception("the guard of %s.%s raised", type(self._sink).__name__, self.handler.name)
             return False
 
-    def next_run(self, timeout: float | None) -> Steps[Run]:
+    def next_run(self, timeout: Duration | None) -> Steps[Run]:
         event = yield from self.consumer.next(timeout)
         delivery, self.consumer.unhandled = self.consumer.unhandled, None
         return partial(self.handler.call, self._sink), event, delivery

@@ -7,6 +7,7 @@ from linda.errors import InvalidRequest, Overflow
 from linda.wire.names import check_space_name
 from linda_client._api.patterns import Pattern
 from linda_client._api.subscribe import subscription_options
+from linda_client._protocol.arguments import Duration
 
 T = TypeVar("T")
 Method = TypeVar("Method", bound=Callable[..., Any])
@@ -19,7 +20,7 @@ class Attached(Protocol):
 
     def assign(self, attribute: str, value: Any, store: Callable[[str, Any], None]) -> None: ...
     def catch_up(self) -> None: ...
-    def pull(self, name: str, timeout: float | None) -> Any: ...
+    def pull(self, name: str, timeout: Duration | None) -> Any: ...
 
 
 class Sink:
@@ -29,7 +30,7 @@ class Sink:
     """The client that it was attached to."""
     _linda_attachment: Attached | None = None
 
-    def next(self, handler: str, timeout: float | None = None) -> Any:
+    def next(self, handler: str, timeout: Duration | None = None) -> Any:
         """Run a `pull=True` handler on its next event, and return what it returns. With asyncio, await this."""
         if self._linda_attachment is None:
             raise InvalidRequest(f"this {type(self).__name__} is not attached: call client.attach first")

@@ -13,7 +13,7 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextvars import ContextVar
 from functools import partial
 from types import MethodType, ModuleType
-from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar, cast, overload
+from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypeAlias, TypeVar, TypeVarTuple, cast, overload
 
 from linda.errors import InvalidValue
 from linda.limits import Limits
@@ -24,6 +24,8 @@ from linda.wire import cbor
 if TYPE_CHECKING:
     from collections.abc import Coroutine
 
+P = ParamSpec("P")
+Arguments = TypeVarTuple("Arguments")
 T = TypeVar("T")
 T_co = TypeVar("T_co", covariant=True)
 Loaded: TypeAlias = tuple[Callable[..., Any], Sequence[Any], dict[str, Any]]
@@ -87,12 +89,14 @@ class ResultOf:
 
 
 @overload
-def call(function: "Callable[..., Coroutine[Any, Any, T]]", /, *args: Any, **kwargs: Any) -> FunctionCall[T]: ...
+def call(function: "Callable[P, Coroutine[Any, Any, T]]", /, *args: P.args, **kwargs: P.kwargs) -> FunctionCall[T]: ...
 @overload
-def call(function: Callable[..., T], /, *args: Any, **kwargs: Any) -> FunctionCall[T]: ...
+def call(function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> FunctionCall[T]: ...
+@overload  # with `P`, mypy tries only the first signature of an overloaded function such as `sum`
+def call(function: Callable[[*Arguments], T], /, *args: *Arguments) -> FunctionCall[T]: ...
 @overload
 def call(function: str, /, *args: Any, **kwargs: Any) -> FunctionCall[Any]: ...
-def call(function: Callable[..., Any] | str, /, *args: Any, **kwargs: Any) -> FunctionCall[Any]:
+def call(function: Callable[..., Any] | str, /, *args: Any, **kwargs: Any) -> FunctionCall[Any]:  # type: ignore[misc]
     """A field of an eval, computed by calling a function, or one named as "module:name"."""
     if not (_TARGET.fullmatch(function) if isinstance(function, str) else callable(function)):
         raise InvalidValue(f'call() takes a function or "module:name", not {function!r:.80}')
