@@ -19,6 +19,7 @@ from linda.errors import (
     Unavailable,
 )
 from linda.match.template.formals import ANY, formal, template
+from linda.match.values.adapters import register_record
 from linda.match.values.canonical import Record
 from linda_client._api.handles import result_of
 from linda_client._api.match import Match, Meta
@@ -59,6 +60,7 @@ __all__ = [
     "local",
     "on",
     "pattern",
+    "register_record",
     "result_of",
     "selector",
     "siena",

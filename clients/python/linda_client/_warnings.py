@@ -5,9 +5,12 @@ import os
 import sys
 import warnings
 
+import linda
+
 log = logging.getLogger("linda_client")
 
 CLIENT_FOLDER = os.path.dirname(__file__)
+_OUR_FOLDERS = (CLIENT_FOLDER, os.path.dirname(linda.__file__) + os.sep)
 _REMEMBERED = 1000
 
 
@@ -26,6 +29,10 @@ class Warner:
             return
         self._given.add(text)
         frame, level = sys._getframe(), 1
-        while frame.f_back and frame.f_code.co_filename.startswith(CLIENT_FOLDER):
+        while frame.f_back and frame.f_code.co_filename.startswith(_OUR_FOLDERS):
             frame, level = frame.f_back, level + 1
         warnings.warn(text, LindaWarning, stacklevel=level)
+
+
+warn_once = Warner().warn
+"""For what is a mistake of the program, whichever client meets it."""

@@ -5,8 +5,8 @@ from functools import lru_cache
 from typing import Any
 
 from linda.analysis.sharing.terms import ARRAY, IMMUTABLE, Kind, Shape
+from linda.match.values.adapters import field_names
 from linda.match.values.canonical import SCALARS, Array, Record
-from linda.match.values.native import field_names
 
 _MIXED = Shape("unknown")
 _VECTOR = Shape("array", (IMMUTABLE,))

@@ -1,7 +1,7 @@
 """What selectors and Siena filters share: how a name finds its value, and nodes for rules that guards do not have.
 
-A name is a formal, else an advertised field, else a key of the last field if that is a dict. Where it finds nothing, it
-reads as None. A filter has no parameters and no reserved names.
+A name is a formal, else an advertised field, else a key of the last field if that is a dict or a record. Where it finds
+nothing, it reads as None. A filter has no parameters and no reserved names.
 """
 
 from collections.abc import Callable
@@ -14,6 +14,7 @@ from linda.match.guard.evaluation import Compiler, Frame, Loops, Step
 from linda.match.guard.program import Program
 from linda.match.guard.ranges import MISSING, reach
 from linda.match.template.form import Form, Path
+from linda.match.values.canonical import Record
 
 
 class Rule(tree.Node):
@@ -71,6 +72,7 @@ def _field(path: Path) -> Step:
 def _key(name: str) -> Step:
     def step(frame: Frame) -> Any:
         last = frame.subject[1][-1]
+        last = last._fields if type(last) is Record else last
         return last.get(name) if type(last) is dict else None
 
     return step

@@ -254,6 +254,12 @@ def _strip(budget: Budget, text: Any, characters: Any = None) -> Any:
     return text.strip(characters)
 
 
+def _weekday(budget: Budget, day: Any) -> int:
+    if not isinstance(day, date):
+        raise Unknown(f"{type_name(day)} has no weekday")
+    return day.weekday()
+
+
 _OF_ONE_FLOAT = (
     *("sqrt", "cbrt", "exp", "exp2", "expm1", "log2", "log10", "log1p", "fabs", "degrees", "radians"),
     *("sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh", "asinh", "acosh", "atanh"),
@@ -277,6 +283,7 @@ METHODS = {
     "lower": Function(partial(_change_case, "lower"), 1, 1),
     "upper": Function(partial(_change_case, "upper"), 1, 1),
     "strip": Function(_strip, 1, 2),
+    "weekday": Function(_weekday, 1, 1),
 }
 FUNCTIONS = {
     **MATH,

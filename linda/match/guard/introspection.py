@@ -219,7 +219,7 @@ def callee(reference: Reference, owners: list[Inlinable]) -> tuple[Hashable, Any
         return reference.name, None  # `like` and `matches` exist only in guards
     if is_inlinable(value):
         return (plain(value).__code__, isinstance(value, MethodType)), value
-    if isinstance(value, BuiltinMethodType) and isinstance(value.__self__, str | bytes) and reference.attributes:
+    if isinstance(value, BuiltinMethodType) and isinstance(value.__self__, str | bytes | date) and reference.attributes:
         return METHOD if value.__name__ in METHODS else None, value
     if value is None and reference.attributes and reference.attributes[-1] in METHODS:
         return METHOD, value

@@ -16,6 +16,8 @@ from functools import cache
 from typing import Any
 
 from linda.match.guard.budget import ITEMS_PER_UNIT, Budget, Unknown
+from linda.match.guard.ranges import MEMBERS
+from linda.match.values.adapters import TIME
 from linda.match.values.canonical import Array, Record, type_name
 
 NUMBERS = frozenset((int, float, Decimal))
@@ -188,6 +190,8 @@ def compare(budget: Budget, symbol: str, a: Any, b: Any) -> bool:
     if kind in SETS and other in SETS:
         inner, outer = (a, b) if symbol[0] == "<" else (b, a)
         return relation(len(a), len(b)) and _is_subset(budget, inner, outer)
+    if kind is other is Record and a._name == b._name == TIME:
+        return _relate_times(budget, symbol, a, b)
     if kind is not other or kind in (dict, Record, Array, type(None)):
         raise Unknown(f"{type_name(a)} and {type_name(b)} have no order")
     if kind is list or kind is tuple:
@@ -242,6 +246,8 @@ def look_up(budget: Budget, container: Any, key: Any) -> Any:
         if found is _ABSENT:
             raise Unknown(f"there is no key {key[:40]!r}" if type(key) is str else "there is no such key")
         return container[found]
+    if type(key) is str and key in MEMBERS.get(type(container), ()):
+        return getattr(container, key)
     if type(container) not in SEQUENCES or type(key) is not int:
         raise Unknown(f"{type_name(container)} cannot be indexed by {type_name(key)}")
     if not -len(container) <= key < len(container):
@@ -276,6 +282,13 @@ def searchable(budget: Budget, container: Any) -> Any:
 
 def _hashes_safely(value: Any) -> bool:
     return type(value) is str or (type(value) is int and -_SELF_HASHED < value < _SELF_HASHED)
+
+
+def _relate_times(budget: Budget, symbol: str, *times: Record) -> bool:
+    if not equal(budget, *(look_up(budget, each, "offset") for each in times)):
+        raise Unknown("times of day with different offsets have no order")
+    a, b = ([look_up(budget, each, part) for part in MEMBERS[datetime][3:]] for each in times)
+    return compare(budget, symbol, a, b)
 
 
 def _relate_numbers(budget: Budget, relation: Callable[[Any, Any], bool], a: Any, b: Any) -> bool:

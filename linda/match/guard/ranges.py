@@ -6,6 +6,7 @@ A range is a necessary condition and no more: whatever it lets through is still 
 
 import math
 from collections.abc import Iterable, Mapping
+from datetime import date, datetime
 from decimal import Decimal
 from typing import Any, NamedTuple
 
@@ -15,6 +16,12 @@ from linda.match.values.canonical import Record
 from linda.match.values.order import UNORDERED, ordinal
 
 MISSING = object()
+
+MEMBERS: dict[type, tuple[str, ...]] = {
+    date: ("year", "month", "day"),
+    datetime: ("year", "month", "day", "hour", "minute", "second", "microsecond"),
+}
+"""What a guard can read of the values that are no containers."""
 
 _MIRRORED = {"==": "==", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
 
@@ -40,7 +47,11 @@ def reach(fields: Fields, path: tuple[Any, ...]) -> Any:
     value: Any = fields
     try:
         for step in path:
-            value = (value._fields if type(value) is Record else value)[step]
+            kind = type(value)
+            if kind in MEMBERS and step in MEMBERS[kind]:
+                value = getattr(value, step)
+            else:
+                value = (value._fields if kind is Record else value)[step]
     except (LookupError, TypeError):
         return MISSING
     return value

@@ -29,6 +29,7 @@ from linda.match.template.form import Form, Path, place
 from linda.match.template.kinds import named_kind, record_kind
 from linda.match.template.notation import parse_template
 from linda.match.template.tokens import NAME
+from linda.match.values.adapters import BUILT_IN, adapter_of
 from linda.match.values.native import canonical
 from linda.match.values.printing import show
 from linda.real_time import real_class
@@ -281,8 +282,9 @@ def _class_text(hint: Any, classes: dict[str, type]) -> str:
         raise _not_a_type(hint)
     hint = real_class(hint)
     name: str = hint.__name__
-    if hasattr(hint, "__dataclass_fields__") or (issubclass(hint, tuple) and hasattr(hint, "_fields")):
-        if classes.setdefault(name, hint) is not hint:
+    if adapter := adapter_of(hint):
+        name = adapter.name
+        if name not in BUILT_IN and classes.setdefault(name, hint) is not hint:
             raise InvalidTemplate(f"two different classes in the template are both called {name}")
         return record_kind(name).text
     if _is_field_type(hint):

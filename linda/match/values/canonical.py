@@ -38,7 +38,7 @@ def pace_under(limits: Limits) -> Pace:
 
 
 class Record:
-    """A dataclass or NamedTuple without its class: a name, and fields to read by attribute or by key."""
+    """An instance of a record class, without the class: a name, and fields to read by attribute or by key."""
 
     __slots__ = ("_fields", "_name")
 

@@ -1,20 +1,18 @@
-"""Users' Python objects to canonical values, and back to a reader's own dataclasses, NamedTuples and arrays."""
+"""Users' Python objects to canonical values."""
 
 import sys
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from datetime import date, datetime, timedelta, timezone
 from decimal import Decimal
-from functools import lru_cache
 from itertools import chain
-from types import SimpleNamespace
-from typing import Any, get_args, get_origin, get_type_hints
+from typing import Any
 from uuid import UUID
 
 from linda.errors import InvalidValue, LindaError
 from linda.limits import DEFAULT_LIMITS, Limits
 from linda.match.row import Fields
+from linda.match.values.adapters import adapter_of
 from linda.match.values.canonical import (
-    SCALARS,
     Array,
     Record,
     check_arity,
@@ -26,109 +24,7 @@ from linda.match.values.canonical import (
     make_dict,
     make_set,
 )
-from linda.match.values.ndarrays import from_numpy, to_numpy
-
-
-@lru_cache(maxsize=1024)
-def field_names(cls: type) -> tuple[str, ...] | None:
-    """The fields of a record class, or None for any other class."""
-    if hasattr(cls, "__dataclass_fields__"):
-        import dataclasses  # slow to import, and already loaded by whoever has a dataclass
-
-        return tuple(field.name for field in dataclasses.fields(cls))
-    return getattr(cls, "_fields", None) if issubclass(cls, tuple) else None
-
-
-def rebuild_objects(value: Any, classes: Mapping[str, type]) -> Any:
-    """A copy of a canonical value, with ndarrays for Arrays, and instances of `classes` for the Records they name."""
-    kind = type(value)
-    if kind in SCALARS:
-        return value
-    if kind is list or kind is tuple:
-        return kind(
-            value if SCALARS.issuperset(map(type, value)) else [rebuild_objects(item, classes) for item in value]
-        )
-    if kind is dict:
-        return {_rebuild_key(name, classes): rebuild_objects(item, classes) for name, item in value.items()}
-    if kind is set or kind is frozenset:
-        return kind([_rebuild_key(member, classes) for member in value])
-    if kind is Record:
-        return _rebuild_record(value, classes)
-    return to_numpy(value) if kind is Array else value
-
-
-def _rebuild_key(value: Any, classes: Mapping[str, type]) -> Any:
-    rebuilt = rebuild_objects(value, classes)
-    try:
-        hash(rebuilt)
-    except TypeError:  # the reader's class is not frozen, though the writer's was
-        return value
-    return rebuilt
-
-
-def _rebuild_record(record: Record, classes: Mapping[str, type]) -> Any:
-    cls = classes.get(record._name)
-    names = field_names(cls) if cls else None
-    if cls is None or names is None or record._fields.keys() != set(names):
-        return Record(record._name, rebuild_objects(record._fields, classes))
-    classes = {**classes, **_annotated_classes(cls)}
-    fields = {name: rebuild_objects(record[name], classes) for name in names}
-    if issubclass(cls, tuple):
-        return tuple.__new__(cls, fields.values())
-    builtin: Any = next(base for base in cls.__mro__ if base.__module__ == "builtins")  # object, or Exception, say
-    instance = builtin.__new__(cls)
-    for name, value in fields.items():
-        object.__setattr__(instance, name, value)
-    return instance
-
-
-@lru_cache(maxsize=1024)
-def _annotated_classes(cls: type) -> dict[str, type]:
-    """The record classes in a class's annotations: whoever asks for a Line wants its Points back too."""
-    try:
-        hints = list(get_type_hints(cls).values())
-    except (NameError, TypeError, AttributeError, SyntaxError):  # an annotation that does not evaluate here
-        hints = [hint for base in cls.__mro__ for hint in _own_annotations(base).values()]
-    return _record_classes(hints)
-
-
-@lru_cache(maxsize=1024)
-def returned_classes(function: Callable[..., Any]) -> dict[str, type]:
-    """The record classes in a function's return annotation, or the class itself if it is one."""
-    if isinstance(function, type):
-        return _record_classes([function])
-    import inspect  # slow to import
-
-    try:
-        function = inspect.unwrap(function)
-        if (hint := _own_annotations(function).get("return")) is None:
-            return {}
-        holder = SimpleNamespace(__annotations__={"return": hint})  # its other annotations may not evaluate here
-        return _record_classes([*get_type_hints(holder, getattr(function, "__globals__", {})).values()])
-    except (NameError, TypeError, AttributeError, SyntaxError, ValueError):
-        return {}
-
-
-def _record_classes(hints: list[Any]) -> dict[str, type]:
-    found = {}
-    while hints:
-        hint = hints.pop()
-        hints += get_args(hint)
-        named = get_origin(hint) or hint
-        if isinstance(named, type) and field_names(named) is not None:
-            found[named.__name__] = named
-    return found
-
-
-def _own_annotations(owner: Any) -> Mapping[str, Any]:
-    if sys.version_info >= (3, 14):  # reading `__annotations__` evaluates them, which raises for an unknown name
-        from annotationlib import Format, get_annotations
-
-        return get_annotations(owner, format=Format.FORWARDREF)
-    return getattr(owner, "__annotations__", {})
-
-
-__all__ = ["canonical", "canonical_fields", "canonical_many", "canonical_with", "rebuild_objects", "returned_classes"]
+from linda.match.values.ndarrays import from_numpy
 
 _CONTAINERS = (list, tuple, dict, set, frozenset, Record)
 _STEPS_SHOWN = 8
@@ -208,7 +104,8 @@ class _Walk:
             raise (located(error, place) if place else error) from None
 
     def _convert(self, value: Any, depth: int) -> Any:
-        if isinstance(value, _CONTAINERS) or hasattr(type(value), "__dataclass_fields__"):
+        cls: type = type(value)
+        if isinstance(value, _CONTAINERS) or adapter_of(cls):
             return self._once(value, depth)
         if type(value) is self._replaced:
             return self._stand_in(value)
@@ -238,8 +135,8 @@ class _Walk:
         if isinstance(value, Record):
             return self._record(value._name, value._fields, depth)
         cls: type = type(value)
-        if (names := field_names(cls)) is not None:
-            return self._record(cls.__name__, _read_fields(value, names), depth)
+        if adapter := adapter_of(cls):
+            return self._record(adapter.name, adapter.dump(value), depth)
         if isinstance(value, dict):
             keys = self._items(list(value), depth, "<key>")
             return make_dict(keys, self._items(list(value.values()), depth, "[{!r}]", keys))
@@ -264,13 +161,6 @@ class _Walk:
             items[index] = self._convert(item, depth)
             self._path.pop()
         return items
-
-
-def _read_fields(record: Any, names: Sequence[str]) -> dict[str, Any]:
-    try:
-        return {name: getattr(record, name) for name in names}
-    except AttributeError as error:
-        raise InvalidValue(f"a field of this {type(record).__name__} is not set: {error}") from None
 
 
 def _leaf(value: Any, limits: Limits) -> Any:

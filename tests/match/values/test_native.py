@@ -14,7 +14,8 @@ from hypothesis import given, settings
 from linda.errors import InvalidValue, LimitExceeded
 from linda.limits import Limits
 from linda.match.values.canonical import Array, Record, same
-from linda.match.values.native import canonical, canonical_fields, canonical_many, rebuild_objects
+from linda.match.values.native import canonical, canonical_fields, canonical_many
+from linda.match.values.rebuilding import rebuild_objects
 from tests.match.strategies import tuples
 
 
@@ -109,7 +110,7 @@ def test_later_changes_to_the_original_do_not_reach_the_copy():
         ({"a": [0, 1j]}, r"field 1\['a'\]\[1\]: .*type complex"),
         (Point(1, range(3)), r"field 1\.y: .*type range"),
         (Route, "type type"),
-        (enum.Enum("Colour", "RED").RED, "type Colour"),
+        (enum.Enum("Colour", {"RED": 1j}).RED, r"field 1\.value: .*type complex"),
         ("a\ud800", "lone surrogate U.D800"),
         ({"\udfff": 1}, "lone surrogate"),
         (Decimal("sNaN"), "signalling"),

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar, cast
 from linda.errors import EvalError, InvalidRequest, InvalidValue, Timeout
 from linda.match.template.formals import spell
 from linda.match.values.canonical import SCALARS
+from linda.match.values.rebuilding import record_classes
 from linda_client._api.client import BaseClient
 from linda_client._api.match import matches_of, native_fields
 from linda_client._api.operation import operation
@@ -14,7 +15,7 @@ from linda_client._api.upgrades import ask_for, is_outdated
 from linda_client._io.connection import Connection, Steps
 from linda_client._io.forks import notice_fork
 from linda_client._protocol.arguments import Duration, seconds
-from linda_client._workers.jobs import ResultOf, classes_returned_by
+from linda_client._workers.jobs import ResultOf, returned_by
 
 if TYPE_CHECKING:
     import typing_extensions
@@ -65,9 +66,10 @@ class BaseHandle(Generic[ResultT]):
         if not end["bare"]:
             return cast(ResultT, matches_of([end["row"]], spell((...,)))[0])
         value: ResultT = end["row"][1][0]
-        if type(value) in SCALARS:
+        hint = returned_by(self._function or end["function"])
+        if type(value) in SCALARS and (hint is None or hint is type(value)):
             return value
-        return cast(ResultT, native_value(value, classes_returned_by(self._function or end["function"])))
+        return cast(ResultT, native_fields([value], record_classes(hint), hint)[0])
 
     @operation
     def cancel(self, *, stop: bool = False) -> Steps[bool]:

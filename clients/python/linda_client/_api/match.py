@@ -13,10 +13,11 @@ from linda.match.template.form import Form
 from linda.match.template.formals import BoundTemplate
 from linda.match.template.notation import parse_template
 from linda.match.values.canonical import SCALARS
-from linda.match.values.native import rebuild_objects
+from linda.match.values.rebuilding import rebuild_objects
 from linda.wire import cbor
 from linda.wire.documents import has_no_tags
 from linda.wire.rows import rows_in
+from linda_client._warnings import warn_once
 
 if TYPE_CHECKING:  # with defaults, so that a bare `Match` or `Claim` has any fields
     import typing_extensions
@@ -115,5 +116,5 @@ def matches_of(rows: Any, template: BoundTemplate, shared: bool = True) -> list[
     return found
 
 
-def native_fields(plain: Any, classes: Mapping[str, type]) -> tuple[Any, ...]:
-    return tuple(rebuild_objects(value, classes) for value in cbor.unpack_fields(plain, UNLIMITED))
+def native_fields(plain: Any, classes: Mapping[str, type], hint: Any = None) -> tuple[Any, ...]:
+    return tuple(rebuild_objects(value, classes, hint, warn_once) for value in cbor.unpack_fields(plain, UNLIMITED))

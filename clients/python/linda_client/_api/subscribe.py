@@ -5,7 +5,7 @@ from typing import Any, Generic, TypeVar
 
 from linda.errors import InvalidRequest, Overflow
 from linda.limits import UNLIMITED
-from linda.match.values.native import rebuild_objects
+from linda.match.values.rebuilding import rebuild_objects
 from linda.wire import cbor
 from linda_client._api import typed
 from linda_client._api.consumer import CLOSED, Consumer

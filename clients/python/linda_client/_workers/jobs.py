@@ -9,17 +9,22 @@ of `_result_at`. Both are part of the stored format.
 
 import re
 import sys
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from functools import partial
+from itertools import chain, repeat
 from types import MethodType, ModuleType
 from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypeAlias, TypeVar, TypeVarTuple, cast, overload
 
 from linda.errors import InvalidValue
 from linda.limits import Limits
+from linda.match.values.adapters import adapter_of
+from linda.match.values.annotations import Signature, signature_of
 from linda.match.values.canonical import SCALARS, Record
-from linda.match.values.native import canonical, canonical_with, needs_nothing, rebuild_objects, returned_classes
+from linda.match.values.native import canonical, canonical_with, needs_nothing
+from linda.match.values.rebuilding import Warn, rebuild_objects, record_classes
 from linda.wire import cbor
+from linda_client._warnings import warn_once
 
 if TYPE_CHECKING:
     from collections.abc import Coroutine
@@ -37,6 +42,7 @@ inherited_owner: str | None = None
 """In an evaluator's process: the owner that it serves, so that evals made by its jobs are served too."""
 
 _TARGET = re.compile(r"\w+(\.\w+)*:\w+(\.\w+)*")
+_SCALAR_TYPES = tuple(SCALARS)
 _RESULT_OF = "linda_result_of"
 _awaited: ContextVar[Awaited | None] = ContextVar("linda_awaited", default=None)  # while a job is pickled
 _results: ContextVar[Sequence[Any]] = ContextVar("linda_results", default=())  # while one is unpickled
@@ -144,11 +150,10 @@ def load(module: str, payload: Any, results: Sequence[Any] | None, trusted: bool
         return _unpickle(payload, results or ())
     name, args, kwargs = payload
     function = _find(module, name, trusted)
-    if kwargs or not SCALARS.issuperset(map(type, args)):
+    if kwargs or not SCALARS.issuperset(map(type, args)) or (args and not _takes_scalars(function)):
         if results:
             args, kwargs = _with_results([args, kwargs], [_result(*each) for each in results])
-        classes = {name: item for name, item in vars(sys.modules[module]).items() if isinstance(item, type)}
-        args, kwargs = rebuild_objects(args, classes), rebuild_objects(kwargs, classes)
+        args, kwargs = _arguments(function, module, args, kwargs, warn_once)
     return function, args, kwargs
 
 
@@ -165,8 +170,8 @@ def qualified_name(kind: type) -> str:
     return kind.__qualname__ if kind.__module__ == "builtins" else f"{kind.__module__}.{kind.__qualname__}"
 
 
-def classes_returned_by(function: Any) -> Mapping[str, type]:
-    """The record classes that a function says it returns. One that is named is not imported for that."""
+def returned_by(function: Any) -> Any:
+    """A function's return annotation, or None. One that is named is not imported for that."""
     if isinstance(function, str):
         module, _, name = function.partition(":")
         function = sys.modules.get(module)
@@ -174,7 +179,32 @@ def classes_returned_by(function: Any) -> Mapping[str, type]:
             function = vars(function).get(part) if isinstance(function, ModuleType | type) else None
     while isinstance(function, partial | MethodType | staticmethod | classmethod):
         function = function.func if isinstance(function, partial) else function.__func__
-    return returned_classes(function) if callable(function) and isinstance(function, Hashable) else {}
+    return _signature(function).returned
+
+
+def _signature(function: Any) -> Signature:
+    try:
+        return signature_of(function) if callable(function) else Signature()
+    except TypeError:  # it cannot be hashed
+        return Signature()
+
+
+def _arguments(function: Any, module: str, args: Any, kwargs: Any, warn: Warn) -> tuple[list[Any], dict[str, Any]]:
+    """Canonical arguments, rebuilt by the function's annotations, and else by the classes that its module has."""
+    signature = _signature(function)
+    classes = {name: item for name, item in vars(sys.modules[module]).items() if isinstance(item, type)}
+    classes |= record_classes(*signature.positional, *signature.named.values(), signature.rest, signature.other)
+    hints = chain(signature.positional, repeat(signature.rest))
+    return [rebuild_objects(item, classes, hint, warn) for item, hint in zip(args, hints, strict=False)], {
+        name: rebuild_objects(item, classes, signature.named.get(name, signature.other), warn)
+        for name, item in kwargs.items()
+    }
+
+
+def _takes_scalars(function: Any) -> bool:
+    """Whether scalars reach it as they are, because no annotation could make enums of them."""
+    signature = _signature(function)
+    return all(hint is None or hint in _SCALAR_TYPES for hint in (*signature.positional, signature.rest))
 
 
 def _brief(value: Any) -> str:
@@ -229,14 +259,14 @@ def _importable_name(function: Callable[..., Any] | str) -> str | None:
 
 def _arrives_unchanged(value: Any, module: str) -> bool:
     """An evaluator rebuilds the records whose classes the function's module has. An enum would lose its type."""
-    kind = type(value)
+    kind: type = type(value)
     if kind in (list, tuple, set, frozenset):
         return all(_arrives_unchanged(item, module) for item in value)
     if kind is dict:
         return _arrives_unchanged(list(value.items()), module)
-    if names := getattr(kind, "__dataclass_fields__", None) or getattr(kind, "_fields", None):
-        known = getattr(sys.modules[module], kind.__name__, None) is kind
-        return known and _arrives_unchanged([getattr(value, name) for name in names], module)
+    if adapter := adapter_of(kind):
+        known = adapter.basic and getattr(sys.modules[module], kind.__name__, None) is kind
+        return known and _arrives_unchanged(list(adapter.dump(value).values()), module)
     return kind is ResultOf or kind.__module__.partition(".")[0] in ("builtins", "decimal", "uuid", "datetime", "numpy")
 
 
@@ -274,7 +304,8 @@ def _result_at(index: int) -> Any:
 
 def _result(bare: bool, fields: list[Any], function: str) -> Any:
     """The value of an awaited eval, or else its tuple."""
-    return rebuild_objects(fields[0], classes_returned_by(function)) if bare else rebuild_objects(tuple(fields), {})
+    hint = returned_by(function) if bare else None
+    return rebuild_objects(fields[0] if bare else tuple(fields), record_classes(hint), hint, warn_once)
 
 
 def _with_results(value: Any, results: list[Any]) -> Any:
