@@ -22,11 +22,11 @@ demo: $(VENV)/.has-server
 cluster: $(VENV)/.has-postgres
 	@exec $(BIN)/python -m benchmarks.local_cluster $(ARGS)
 
-test: $(VENV)/.has-test $(JS_PACKAGES)
+test: $(VENV)/.has-test $(VENV)/.has-test-frames $(JS_PACKAGES)
 	$(BIN)/python -m pytest -n auto --maxprocesses 4 -m "not slow" $(ARGS)
 
 # The tests that start many processes. tests/conftest.py lists them.
-slow: $(VENV)/.has-test $(VENV)/.has-lint $(VENV)/.has-bench $(JS_PACKAGES)
+slow: $(VENV)/.has-test $(VENV)/.has-test-frames $(VENV)/.has-lint $(VENV)/.has-bench $(JS_PACKAGES)
 	$(BIN)/python -m pytest -n auto --maxprocesses 4 --dist loadfile -m slow $(ARGS)
 
 # The tests that lean most on libraries and on Python's own workings.

@@ -1,11 +1,14 @@
 """The constants of the framed protocol, which docs/protocol.md describes."""
 
 VERSION = 1
-REVISION = 2
+REVISION = 3
 """Rises when something is added to this version. A server from before the first revision names none."""
 
 JOB_OPTIONS = 2
 """The revision that brought claims by key, the options of evals, and schedules."""
+
+TYPED_JOBS = 3
+"""The revision that brought jobs whose arguments are rebuilt by annotations."""
 
 PATH = "/v1/connect"
 TUNNEL_PATH = "/v1/tunnel"

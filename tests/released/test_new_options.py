@@ -1,6 +1,7 @@
 """What today's clients can ask that the released worker and server know nothing of."""
 
 import json
+from pathlib import Path
 
 import pytest
 
@@ -21,6 +22,23 @@ NEW = {
     "evals": lambda ts, handle: ts.evals(),
     "schedule": lambda ts, handle: ts.schedule("tick", "x", every=60),
 }
+
+
+def test_the_released_worker_gets_a_call_with_a_path_only_as_a_pickle(release, serve, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    server = serve()
+    terms = "--url", server.url, "--allow", "builtins", "--allow-pickle", "--processes", 1
+    with connect(server.url) as client, Process(*release.worker, *terms, env=ALONE):
+        named = client.space().submit(call("builtins:repr", Path("a")))
+        assert client.space().submit(call(repr, Path("a"))).result(PATIENCE) == repr(Path("a"))
+        assert named.state == "pending"
+
+
+def test_the_released_server_gets_a_call_with_a_path_as_a_pickle(serve_released):
+    with connect(serve_released().url) as client, client.space().evaluators(1):
+        assert client.space().eval("x", call(repr, Path("a"))).result(PATIENCE)[1] == repr(Path("a"))
+        with pytest.raises(InvalidRequest, match="too old for the arguments"):
+            client.space().eval("x", call("builtins:repr", Path("a")))
 
 
 def test_the_released_worker_runs_the_jobs_that_it_can_and_gets_no_others(release, serve, tmp_path, monkeypatch):

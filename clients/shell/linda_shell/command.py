@@ -12,6 +12,7 @@ import click
 
 from linda import __version__
 from linda.commands import Command, UserFile
+from linda.match.values.rebuilding import keeps_records
 from linda_client import LindaError, LindaWarning
 from linda_shell.context import Finished, Status
 from linda_shell.grammar import InvalidStatement
@@ -43,6 +44,7 @@ def main(
     output = _output(as_json)
     warnings.simplefilter("always", LindaWarning)
     warnings.showwarning = lambda message, *_: output.complain("warning", str(message))
+    before = keeps_records.set(True)
     try:
         with closing(Session(url, space, output, token)) as session:
             sys.exit(_run(session, text, file))
@@ -58,6 +60,8 @@ def main(
             sys.exit(_READER_GONE)
         output.complain("error", str(error))
         sys.exit(Status.ERROR)
+    finally:
+        keeps_records.reset(before)
 
 
 def _output(as_json: bool) -> Output:

@@ -7,6 +7,7 @@ from typing import Any
 from linda import effort
 from linda.engine.ops import evals, write
 from linda.engine.state.access import Grant
+from linda.engine.state.computation import Terms
 from linda.engine.state.jobs import PICKLE
 from linda.engine.state.model import Call, Session, Wait
 from linda.engine.state.schedules import Timetable, next_tick
@@ -119,5 +120,8 @@ def _check_write(state: State, message: Schedule) -> None:
         space.check_classes(written.tuples)
     elif isinstance(written, Eval):
         evals.check(state, space, written)
-        if any(module == PICKLE for _, module, _ in written.active):
+        is_typed = Terms.of(written).is_typed
+        if any(
+            module == PICKLE or (is_typed(module, load) and load[3] is not None) for _, module, load in written.active
+        ):
             raise InvalidRequest("a schedule takes no pickle: give it a function that can be imported by name")

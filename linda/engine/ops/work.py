@@ -9,7 +9,7 @@ from linda import effort
 from linda.engine.ops.take import begin_claim
 from linda.engine.sessions import transactions
 from linda.engine.state.computation import ORPHAN, Computation, Failure, Job
-from linda.engine.state.jobs import lines_for
+from linda.engine.state.jobs import PICKLE, lines_for
 from linda.engine.state.model import JOBS, Call, Found, OpenTransaction, Policy, Wait
 from linda.engine.state.state import State
 from linda.errors import InvalidRequest, LeaseLost, LimitExceeded
@@ -86,13 +86,24 @@ def _claim(state: State, call: Call, run: Computation, row: Row) -> Found | None
     if (found := begin_claim(state, call, Found(JOBS, 0, [row]), policy)) is None:
         return None
     state.evals.note_claim(run, row, call.session.transactions[call.id])
-    fields = (run.space, *row[1][2:6])
+    module, id, position, payload = row[1][2:6]
+    if run.terms.is_typed(module, payload):
+        module, payload = _form_for(call, run, module, payload)
+    fields: tuple[Any, ...] = (run.space, module, id, position, payload)
     if call.message.revision >= protocol.JOB_OPTIONS:
         terms = run.terms
         results = [[each.terms.bare, [*each.fields], each.function] for each in effort.each(run.awaits, 3)]
         options = {"time_limit": terms.time_limit, "retry_on": terms.retry_on, "results": results or None}
         fields += ({name: value for name, value in options.items() if value is not None},)
     return found._replace(rows=[(row[0], fields, *row[2:])])
+
+
+def _form_for(call: Call, run: Computation, module: str, payload: list[Any]) -> tuple[str, Any]:
+    """A typed job as this evaluator can run it. Its owner's evaluators take the pickle, whatever its module."""
+    work = call.message
+    is_own = work.owner and call.session.grant.prefix + work.owner == run.owner
+    by_name = work.revision >= protocol.TYPED_JOBS and module in work.modules and not is_own
+    return (module, payload[:3]) if by_name or payload[3] is None else (PICKLE, payload[3])
 
 
 def _succeed(state: State, tx: OpenTransaction, row: Row, run: Computation, job: Job, value: Any) -> None:

@@ -29,6 +29,7 @@ class Terms(NamedTuple):
     once: Any = None
     keep_for: float | None = None
     ttl: float | None = None
+    typed: bool = False
 
     @classmethod
     def of(cls, message: Eval) -> "Terms":
@@ -39,6 +40,10 @@ class Terms(NamedTuple):
     def revision(self) -> int:
         """The revision that an evaluator must know, not to ignore any of them."""
         return protocol.JOB_OPTIONS if self.after or self.retry_on is not None or self.time_limit else 0
+
+    def is_typed(self, module: str | None, payload: Any) -> bool:
+        """Whether this active field is a call by name that only a newer evaluator rebuilds, and perhaps its pickle."""
+        return self.typed and bool(module) and type(payload) is list and len(payload) == 4
 
 
 class Failure(NamedTuple):
@@ -100,6 +105,7 @@ class Computation:
     aliases: Sequence[str] = ()  # the ids of evals with its `once` key, which were committed too late
 
     # The rest is not stored.
+    why_pickled: str | None = None
     awaits: Sequence["Computation"] = ()
     lacking: int = 0  # how many of those are not done
     awaited_by: dict["Computation", None] = field(default_factory=dict)

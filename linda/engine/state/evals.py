@@ -77,6 +77,7 @@ class Evals(dict[tuple[str, str], Computation]):
             owner=message.owner and session.grant.prefix + message.owner,
             function=message.function or function_of(module, payload),
             active=[*message.active],
+            why_pickled=message.why_pickled,
             due=self._clock.wall + message.delay if message.delay else None,
         )
         self._add(run)
@@ -220,7 +221,8 @@ class Evals(dict[tuple[str, str], Computation]):
         self._context.steps.left -= _JOB_EFFORT * len(queued)
         for position, module, payload in queued:
             fields = run.space, run.owner, module, run.id, position, payload
-            run.jobs.append(Job(position, self._jobs.add(fields, turn, run.source, session)))
+            own = turn.for_typed(payload[3] is not None) if terms.is_typed(module, payload) else turn
+            run.jobs.append(Job(position, self._jobs.add(fields, own, run.source, session, run.why_pickled)))
         return self.save(run) if queued else self._conclude(run, "done")
 
     def _conclude(self, run: Computation, state: str, failure: Failure | None = None) -> None:

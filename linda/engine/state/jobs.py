@@ -2,12 +2,13 @@
 
 A job is a row of one pool, so it is claimed, retried and recovered as any tuple is. Its fields are (space, owner,
 module, eval, position, payload), and then its `Turn` if that is not the usual one. It stands in a line for its module
-and in one for its owner, and a waiting evaluator queues on the lines that it could serve.
+and in one for its owner, and a waiting evaluator queues on the lines that it could serve. A typed job that has a pickle
+stands in the line for pickles too.
 """
 
 from collections.abc import Hashable
 from functools import lru_cache, partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from linda.engine.state.model import JOBS, Outbox, Session
 from linda.engine.state.spaces import Spaces
@@ -34,9 +35,16 @@ class Turn(NamedTuple):
     limit_key: Any = None
     at_once: int = 1
     revision: int = 0  # of the protocol, which its evaluator must know
+    as_pickle: int | None = None  # the same for its pickle, if it has one beside its name
+
+    def for_typed(self, has_pickle: bool) -> "Turn":
+        """The turn of a typed job with these options."""
+        return self._replace(revision=protocol.TYPED_JOBS, as_pickle=self.revision if has_pickle else None)
 
 
 USUAL_TURN = Turn()
+Need: TypeAlias = tuple[str, str, str, int, int | None]
+"""What decides who can run a job: its space, owner and module, and the revisions of its turn."""
 
 
 class Jobs:
@@ -48,58 +56,71 @@ class Jobs:
         spaces.followers[JOBS] = queues.follow_visible, queues.follow_progress, queues.follow_progress
         self.evaluators: dict[Session, Work] = {}
         """What each evaluator last asked for."""
-        self._checks: set[tuple[str, str, str, int]] = set()
+        self._checks: set[Need] = set()
 
     @property
     def pool(self) -> Space:
         """The space that holds every job."""
         return self._spaces.regardless(JOBS)
 
-    def add(self, fields: Fields, turn: Turn, source: str, session: Session | None) -> int:
+    def add(self, fields: Fields, turn: Turn, source: str, session: Session | None, why_pickled: str | None) -> int:
         """Queue a job, and return its seq. The session is warned if nobody comes who could run it."""
-        self.pool.add([fields if turn == USUAL_TURN else (*fields, [*turn])], source)
-        if session and (check := (fields[0], fields[1], fields[2], turn.revision)) not in self._checks:
-            self._checks.add(check)
-            self._context.clock.after(_UNSERVED_AFTER, partial(self._warn_if_unserved, session, *check))
+        stored = [*turn[:-1]] if turn.as_pickle is None else [*turn]
+        self.pool.add([fields if turn == USUAL_TURN else (*fields, stored)], source)
+        if session and (need := (fields[0], fields[1], fields[2], turn.revision, turn.as_pickle)) not in self._checks:
+            self._checks.add(need)
+            self._context.clock.after(_UNSERVED_AFTER, partial(self._warn_if_unserved, session, need, why_pickled))
         return self._context.last_seq
 
     def _standing(self, row: Row) -> Standing:
         space, owner, module = row[1][:3]
-        priority, born, limit_key, at_once, revision = row[1][6] if len(row[1]) > 6 else USUAL_TURN
-        lines = _lines_of(space, owner, module, revision, self._context.journal.shared)
+        priority, born, limit_key, at_once, revision, as_pickle = turn_of(row)
+        lines = _lines_of(space, owner, module, revision, as_pickle, self._context.journal.shared)
         return Standing(
             None if limit_key is None else (space, key(limit_key)), (-priority, born or row[0]), lines, at_once
         )
 
-    def _warn_if_unserved(self, session: Session, space: str, owner: str, module: str, revision: int) -> None:
-        check, clock = (space, owner, module, revision), self._context.clock
-        firsts = [self.queues.first([line]) for line in _lines_of(*check, False)]
+    def _warn_if_unserved(self, session: Session, need: Need, why_pickled: str | None) -> None:
+        (space, owner, module, revision, as_pickle), clock = need, self._context.clock
+        firsts = [self.queues.first([line]) for line in _lines_of(*need, False)]
         times = [row[2] for row in firsts if row]
         if len(times) == len(firsts) and 0 <= (waited := clock.wall - max(times)) < _UNSERVED_AFTER - 0.01:
-            clock.after(_UNSERVED_AFTER - waited, partial(self._warn_if_unserved, session, *check))  # it is a later job
+            again = partial(self._warn_if_unserved, session, need, why_pickled)
+            clock.after(_UNSERVED_AFTER - waited, again)  # it is a later job
             return
-        self._checks.remove(check)
+        self._checks.remove(need)
         if len(times) < len(firsts):
             return
+        forms = [(module, revision)] if as_pickle is None else [(module, revision), (PICKLE, as_pickle)]
         able = [
-            work
+            work.revision >= least
             for evaluator, work in self.evaluators.items()
+            for allowed, least in forms
             if evaluator.connection
             if (work.owner and evaluator.grant.prefix + work.owner == owner)
-            or (space in work.spaces and module in work.modules)
+            or (space in work.spaces and allowed in work.modules)
         ]
-        if not any(work.revision >= revision for work in able):
+        if not any(able):
             option = "--allow-pickle" if module == PICKLE else f"--allow {module}"
             remedy = f"use `with space.evaluators(n):`, or start `linda-worker {option} --space {space}`"
-            remedy = "its options need a newer linda-worker" if able else remedy
+            if able:
+                novelty = "arguments" if revision >= protocol.TYPED_JOBS else "options"
+                remedy = f"its {novelty} need a newer linda-worker"
+            elif module == PICKLE and why_pickled:
+                remedy += f". It is a pickle because {why_pickled}"
             note = f"an eval in {space!r} waits, because no connected evaluator can run it: {remedy}"
             self._outbox.send(session.connection, protocol.NO_CALL, protocol.NOTE, note)
+
+
+def turn_of(row: Row) -> Turn:
+    """The turn of a job."""
+    return Turn(*row[1][6]) if len(row[1]) > 6 else USUAL_TURN
 
 
 @lru_cache(256)
 def lines_for(work: Work, prefix: str, place: str) -> list[list[Queue]]:
     """The lines that an evaluator serves: those of its owner, and then those of each of its spaces."""
-    revisions = {0, min(work.revision, protocol.JOB_OPTIONS)}
+    revisions = [each for each in (0, protocol.JOB_OPTIONS, protocol.TYPED_JOBS) if each <= work.revision]
     own = [[_line("owner", place, prefix + work.owner, revision) for revision in revisions]] if work.owner else []
     return own + [
         [_line("module", space, module, revision) for module in work.modules for revision in revisions]
@@ -109,7 +130,9 @@ def lines_for(work: Work, prefix: str, place: str) -> list[list[Queue]]:
 
 
 @lru_cache(1024)
-def _lines_of(space: str, owner: str, module: str, revision: int, by_place: bool) -> list[Queue]:
+def _lines_of(space: str, owner: str, module: str, revision: int, as_pickle: int | None, by_place: bool) -> list[Queue]:
+    if as_pickle is not None:
+        return [_line("module", space, module, revision), *_lines_of(space, owner, PICKLE, as_pickle, None, by_place)]
     places = () if not owner else ("", space) if by_place else ("",)
     return [_line("module", space, module, revision), *(_line("owner", place, owner, revision) for place in places)]
 

@@ -1,6 +1,7 @@
 """Canonical values back to a reader's own objects, by the classes that it names and by their annotations."""
 
 from collections.abc import Callable, Iterator, Mapping
+from contextvars import ContextVar
 from enum import Enum
 from functools import lru_cache
 from itertools import repeat
@@ -14,6 +15,9 @@ from linda.match.values.ndarrays import to_numpy
 
 Classes: TypeAlias = Mapping[str, type]
 Warn: TypeAlias = Callable[[str], object]
+
+keeps_records = ContextVar("keeps_records", default=False)
+"""Set by a program that shows or passes on values, and so wants even the built-in records as they were written."""
 
 
 def rebuild_objects(value: Any, classes: Classes, hint: Any = None, warn: Warn = id) -> Any:
@@ -135,7 +139,7 @@ def _rebuild_key(value: Any, classes: Classes, hint: Any, warn: Warn) -> Any:
 
 def _rebuild_record(record: Record, classes: Classes, hint: Any, warn: Warn) -> Any:
     name = record._name
-    if name in BUILT_IN:
+    if name in BUILT_IN and not keeps_records.get():
         return _rebuild_built_in(record)
     hinted = None if hint is None else dict(filter(None, map(_record_class, _choices(hint)))).get(name)
     cls = hinted or classes.get(name)
@@ -157,6 +161,8 @@ def _rebuild_built_in(record: Record) -> Any:
         return BUILT_IN[record._name].load(record._fields)
     except ImportError:
         return Record(record._name, rebuild_objects(record._fields, {}))
+    except InvalidValue:
+        raise
     except (Misfit, TypeError, ValueError, OverflowError) as error:
         raise InvalidValue(f"a record {record._name} is damaged: {str(error)[:200]}") from None
 

@@ -8,6 +8,7 @@ class Eval(Message):
     """Add `tuple` once its `active` fields are computed: by the server if the module is null, else by evaluators.
 
     A `bare` one has one field, and adds no tuple. It starts once the evals `after`, each [space, id], are done.
+    If it is `typed`, a payload of four items is a call by name, and last the same call as a pickle or else null.
     """
 
     space: arg.SpaceName
@@ -30,6 +31,8 @@ class Eval(Message):
     once: arg.Value = None
     keep_for: arg.Seconds | None = None
     ttl: arg.Seconds | None = None
+    typed: arg.Flag = False
+    why_pickled: arg.Word | None = None
 
 
 class EvalState(Message):

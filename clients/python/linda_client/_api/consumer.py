@@ -5,7 +5,16 @@ from functools import partial
 from time import monotonic, time
 from typing import Any
 
-from linda.errors import InvalidGuard, InvalidRequest, LindaError, OutcomeUnknown, Overflow, Timeout, Unavailable
+from linda.errors import (
+    InvalidGuard,
+    InvalidRequest,
+    InvalidValue,
+    LindaError,
+    OutcomeUnknown,
+    Overflow,
+    Timeout,
+    Unavailable,
+)
 from linda_client._api.decoding import Decoder
 from linda_client._api.match import Match
 from linda_client._api.scope import Scope
@@ -119,7 +128,11 @@ class Consumer:
                 raise self._overflow(item.missed)
             stale = item.version < feed.version or (item.extra is not None and item.extra.get("stale"))
             if not stale or self.decoder.accepts(item, time()):
-                match = self.decoder.match(item)
+                try:
+                    match = self.decoder.match(item)
+                except InvalidValue as error:
+                    self.conclude(item, error)
+                    raise
                 if self.admits is None or self.admits(match):
                     return item, match
             self.conclude(item, None)

@@ -14,11 +14,11 @@ from linda_client._api.operation import operation
 from linda_client._api.queries import unwrapped
 from linda_client._api.scope import Scope
 from linda_client._api.transactions import warn_of_bypass
-from linda_client._api.upgrades import ask_for, explained
+from linda_client._api.upgrades import ask_for, explained, predates
 from linda_client._io.connection import Steps
 from linda_client._protocol.arguments import Duration, given
 from linda_client._protocol.session import Call
-from linda_client._workers.jobs import PICKLE, Awaited, FunctionCall, is_active, name_of, split
+from linda_client._workers.jobs import PICKLE, Awaited, FunctionCall, is_active, is_typed, name_of, split
 
 if TYPE_CHECKING:
     from linda_client._workers.pool import Evaluators
@@ -101,7 +101,8 @@ class Evaluating(Scope, Generic[HandleT]):
         """The arguments that say what an eval computes, and the evals that it awaits."""
         limits = self._limits
         awaited: Awaited = {}
-        passive, active = split(fields, limits, awaited)
+        causes: list[str] = []
+        passive, active = split(fields, limits, awaited, causes)
         args: dict[str, Any] = {"tuple": cbor.pack_fields(canonical_fields(passive, limits)), "active": active}
         for position, module, _ in active:
             if module is not None:
@@ -109,7 +110,27 @@ class Evaluating(Scope, Generic[HandleT]):
                     field = fields[position]
                     args["function"] = name_of(field.function if isinstance(field, FunctionCall) else field)
                 break
+        for _, module, payload in active:
+            if is_typed(module, payload):
+                args["typed"] = True
+        if causes:
+            args["why_pickled"] = causes[0][:200].encode(errors="backslashreplace").decode()[:256]
+        if causes or "typed" in args:
+            self._suit_old_server(args)
         return args, awaited
+
+    def _suit_old_server(self, args: dict[str, Any]) -> bool:
+        """Make pickles of typed calls, if the server is known not to take those. Returns whether `args` changed."""
+        if args.keys().isdisjoint(("typed", "why_pickled")) or not predates(self._connection, protocol.TYPED_JOBS):
+            return False
+        args.pop("why_pickled", None)
+        for index, (position, module, payload) in enumerate(args["active"] if args.pop("typed", False) else ()):
+            if is_typed(module, payload):
+                if payload[3] is None:
+                    url = self._connection.settings.url
+                    raise InvalidRequest(f"the server at {url} is too old for the arguments of this call: upgrade it")
+                args["active"][index] = position, PICKLE, payload[3]
+        return True
 
     def _start(self, args: dict[str, Any], awaited: Awaited, ahead: bool = False) -> Steps[str]:
         """Make the request, and return the eval's id. One that goes `ahead` in its transaction is not waited for."""
@@ -130,6 +151,8 @@ class Evaluating(Scope, Generic[HandleT]):
         try:
             return str((yield request))
         except InvalidRequest as refusal:
+            if self._suit_old_server(args):
+                return (yield from self._start(args, awaited))
             if new := [f"{name}=" for name in args if name not in _OF_ANY_SERVER]:
                 what = "submit" if "bare" in args else "result_of" if awaited else f"an eval with {new[0]}"
                 raise explained(self._connection, what, refusal) from None

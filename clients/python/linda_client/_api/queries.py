@@ -9,14 +9,18 @@ from typing import Any, NamedTuple, TypeAlias
 
 from linda.errors import InvalidGuard, InvalidTemplate, InvalidValue
 from linda.limits import UNLIMITED, Limits
+from linda.match.template.form import Form
 from linda.match.template.formals import ANY, BoundTemplate, Formal, TextTemplate, spell
+from linda.match.template.kinds import Kind
 from linda.match.template.notation import parse_template
+from linda.match.values.canonical import Record
 from linda.match.values.native import canonical, canonical_fields, needs_nothing
 from linda.wire import cbor
 from linda.wire.documents import copy_documents
 from linda.wire.rows import rows_in
 from linda_client._api.match import Match, matches_of
 from linda_client._api.patterns import Filter, Pattern
+from linda_client._warnings import warn_once
 
 Where: TypeAlias = str | Callable[..., Any] | Filter | None
 Params: TypeAlias = Mapping[str, Any] | None
@@ -83,9 +87,33 @@ def _query(template: BoundTemplate | Pattern, text: str, where: Where, params: P
     if where is not None or params:
         guard, given = _guard(where, template)
         values = _merged(values, {**given, **(params or {})}, limits)
+        if type(guard) is str and type(template) is BoundTemplate and template.form.checks:
+            kinds: list[Any] = [(name, type(value)) for name, value in values.items()]
+            _warn_if_never_true(guard, template.form, *kinds)
     if not cbor.is_flat((values.values(),)):
         values = {name: cbor.pack(value) for name, value in values.items()}
     return Query(template, [text, values, guard])
+
+
+@lru_cache(1024)
+def _warn_if_never_true(guard: str, form: Form, *params: tuple[str, type]) -> None:
+    """A parameter that is None is taken for one that has yet to be given."""
+    from linda.match.guard.typecheck import why_never_true
+
+    kinds = [(name, kind) for name, at in form.paths.items() for path, kind in form.checks if path == at]
+    names = [
+        (name, frozenset(Record if isinstance(tag, str) else tag for tag in kind.tags))
+        for name, kind in kinds
+        if _is_closed(kind)
+    ]
+    names += [(name, frozenset({kind})) for name, kind in params if kind is not NoneType]
+    if cause := why_never_true(guard, dict(names), form.names):
+        warn_once(f"the guard {guard!r:.200} is never true, given the types of its formals: {cause}")
+
+
+def _is_closed(kind: Kind) -> bool:
+    """Whether its tags are all that it accepts, as they are not in `int|any`."""
+    return not kind.accepts(...)
 
 
 def whole_query(option: str, template: Template, where: Where, params: Params, limits: Limits) -> Query:

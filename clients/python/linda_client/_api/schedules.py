@@ -12,7 +12,7 @@ from linda_client._api.upgrades import ask_for
 from linda_client._api.write import Writing
 from linda_client._io.connection import Steps
 from linda_client._protocol.arguments import Duration, given, seconds
-from linda_client._workers.jobs import PICKLE
+from linda_client._workers.jobs import PICKLE, is_typed
 
 _OF_OUT = ("ttl", "delay", "replace", "unless", "where", "params", "once", "once_for")
 
@@ -33,7 +33,9 @@ class Scheduling(Writing, Evaluating[HandleT]):
         args, awaited = self._eval_args(unwrapped(fields))
         if awaited:
             raise InvalidRequest("a schedule takes no result_of(), since it outlasts any eval")
-        for position, module, _ in args["active"]:
+        for position, module, payload in args["active"]:
+            if is_typed(module, payload):
+                payload[3] = None
             if module == PICKLE:
                 raise InvalidRequest(
                     f"a schedule takes no pickle, and {args['tuple'][position]} needs one: "

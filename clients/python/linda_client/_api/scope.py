@@ -3,7 +3,7 @@
 from collections.abc import Generator
 from typing import Any
 
-from linda.errors import InvalidRequest
+from linda.errors import InvalidRequest, InvalidValue
 from linda.limits import Limits
 from linda.wire import cbor
 from linda_client._api.client import BaseClient
@@ -13,7 +13,7 @@ from linda_client._api.searches import Search, no_match, recent_search
 from linda_client._api.transactions import BaseTransaction
 from linda_client._io.connection import Connection, Request, Steps
 from linda_client._protocol.arguments import Duration, given
-from linda_client._protocol.session import Call
+from linda_client._protocol.session import Call, Unreadable
 
 _ALL = 2**61
 
@@ -95,7 +95,10 @@ class Scope:
         else:
             found = yield self._request(search.op, dict(search.args))
         if found is not None:
-            return search.queries[found[0]].matches(found)[0]
+            try:
+                return search.queries[found[0]].matches(found)[0]
+            except InvalidValue as error:
+                raise Unreadable(error) from None
         if needed:
             raise no_match(search.queries, search.args)
         return None

@@ -2,7 +2,7 @@
 
 from typing import Any, Generic, TypeVar
 
-from linda.errors import InvalidRequest
+from linda.errors import InvalidRequest, InvalidValue
 from linda_client._api import typed
 from linda_client._api.match import Match
 from linda_client._api.operation import operation
@@ -14,7 +14,8 @@ from linda_client._api.upgrades import ask_for
 from linda_client._io.connection import Steps
 from linda_client._io.forks import notice_fork
 from linda_client._protocol.arguments import Duration, Sealed, given, most_attempts, positive, seconds
-from linda_client._protocol.session import Call
+from linda_client._protocol.session import Call, Unreadable
+from linda_client._warnings import log
 
 ClaimT = TypeVar("ClaimT", bound=BaseClaim[Any, Any])
 HoldT = TypeVar("HoldT", bound=BaseHold[Any, Any])
@@ -169,7 +170,11 @@ class Taking(Scope, Generic[ClaimT, HoldT, LoopT]):
         if found is False:
             return None
         taken = kind(self._client, call)
-        (taken.match,) = query.matches(found)
+        try:
+            (taken.match,) = query.matches(found)
+        except InvalidValue as error:
+            yield from taken._abort(error=f"InvalidValue: {error}") if kind is self._Claim else taken._abort()
+            raise Unreadable(error) from None
         return taken
 
 
@@ -203,7 +208,14 @@ class ClaimLoop(Generic[ClaimT]):
         args: dict[str, Any] = self._args
         if (args["until_empty"] or "until" in args) and (aside := own_transactions(space._client)):
             args = args | {"aside": aside}
-        self._last = yield from space._take(space._Claim, self._query, args)
+        while True:
+            try:
+                self._last = yield from space._take(space._Claim, self._query, args)
+                break
+            except Unreadable as end:
+                if not self._forgiving:
+                    raise
+                log.error("an attempt at %s failed: %s", self._query, end.error)
         if self._last is not None:
             self._last._forgiving = self._forgiving
         return self._last

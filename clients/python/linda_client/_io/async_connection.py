@@ -14,7 +14,7 @@ from linda_client._io.async_transports import AsyncTransport, open_transport
 from linda_client._io.connection import GOODBYE_TIMEOUT, QUICK_CALL, TICK, Connection, Steps
 from linda_client._io.forks import notice_fork
 from linda_client._io.settings import CONNECT_TIMEOUT, Settings
-from linda_client._protocol.session import Call, ClientSession, settle, settle_step
+from linda_client._protocol.session import Call, ClientSession, Unreadable, settle, settle_step
 
 _FRAME_REQUESTS = 16
 
@@ -196,6 +196,9 @@ class AwaitingConnection(Connection):
         except StopIteration as end:
             settle(calls)
             return end.value
+        except Unreadable as end:
+            settle(calls)
+            raise end.error from None
         except BaseException:
             if self.router.abandon(calls, monotonic()):
                 self._write_all()

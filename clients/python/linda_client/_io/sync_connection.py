@@ -28,7 +28,7 @@ from linda_client._io.bell import Bell, start_daemon
 from linda_client._io.connection import GOODBYE_TIMEOUT, QUICK_CALL, TICK, Connection, R, Steps, Transport
 from linda_client._io.forks import notice_fork
 from linda_client._io.settings import CONNECT_TIMEOUT, Settings
-from linda_client._protocol.session import Call, ClientSession, settle, settle_step, settle_when_done
+from linda_client._protocol.session import Call, ClientSession, Unreadable, settle, settle_step, settle_when_done
 
 _LONGEST_SLEEP = 0.1  # seconds that a caller sleeps unwakeably; on Windows, also how soon it notices Ctrl-C
 _BUSY_WAIT = 500e-6  # seconds; time enough for a server on this machine to answer, with a commit to a quick disk
@@ -114,6 +114,10 @@ class BlockingConnection(Connection):
             except StopIteration as end:
                 settle(calls)
                 return end.value  # type: ignore[no-any-return]
+            except Unreadable as end:
+                settle(calls)
+                calls.clear()
+                raise end.error from None
         except BaseException as error:
             if calls:
                 self._abandon(calls)

@@ -428,6 +428,13 @@ class ClientSession:
             self._pending_error = error
 
 
+class Unreadable(Exception):
+    """Ends an operation with `error`, yet gives back nothing that it took: that would only stop the next taker too."""
+
+    def __init__(self, error: Exception) -> None:
+        self.error = error
+
+
 def settle(calls: Iterable[Call]) -> None:
     """Acknowledge calls whose caller has the result, so that the server may forget their outcomes."""
     for call in calls:

@@ -3,6 +3,9 @@
 A function that can be imported travels by name, as `[name, args, kwargs]` beside its module, so that any worker that
 allows the module can run it. Anything else is pickled, which only this client's own evaluators accept by default.
 
+A call that older evaluators would rebuild wrongly, or know only as a pickle, is *typed*. Its payload has a fourth item,
+the same call as a pickle or else None, and the server gives each evaluator the form that it can run.
+
 A `result_of` travels as its index among the evals that the eval awaits: by name in a record, and in a pickle as a call
 of `_result_at`. Both are part of the stored format.
 """
@@ -12,19 +15,17 @@ import sys
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from functools import partial
-from itertools import chain, repeat
 from types import MethodType, ModuleType
 from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypeAlias, TypeVar, TypeVarTuple, cast, overload
 
-from linda.errors import InvalidValue
+from linda.errors import InvalidValue, LimitExceeded
 from linda.limits import Limits
-from linda.match.values.adapters import adapter_of
-from linda.match.values.annotations import Signature, signature_of
 from linda.match.values.canonical import SCALARS, Record
 from linda.match.values.native import canonical, canonical_with, needs_nothing
-from linda.match.values.rebuilding import Warn, rebuild_objects, record_classes
+from linda.match.values.rebuilding import rebuild_objects, record_classes
 from linda.wire import cbor
 from linda_client._warnings import warn_once
+from linda_client._workers import arguments
 
 if TYPE_CHECKING:
     from collections.abc import Coroutine
@@ -42,7 +43,7 @@ inherited_owner: str | None = None
 """In an evaluator's process: the owner that it serves, so that evals made by its jobs are served too."""
 
 _TARGET = re.compile(r"\w+(\.\w+)*:\w+(\.\w+)*")
-_SCALAR_TYPES = tuple(SCALARS)
+_SMALL_PICKLE = 4096  # bytes
 _RESULT_OF = "linda_result_of"
 _awaited: ContextVar[Awaited | None] = ContextVar("linda_awaited", default=None)  # while a job is pickled
 _results: ContextVar[Sequence[Any]] = ContextVar("linda_results", default=())  # while one is unpickled
@@ -123,10 +124,10 @@ def is_active(field: Any) -> bool:
     return isinstance(field, _Active) or (callable(field) and not isinstance(field, type))
 
 
-def split(fields: tuple[Any, ...], limits: Limits, awaited: Awaited) -> tuple[list[Any], list[Any]]:
+def split(fields: tuple[Any, ...], limits: Limits, awaited: Awaited, causes: list[str]) -> tuple[list[Any], list[Any]]:
     """The tuple with each active field's description in its place, and the active fields as the server wants them.
 
-    The evals whose results they need are added to `awaited`.
+    The evals whose results they need are added to `awaited`, and why each pickle is one to `causes`.
     """
     passive = list(fields)
     active: list[tuple[int, str | None, Any]] = []
@@ -137,7 +138,7 @@ def split(fields: tuple[Any, ...], limits: Limits, awaited: Awaited) -> tuple[li
         elif type(field) is FunctionCall or is_active(field):
             job: FunctionCall[Any] = field if isinstance(field, FunctionCall) else FunctionCall(field, (), {})
             passive[position] = repr(job)
-            active.append((position, *_travelling(job, limits, awaited)))
+            active.append((position, *_travelling(job, limits, awaited, causes)))
     return passive, active
 
 
@@ -150,11 +151,16 @@ def load(module: str, payload: Any, results: Sequence[Any] | None, trusted: bool
         return _unpickle(payload, results or ())
     name, args, kwargs = payload
     function = _find(module, name, trusted)
-    if kwargs or not SCALARS.issuperset(map(type, args)) or (args and not _takes_scalars(function)):
+    if kwargs or not SCALARS.issuperset(map(type, args)) or (args and not arguments.takes_scalars(function)):
         if results:
             args, kwargs = _with_results([args, kwargs], [_result(*each) for each in results])
-        args, kwargs = _arguments(function, module, args, kwargs, warn_once)
+        args, kwargs = arguments.rebuilt(function, module, args, kwargs, warn_once)
     return function, args, kwargs
+
+
+def is_typed(module: str | None, payload: Any) -> bool:
+    """Whether an active field, as `split` gives it, needs an evaluator that rebuilds arguments by annotations."""
+    return bool(module) and len(payload) == 4
 
 
 def name_of(function: Any) -> str | None:
@@ -179,32 +185,7 @@ def returned_by(function: Any) -> Any:
             function = vars(function).get(part) if isinstance(function, ModuleType | type) else None
     while isinstance(function, partial | MethodType | staticmethod | classmethod):
         function = function.func if isinstance(function, partial) else function.__func__
-    return _signature(function).returned
-
-
-def _signature(function: Any) -> Signature:
-    try:
-        return signature_of(function) if callable(function) else Signature()
-    except TypeError:  # it cannot be hashed
-        return Signature()
-
-
-def _arguments(function: Any, module: str, args: Any, kwargs: Any, warn: Warn) -> tuple[list[Any], dict[str, Any]]:
-    """Canonical arguments, rebuilt by the function's annotations, and else by the classes that its module has."""
-    signature = _signature(function)
-    classes = {name: item for name, item in vars(sys.modules[module]).items() if isinstance(item, type)}
-    classes |= record_classes(*signature.positional, *signature.named.values(), signature.rest, signature.other)
-    hints = chain(signature.positional, repeat(signature.rest))
-    return [rebuild_objects(item, classes, hint, warn) for item, hint in zip(args, hints, strict=False)], {
-        name: rebuild_objects(item, classes, signature.named.get(name, signature.other), warn)
-        for name, item in kwargs.items()
-    }
-
-
-def _takes_scalars(function: Any) -> bool:
-    """Whether scalars reach it as they are, because no annotation could make enums of them."""
-    signature = _signature(function)
-    return all(hint is None or hint in _SCALAR_TYPES for hint in (*signature.positional, signature.rest))
+    return arguments.signature(function).returned
 
 
 def _brief(value: Any) -> str:
@@ -216,25 +197,60 @@ def _brief(value: Any) -> str:
     return reprlib.repr(value)
 
 
-def _travelling(job: FunctionCall[Any], limits: Limits, awaited: Awaited) -> tuple[str, Any]:
-    if (target := _importable_name(job.function)) is not None:
-        module, _, name = target.partition(":")
-        if not job.kwargs and needs_nothing((name, *job.args), limits):
-            return module, [name, list(job.args), {}]
-        try:
-            whole = [name, list(job.args), job.kwargs]
-            payload = canonical_with(whole, _roomy(limits), ResultOf, partial(_stand_in, awaited))
-        except InvalidValue:
-            if isinstance(job.function, str):
-                raise
-        else:
-            if isinstance(job.function, str) or _arrives_unchanged((job.args, job.kwargs), module):
-                return module, cbor.pack(payload)
+def _travelling(job: FunctionCall[Any], limits: Limits, awaited: Awaited, causes: list[str]) -> tuple[str, Any]:
+    function, args, kwargs = _flattened(job)
+    direct = function is job.function and not isinstance(function, MethodType)
+    if (target := _importable_name(function)) is None or not (direct or _may_be_allowed(target)):
+        causes.append(f"{name_of(function) or type(function).__name__} cannot be imported by its name")
+        return PICKLE, _pickled(job, awaited)
+    module, _, name = target.partition(":")
+    named = isinstance(function, str)
+    if direct and not kwargs and needs_nothing((name, *args), limits):
+        return module, [name, list(args), {}]
+    try:
+        payload = canonical_with([name, list(args), kwargs], _roomy(limits), ResultOf, partial(_stand_in, awaited))
+    except (InvalidValue, LimitExceeded) as error:
+        is_values = direct and isinstance(error, LimitExceeded) and not arguments.have_adapted_records((args, kwargs))
+        if named or is_values:
+            raise
+        causes.append(f"an argument is no value: {str(error).partition(': ')[2] or error}")
+        return PICKLE, _pickled(job, awaited)
+    if named:
+        return module, cbor.pack([*payload, None] if arguments.have_adapted_records((args, kwargs)) else payload)
+    if direct and arguments.suit_every_release((args, kwargs), module, ResultOf):
+        return module, cbor.pack(payload)
+    back = arguments.rebuilt(function, module, payload[1], payload[2], id)
+    if changed := arguments.first_changed((list(args), kwargs), back, ResultOf):
+        causes.append(f"an argument of type {changed.__name__} would not arrive as one, unless an annotation names it")
+        return PICKLE, _pickled(job, awaited)
+    try:
+        pickle = _pickled(job, awaited)
+    except InvalidValue:
+        return module, cbor.pack([*payload, None])
+    both = cbor.pack([*payload, pickle])
+    if len(pickle) > _SMALL_PICKLE and len(cbor.dumps(both)) > limits.request_bytes - _SMALL_PICKLE:
+        causes.append("its arguments are too large to travel both by name and as a pickle")
+        return PICKLE, pickle
+    return module, both
+
+
+def _flattened(job: FunctionCall[Any]) -> tuple[Any, tuple[Any, ...], dict[str, Any]]:
+    """The function within partials and a record's bound method, and all the arguments that it is called with."""
+    function: Any = job.function
+    args, kwargs = job.args, job.kwargs
+    while type(function) is partial:
+        function, args, kwargs = function.func, (*function.args, *args), function.keywords | kwargs
+    if isinstance(function, MethodType) and not isinstance(function.__self__, type):
+        return function.__func__, (function.__self__, *args), kwargs
+    return function, args, kwargs
+
+
+def _pickled(job: FunctionCall[Any], awaited: Awaited) -> bytes:
     from linda_client._workers.pickling import dumps
 
     token = _awaited.set(awaited)
     try:
-        return PICKLE, dumps((job.function, job.args, job.kwargs))
+        return dumps((job.function, job.args, job.kwargs))
     except Exception as error:
         raise InvalidValue(f"{job!r} cannot be sent to an evaluator: {error}") from None
     finally:
@@ -249,25 +265,23 @@ def _importable_name(function: Callable[..., Any] | str) -> str | None:
     if isinstance(function, str):
         return function
     module, name = getattr(function, "__module__", None), getattr(function, "__qualname__", "")
+    if isinstance(function, MethodType):  # of a class, which may have inherited it
+        owner: Any = function.__self__
+        name = f"{owner.__qualname__}.{function.__name__}" if owner.__module__ == module else ""
     found: Any = sys.modules.get(module) if module not in (None, "__main__", "__mp_main__") else None
     if getattr(found, "__spec__", None) is None:
         return None
     for part in name.split("."):
         found = getattr(found, part, None)
-    return f"{module}:{name}" if found is function else None
+    return f"{module}:{name}" if found is function or (isinstance(function, MethodType) and found == function) else None
 
 
-def _arrives_unchanged(value: Any, module: str) -> bool:
-    """An evaluator rebuilds the records whose classes the function's module has. An enum would lose its type."""
-    kind: type = type(value)
-    if kind in (list, tuple, set, frozenset):
-        return all(_arrives_unchanged(item, module) for item in value)
-    if kind is dict:
-        return _arrives_unchanged(list(value.items()), module)
-    if adapter := adapter_of(kind):
-        known = adapter.basic and getattr(sys.modules[module], kind.__name__, None) is kind
-        return known and _arrives_unchanged(list(adapter.dump(value).values()), module)
-    return kind is ResultOf or kind.__module__.partition(".")[0] in ("builtins", "decimal", "uuid", "datetime", "numpy")
+def _may_be_allowed(target: str) -> bool:
+    module, _, name = target.partition(":")
+    try:
+        return bool(_find(module, name, trusted=False) is not None)
+    except PermissionError:
+        return False
 
 
 def _roomy(limits: Limits) -> Limits:

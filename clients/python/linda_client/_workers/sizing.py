@@ -77,7 +77,7 @@ class Sizer:
     def _has_answer(self, **args: object) -> bool:
         """Ask the server whether jobs are left, unless that has been asked; and say whether it has answered."""
         if self._peek is None:
-            args = {"peek": True, "timeout": _PEEK, "revision": protocol.JOB_OPTIONS} | args
+            args = {"peek": True, "timeout": _PEEK, "revision": protocol.TYPED_JOBS} | args
             self._peek = self._connect().post("work", self._orders.wanted | args)
             self._connect().flush()
         return self._peek.done

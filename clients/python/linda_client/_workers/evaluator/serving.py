@@ -183,7 +183,7 @@ class Evaluator:
             self._greeted = 0
             return Sealed("work", terms | {"timeout": _OLD_SERVER_WAIT})
         self._greeted = self.connection.session.connection
-        return Sealed("work", terms | {"revision": protocol.JOB_OPTIONS})
+        return Sealed("work", terms | {"revision": protocol.TYPED_JOBS})
 
     def _take(self, job: Attempt) -> None:
         runner, space = self.runner, job.space_name
