@@ -3,6 +3,7 @@
 import re
 import signal
 import sys
+from importlib.util import find_spec
 from urllib.request import urlopen
 
 import numpy as np
@@ -10,7 +11,7 @@ import pytest
 
 from linda_client import connect
 from tests.examples.test_examples import run
-from tests.rig.programs import ROOT, Process, unix_only
+from tests.rig.programs import ROOT, Process, missing, unix_only
 
 
 def exact_plate(size, step):
@@ -20,26 +21,29 @@ def exact_plate(size, step):
     return np.fft.fftshift(plate)
 
 
-def test_the_sweep_records_each_run_once_and_resubmission_repeats_nothing(server):
+def test_the_sweep_records_each_run_once_and_a_second_one_does_only_what_is_missing(server):
     with connect(server.url) as client:
         lines, stderr = run("sweep.py", env={"LINDA_URL": server.url})
+        again, _ = run("sweep.py", env={"LINDA_URL": server.url})
         results = client.space("sweep").rd_many("result", ...)
-        assert client.space("sweep").count("run", ..., state="any") == 0
+        assert client.space("sweep").evals() == []
         client.space("sweep").drop()
-        client.space("sweep.dead").drop()
 
     steps = [0.05, 0.1, 0.15, 0.2, 0.25]
     assert sorted(result[1:3] for result in results) == [(size, step) for size in (16, 32, 64) for step in steps]
-    for result in results:
-        _, size, step, plate, _ = result
+    for _, size, step, plate in results:
         assert plate == pytest.approx(exact_plate(size, step), abs=1e-12)
-        assert size < 64 or result.meta.source != "small"
-    assert lines[:2] == ["submitted 18 new runs", "the large worker was killed, and a spare takes over"]
-    assert "100%" in lines[2]
-    assert lines[3] == "submitted 0 new runs"
+    assert (lines[0], again[0]) == ("18 runs to do", "3 runs to do")
     failures = re.findall(r"size (\d+), step 2.00 failed:\nTraceback.*?in simulate.*?\n(\w+):", "\n".join(lines), re.S)
-    assert sorted(failures) == [(size, "FloatingPointError") for size in ("16", "32", "64")]
-    assert stderr == ""
+    assert failures == [(size, "FloatingPointError") for size in ("16", "32", "64")]
+    assert re.fullmatch(r"evaluator \d+ ended with status -?\d+; starting another\n", stderr)
+
+
+def test_the_grid_search_survives_a_kill_and_gives_what_a_serial_one_does():
+    if not find_spec("sklearn"):
+        missing("scikit-learn")
+    lines, _ = run("grid_search.py", "--megabytes", 3)
+    assert (lines[0], lines[2]) == ("processes killed: 1", "the same as a serial search: True")
 
 
 def test_the_sweep_says_how_to_get_numpy(tmp_path):

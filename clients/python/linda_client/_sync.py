@@ -25,6 +25,8 @@ from linda_client._sinks.client import SinkClient
 from linda_client._workers.jobs import Expression, FunctionCall
 
 __all__ = ["Claim", "Client", "Handle", "Hold", "Space", "Subscription", "Transaction", "connect", "embedded"]
+if TYPE_CHECKING:
+    from linda_client._executor.executor import Executor
 
 
 class Transaction(Blocking, BaseTransaction["Space"]):
@@ -114,6 +116,30 @@ class Space(Blocking, BaseSpace[Claim, Hold, Iterator[Claim], Handle[Match], Sub
 
         def handle(self, id: str) -> Handle[Any]: ...
 
+    def executor(
+        self,
+        n: int | None = None,
+        *,
+        max_processes: int | None = None,
+        max_jobs: int | None = None,
+        concurrency: int = 1,
+        setup: Callable[[], object] | str | None = None,
+        around: Any = None,
+        threads: bool = False,
+        attempts: int | None = 1,
+        backoff: Duration = 0,
+        retry_on: type[BaseException] | tuple[type[BaseException], ...] | None = None,
+        time_limit: Duration | None = None,
+        allow_pickle: bool = False,
+    ) -> "Executor":
+        """A `concurrent.futures.Executor` with `n` processes, by default one a core. With 0 it uses `linda-worker`s."""
+        from linda_client._executor.executor import Executor
+
+        sizes = {"max_processes": max_processes, "max_jobs": max_jobs, "concurrency": concurrency}
+        processes = sizes | {"setup": setup, "around": around, "threads": threads}
+        retries = {"attempts": attempts, "backoff": backoff, "retry_on": retry_on, "time_limit": time_limit}
+        return Executor(self, n, processes, retries, allow_pickle)
+
     def _loop(self, loop: ClaimLoop[Claim]) -> Iterator[Claim]:
         try:
             while claim := loop.next():
@@ -140,6 +166,8 @@ class Client(Blocking, SinkClient[Space]):
         """Abort open transactions, remove ephemeral tuples, and end the waits of other threads."""
         notice_fork()
         try:
+            for abort in [*self._on_close]:
+                abort()
             if isinstance(self._current, BlockingConnection):
                 self._current.close()
         finally:

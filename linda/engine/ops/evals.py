@@ -37,6 +37,7 @@ def eval(state: State, call: Call, message: Eval) -> str:
     check(state, space, message)
     if state.evals.find(space.name, message.id):
         raise InvalidRequest(f"{space.name!r} already has an eval {message.id!r}")
+    holder = _holder(state, call, message) if message.ephemeral or message.beside else None
     if message.once is not None:
         if first := state.evals.with_key(space.name, message.once):
             if tx is not None:
@@ -51,7 +52,9 @@ def eval(state: State, call: Call, message: Eval) -> str:
         _check_awaited(state, call, message, tx)
         state.groups.merge([space.name, *(name for name, _ in message.after)])
     if tx is None:
-        state.evals.start(call.session, message)
+        if holder == call.session.id:
+            state.sessions.store(call.session, call.place)
+        state.evals.start(call.session, message, holder)
     else:
         tx.defer(space, message, call.args, at_commit(state, tx, message))
     return message.id
@@ -70,6 +73,8 @@ def check(state: State, space: Space, message: Eval) -> None:
         raise InvalidRequest("retry_on says which failures are tried again, so it needs attempts above 1")
     if message.at_once != 1 and message.limit_key is None:
         raise InvalidRequest("at_once limits the evals that have one limit_key, so it needs that")
+    if message.private and not message.owner:
+        raise InvalidRequest("a private eval goes only to its owner's evaluators, so it needs an owner")
     if message.time_limit == 0:
         raise InvalidRequest("time_limit must be more than 0 seconds")
     if not message.bare:
@@ -121,11 +126,15 @@ def eval_watch(state: State, call: Call, message: EvalWatch) -> dict[str, Any] |
 
 def eval_cancel(state: State, call: Call, message: EvalCancel) -> bool | None:
     run = state.evals[message.space, message.id]
-    if run.ended is not None:
+    was_open = run.ended is None
+    if message.unstarted and (run.attempt or not was_open):
         return None
-    run.stop = message.stop
-    state.evals.end(run, "cancelled")
-    return True
+    if was_open:
+        run.stop = message.stop
+        state.evals.end(run, "cancelled")
+    if run.terms.holder == call.session.id:
+        state.evals.dismiss(run)
+    return was_open or None
 
 
 def eval_retry(state: State, call: Call, message: EvalRetry) -> bool | None:
@@ -153,6 +162,16 @@ def counts(state: State, space: str) -> dict[str, int]:
     """How many evals a space has in each state."""
     counted = state.evals.counts.get(space) or Counter[str]()
     return {status: counted[status] for status in _STATES}
+
+
+def _holder(state: State, call: Call, message: Eval) -> str:
+    """The id of the session with which an ephemeral eval is to go."""
+    if not (message.ephemeral and message.bare) or message.tx or message.once is not None:
+        raise InvalidRequest("an ephemeral eval is bare, and has no tx or once; beside goes only with ephemeral")
+    holder = state.evals[message.space, message.beside].terms.holder if message.beside else call.session.id
+    if holder is None:
+        raise EvalError(f"the eval {message.beside} is not ephemeral, or its client has let go of it")
+    return holder
 
 
 def _check_awaited(state: State, call: Call, message: Eval, tx: OpenTransaction | None) -> None:

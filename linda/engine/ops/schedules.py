@@ -24,7 +24,7 @@ from linda.wire.messages.schedules import Schedule, Schedules, Unschedule
 from linda.wire.messages.write import Out
 
 _WRITES: dict[str, Callable[[State, Call, Any], Any]] = {"out": write.out, "eval": evals.eval}
-_UNSCHEDULED = ("space", "id", "owner", "tx", "at", "after", "ephemeral", "timeout")  # arguments
+_UNSCHEDULED = ("space", "id", "owner", "tx", "at", "after", "ephemeral", "beside", "timeout")  # arguments
 _SHORTEST = 0.01  # seconds between ticks
 _TICK_EFFORT = 100
 _RETRY = 0.25  # seconds after which a tick that found no room is tried again

@@ -47,7 +47,7 @@ def work(state: State, call: Call, message: Work) -> Found | Wait | str | None:
                 _warn_of_bound(state, run.space, message.bound)
                 return run.space
             else:
-                return _claim(state, call, run, row)
+                return _claim(state, call, run, job, row)
     if scouting:
         longest = _SCOUTING[len(state.placement.roster["nodes"]) > 1]
         call.message = replace(message, timeout=min(longest, inf if message.timeout is None else message.timeout))
@@ -80,7 +80,7 @@ def finish(state: State, call: Call, message: Finish) -> bool:
     return True
 
 
-def _claim(state: State, call: Call, run: Computation, row: Row) -> Found | None:
+def _claim(state: State, call: Call, run: Computation, job: Job, row: Row) -> Found | None:
     """The evaluator is not told the job's owner: whoever knows that can have its evaluators run a pickle."""
     policy = Policy([(JOBS, row[0])], run.attempts and run.attempts + _DEATHS - 1, run.terms.backoff)
     if (found := begin_claim(state, call, Found(JOBS, 0, [row]), policy)) is None:
@@ -94,6 +94,8 @@ def _claim(state: State, call: Call, run: Computation, row: Row) -> Found | None
         terms = run.terms
         results = [[each.terms.bare, [*each.fields], each.function] for each in effort.each(run.awaits, 3)]
         options = {"time_limit": terms.time_limit, "retry_on": terms.retry_on, "results": results or None}
+        if terms.holder:
+            options["last"] = 0 < run.attempts <= job.raised + 1 or run.attempt == policy.attempts
         fields += ({name: value for name, value in options.items() if value is not None},)
     return found._replace(rows=[(row[0], fields, *row[2:])])
 

@@ -5,6 +5,7 @@ away        its connection is cut. Its waits end, for it will ask again; all els
 gone        it has been away for its grace. Its holds return, unless leased, and its ephemeral tuples lie dormant.
             Its subscriptions end, but for the backlogs of durable ones.
 forgotten   it has been away for as long as it asked to be kept. Its outcomes go, and with them safe retries.
+            So do its ephemeral evals.
 """
 
 from collections.abc import Callable
@@ -104,7 +105,8 @@ def _await_return(state: State, session: Session) -> None:
     state.steps.claim(session)
     if session.connection or session.timer or session.id not in state.sessions:
         return
-    if session.outcomes or session.transactions or session.stored or _has_tuples(state, session):
+    has_more = session.stored or session.id in state.evals.held or _has_tuples(state, session)
+    if session.outcomes or session.transactions or has_more:
         _after(state, session, session.grace + session.leeway, _go)
     else:
         _forget(state, session)
@@ -146,7 +148,8 @@ def _claim_all(state: State, session: Session) -> None:
     state.steps.claim(session)
     for tx in session.transactions.values():
         transactions.claim_spaces(state, tx)
-    for space in (*state.ephemeral.spaces_of(session), *state.subscribers.spaces_of(session)):
+    with_evals = dict.fromkeys(run.space for run in state.evals.held.get(session.id, ()))
+    for space in (*state.ephemeral.spaces_of(session), *state.subscribers.spaces_of(session), *with_evals):
         state.steps.claim(space)
 
 
@@ -159,6 +162,8 @@ def _abort(state: State, session: Session, error: str | None, leased: bool = Tru
 
 def _clear(state: State, session: Session) -> None:
     state.jobs.evaluators.pop(session, None)
+    for run in effort.each([*state.evals.held.get(session.id, ())], 30):
+        state.evals.dismiss(run)
     for ids in effort.chunks([*session.outcomes], 3):
         state.outcomes.forget(session, ids)
     state.ephemeral.drop(session, list(session.dormant))

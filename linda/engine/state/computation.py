@@ -30,6 +30,8 @@ class Terms(NamedTuple):
     keep_for: float | None = None
     ttl: float | None = None
     typed: bool = False
+    private: bool = False
+    holder: str | None = None  # in place of `ephemeral`: the id of the session with which it goes
 
     @classmethod
     def of(cls, message: Eval) -> "Terms":
@@ -39,6 +41,8 @@ class Terms(NamedTuple):
     @property
     def revision(self) -> int:
         """The revision that an evaluator must know, not to ignore any of them."""
+        if self.holder:
+            return protocol.TYPED_JOBS
         return protocol.JOB_OPTIONS if self.after or self.retry_on is not None or self.time_limit else 0
 
     def is_typed(self, module: str | None, payload: Any) -> bool:

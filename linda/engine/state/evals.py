@@ -3,6 +3,8 @@
 An eval waits for its delay and for the evals that it awaits. Then it is *launched*: the server computes expressions
 itself, and each other active field becomes a job (see `jobs.py`), whose payload is opaque here. When it ends, so may
 those that await it. Its record is kept for `keep_for`, and beyond that while anything may yet need it.
+
+An ephemeral eval has a *holder*, a session. It is *dismissed* when that cancels it, says goodbye or is forgotten.
 """
 
 from collections import Counter, deque
@@ -45,6 +47,8 @@ class Evals(dict[tuple[str, str], Computation]):
         """By space and status."""
         self.by_space: dict[str, dict[Computation, None]] = {}
         """By principal space."""
+        self.held: dict[str, dict[Computation, None]] = {}
+        """The ephemeral ones, by holder."""
         self.on_removed: Callable[[Iterable[str]], None] = lambda spaces: None
 
     def __missing__(self, name: tuple[str, str]) -> Computation:
@@ -64,7 +68,7 @@ class Evals(dict[tuple[str, str], Computation]):
         """The evals of a space."""
         return [run for run in effort.each([*self.by_space.get(principal(space), ())], 0.2) if run.space == space]
 
-    def start(self, session: Session, message: Eval) -> None:
+    def start(self, session: Session, message: Eval, holder: str | None = None) -> None:
         """Add an eval, and launch it unless it has to wait."""
         if first := self.with_key(message.space, message.once):
             first.aliases, self._aliases[message.space, message.id] = [*first.aliases, message.id], first
@@ -80,6 +84,8 @@ class Evals(dict[tuple[str, str], Computation]):
             why_pickled=message.why_pickled,
             due=self._clock.wall + message.delay if message.delay else None,
         )
+        if holder:
+            run.terms = run.terms._replace(holder=holder)
         self._add(run)
         self._link(run)
         self._advance(run, session)
@@ -89,6 +95,19 @@ class Evals(dict[tuple[str, str], Computation]):
         """End an eval as "done", "failed" or "cancelled", and go on with those that await it."""
         self._conclude(run, state, failure)
         self._propagate(run)
+
+    def dismiss(self, run: Computation) -> None:
+        """Cancel and stop an ephemeral eval if it has not ended, and drop it as soon as nothing needs it."""
+        if run.ended is None:
+            run.stop = True
+            self.end(run, "cancelled")
+        if run.pins or run.awaited_by:
+            unlist(self.held, run.terms.holder or "", run)
+            run.terms = run.terms._replace(holder=None, keep_for=0)
+            self._keep(run)
+            self.save(run)
+        else:
+            self.remove(run)
 
     def retry(self, run: Computation) -> None:
         """Run a failed eval afresh, with those that failed only because of it, and whose `once` keys are free."""
@@ -169,6 +188,8 @@ class Evals(dict[tuple[str, str], Computation]):
         """Drop an eval's record."""
         del self[run.space, run.id]
         unlist(self.by_space, principal(run.space), run)
+        if run.terms.holder:
+            unlist(self.held, run.terms.holder, run)
         for id in run.aliases:
             del self._aliases[run.space, id]
         for job in [*run.jobs]:
@@ -185,6 +206,8 @@ class Evals(dict[tuple[str, str], Computation]):
     def _add(self, run: Computation) -> None:
         self[run.space, run.id] = run
         self.by_space.setdefault(principal(run.space), {})[run] = None
+        if run.terms.holder:
+            self.held.setdefault(run.terms.holder, {})[run] = None
         if run.terms.once is not None and run.state in ("pending", "done"):
             self._once.setdefault((run.space, key(run.terms.once)), run)
         self._count(run, run.status)
@@ -215,7 +238,8 @@ class Evals(dict[tuple[str, str], Computation]):
         except (InvalidGuard, LimitExceeded) as error:
             return self._conclude(run, "failed", _refusal(error))
         born = run.born if run.due or terms.after else 0
-        turn = Turn(terms.priority, born, terms.limit_key, terms.at_once, terms.revision)
+        turn = Turn(terms.priority, born, terms.limit_key, terms.at_once, terms.revision, terms.private)
+        session = None if terms.private else session  # no advice about workers would help it
         queued = [each for each in run.active if each[1] is not None]
         run.active = [each for each in run.active if each[1] is None]
         self._context.steps.left -= _JOB_EFFORT * len(queued)
@@ -242,8 +266,9 @@ class Evals(dict[tuple[str, str], Computation]):
                 state, failure = "failed", _refusal(misfit)
         run.state, run.failure, run.ended = state, failure, self._clock.wall
         if failure is not None:
-            self._spaces.bury(run.space, fields, run.source, failure.traceback, unfinished=True)
-            run.seq = self._context.last_seq
+            if not terms.holder:
+                self._spaces.bury(run.space, fields, run.source, failure.traceback, unfinished=True)
+                run.seq = self._context.last_seq
         else:
             run.active = []
             self._unlink(run)

@@ -36,6 +36,7 @@ class Turn(NamedTuple):
     at_once: int = 1
     revision: int = 0  # of the protocol, which its evaluator must know
     as_pickle: int | None = None  # the same for its pickle, if it has one beside its name
+    private: bool = False  # it stands only in its owner's lines
 
     def for_typed(self, has_pickle: bool) -> "Turn":
         """The turn of a typed job with these options."""
@@ -65,7 +66,7 @@ class Jobs:
 
     def add(self, fields: Fields, turn: Turn, source: str, session: Session | None, why_pickled: str | None) -> int:
         """Queue a job, and return its seq. The session is warned if nobody comes who could run it."""
-        stored = [*turn[:-1]] if turn.as_pickle is None else [*turn]
+        stored = [*turn] if turn.private else [*turn[:-2]] if turn.as_pickle is None else [*turn[:-1]]
         self.pool.add([fields if turn == USUAL_TURN else (*fields, stored)], source)
         if session and (need := (fields[0], fields[1], fields[2], turn.revision, turn.as_pickle)) not in self._checks:
             self._checks.add(need)
@@ -74,8 +75,10 @@ class Jobs:
 
     def _standing(self, row: Row) -> Standing:
         space, owner, module = row[1][:3]
-        priority, born, limit_key, at_once, revision, as_pickle = turn_of(row)
+        priority, born, limit_key, at_once, revision, as_pickle, private = turn_of(row)
         lines = _lines_of(space, owner, module, revision, as_pickle, self._context.journal.shared)
+        if private:
+            lines = lines[1 if as_pickle is None else 2 :]
         return Standing(
             None if limit_key is None else (space, key(limit_key)), (-priority, born or row[0]), lines, at_once
         )

@@ -38,7 +38,7 @@ class Results:
 
     def deliver(self, run: Computation) -> None:
         """Note that somebody has had a result."""
-        if run.result == "kept" and self._memory.limit is not None:
+        if run.result == "kept" and self._memory.limit is not None and not run.terms.holder:
             run.result = "delivered"
             self._untaken.pop(run.seq, None)
             self.offer(run)

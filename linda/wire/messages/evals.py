@@ -9,6 +9,8 @@ class Eval(Message):
 
     A `bare` one has one field, and adds no tuple. It starts once the evals `after`, each [space, id], are done.
     If it is `typed`, a payload of four items is a call by name, and last the same call as a pickle or else null.
+    A `private` one goes only to its owner's evaluators. An `ephemeral` one is kept no longer than its client is known:
+    the one that asks, or else that of the ephemeral eval `beside`.
     """
 
     space: arg.SpaceName
@@ -33,6 +35,9 @@ class Eval(Message):
     ttl: arg.Seconds | None = None
     typed: arg.Flag = False
     why_pickled: arg.Word | None = None
+    private: arg.Flag = False
+    ephemeral: arg.Flag = False
+    beside: arg.Word | None = None
 
 
 class EvalState(Message):
@@ -65,11 +70,12 @@ class EvalWatch(Message):
 
 
 class EvalCancel(Message):
-    """With `stop`, whoever runs its function is to stop that too."""
+    """With `stop`, whoever runs its function is to stop that too. With `unstarted`, one that has run is spared."""
 
     space: arg.SpaceName
     id: arg.Word
     stop: arg.Flag = False
+    unstarted: arg.Flag = False
 
 
 class EvalRetry(Message):

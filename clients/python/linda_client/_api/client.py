@@ -34,6 +34,7 @@ class BaseClient(Generic[SpaceT]):
         self._settings = settings
         self._embedding: Embedding | None = None
         self._owner = jobs.inherited_owner or os.urandom(16).hex()  # a secret: it admits pickles to our evaluators
+        self._on_close: list[Callable[[], None]] = []  # what ends each of its executors
         self._current: Connection | None = None
         if connection is not None:
             self._adopt(connection)

@@ -13,11 +13,11 @@ import cloudpickle
 
 def dumps(value: Any) -> bytes:
     file = io.BytesIO()
-    _Pickler(file).dump(value)
+    Pickler(file).dump(value)
     return file.getvalue()
 
 
-class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     if sys.version_info >= (3, 14):
 
         def reducer_override(self, obj: Any) -> Any:

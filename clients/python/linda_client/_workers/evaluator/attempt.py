@@ -32,6 +32,7 @@ class Attempt:
 
     task: "asyncio.Task[Any] | None" = None  # of an async one
     thread = 0  # of a sync one
+    batch: Any = None  # if it is an executor's: what makes its outcome
     stopped = False
     line = 0  # on the status page
     _over = False
@@ -41,7 +42,7 @@ class Attempt:
     _sending = threading.Lock()  # one for all jobs, most of which never report
 
     def __init__(self, claim: Call, row: list[Any], connection: BlockingConnection, clients: JobClients) -> None:
-        self.claim, self._connection, self._clients = claim, connection, clients
+        self.claim, self.connection, self._clients = claim, connection, clients
         self.space_name, self.module, self.id, _, self.payload, *rest = cbor.unpack_fields(row[1], UNLIMITED)
         self.options: dict[str, Any] = rest[0] if rest else {}
         self.attempt: int = row[4]["attempts"] + 1 if row[4] else 1
@@ -57,12 +58,12 @@ class Attempt:
 
     def report(self, value: Any) -> None:
         """Make a value the eval's `progress`. It goes at once if it can, since the job may next hold the GIL."""
-        packed = plain("a report of progress", value, self._connection.session.limits)
+        packed = plain("a report of progress", value, self.connection.session.limits)
         if (size := len(cbor.dumps([packed]))) > _MOST_PROGRESS:
             raise LimitExceeded(f"a report of progress has {size:,} bytes, but the limit is {_MOST_PROGRESS:,}")
-        if not knows_job_options(self._connection):
-            self._connection.warner.warn("this server is too old to take a job's reports of progress: upgrade it")
-        elif not (self._over or self._connection.closed):  # as it is in a fork
+        if not knows_job_options(self.connection):
+            self.connection.warner.warn("this server is too old to take a job's reports of progress: upgrade it")
+        elif not (self._over or self.connection.closed):  # as it is in a fork
             self._unsent = (packed,)
             if self._burst > 0:
                 self._burst -= 1
@@ -82,15 +83,19 @@ class Attempt:
 
     def success(self, value: Any) -> Outcome:
         """The outcome of a function that has returned. Raises if the value cannot be stored."""
-        return {"value": plain("the function's result", value, self._connection.session.limits)}
+        if self.batch is not None:
+            value = self.batch.success(value)
+        return {"value": plain("the function's result", value, self.connection.session.limits)}
 
     def failure(self, error: BaseException) -> Outcome:
         """The outcome of a function that has raised."""
         outcome: Outcome = {"error": cause_of(_without_our_frames(error))}
-        if knows_job_options(self._connection):
+        if knows_job_options(self.connection):
             retry_on = self.options.get("retry_on")
             fatal = retry_on is not None and not any(qualified_name(kind) in retry_on for kind in type(error).__mro__)
             outcome |= {"type": type_name(type(error))[-256:], "message": message_of(error), "fatal": fatal}
+            if self.batch is not None and (reply := self.batch.failure(error, outcome)):
+                return {"value": plain("the function's failure", reply, self.connection.session.limits)}
         return outcome
 
     def _send_report(self, wait: bool = False) -> None:
@@ -99,8 +104,8 @@ class Attempt:
                 unsent, self._unsent = self._unsent, None
                 if unsent is not None:
                     args = self.claim.beside({"tx": self.claim.id, "value": unsent[0]})
-                    self._sent = self._connection.post("progress", args)
-                    self._connection.flush()
+                    self._sent = self.connection.post("progress", args)
+                    self.connection.flush()
             except LindaError:
                 self._burst = _BURST
             finally:

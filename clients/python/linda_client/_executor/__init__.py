@@ -1,0 +1,1 @@
+"""`ts.executor()`: a `concurrent.futures.Executor` whose calls are evals."""
