@@ -19,8 +19,8 @@ def test_they_go_when_their_client_is_forgotten_with_those_beside_them(bench, ca
     caller.ask("eval", id="b", beside="a", **JOB)
     caller.ask("eval", id="c", **JOB | {"ephemeral": False})
     if restart:
+        bench.callers.remove(holder)
         bench.restart()
-        caller = bench.caller()
     else:
         holder.disconnect()
     bench.sleep(5)

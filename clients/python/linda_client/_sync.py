@@ -24,9 +24,10 @@ from linda_client._protocol.arguments import Duration
 from linda_client._sinks.client import SinkClient
 from linda_client._workers.jobs import Expression, FunctionCall
 
-__all__ = ["Claim", "Client", "Handle", "Hold", "Space", "Subscription", "Transaction", "connect", "embedded"]
 if TYPE_CHECKING:
     from linda_client._executor.executor import Executor
+
+__all__ = ["Claim", "Client", "Handle", "Hold", "Space", "Subscription", "Transaction", "connect", "embedded"]
 
 
 class Transaction(Blocking, BaseTransaction["Space"]):

@@ -15,10 +15,11 @@ from typing import Any, NamedTuple
 
 from linda.errors import EvalError, InvalidValue, LindaError
 from linda.limits import UNLIMITED
+from linda.match.values.rebuilding import rebuild_objects, record_classes
 from linda.wire import cbor
-from linda_client._api.handles import native_value
 from linda_client._executor.packing import Packer, Substitute
 from linda_client._protocol.session import Call, settle
+from linda_client._warnings import warn_once
 from linda_client._workers import jobs, parcels
 
 _WATCHED = 10_000  # evals that are waited for at once, the oldest first
@@ -215,8 +216,9 @@ class Dispatcher:
         if self._pickles:
             results, seconds, failure = pickle.loads(data)
         else:
-            classes = jobs.classes_returned_by(task.function)
-            results, seconds, failure = native_value(cbor.loads(data, UNLIMITED)[0], classes)
+            values, seconds, failure = cbor.unpack(cbor.loads(data, UNLIMITED)[0], UNLIMITED)
+            classes = record_classes(hint := jobs.returned_by(task.function))
+            results = [rebuild_objects(value, classes, hint, warn_once) for value in values]
         if not (results or failure):
             raise InvalidValue(f"the result of the eval {task.id} is empty")
         return Reply([*results], float(seconds), self._exception(task, *failure) if failure else None)

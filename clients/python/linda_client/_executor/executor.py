@@ -110,7 +110,7 @@ class Executor(concurrent.futures.Executor):
             from linda_client._executor.joblib_backend import configured
         except ModuleNotFoundError as error:
             raise InvalidRequest(f"joblib() needs joblib 1.5 or later: {error}") from None
-        return configured(self._submit, self._dispatcher.packer.share, self._width)
+        return cast(AbstractContextManager[Any], configured(self._submit, self._dispatcher.packer.share, self._width))
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
         """Take no more calls, and end once those made have. Ctrl-C during the wait stops them."""

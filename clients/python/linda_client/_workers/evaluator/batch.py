@@ -20,7 +20,7 @@ from typing import Any
 
 from linda.errors import LindaError
 from linda.limits import UNLIMITED
-from linda.match.values.native import rebuild_objects
+from linda.match.values.rebuilding import rebuild_objects
 from linda.wire import cbor
 from linda_client._protocol.arguments import plain
 from linda_client._workers import jobs, parcels
