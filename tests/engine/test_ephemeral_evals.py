@@ -6,7 +6,7 @@ from linda.errors import EvalError, InvalidRequest
 from tests.engine.bench import SPACE
 
 JOB = {"space": SPACE, "tuple": ["call(f)"], "active": [[0, "tasks", ["f", [], {}]]], "bare": True, "ephemeral": True}
-WORK = {"spaces": [SPACE], "modules": ["tasks"], "revision": 2, "timeout": 0}
+WORK = {"spaces": [SPACE], "modules": ["tasks"], "revision": 3, "timeout": 0}
 
 
 def kept(caller):

@@ -12,6 +12,7 @@ import time
 from concurrent.futures import BrokenExecutor, CancelledError, as_completed, wait
 from contextlib import closing
 from fractions import Fraction
+from functools import partial
 from itertools import count, islice, repeat
 from pathlib import Path
 
@@ -193,7 +194,7 @@ def test_no_stranger_gets_a_call_and_a_forged_result_is_not_unpickled(ts, tmp_pa
     with ts.executor(1, threads=True) as pool:
         first, second = pool.submit(gate()), pool.submit(abs, -1)
         ts.in_("begun")
-        assert parcels.ask(ts._connection, "work", spaces=[ts.name], modules=[""], revision=2, timeout=0) is None
+        assert parcels.ask(ts._connection, "work", spaces=[ts.name], modules=[""], revision=3, timeout=0) is None
         child = pool._processes._supervisor._children[0]  # as if its id had leaked
         (claim,) = child._evaluator.runner.running
         forged = pickle.dumps(Trap(tmp_path / "sprung"))
@@ -217,6 +218,7 @@ def test_workers_run_calls_by_name_and_give_values(server, ts):
         assert pool.submit(statistics.fmean, data).result(30) == 3
         assert pool.submit("statistics:median", data=data).result(30) == 2
         assert len(pool.submit(statistics.multimode, [str(n) * 10**6 for n in range(3)]).result(30)) == 3
+        assert pool.submit(partial(statistics.quantiles, n=2), data).result(30) == [2]
         results = pool.map(math.isqrt, range(999, -5, -1))
         assert list(islice(results, 1000)) == [math.isqrt(n) for n in range(999, -1, -1)]
         with pytest.raises(EvalError) as raised:

@@ -104,7 +104,7 @@ class Dispatcher:
         try:
             module, task.needs = self.packer.pack(task.function, rows, kwargs, substitute)
             name = task.function if isinstance(task.function, str) else jobs.name_of(task.function) or "a function"
-            payload = [name.rpartition(":")[2], task.needs.parcel, self._pickles, None]
+            payload = {"name": name, "calls": task.needs.parcel, "pickles": self._pickles}
             args = {"tuple": [f"call({name})"], "active": [(0, module, payload)], "function": name[:200]}
             task.id = self._connection.run(self._space._start(args | parcels.EPHEMERAL | self._terms, {}))
             with self._changed:

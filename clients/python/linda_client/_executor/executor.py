@@ -53,7 +53,7 @@ class Executor(concurrent.futures.Executor):
         terms |= {"private": True} if has_own else {}
         self._dispatcher = Dispatcher(self._client.space(space.name), terms, has_own or allow_pickle, self._release)
         try:
-            if connection.session.revision < protocol.JOB_OPTIONS:
+            if connection.session.revision < protocol.TYPED_JOBS:
                 raise InvalidRequest("this server is too old for executor(): upgrade it")
             if self._processes is not None:
                 self._processes.start()

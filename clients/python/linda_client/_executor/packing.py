@@ -87,12 +87,12 @@ class Packer:
     def _by_name(self, function: Any, args: list[Any], kwargs: dict[str, Any]) -> tuple[str, Any]:
         limits = parcels.of_any_size(self.connection.session.limits)
         try:
-            _, [(_, module, payload)] = jobs.split((jobs.call(function, *args, **kwargs),), limits, {})
+            _, [(_, module, payload)] = jobs.split((jobs.call(function, *args, **kwargs),), limits, {}, [])
         except InvalidValue:  # it may hold a share, which only this file's pickler takes
             if isinstance(function, str):
                 raise
             return jobs.PICKLE, None
-        return module, payload
+        return module, payload[:3] if jobs.is_typed(module, payload) else payload
 
     def _pickle(self, value: Any, substitute: Substitute | None) -> tuple[bytes, list[Shared]]:
         pickler = _SharingPickler(file := io.BytesIO(), self, substitute)

@@ -1,6 +1,6 @@
 """The job of an executor: one or more calls, and the shared values that they use.
 
-Its payload is `[name, calls, pickles, None]`. `calls` is a parcel. In a pickled job that has a function, a list of
+Its payload is a dict of `name`, `pickles` and `calls`, a parcel. In a pickled job that has a function, a list of
 arguments for each call, and the keywords. Otherwise it has each call's payload as `jobs.py` makes it, and then the
 shared values that go among its arguments. `pickles` says whether to answer with pickles or with values.
 
@@ -41,7 +41,7 @@ class Batch:
 
     def __init__(self, job: Attempt, orders: Orders, awaited: Callable[[Any], Any]) -> None:
         self._job, self._orders, self._awaited = job, orders, awaited
-        _, self._calls, self._pickles, _ = job.payload
+        self._calls, self._pickles = job.payload["calls"], job.payload["pickles"]
         self._results: list[Any] = []
         self._began = perf_counter()
         self._is_single = True

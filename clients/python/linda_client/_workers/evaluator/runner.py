@@ -89,7 +89,7 @@ class Runner:
         """A job's function and arguments."""
         if not self._own_process and "time_limit" in job.options:
             self._warner.warn("with threads=True nothing can stop a job, so its time_limit has no effect")
-        if type(job.payload) is list and len(job.payload) == 4:
+        if type(job.payload) is dict:
             from linda_client._workers.evaluator.batch import Batch
 
             batch = job.batch = Batch(job, self._orders, self._awaited)

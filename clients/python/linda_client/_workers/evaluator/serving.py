@@ -270,6 +270,8 @@ def _log(job: Attempt, outcome: Outcome) -> None:
     """Write a job's line of the worker's log. This goes past `logging`, which is the job's to configure."""
     payload, now = job.payload, time()
     name = f"{job.module}:{payload[0]}" if job.module != PICKLE and type(payload) is list and payload else "a pickle"
+    if type(payload) is dict:  # an executor's batch
+        name = str(payload.get("name"))
     result = f"failed: {outcome['error'].splitlines()[-1]!r:.200}" if "error" in outcome else "done"
     start = f"{strftime('%Y-%m-%d %H:%M:%S', localtime(now))},{int(now % 1 * 1000):03} {os.getpid()} {job.space_name}"
     with suppress(OSError, ValueError):
