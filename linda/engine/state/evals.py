@@ -238,7 +238,7 @@ class Evals(dict[tuple[str, str], Computation]):
         except (InvalidGuard, LimitExceeded) as error:
             return self._conclude(run, "failed", _refusal(error))
         born = run.born if run.due or terms.after else 0
-        turn = Turn(terms.priority, born, terms.limit_key, terms.at_once, terms.revision, terms.private)
+        turn = Turn(terms.priority, born, terms.limit_key, terms.at_once, terms.revision, private=terms.private)
         session = None if terms.private else session  # no advice about workers would help it
         queued = [each for each in run.active if each[1] is not None]
         run.active = [each for each in run.active if each[1] is None]
