@@ -215,7 +215,8 @@ def _type_of(value: Value) -> str | None:
 
 def _record_name(scope: Scope) -> str | None:
     bases = {last_name(base) for base in getattr(scope.node, "bases", ())}
-    return scope.node.name if "dataclass" in decorations(scope) or "NamedTuple" in bases else None
+    decorated = decorations(scope) & {"dataclass", "define", "frozen", "mutable"}
+    return scope.node.name if decorated or bases & {"NamedTuple", "BaseModel"} else None
 
 
 def _shown(value: Constant) -> str:

@@ -16,8 +16,22 @@ import pytest
 
 from linda.match.values.native import canonical
 from linda.match.values.rebuilding import rebuild_objects
-from linda_client import ANY, InvalidValue, LindaWarning, Record, aio, connect, formal, register_record, selector, siena
+from linda_client import (
+    ANY,
+    InvalidValue,
+    LindaWarning,
+    Record,
+    Sink,
+    aio,
+    connect,
+    formal,
+    on,
+    register_record,
+    selector,
+    siena,
+)
 from tests.rig.programs import require
+from tests.rig.waiting import PATIENCE
 
 T = TypeVar("T")
 
@@ -54,6 +68,13 @@ def test_validators_and_converters_do_not_run_again():
     for value in (Model[int](n=1), pydantic.RootModel[list[int]]([1]), Doubled(1)):
         assert back(value) == value and type(back(value)) is type(value)
     assert back(Doubled(1)) in {Doubled(1)}
+
+
+def test_a_model_that_holds_an_enums_values_gets_no_members():
+    class Model(pydantic.BaseModel, use_enum_values=True):
+        size: enum.StrEnum("Size", "small")
+
+    assert type(back(Model(size="small")).size) is str
 
 
 def test_a_missing_field_gets_its_default():
@@ -184,7 +205,7 @@ def test_a_subscription_outlives_a_damaged_record(ts):
     heard = queue.Queue()
     with ts.subscribe("at", ANY, callback=heard.put), ts.subscribe("at", ANY) as pulled:
         ts.out_many([("at", Record("linda_time", {"hour": 99})), ("at", time(1))])
-        assert heard.get(timeout=10)[1] == time(1)
+        assert heard.get(timeout=PATIENCE)[1] == time(1)
         with pytest.raises(InvalidValue, match="linda_time is damaged"):
             next(iter(pulled))
         assert next(iter(pulled))[1] == time(1)
@@ -235,3 +256,20 @@ def test_a_guard_that_types_make_false_warns_once(ts, kind, guard, cause):
         for _ in range(2):
             ts.count("never", formal("x", kind), where=guard)
     assert [str(each.message).rpartition(": ")[2] for each in caught] == ([cause] if cause else [])
+
+
+def test_a_sinks_guard_may_read_a_path_or_a_frozen_model(server, name):
+    class Limit(pydantic.BaseModel, frozen=True):
+        most: int
+
+    class Watcher(Sink):
+        file, limit = Path("a"), Limit(most=5)
+
+        @on(name, when=lambda self, file, size: file == self.file and size < self.limit.most, pull=True)
+        def changed(self, file: Path, size: int):
+            return file, size
+
+    with connect(server.url) as client:
+        client.attach(watcher := Watcher())
+        client.space(name).out_many([("changed", Path(file), size) for file, size in (("b", 1), ("a", 9), ("a", 2))])
+        assert watcher.next("changed", PATIENCE) == (Path("a"), 2)

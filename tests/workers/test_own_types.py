@@ -89,6 +89,20 @@ def test_every_kind_of_call_runs_on_either_kind_of_worker(typed, ts, worker, fla
     assert ts.submit(typed.Mail.blank).result(PATIENCE) == typed.Mail("")
 
 
+def test_a_record_with_state_beside_its_fields_stays_a_pickle(typed, ts, worker):
+    mail = typed.Mail("a")
+    mail.stamp = 7
+    worker("--allow-pickle", allow=["typed"])
+    assert ts.submit(call(partial(typed.stamp_of, mail))).result(PATIENCE) == 7
+
+
+def test_a_schedule_runs_a_typed_call_by_name(typed, ts, worker):
+    worker(allow=["typed"])
+    ts.schedule("often", "seen", call(typed.describe, typed.Colour.RED), every=1)
+    assert ts.in_("seen", str, timeout=PATIENCE)[1] == typed.describe(typed.Colour.RED)
+    assert ts.unschedule("often")
+
+
 def test_a_queued_job_runs_after_its_class_gains_a_field(ts, worker):
     handle = ts.submit(call("typed:is_urgent", make_dataclass("Mail", ["to"])("a")))
     worker(allow=["typed"])

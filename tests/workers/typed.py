@@ -75,3 +75,7 @@ def promote(level: Level, *, file: Path | None = None) -> tuple[Level, str]:
 
 def is_urgent(mail):
     return mail.urgent
+
+
+def stamp_of(mail):
+    return mail.stamp

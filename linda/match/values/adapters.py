@@ -9,6 +9,7 @@ from datetime import date, time, timedelta, timezone
 from decimal import Decimal
 from enum import Enum, Flag
 from functools import cache, lru_cache, partial
+from types import GenericAlias
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 from uuid import UUID
 
@@ -194,7 +195,10 @@ def _model(cls: Any) -> Adapter:
     @cache
     def hints() -> Named:
         cls.model_rebuild(raise_errors=False)  # it may name a class that was defined after it
-        return {name: field.annotation for name, field in cls.model_fields.items()}
+        annotations = {name: field.annotation for name, field in cls.model_fields.items()}
+        if cls.model_config.get("use_enum_values"):  # its fields hold no members, so only its records are of use
+            return {"": GenericAlias(tuple, tuple(annotations.values()))}
+        return annotations
 
     def dump(model: Any) -> Named:
         return _read(cls.model_fields, model) | (model.__pydantic_extra__ or {})

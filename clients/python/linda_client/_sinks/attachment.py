@@ -8,7 +8,6 @@
   under older ones.
 """
 
-import dataclasses
 import re
 from collections.abc import Callable
 from datetime import date, time, timedelta
@@ -16,11 +15,13 @@ from enum import Enum
 from functools import partial
 from inspect import isawaitable
 from numbers import Number
+from pathlib import PurePath
 from typing import Any, cast
 from uuid import UUID
 
 from linda.analysis.guards.live import spellings
 from linda.errors import InvalidGuard, InvalidRequest
+from linda.match.values.adapters import adapter_of
 from linda.match.values.canonical import Record
 from linda_client._api.client import BaseClient
 from linda_client._io.connection import Steps, caught_up
@@ -30,7 +31,7 @@ from linda_client._sinks.binding import Binding
 from linda_client._sinks.handlers import blueprint
 from linda_client._sinks.sink import Sink
 
-_ATOMS = (float, int, str, type(None), bytes, Number, date, time, timedelta, UUID, Enum, range, re.Pattern)
+_ATOMS = (float, int, str, type(None), bytes, Number, date, time, timedelta, UUID, Enum, range, re.Pattern, PurePath)
 
 
 class Attachment:
@@ -137,14 +138,15 @@ def _require_immutable(field: str, value: Any) -> None:
     pending = [value]
     while pending:
         part = pending.pop()
+        cls: type = type(part)
         if isinstance(part, _ATOMS):
             continue
         if isinstance(part, tuple | frozenset):
             pending += part
         elif isinstance(part, Record):
             pending += part._fields.values()
-        elif dataclasses.is_dataclass(part) and _is_frozen(part):
-            pending += [getattr(part, each.name) for each in dataclasses.fields(part)]
+        elif (adapter := adapter_of(cls)) and _is_frozen(cls):
+            pending += adapter.dump(part).values()
         elif not _is_numpy_bool(part):
             raise InvalidGuard(
                 f"a guard reads the field {field}, so it must be immutable, and a {type(part).__name__} is not:"
@@ -152,8 +154,12 @@ def _require_immutable(field: str, value: Any) -> None:
             )
 
 
-def _is_frozen(record: Any) -> bool:
-    return bool(record.__dataclass_params__.frozen)
+def _is_frozen(cls: Any) -> bool:
+    if hasattr(cls, "__dataclass_params__"):
+        return bool(cls.__dataclass_params__.frozen)
+    if hasattr(cls, "__attrs_attrs__"):
+        return bool(cls.__setattr__.__name__ == "_frozen_setattrs")
+    return bool(getattr(cls, "model_config", {}).get("frozen"))
 
 
 def _is_numpy_bool(value: Any) -> bool:

@@ -56,16 +56,31 @@ def have_adapted_records(arguments: Any) -> bool:
 
 
 def first_changed(given: Any, back: Any, stand_in: type) -> type | None:
-    """The type of the first part of `given` that is of another type in `back`."""
+    """The type of the first part of `given` that has another type in `back`, or has lost an attribute."""
     kind: type = type(given)
     if kind is stand_in or (adapter_of(kind) is None and kind.__module__.partition(".")[0] == "numpy"):
         return None
     if kind is not type(back):
         return None if kind in (bytearray, memoryview) else kind
+    if _has_lost_state(given, back):
+        return kind
     if kind is set or kind is frozenset:
         return next(iter({*_types_in(given)} - {*_types_in(back), stand_in}), None)
     pairs = zip(_parts(given), _parts(back), strict=False)
     return next(filter(None, (first_changed(*pair, stand_in) for pair in pairs)), None)
+
+
+def _has_lost_state(given: Any, back: Any) -> bool:
+    """Whether a record has attributes beside its fields, other than caches, that rebuilding does not give it."""
+    kind: type = type(given)
+    if (adapter := adapter_of(kind)) is None or adapter.name in BUILT_IN:
+        return False
+    if any(not hasattr(kind, name) for name in getattr(given, "__dict__", {}).keys() - getattr(back, "__dict__", {})):
+        return True
+    try:
+        return bool(getattr(given, "__pydantic_private__", None) != getattr(back, "__pydantic_private__", None))
+    except ValueError:  # arrays do not compare so
+        return True
 
 
 def _types_in(value: Any) -> Iterator[type]:

@@ -221,7 +221,7 @@ def _travelling(job: FunctionCall[Any], limits: Limits, awaited: Awaited, causes
         return module, cbor.pack(payload)
     back = arguments.rebuilt(function, module, payload[1], payload[2], id)
     if changed := arguments.first_changed((list(args), kwargs), back, ResultOf):
-        causes.append(f"an argument of type {changed.__name__} would not arrive as one, unless an annotation names it")
+        causes.append(f"an argument of type {changed.__name__} has state beside its fields, or no annotation names it")
         return PICKLE, _pickled(job, awaited)
     try:
         pickle = _pickled(job, awaited)
