@@ -59,7 +59,7 @@ class Query(NamedTuple):
             return [template.match(rows_in(rows), forms)]
         if forms:
             template = template._replace(form=parse_template(forms[0], template.params, UNLIMITED))
-        return matches_of(rows, template, shared=False)
+        return matches_of(rows, template, False)
 
 
 def query_of(fields: tuple[Any, ...], where: Where, params: Params, limits: Limits, patterns: bool = False) -> Query:
