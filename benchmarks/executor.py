@@ -43,7 +43,8 @@ def dask_map(stage: Stage) -> Map:
     import distributed
 
     library: Any = distributed  # its constructors have no annotations
-    local = {"host": LOOPBACK, "dashboard_address": None, "processes": not stage.effort.quick}
+    local = {"host": LOOPBACK, "protocol": "tcp://", "processes": not stage.effort.quick}
+    local["scheduler_kwargs"] = {"dashboard": False, "dashboard_address": f"{LOOPBACK}:0"}
     cluster = stage.enter_context(library.LocalCluster(n_workers=PROCESSES, threads_per_worker=1, **local))
     client = stage.enter_context(library.Client(cluster))
     return lambda function, items: list(client.gather(client.map(function, items, pure=False)))
