@@ -391,3 +391,17 @@ def test_a_job_is_not_called_unserved_by_the_timer_of_an_earlier_one(bench, call
     assert not notes
     bench.sleep(2.1)
     assert len(notes) == 1
+
+
+@pytest.mark.parametrize("leave", [lambda evaluator: evaluator.ask("bye"), lambda evaluator: evaluator.disconnect()])
+def test_a_job_is_not_called_unserved_while_a_pool_replaces_its_processes(bench, caller, leave):
+    for id in "abcd":
+        submit(caller, id)
+    for _ in range(3):
+        run(evaluator := bench.caller())
+        leave(evaluator)
+        bench.sleep(2)
+    notes = []
+    bench.engine.state.outbox.send = lambda _, id, status, body: notes.append(body)
+    bench.sleep(7)
+    assert ["no connected evaluator" in note for note in notes] == [True]

@@ -158,7 +158,7 @@ def _abort(state: State, session: Session, error: str | None, leased: bool = Tru
 
 
 def _clear(state: State, session: Session) -> None:
-    state.jobs.evaluators.pop(session, None)
+    state.jobs.forget(session)
     for ids in effort.chunks([*session.outcomes], 3):
         state.outcomes.forget(session, ids)
     state.ephemeral.drop(session, list(session.dormant))

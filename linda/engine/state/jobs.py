@@ -5,8 +5,9 @@ module, eval, position, payload), and then its `Turn` if that is not the usual o
 and in one for its owner, and a waiting evaluator queues on the lines that it could serve.
 """
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Set
 from functools import lru_cache, partial
+from itertools import chain
 from typing import Any, NamedTuple
 
 from linda.engine.state.model import JOBS, Outbox, Session
@@ -48,6 +49,7 @@ class Jobs:
         spaces.followers[JOBS] = queues.follow_visible, queues.follow_progress, queues.follow_progress
         self.evaluators: dict[Session, Work] = {}
         """What each evaluator last asked for."""
+        self._departed: dict[Session, Work] = {}  # those that left a moment ago, and that a pool may be replacing
         self._checks: set[tuple[str, str, str, int]] = set()
 
     @property
@@ -63,6 +65,12 @@ class Jobs:
             self._context.clock.after(_UNSERVED_AFTER, partial(self._warn_if_unserved, session, *check))
         return self._context.last_seq
 
+    def forget(self, session: Session) -> None:
+        """Note that a session, which may be an evaluator's, has ended."""
+        if (work := self.evaluators.pop(session, None)) is not None:
+            self._departed[session] = work
+            self._context.clock.after(_UNSERVED_AFTER, partial(self._departed.__delitem__, session))
+
     def _standing(self, row: Row) -> Standing:
         space, owner, module = row[1][:3]
         priority, born, limit_key, at_once, revision = row[1][6] if len(row[1]) > 6 else USUAL_TURN
@@ -71,29 +79,36 @@ class Jobs:
             None if limit_key is None else (space, key(limit_key)), (-priority, born or row[0]), lines, at_once
         )
 
-    def _warn_if_unserved(self, session: Session, space: str, owner: str, module: str, revision: int) -> None:
+    def _warn_if_unserved(
+        self, session: Session, space: str, owner: str, module: str, revision: int, missed: Set[Session] = frozenset()
+    ) -> None:
+        """`missed` are the absent evaluators whose successors have had their time to come."""
         check, clock = (space, owner, module, revision), self._context.clock
         firsts = [self.queues.first([line]) for line in _lines_of(*check, False)]
         times = [row[2] for row in firsts if row]
-        if len(times) == len(firsts) and 0 <= (waited := clock.wall - max(times)) < _UNSERVED_AFTER - 0.01:
-            clock.after(_UNSERVED_AFTER - waited, partial(self._warn_if_unserved, session, *check))  # it is a later job
-            return
-        self._checks.remove(check)
         if len(times) < len(firsts):
-            return
-        able = [
-            work
-            for evaluator, work in self.evaluators.items()
-            if evaluator.connection
+            return self._checks.remove(check)
+        if 0 <= (waited := clock.wall - max(times)) < _UNSERVED_AFTER - 0.01:
+            clock.after(_UNSERVED_AFTER - waited, partial(self._warn_if_unserved, session, *check))  # it is a later job
+            return None
+        known = {
+            evaluator: work
+            for evaluator, work in chain(self.evaluators.items(), self._departed.items())
             if (work.owner and evaluator.grant.prefix + work.owner == owner)
             or (space in work.spaces and module in work.modules)
-        ]
+        }
+        able = [work for evaluator, work in known.items() if evaluator.connection and evaluator in self.evaluators]
+        if not able and known.keys() - missed:
+            clock.after(_UNSERVED_AFTER, partial(self._warn_if_unserved, session, *check, set(known)))
+            return None
+        self._checks.remove(check)
         if not any(work.revision >= revision for work in able):
             option = "--allow-pickle" if module == PICKLE else f"--allow {module}"
             remedy = f"use `with space.evaluators(n):`, or start `linda-worker {option} --space {space}`"
             remedy = "its options need a newer linda-worker" if able else remedy
             note = f"an eval in {space!r} waits, because no connected evaluator can run it: {remedy}"
             self._outbox.send(session.connection, protocol.NO_CALL, protocol.NOTE, note)
+        return None
 
 
 @lru_cache(256)
