@@ -68,3 +68,14 @@ def test_jobs_are_stopped_under_a_limited_token_and_after_a_restart(serve, path,
         cancelled.cancel(stop=True)
         until_gone(pids)
         assert ts.submit(call("jobs:hang_at_first"), time_limit=0.5, attempts=2).result(timeout=PATIENCE) == 2
+
+
+def test_a_job_that_runs_on_after_a_plain_cancel_can_still_be_stopped(worker, ts):
+    worker("--concurrency", 2)
+    handle = ts.submit(call("jobs:wait_for", "never", program=True), keep_for=0)
+    _, program = reported(handle)
+    assert handle.cancel()
+    ts.submit(call("jobs:square", 2), delay=0.5).result(timeout=PATIENCE)  # by then the pool has heard of the cancel
+    assert is_alive(program)
+    assert not handle.cancel(stop=True)
+    until_gone([program])

@@ -122,6 +122,9 @@ def eval_watch(state: State, call: Call, message: EvalWatch) -> dict[str, Any] |
 def eval_cancel(state: State, call: Call, message: EvalCancel) -> bool | None:
     run = state.evals[message.space, message.id]
     if run.ended is not None:
+        if message.stop and run.state == "cancelled" and run.running:
+            run.stop = True
+            state.evals.save(run)
         return None
     run.stop = message.stop
     state.evals.end(run, "cancelled")

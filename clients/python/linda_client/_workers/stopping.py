@@ -21,7 +21,7 @@ from linda_client._workers.orders import CANCEL, TO_END, knows_job_options
 from linda_client._workers.status import ASYNC, HELD, Line
 
 _WATCH_AFTER = 0.25
-_WATCH_AGAIN = 1.0  # seconds, if the server has refused
+_WATCH_AGAIN = 0.5  # seconds, if the server has refused, or the eval has ended and a `stop` may yet follow
 _TO_ANSWER = 0.3  # seconds that a frozen process is kept while the server does not answer
 
 
@@ -83,12 +83,14 @@ class Stopper:
 
     def _is_cancelled(self, job: _Job, now: float) -> bool:
         connection, watch = self._connect(), job.watch
-        if watch is None or (watch.error is not None and now - watch.started >= _WATCH_AGAIN):
-            if knows_job_options(connection):
-                job.watch = connection.post("eval_watch", {"space": job.line.space, "id": job.line.id, "ended": True})
-                connection.flush()
+        if watch is not None and not watch.done:
             return False
-        return bool(watch.result and watch.result["stop"])
+        if watch is not None and watch.result and watch.result["stop"]:
+            return True
+        if (watch is None or now - watch.started >= _WATCH_AGAIN) and knows_job_options(connection):
+            job.watch = connection.post("eval_watch", {"space": job.line.space, "id": job.line.id, "ended": True})
+            connection.flush()
+        return False
 
     def _doom(self, child: ProcessChild, culprit: Line) -> None:
         from linda_client._workers.programs import freeze, thaw
