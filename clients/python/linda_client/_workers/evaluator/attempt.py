@@ -70,14 +70,14 @@ class Attempt:
 
     def tick(self) -> None:
         """Send the latest report, unless the server has yet to answer the last."""
-        if self._sent is not None and self._sent.done:
+        if self._sent is None or self._sent.done:
             self._burst = _BURST
             self._send_report()
 
     def end(self) -> None:
         """Send the last report, ahead of the outcome."""
         self._over = True
-        if self._sent is not None:
+        if self._unsent is not None or self._sent is not None:
             self._send_report(wait=True)
 
     def success(self, value: Any) -> Outcome:
