@@ -53,6 +53,12 @@ def test_a_bad_schedule_is_refused_when_it_is_given(sync_ts, field, options, cau
     assert sync_ts.schedules() == []
 
 
+@pytest.mark.parametrize("given", [("nightly",), (call(abs, 1),), (call(abs, 1), 2)])
+def test_a_schedule_needs_a_name_and_a_field(sync_ts, given):
+    with pytest.raises(InvalidRequest, match="a name and then fields"):
+        sync_ts.schedule(*given, every=60)
+
+
 def test_a_schedule_is_tied_to_no_eval_and_no_transaction(sync, sync_ts):
     with pytest.raises(InvalidRequest, match="result_of"):
         sync_ts.schedule("bad", call(abs, result_of(sync_ts.submit(expr("1")))), every=60)

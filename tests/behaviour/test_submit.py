@@ -78,6 +78,7 @@ def test_submit_takes_one_active_field(sync_ts, fields):
         ({"keep_for": "a day"}, "keep_for must be a number of seconds"),
         ({"ttl": 1}, "keep_for"),
         ({"timeout": 1}, "submit has no option timeout=; it takes .*time_limit"),
+        ({"width": 1}, r"keep_for\. Arguments go in call\("),
     ],
     ids=str,
 )

@@ -30,7 +30,10 @@ def terms_of(caller: str, options: Mapping[str, Any], limits: Limits) -> dict[st
     terms = {}
     for name, value in options.items():
         if name not in _READERS:
-            raise InvalidRequest(f"{caller} has no option {name}=; it takes {', '.join(_READERS)}")
+            known = ", ".join(each for each in _READERS if each != "ttl" or caller == "eval")
+            raise InvalidRequest(
+                f"{caller} has no option {name}=; it takes {known}. Arguments go in call(function, ...)"
+            )
         if (value is not None or name == "attempts") and (term := _READERS[name](name, value, limits)) is not None:
             terms[name] = term
     return terms

@@ -30,6 +30,8 @@ class Scheduling(Writing, Evaluating[HandleT]):
         **options: Any,
     ) -> Steps[None]:
         """At each tick `eval` the fields, or `out` them if none is active, with that call's `options`."""
+        if not (isinstance(name, str) and fields):
+            raise InvalidRequest('schedule takes a name and then fields, as in schedule("nightly", call(f), cron=...)')
         args, awaited = self._eval_args(unwrapped(fields))
         if awaited:
             raise InvalidRequest("a schedule takes no result_of(), since it outlasts any eval")
