@@ -47,6 +47,12 @@ export const cases = {
     same(await outcome(next({ by: "nobody" })), "invalid_request");
   },
 
+  async "true and false are no once keys for a job"(space) {
+    const submit = async (once) => (await space.submit("m:f", [], { once, delay: 60 })).id;
+    same(await outcome(submit(true)), "invalid_request");
+    same((await submit(false)) === (await submit(false)), false);
+  },
+
   async "a job is submitted once, starts with its transaction, and can be cancelled"(space, client) {
     const job = await client.transaction((tx) => tx.space(space.name).submit("m:f", [1], { once: "key", delay: 60 }));
     same((await space.submit("m:f", [2], { once: "key" })).id, job.id);

@@ -35,6 +35,8 @@ export function submission(target, args, options) {
   if (!name) throw new LindaError("invalid_value", `submit takes a function as "module:name", not ${String(target)}`);
   if (!Array.isArray(args) || !isPlainObject(kwargs))
     throw new LindaError("invalid_value", "a function's arguments are an array, and its kwargs a plain object");
+  if (once === true)
+    throw new LindaError("invalid_request", 'a job cannot be its own key: give once one, such as ["resize", 17]');
   return {
     id: randomId(),
     tuple: [`call(${target})`],
@@ -48,7 +50,7 @@ export function submission(target, args, options) {
     priority,
     limit_key: limitKey,
     at_once: atOnce,
-    once,
+    once: once === false ? undefined : once,
     keep_for: keepFor,
   };
 }

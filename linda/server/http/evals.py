@@ -47,6 +47,10 @@ def _job(call: Body) -> tuple[str, Any]:
 
 
 def _terms(body: Body) -> dict[str, Any]:
+    if body.get("once") is True:
+        raise InvalidRequest('an eval cannot be its own key: give once one, such as ["resize", 17]')
+    if body.get("once") is False:
+        body = body | {"once": None}
     retry_on = {"retry_on": [body["retry_on"]]} if type(body.get("retry_on")) is str else {}
     return {"id": secrets.token_hex(12), **options_in(body, *_OPTIONS, "ttl"), **retry_on}
 

@@ -94,6 +94,10 @@ def test_a_failed_job_says_why_and_can_be_retried(served, retry_on, attempts):
     assert served.post("eval_retry", **job).body == {"retried": False}
 
 
+def test_false_is_no_once_key(routes):
+    assert len({routes.post("submit", call="m:f", once=False).body["id"] for _ in range(2)}) == 2
+
+
 def test_a_repeat_gives_the_same_job(routes, name):
     assert submit(routes, "scale", once=[1]) == submit(routes, "scale", once=[1]) != submit(routes, "scale", once=[2])
     first, again = (routes.post("submit", {"Idempotency-Key": name}, call="m:f").body for _ in range(2))
@@ -106,6 +110,7 @@ def test_a_repeat_gives_the_same_job(routes, name):
         *(("submit", {"call": target}, "module:name") for target in (5, "f", "m.f", "m:", ":f", "m:f:g", "m :f")),
         ("submit", {"call": "m:f", "args": {}}, "args is an array"),
         ("submit", {"call": "m:f", "kwargs": [1]}, "kwargs is a map"),
+        ("submit", {"call": "m:f", "once": True}, "its own key"),
         ("submit", {"call": "m:f", "ttl": 1}, "no member 'ttl'"),
         ("submit", {"call": "m:f", "time_limit": "1"}, "time_limit"),
         ("submit", {"call": "m:f", "retry_on": "OSError"}, "needs attempts"),
