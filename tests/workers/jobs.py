@@ -98,7 +98,9 @@ def sleep_with_programs():
 
 
 def leave_programs():
-    return _sleeper(), _sleeper(start_new_session=True)
+    pids = _sleeper(), _sleeper(start_new_session=True)
+    time.sleep(0.02)  # the system dates a program only to a hundredth of a second
+    return pids
 
 
 def pid():
