@@ -78,3 +78,9 @@ async def test_a_task_that_is_cancelled_waits_no_longer(server, name, sync_ts):
         await asyncio.to_thread(until, lambda: sync_ts.stats()["waiters"] == 3)
         task.cancel()
         await asyncio.to_thread(until, lambda: sync_ts.stats()["waiters"] == 0)
+
+
+def test_evals_of_one_age_are_asked_for_together_in_whatever_order_they_are_given(sync, sync_ts):
+    handles = [sync_ts.submit(expr("1")) for _ in range(64)]
+    seen = list(sync.as_completed(handles[::2] + handles[1::2]))
+    assert seen == handles

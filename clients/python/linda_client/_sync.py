@@ -2,6 +2,7 @@
 
 import atexit
 import os
+import time
 from collections.abc import Callable, Coroutine, Iterable, Iterator
 from contextlib import closing
 from typing import TYPE_CHECKING, Any, Self, Unpack, overload
@@ -157,6 +158,8 @@ class Client(Blocking, SinkClient[Space]):
 def _each_ended(completions: Completions[HandleT]) -> Iterator[HandleT]:
     with closing(completions):
         while not completions.is_over:
+            if pause := completions.pause:
+                time.sleep(pause)
             completions.wait()
             yield from completions.ended()
 

@@ -161,6 +161,8 @@ class Client(Awaiting, SinkClient[Space]):
 async def _each_ended(completions: Completions[HandleT]) -> AsyncIterator[HandleT]:
     with closing(completions):
         while not completions.is_over:
+            if pause := completions.pause:
+                await asyncio.sleep(pause)
             await completions.wait()
             for handle in completions.ended():
                 yield handle

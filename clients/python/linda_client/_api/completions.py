@@ -2,6 +2,7 @@
 
 The handles are divided into chunks, and one request waits for each. Its answer brings the ends that there are, and the
 rest of the chunk is asked for again. So an end costs at most a small chunk's length, however many handles there are.
+A chunk has evals of about the same age, and requests are spaced out, so that each brings many ends when they come fast.
 """
 
 from collections import deque
@@ -21,6 +22,7 @@ HandleT = TypeVar("HandleT", bound=BaseHandle[Any])
 
 _SHORTEST_CHUNK, _LONGEST_CHUNK = 32, 1024
 _REQUESTS = 1000  # that wait in one space, before its chunks grow
+_SPACING = 0.01  # seconds
 _FINAL = ("done", "cancelled")
 
 
@@ -35,11 +37,18 @@ class Completions(Generic[HandleT]):
         self._asked: dict[Call, None] = {}
         self._answered: deque[Call] = deque()
         self._signal = Call("eval_ends", {})  # never sent; it ends when any of those asked does
+        self._ask_at = 0.0
         self._enter(handles)
 
     @property
     def is_over(self) -> bool:
         return not self._waiting
+
+    @property
+    def pause(self) -> float:
+        """The seconds to let pass before `wait`. The last chunk is asked for at once."""
+        many = len(self._unasked) + len(self._asked) > 1
+        return min(max(self._ask_at - monotonic(), 0), _SPACING) if many else 0
 
     def wait(self) -> Any:
         """Ask about what is left, and wait for some answer. On the asyncio client this gives a coroutine."""
@@ -52,6 +61,7 @@ class Completions(Generic[HandleT]):
         for call in calls:
             call.wake, self._asked[call] = self._note_answer, None
         self._unasked.clear()
+        self._ask_at = monotonic() + _SPACING
         self._signal = Call("eval_ends", {})
         if self._answered:
             self._signal.end(True)
@@ -88,7 +98,8 @@ class Completions(Generic[HandleT]):
             if handle not in (alike := self._waiting.setdefault(handle._space.name, {}).setdefault(handle.id, [])):
                 alike.append(handle)
         for space, waiting in self._waiting.items():
-            ids, length = [*waiting], min(max(len(waiting) // _REQUESTS, _SHORTEST_CHUNK), _LONGEST_CHUNK)
+            ids = sorted(waiting, key={id: alike[0]._number for id, alike in waiting.items()}.__getitem__)
+            length = min(max(len(ids) // _REQUESTS, _SHORTEST_CHUNK), _LONGEST_CHUNK)
             self._unasked += [(space, ids[at : at + length]) for at in range(0, len(ids), length)]
 
     def _note_answer(self, call: Call) -> None:

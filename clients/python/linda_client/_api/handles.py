@@ -1,6 +1,7 @@
 """Handles, by which any client follows and steers an eval."""
 
 from collections.abc import Mapping
+from itertools import count
 from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar, cast
 
 from linda.errors import EvalError, InvalidRequest, InvalidValue, Timeout
@@ -29,17 +30,20 @@ End: TypeAlias = dict[str, Any]
 Update: TypeAlias = tuple[str, Any]
 
 _UNDER_WAY = ("pending", "running")
+_numbers = count(1)
 
 
 class BaseHandle(Generic[ResultT]):
     """An eval, from any client, for as long as it is kept."""
 
     _function: Any = None  # on the handle that `submit` gave
+    _number = 0  # in the order that this process made them, which is the likeliest for their evals to end in
     _end: End | None = None  # if `as_completed` has brought it
 
     def __init__(self, space: Scope, id: str) -> None:
         self._space = space
         self.id = id
+        self._number = next(_numbers)
 
     def __repr__(self) -> str:
         return f"<eval {self.id} in {self._space.name!r}>"
