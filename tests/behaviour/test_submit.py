@@ -52,7 +52,7 @@ def test_submit_gives_the_value_and_leaves_no_tuple(ts, other):
     assert ts.submit(expr("None")).result(0) is None
 
 
-@pytest.mark.parametrize("fields", [(abs, -1), (7,), (Point,), (("a", NEVER),), (NEVER, NEVER)], ids=repr)
+@pytest.mark.parametrize("fields", [(abs, -1), (7,), (Point,), (("a", NEVER),), (NEVER, NEVER)])
 def test_submit_takes_one_active_field(sync_ts, fields):
     with pytest.raises(InvalidRequest, match=r"call\(function"):
         sync_ts.submit(*fields)
@@ -80,7 +80,6 @@ def test_submit_takes_one_active_field(sync_ts, fields):
         ({"timeout": 1}, "submit has no option timeout=; it takes .*time_limit"),
         ({"width": 1}, r"keep_for\. Arguments go in call\("),
     ],
-    ids=str,
 )
 def test_a_bad_option_is_refused_when_it_is_given(sync, sync_ts, options, cause):
     with sync.transaction() as tx:
