@@ -52,7 +52,7 @@ def simulate(seeds, only=None):
                 print(*(f"{when:.4f} {' '.join(map(str, what))}" for when, *what in world.history), sep="\n")
 
 
-@pytest.mark.parametrize("first", SEEDS[::_BATCH])
+@pytest.mark.parametrize("first", [SEEDS[0], *(pytest.param(n, marks=pytest.mark.slow) for n in SEEDS[_BATCH::_BATCH])])
 def test_the_promises_hold_through_faults(first):
     simulate(range(first, min(first + _BATCH, SEEDS.stop)))
 
@@ -135,6 +135,7 @@ SABOTAGE = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("part", SABOTAGE)
 def test_an_engine_with_a_part_taken_out_is_caught(monkeypatch, part):
     owner, function, substitute, workload, complaint = SABOTAGE[part]

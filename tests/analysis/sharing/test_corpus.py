@@ -175,6 +175,7 @@ def generated(random):
     return "\n".join(lines)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", [5, 10])
 def test_no_generated_handler_that_shares_misbehaves(seed):
     random, shared, caught = Random(seed), 0, 0

@@ -48,7 +48,8 @@ def test_a_space_shows_its_tuples_waiters_and_traffic(serve):
     assert (seen["linda_spaces",], seen["linda_clients",], seen["linda_serving",]) == (1, 2, 1)
 
 
-def test_evals_are_counted_by_state(server, routes):
+def test_evals_are_counted_by_state(serve):
+    routes = Routes(server := serve(), "jobs")  # a shared server has more spaces than the metrics name
     ids = [routes.post("submit", call="math:sqrt").body["id"] for _ in range(4)]
     routes.post("eval_cancel", id=ids[0])
     for _ in range(2):
