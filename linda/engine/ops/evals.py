@@ -132,6 +132,9 @@ def eval_cancel(state: State, call: Call, message: EvalCancel) -> bool | None:
     if was_open:
         run.stop = message.stop
         state.evals.end(run, "cancelled")
+    elif message.stop and run.state == "cancelled" and run.running:
+        run.stop = True
+        state.evals.save(run)
     if run.terms.holder == call.session.id:
         state.evals.dismiss(run)
     return was_open or None

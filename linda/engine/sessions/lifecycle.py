@@ -161,7 +161,7 @@ def _abort(state: State, session: Session, error: str | None, leased: bool = Tru
 
 
 def _clear(state: State, session: Session) -> None:
-    state.jobs.evaluators.pop(session, None)
+    state.jobs.forget(session)
     for run in effort.each([*state.evals.held.get(session.id, ())], 30):
         state.evals.dismiss(run)
     for ids in effort.chunks([*session.outcomes], 3):

@@ -6,8 +6,9 @@ and in one for its owner, and a waiting evaluator queues on the lines that it co
 stands in the line for pickles too.
 """
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Set
 from functools import lru_cache, partial
+from itertools import chain
 from typing import Any, NamedTuple, TypeAlias
 
 from linda.engine.state.model import JOBS, Outbox, Session
@@ -57,6 +58,7 @@ class Jobs:
         spaces.followers[JOBS] = queues.follow_visible, queues.follow_progress, queues.follow_progress
         self.evaluators: dict[Session, Work] = {}
         """What each evaluator last asked for."""
+        self._departed: dict[Session, Work] = {}  # those that left a moment ago, and that a pool may be replacing
         self._checks: set[Need] = set()
 
     @property
@@ -73,6 +75,12 @@ class Jobs:
             self._context.clock.after(_UNSERVED_AFTER, partial(self._warn_if_unserved, session, need, why_pickled))
         return self._context.last_seq
 
+    def forget(self, session: Session) -> None:
+        """Note that a session, which may be an evaluator's, has ended."""
+        if (work := self.evaluators.pop(session, None)) is not None:
+            self._departed[session] = work
+            self._context.clock.after(_UNSERVED_AFTER, partial(self._departed.pop, session, None))
+
     def _standing(self, row: Row) -> Standing:
         space, owner, module = row[1][:3]
         priority, born, limit_key, at_once, revision, as_pickle, private = turn_of(row)
@@ -83,26 +91,32 @@ class Jobs:
             None if limit_key is None else (space, key(limit_key)), (-priority, born or row[0]), lines, at_once
         )
 
-    def _warn_if_unserved(self, session: Session, need: Need, why_pickled: str | None) -> None:
+    def _warn_if_unserved(
+        self, session: Session, need: Need, why_pickled: str | None, missed: Set[Session] = frozenset()
+    ) -> None:
+        """`missed` are the absent evaluators whose successors have had their time to come."""
         (space, owner, module, revision, as_pickle), clock = need, self._context.clock
+        again = partial(self._warn_if_unserved, session, need, why_pickled)
         firsts = [self.queues.first([line]) for line in _lines_of(*need, False)]
         times = [row[2] for row in firsts if row]
-        if len(times) == len(firsts) and 0 <= (waited := clock.wall - max(times)) < _UNSERVED_AFTER - 0.01:
-            again = partial(self._warn_if_unserved, session, need, why_pickled)
-            clock.after(_UNSERVED_AFTER - waited, again)  # it is a later job
-            return
-        self._checks.remove(need)
         if len(times) < len(firsts):
-            return
+            return self._checks.remove(need)
+        if 0 <= (waited := clock.wall - max(times)) < _UNSERVED_AFTER - 0.01:
+            clock.after(_UNSERVED_AFTER - waited, again)  # it is a later job
+            return None
         forms = [(module, revision)] if as_pickle is None else [(module, revision), (PICKLE, as_pickle)]
-        able = [
-            work.revision >= least
-            for evaluator, work in self.evaluators.items()
+        known = [
+            (evaluator, work.revision >= least)
+            for evaluator, work in chain(self.evaluators.items(), self._departed.items())
             for allowed, least in forms
-            if evaluator.connection
             if (work.owner and evaluator.grant.prefix + work.owner == owner)
             or (space in work.spaces and allowed in work.modules)
         ]
+        able = [is_new for evaluator, is_new in known if evaluator.connection and evaluator in self.evaluators]
+        if not able and (absent := {evaluator for evaluator, _ in known}) - missed:
+            clock.after(_UNSERVED_AFTER, partial(again, absent))
+            return None
+        self._checks.remove(need)
         if not any(able):
             option = "--allow-pickle" if module == PICKLE else f"--allow {module}"
             remedy = f"use `with space.evaluators(n):`, or start `linda-worker {option} --space {space}`"
@@ -113,6 +127,7 @@ class Jobs:
                 remedy += f". It is a pickle because {why_pickled}"
             note = f"an eval in {space!r} waits, because no connected evaluator can run it: {remedy}"
             self._outbox.send(session.connection, protocol.NO_CALL, protocol.NOTE, note)
+        return None
 
 
 def turn_of(row: Row) -> Turn:
