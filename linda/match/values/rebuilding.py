@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal, TypeAlias, Union, get_args, get_orig
 
 from linda.errors import InvalidValue
 from linda.match.values.adapters import BUILT_IN, Adapter, Misfit, adapter_of
+from linda.match.values.annotations import field_hints
 from linda.match.values.canonical import SCALARS, Array, Record
 from linda.match.values.ndarrays import to_numpy
 
@@ -18,6 +19,8 @@ Warn: TypeAlias = Callable[[str], object]
 
 keeps_records = ContextVar("keeps_records", default=False)
 """Set by a program that shows or passes on values, and so wants even the built-in records as they were written."""
+
+_cached_field_hints = lru_cache(maxsize=1024)(field_hints)
 
 
 def rebuild_objects(value: Any, classes: Classes, hint: Any = None, warn: Warn = id) -> Any:
@@ -36,8 +39,11 @@ def rebuild_objects(value: Any, classes: Classes, hint: Any = None, warn: Warn =
         return kind([rebuild_objects(item, classes, each, warn) for item, each in pairs])
     if kind is dict:
         of_keys, of_items = _entry_hints(hint)
+        declared = {} if hint is None else _typed_dict_hints(hint)
         return {
-            _rebuild_key(name, classes, of_keys, warn): rebuild_objects(item, classes, of_items, warn)
+            _rebuild_key(name, classes, of_keys, warn): rebuild_objects(
+                item, classes, declared.get(name, of_items), warn
+            )
             for name, item in value.items()
         }
     if kind is set or kind is frozenset:
@@ -115,6 +121,11 @@ def _entry_hints(hint: Any) -> tuple[Any, ...]:
     return arguments if len(arguments) == 2 else (None, None)
 
 
+def _typed_dict_hints(hint: Any) -> Mapping[str, Any]:
+    kinds = (each for each in _choices(hint) if isinstance(each, type) and hasattr(each, "__required_keys__"))
+    return next(map(_cached_field_hints, kinds), {})
+
+
 def _as_member(value: Any, hint: Any) -> Any:
     """The member of an `IntEnum` or its like that travelled as this value, if the annotation asks for one."""
     choices = list(_choices(hint))
@@ -144,7 +155,7 @@ def _rebuild_record(record: Record, classes: Classes, hint: Any, warn: Warn) -> 
     hinted = None if hint is None else dict(filter(None, map(_record_class, _choices(hint)))).get(name)
     cls = hinted or classes.get(name)
     adapter = adapter_of(cls) if cls else None
-    if adapter is None:
+    if adapter is None or (adapter.name in BUILT_IN and adapter.name != name):  # as when a module imports `Path`
         return Record(name, rebuild_objects(record._fields, classes, None, warn))
     classes, hints = {**classes, **_annotated_classes(adapter)}, adapter.hints()
     fields = {key: rebuild_objects(item, classes, hints.get(key), warn) for key, item in record._fields.items()}
