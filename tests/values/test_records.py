@@ -8,7 +8,7 @@ import warnings
 from dataclasses import dataclass, field
 from datetime import date, datetime, time
 from pathlib import Path
-from typing import Generic, NamedTuple, TypeVar
+from typing import Generic, NamedTuple, NotRequired, TypedDict, TypeVar
 
 import attrs
 import pydantic
@@ -24,6 +24,7 @@ from linda_client import (
     Sink,
     aio,
     connect,
+    current_job,
     formal,
     on,
     register_record,
@@ -31,7 +32,7 @@ from linda_client import (
     siena,
 )
 from tests.rig.programs import require
-from tests.rig.waiting import PATIENCE
+from tests.rig.waiting import PATIENCE, until
 
 T = TypeVar("T")
 
@@ -75,6 +76,19 @@ def test_a_model_that_holds_an_enums_values_gets_no_members():
         size: enum.StrEnum("Size", "small")
 
     assert type(back(Model(size="small")).size) is str
+
+
+def test_rebuilding_follows_a_typed_dict():
+    Shade = enum.Enum("Shade", "DARK")
+
+    class Options(TypedDict):
+        shades: NotRequired[list[Shade]]
+
+    @attrs.define
+    class Paint:
+        options: Options | None
+
+    assert back(paint := Paint({"shades": [Shade.DARK]})) == paint
 
 
 def test_a_missing_field_gets_its_default():
@@ -125,6 +139,7 @@ def test_a_registered_class_is_a_record(ts):
 def test_a_class_is_not_taken_for_a_built_in_record(ts):
     ts.out_many([("file", Record("Path", {"path": "a"})), ("file", Path("a"))])
     assert [each[1] for each in ts.rd_many("file", Path)] == [Path("a")]
+    assert type(rebuild_objects(Record("Path", {"path": "a"}), {"Path": Path})) is Record
     with pytest.raises(InvalidValue, match="no class may be called linda_path"):
         ts.out(NamedTuple("linda_path", [("path", str)])("a"), 1)
 
@@ -175,7 +190,7 @@ def test_a_damaged_frame_is_an_error_for_its_reader_alone(libraries, ts, kind):
 def test_a_damaged_record_costs_a_claim_its_attempts_and_blocks_nothing(ts):
     ts.out_many([("at", Record("linda_time", {"hour": 99})), ("at", time(1))])
     with pytest.raises(InvalidValue, match="damaged"):
-        ts.in_many("at", ANY)
+        ts.rd_many("at", ANY)
     with pytest.raises(InvalidValue, match="damaged"):
         ts.claim("at", ANY, attempts=2)
     handled = []
@@ -183,6 +198,22 @@ def test_a_damaged_record_costs_a_claim_its_attempts_and_blocks_nothing(ts):
         with claim:
             handled.append(claim.match[1])
     assert handled == [time(1)] and ts.count("at", ANY, state="any") == 0
+
+
+def test_in_many_gets_past_a_damaged_record(ts, caplog):
+    damaged = "at", Record("linda_time", {"hour": 99})
+    ts.out_many([damaged, ("at", time(1)), damaged, ("at", time(2))])
+    with pytest.raises(InvalidValue, match="damaged"):
+        ts.in_many("at", ANY, limit=1)
+    assert ts.in_many("at", ANY) == [("at", time(1)), ("at", time(2))]
+    assert "linda_time is damaged" in caplog.text and ts.count(..., state="any") == 0
+
+
+def test_a_damaged_report_of_progress_does_not_spoil_the_list_of_evals(ts):
+    with ts.evaluators(1, threads=True):
+        ts.submit(lambda: (current_job().report(Record("linda_time", {})), current_job().space.rd("go")))
+        until(lambda: ts.evals()[0]["progress"] == Record("linda_time", {}))
+        ts.out("go")
 
 
 async def test_an_asyncio_take_removes_a_damaged_record(server, name):

@@ -5,7 +5,8 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any, Generic, TypeVar, Unpack
 
-from linda.errors import EvalError, InvalidRequest
+from linda.errors import EvalError, InvalidRequest, InvalidValue
+from linda.limits import UNLIMITED
 from linda.match.values.native import canonical_fields
 from linda.wire import cbor, protocol
 from linda_client._api.eval_options import EvalOptions, terms_of
@@ -73,7 +74,7 @@ class Evaluating(Scope, Generic[HandleT]):
         request = "evals", given(space=self.name, state=state, limit=limit)
         return [
             each
-            | {"progress": native_value(each["progress"], {})}
+            | {"progress": _listed(each["progress"])}
             | {name: moment(each[name]) for name in ("submitted", "ended")}
             for each in (yield from ask_for(self._connection, "evals()", request))
         ]
@@ -165,6 +166,14 @@ class Evaluating(Scope, Generic[HandleT]):
     def _demand_evaluators(self, args: dict[str, Any]) -> None:
         if any(module is not None for _, module, _ in args["active"]):
             self._client._demand_evaluators()
+
+
+def _listed(progress: Any) -> Any:
+    """A damaged record is left as it was written, so that one job's report does not spoil the list."""
+    try:
+        return native_value(progress, {})
+    except InvalidValue:
+        return cbor.unpack(progress, UNLIMITED)
 
 
 def moment(time: float | None) -> datetime | None:

@@ -6,6 +6,7 @@ from typing import Any
 from linda.errors import InvalidRequest, InvalidValue
 from linda.limits import Limits
 from linda.wire import cbor
+from linda.wire.rows import rows_in
 from linda_client._api.client import BaseClient
 from linda_client._api.match import Match
 from linda_client._api.queries import Params, Query, Template, Where, are_simple, query_of, whole_query
@@ -14,6 +15,7 @@ from linda_client._api.transactions import BaseTransaction
 from linda_client._io.connection import Connection, Request, Steps
 from linda_client._protocol.arguments import Duration, given
 from linda_client._protocol.session import Call, Unreadable
+from linda_client._warnings import log
 
 _ALL = 2**61
 
@@ -108,11 +110,32 @@ class Scope:
         if type(wanted) is not int or wanted < 0:
             raise InvalidRequest(f"limit must be an integer, 0 or more, not {limit!r}")
         matches: list[Match] = []
+        damaged: list[InvalidValue] = []
         while len(matches) < wanted:
             found = yield self._request(op, options | query.args() | {"limit": wanted - len(matches)})
             if found is not None:
-                matches += query.matches(found)
+                try:
+                    matches += query.matches(found)
+                except InvalidValue:
+                    if op != "take":
+                        raise
+                    matches += _readable(query, found, damaged)
             if found is None or not found[2]:
                 break
             options = options | ({"timeout": 0} if op == "take" else {"after": matches[-1]._row[0]})
+        if damaged and not matches:
+            raise Unreadable(damaged[0])
+        if damaged:
+            log.error("in_many took %d of %s that it could not read: %s", len(damaged), query, damaged[0])
         return matches
+
+
+def _readable(query: Query, found: list[Any], damaged: list[InvalidValue]) -> list[Match]:
+    """The matches that can be read. The errors of the others are added to `damaged`."""
+    matches: list[Match] = []
+    for row in rows_in(found[1]):
+        try:
+            matches += query.matches([found[0], [row], *found[2:]])
+        except InvalidValue as error:
+            damaged.append(error)
+    return matches
