@@ -6,7 +6,8 @@ from contextlib import suppress
 import pytest
 
 import linda_client
-from linda_client import InvalidRequest, LeaseLost, Overflow, call, formal, pattern, result_of
+from linda_client import InvalidRequest, LeaseLost, Overflow, call, current_job, formal, pattern, result_of
+from linda_client._workers import parcels
 from tests.rig.events import opened
 from tests.rig.http import Routes, request
 from tests.rig.postgres import Cluster
@@ -106,6 +107,44 @@ def test_a_merge_moves_a_group_with_its_tuples_waiters_holds_and_subscriptions(p
     assert ts.rd_many(...) == [("job", 2), ("me",), ("first",), ("done", 1), ("news", 2)]
     with client.space().evaluators(1):
         assert handle.result(PATIENCE) == ("root", 3.0)
+
+
+def test_an_executors_calls_and_shares_move_with_their_space_and_go_with_it(pair, apart):
+    here, there = apart
+    with linda_client.connect(pair.nodes[0].url) as client:
+        ts = client.space(there)
+        with ts.executor(1) as pool:
+            data = pool.share(bytes(3_000_000))
+            running = pool.submit(lambda: (current_job().space.out("begun"), current_job().space.rd("go"))[1][0])
+            queued, mapped = pool.submit(bytes.hex, data), pool.map(abs, range(300), timeout=PATIENCE)
+            ts.in_("begun", timeout=PATIENCE)
+            with client.transaction() as tx:
+                tx.space(here).out("x")
+                tx.space(there).out("x")
+            assert pair.owners(pair.nodes[0])[there] is pair.nodes[0]
+            stranger = {"spaces": [there], "modules": [""], "revision": 3, "timeout": 0, "at": there}
+            assert parcels.ask(client._connection, "work", **stranger) is None
+            ts.out("go")
+            assert (running.result(PATIENCE), queued.result(PATIENCE)) == ("go", "00" * 3_000_000)
+            assert list(mapped) == list(range(300))
+        until(lambda: ts.evals() == [])
+
+
+@pytest.mark.parametrize("ending", ["stop", "kill"])
+def test_an_executor_outlives_the_node_of_its_space(postgres, ending):
+    with Cluster(postgres) as cluster:
+        cluster.await_roster(cluster.add(), cluster.add())
+        with linda_client.connect(",".join(node.url for node in cluster.nodes)) as client:
+            ts = client.space()
+            with ts.executor(1) as pool:
+                data = pool.share(bytes(2_000_000))
+                running = pool.submit(lambda: (current_job().space.out("begun"), current_job().space.rd("go"))[1][0])
+                queued = pool.submit(len, data)
+                ts.in_("begun", timeout=PATIENCE)
+                getattr(cluster.owners(cluster.nodes[0])[ts.name], ending)()
+                ts.out("go")
+                assert (running.result(PATIENCE), queued.result(PATIENCE)) == ("go", 2_000_000)
+            until(lambda: ts.evals() == [])
 
 
 def test_a_collect_and_a_pattern_bring_their_spaces_together(pair, apart, client):

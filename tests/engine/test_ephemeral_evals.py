@@ -48,8 +48,11 @@ def test_only_its_clients_cancel_drops_one(bench, caller):
     assert kept(caller) == []
 
 
-def test_a_private_one_goes_only_to_its_owners_evaluators(caller):
+@pytest.mark.parametrize("restart", [False, True])
+def test_a_private_one_goes_only_to_its_owners_evaluators(bench, caller, restart):
     caller.ask("eval", id="a", owner="secret", private=True, **JOB)
+    if restart:
+        bench.restart()
     assert caller.ask("work", **WORK) is None
     assert caller.ask("work", owner="secret", **WORK)
 
