@@ -8,7 +8,7 @@ JOB_OPTIONS = 2
 """The revision that brought claims by key, the options of evals, and schedules."""
 
 TYPED_JOBS = 3
-"""The revision that brought jobs whose arguments are rebuilt by annotations."""
+"""The revision that brought jobs whose arguments are rebuilt by annotations, and private and ephemeral evals."""
 
 PATH = "/v1/connect"
 TUNNEL_PATH = "/v1/tunnel"
