@@ -180,7 +180,7 @@ def _unsubscribe(state: State, space: str) -> None:
                 subscribers.leave(who)
                 who.feed.stream.add([protocol.LEFT, who.feed.id, None])
             else:
-                subscribers.discard(who.subscription.terms.space, who.subscription.terms.durable or "")
+                subscribers.discard(who.subscription.terms.space, who.subscription.terms.stored_as or "")
         effort.spend(30)
 
 

@@ -12,7 +12,8 @@ from linda.engine.sessions import lifecycle, transactions
 from linda.engine.state.ephemeral import owners_of
 from linda.engine.state.model import JOBS, POOLS, Found, OpenTransaction, Policy, Session
 from linda.engine.state.state import State
-from linda.events.interest import Interest, interest_in
+from linda.events.interest import Interest
+from linda.events.terms import interest_in
 from linda.limits import UNLIMITED
 from linda.match.template.classes import parse_class
 from linda.match.template.notation import parse_template
@@ -129,10 +130,12 @@ def _restore(state: State, record: Record) -> None:
         case records.Schedule():
             state.schedules.put(record)
         case records.Durable():
-            state.subscribers.keep(*_terms(state, record.args), record.revision, record.subscriber)
+            state.subscribers.keep(*_terms(state, record.args), record.revision, record.subscriber).was_loaded = True
+        case records.Sent():
+            state.subscribers.durables[scope].backlog.restore(record, _REGROUP)
         case records.Subscription():
             session, _ = _split(state, key)
-            state.subscribers.join(session, *_terms(state, record.args)).feed.stream.inherited = []
+            state.subscribers.join(session, *_terms(state, record.args), is_new=False).feed.stream.inherited = []
         case records.Stream() if key in state.sessions:
             state.subscribers.stream(state.sessions[key]).inherited = list(record.pack())
 

@@ -1,99 +1,263 @@
-"""A durable subscription: a space that the subscription fills, and that its present subscriber drains.
+"""The backlog of a durable subscription or a group: a space that the subscription fills, and that its members drain.
 
-Each notice is a tuple in that space. Those on their way to the subscriber are held, and taken when it says that they
-are handled. Such a hold is not stored, so after any break they are simply sent again.
+Each notice is a row of that space: `(notice, revision)`, and in a group with `by` also its key. The rows queue as they
+would for a claim by key, so only one of a key's rows is in progress at a time. A row leaves the queue in one of two
+ways, and either way it is held until it is handled, fails or is given back:
+
+- A member *claims* it, in an ordinary transaction.
+- It is *sent* to a member. That hold is not stored, so after a restart the row is simply sent again. A row with a key
+  must not go to another member while the first may still be at work on it, so for those the recipient is recorded.
+
+A row that is delayed is either waiting out a backoff, or is *pending*: the notice of an absence, which fires when its
+delay ends unless it is withdrawn first.
 """
 
+from collections.abc import Hashable, Iterator
 from functools import partial
-from itertools import islice
+from math import exp, inf
 from typing import Any
 
 from linda import effort
 from linda.events.notice import Notice, Packet
 from linda.events.stream import Feed
 from linda.limits import UNLIMITED
-from linda.match.row import NO_METADATA, Row
+from linda.match.row import Metadata, Row
+from linda.match.values.canonical import key
+from linda.space import records
+from linda.space.clock import Timer
+from linda.space.keyed import KeyedQueues, Standing
 from linda.space.space import Space
-from linda.wire import cbor
-from linda.wire.protocol import FULL_PAUSE
+from linda.wire import cbor, protocol
 
-ATTEMPTS = 5
+_AHEAD = 0.1  # seconds of work, at its own pace, that a member of a group is sent in advance
+_LINE = (None,)  # every member wants every row
+_UNKEYED = Standing(None, None, _LINE)
+
+
+class Recipient:
+    """A member as the backlog sees it: the rows that it has been sent, and how many more it should get.
+
+    The one subscriber of a durable subscription gets as many as its feed accepts. Members of a group are `paced`, so
+    that a slow one keeps nothing from the others: each gets as many as it has lately handled in a moment. Beyond that
+    it gets one if it is idle; or, if it `pulls`, one each time that it asks.
+    """
+
+    def __init__(self, name: str, grace: float) -> None:
+        self.name, self.grace = name, grace
+        self.feed: Feed | None = None  # None from a restart or a move until its client subscribes again
+        self.timer: Timer | None = None  # for giving up on that
+        self.sent: dict[int, Row] = {}
+        self.inherited: set[int] = set()  # those of them that it was sent before that
+        self.paced = self.pulls = False
+        self.asks_until = -inf
+        self._pace = self._paced_at = 0.0
+
+    def wants_more(self, now: float) -> bool:
+        """Whether it should be sent another row."""
+        if self.feed is None or not self.paced:
+            return self.feed is not None and self.feed.accepting
+        is_idle = now <= self.asks_until if self.pulls else not self.sent
+        return self.feed.ready and (is_idle or len(self.sent) + 1 <= self._pace_at(now))
+
+    def count_handled(self, now: float) -> None:
+        """Note that it has finished with a row."""
+        self._pace, self._paced_at = self._pace_at(now) + 1, now
+
+    def stop(self) -> None:
+        """Send it nothing more until it asks."""
+        self.paced, self.pulls, self.asks_until, self._pace = True, True, -inf, 0.0
+
+    def _pace_at(self, now: float) -> float:
+        return self._pace and self._pace * exp((self._paced_at - now) / _AHEAD)
 
 
 class Backlog:
-    """The outlet of a durable subscription: its space, and the feed of its present subscriber."""
+    """The outlet of a durable subscription or a group."""
 
     def __init__(self, space: Space) -> None:
-        self.space = space
+        self.space, self._context = space, space.context
         self.revision = 0
         """Rises when the guard changes. The subscriber checks again what was stored under an earlier one."""
-        self.feed: Feed | None = None
+        self.recipients: dict[str, Recipient] = {}
+        self._pending = 0
+        self._wanting: dict[Recipient, None] = {}  # those that may want more, in their turn
+        self._queues = queues = KeyedQueues(_standing, self._pump_soon)
+        space.follow((queues.follow_visible, queues.follow_progress, self._follow_delayed))
 
     @property
     def ready(self) -> bool:
-        return self.feed is not None and self.feed.ready
+        return any(feed.ready for feed in self._feeds())
+
+    @property
+    def lag(self) -> int:
+        """How many notices are not yet handled."""
+        return self.space.size - self._pending
 
     def offer(self, notice: Notice) -> None:
-        self.space.add([(cbor.dumps([notice.packet.rows, notice.extra]), self.revision)], "")
+        self.space.add([self._fields(notice)], "")
         effort.spend(15)
         self.pump()
 
     def miss(self) -> None:
-        if self.feed is not None:
-            self.feed.miss()
+        if feed := next(self._feeds(), None):
+            feed.miss()
 
     def status(self) -> dict[str, Any]:
-        return (self.feed.status() if self.feed else {"connected": False, "dropped": 0}) | {"lag": self.space.size}
+        feeds = [*self._feeds()]
+        connected = sum(feed.stream.connected for feed in feeds)
+        dropped = sum(feed.dropped for feed in feeds)
+        return {"connected": bool(connected), "members": connected, "lag": self.lag, "dropped": dropped}
 
-    def attach(self, feed: Feed | None) -> None:
-        """Send everything anew, to this feed."""
-        self.space.release(list(self.space.held.rows))
-        self.feed = feed
+    # Members
+
+    def attach(self, name: str, grace: float, feed: Feed, paced: bool, pulls: bool) -> Recipient:
+        """Add a member. If it has rows from before a restart, it is told, and gives them back once it is idle."""
+        recipient = self.recipients.setdefault(name, Recipient(name, grace))
+        self._context.clock.timers.cancel(recipient.timer)
+        recipient.feed, recipient.paced, recipient.pulls = feed, paced, pulls
+        if recipient.inherited:
+            feed.note(protocol.UNSETTLED, None)
+        self.wake(recipient)
+        return recipient
+
+    def detach(self, recipient: Recipient) -> None:
+        """Remove a member. What it was sent goes to the others."""
+        self._context.steps.claim(self.space.name)
+        self._context.clock.timers.cancel(recipient.timer)
+        del self.recipients[recipient.name]
+        self._wanting.pop(recipient, None)
+        self._take_back(recipient, [*recipient.sent])
+
+    def restore(self, sent: records.Sent, leeway: float) -> None:
+        """Keep a row for the member that it was sent to, until that has had time to return."""
+        if (row := self.space.visible.rows.get(sent.key)) is None:
+            return
+        if (recipient := self.recipients.get(sent.subscriber)) is None:
+            recipient = self.recipients[sent.subscriber] = Recipient(sent.subscriber, sent.grace)
+            recipient.timer = self._context.clock.after(sent.grace + leeway, partial(self.detach, recipient))
+        self.space.hold([row])
+        recipient.sent[row[0]] = row
+        recipient.inherited.add(row[0])
+
+    # Sending
+
+    def wake(self, recipient: Recipient) -> None:
+        """Send a member what it now has room for."""
+        self._wanting[recipient] = None
         self.pump()
 
     def pump(self) -> None:
-        """Send as many notices as the feed accepts."""
-        feed = self.feed
-        while feed is not None and feed.accepting and (rows := list(islice(self.space.visible.rows, 1))):
-            self.space.hold(rows)
-            feed.offer(self._notice(rows[0]))
-            effort.spend(25)
+        """Send the rows whose turn it is to the members that want more, one to each in turn."""
+        wanting, now = self._wanting, self._context.clock.now
+        while wanting and (row := self.first()):
+            del wanting[recipient := next(iter(wanting))]
+            if recipient.wants_more(now):
+                self._send(row, recipient)
+                wanting[recipient] = None
 
-    def handled(self, token: int) -> None:
-        """Drop a notice that has been handled."""
-        if row := self.space.held.rows.get(token):
+    def first(self) -> Row | None:
+        """The oldest row whose key has no other in progress."""
+        return self._queues.first(_LINE)
+
+    def withdraw(self, recipient: Recipient, token: int) -> Row | None:
+        """Stop answering for a row that a member was sent. It is still held, for the caller to release or remove."""
+        if (row := recipient.sent.pop(token, None)) is None:
+            return None
+        if len(row[1]) > 2:
+            recipient.inherited.discard(token)
+            self._context.journal.delete(self.space.name, records.Sent.kind, token)
+        return row if self.space.held.has(row) else None
+
+    def handled(self, recipient: Recipient, token: int) -> None:
+        """Drop a notice that a member has handled."""
+        if row := self.withdraw(recipient, token):
             self.space.take([row], self.space.held)
+            recipient.count_handled(self._context.clock.now)
 
-    def postpone(self, token: int) -> None:
-        """Send a notice again in a while, at no cost of an attempt."""
-        self.space.context.clock.after(FULL_PAUSE, partial(self._send_again, token, self.feed))
+    def give_back(self, recipient: Recipient, token: int) -> None:
+        """Queue a notice again that a member has not begun to handle. A token of 0 stands for all that it inherited."""
+        self._take_back(recipient, [token] if token else sorted(recipient.inherited))
 
-    def _send_again(self, token: int, feed: Feed | None) -> None:
-        self.space.context.steps.claim(self.space.name)
-        if feed is self.feed and (row := self.space.held.rows.get(token)):
-            self.space.release([row])
-            self.pump()
+    def recall(self, recipient: Recipient) -> None:
+        """Take back all that a member was sent, since it has begun to claim."""
+        recipient.stop()
+        if recipient.sent and recipient.feed is not None:
+            self._take_back(recipient, [*recipient.sent])
+            recipient.feed.note(protocol.RECALLED, None)
+
+    # Absences
+
+    def schedule(self, notice: Notice, due: float) -> int:
+        """Keep a notice that fires at a time. Returns the number by which it can be cancelled."""
+        seq = self._context.seqs()
+        self.space.insert([(seq, self._fields(notice), self._context.clock.wall, "", Metadata(due=due))])
+        effort.spend(25)
+        return seq
+
+    def cancel(self, seq: int) -> None:
+        """Drop a notice, if it is still pending."""
+        if (row := self.space.delayed.rows.get(seq)) and _is_pending(row):
+            self.space.remove([row], self.space.delayed)
+
+    def scheduled(self) -> Iterator[tuple[int, Notice, float]]:
+        """The pending notices, each with its number and its time."""
+        for row in effort.each([*self.space.delayed.rows], 10):
+            if row[4] and row[4].due and _is_pending(row):
+                yield row[0], notice_in(row), row[4].due
+
+    # The stored form
+
+    def is_stale(self, row: Row) -> bool:
+        """Whether a row was stored under another guard than the present one."""
+        return bool(row[1][1] != self.revision)
 
     def drop_patterns(self) -> None:
         """Drop the notices of a pattern. A store may have some from before a takeover, of spaces that are unknown."""
-        stale = [row for row in self.space.visible.rows if row[1][1] != self.revision]
-        if rows := [row for row in stale if "order" in (self._notice(row).extra or ())]:
+        stale = filter(self.is_stale, self.space.visible.rows)
+        if rows := [row for row in stale if "order" in (notice_in(row).extra or ())]:
             self.space.remove(rows, self.space.visible)
 
-    def failed(self, token: int) -> list[Any]:
-        """Send a notice again; or, if that was its last attempt, return the tuples of its events."""
-        row = self.space.held.rows.get(token)
-        if row is None:
-            return []
-        self.space.remove([row], self.space.held)
-        metadata = row[4] or NO_METADATA
-        if metadata.attempts + 1 >= ATTEMPTS:
-            return [cbor.unpack_fields(event[1], UNLIMITED) for event in self._notice(row).packet.rows]
-        self.space.insert([(*row[:4], metadata._replace(attempts=metadata.attempts + 1))])
-        self.pump()
-        return []
+    def _fields(self, notice: Notice) -> tuple[Any, ...]:
+        return cbor.dumps([notice.packet.rows, notice.extra]), self.revision, *notice.key
 
-    def _notice(self, row: Row) -> Notice:
-        stored, revision = row[1]
-        rows, extra = cbor.loads(stored, UNLIMITED)
-        return Notice(Packet(rows, len(stored)), (extra or {}) | {"token": row[0], "stale": revision != self.revision})
+    def _feeds(self) -> Iterator[Feed]:
+        return (recipient.feed for recipient in self.recipients.values() if recipient.feed is not None)
+
+    def _send(self, row: Row, recipient: Recipient) -> None:
+        assert recipient.feed is not None
+        self.space.hold([row])
+        recipient.sent[row[0]], recipient.asks_until = row, -inf
+        if len(row[1]) > 2:
+            self._context.journal.put(records.Sent(self.space.name, row[0], recipient.name, recipient.grace))
+        packet, extra, _ = notice_in(row)
+        recipient.feed.offer(Notice(packet, (extra or {}) | {"token": row[0], "stale": self.is_stale(row)}))
+        effort.spend(25)
+
+    def _take_back(self, recipient: Recipient, tokens: list[int]) -> None:
+        rows = [self.withdraw(recipient, token) for token in effort.each(tokens, 3)]
+        self.space.release([*filter(None, rows)])
+
+    def _follow_delayed(self, row: Row, added: bool) -> None:
+        if _is_pending(row):
+            self._pending += 1 if added else -1
+        else:
+            self._queues.follow_progress(row, added)
+
+    def _pump_soon(self, line: Hashable) -> None:
+        """A row may be ready only for a moment, as another of its key moves between shelves. So this is put off."""
+        if self._wanting:
+            self._context.observers.announced[self] = self.space.name
+
+
+def notice_in(row: Row) -> Notice:
+    """The notice that a row of a backlog holds."""
+    rows, extra = cbor.loads(stored := row[1][0], UNLIMITED)
+    return Notice(Packet(rows, len(stored)), extra)
+
+
+def _is_pending(delayed: Row) -> bool:
+    return not (delayed[4] and delayed[4].announced)
+
+
+def _standing(row: Row) -> Standing:
+    return Standing((key(row[1][2]),), None, _LINE) if len(row[1]) > 2 else _UNKEYED

@@ -28,6 +28,7 @@ class Notice(NamedTuple):
 
     packet: Packet
     extra: dict[str, Any] | None = None  # what holds for one subscription alone, such as its priority
+    key: tuple[Any, ...] = ()  # in a group with `by`: that value
 
 
 def _wire_event(event: Event) -> list[Any]:

@@ -9,12 +9,12 @@ from collections.abc import Collection, Hashable
 from dataclasses import dataclass, field
 from itertools import chain, count
 from operator import attrgetter
-from typing import Any, Protocol, TypeAlias
+from typing import Any, TypeAlias
 
 from sortedcontainers import SortedKeyList
 
 from linda import effort
-from linda.events.interest import Interest, PatternInterest
+from linda.events.interest import Interest, Outlet
 from linda.events.notice import Notice, Packet
 from linda.match.join.solver import TooLong
 from linda.match.query import Query
@@ -27,22 +27,6 @@ from linda.wire.messages.subscribe import Subscribe
 
 _FEW = 32  # addressees of an event; more are found sooner by the index
 _AGE, _TURN = attrgetter("age"), attrgetter("served", "age")
-
-
-class Outlet(Protocol):
-    """Where a subscription's notices go."""
-
-    @property
-    def ready(self) -> bool:
-        """Whether a notice would reach somebody now."""
-
-    def offer(self, notice: Notice) -> None: ...
-
-    def miss(self) -> None:
-        """An event was lost before it became a notice."""
-
-    def status(self) -> dict[str, Any]:
-        """Whether anyone is `connected`, how many notices `lag` unconsumed, and how many were `dropped`."""
 
 
 @dataclass(eq=False, slots=True)
@@ -92,10 +76,11 @@ class Router:
         memory, source = self._context.memory, terms.query or terms.pattern
         if memory.limit is None or source is None:
             return SUBSCRIPTION
-        compiled = memory.cost_of_text(source.text, source.where, terms.priority)
+        compiled = memory.cost_of_text(source.text, source.where, terms.priority, terms.aggregate)
         return SUBSCRIPTION + compiled + memory.cost((params, terms.names))
 
     def add(self, subscription: Subscription) -> None:
+        subscription.interest.start(self._context, subscription.outlet)
         subscription.age = self._context.seqs()
         self._by_space.setdefault(subscription.terms.space, {})[subscription] = None
         for name in subscription.terms.names:
@@ -107,6 +92,7 @@ class Router:
         _unlist(self._by_space, subscription.terms.space, subscription)
         for name in set(subscription.terms.names):
             _unlist(self._by_name, name, subscription)
+        subscription.interest.stop()
         self._context.memory.free(subscription.interest)
 
     def update(self, subscription: Subscription, params: dict[str, Any]) -> None:
@@ -116,8 +102,7 @@ class Router:
 
     def set_back(self, seconds: float) -> None:
         for subscription in chain.from_iterable(self._by_space.values()):
-            if isinstance(subscription.interest, PatternInterest):
-                subscription.interest.matcher.set_back(seconds)
+            subscription.interest.set_back(seconds)
 
     def announce(self, change: RowChange) -> None:
         index = self._indexes.get(change.space)

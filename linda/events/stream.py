@@ -133,7 +133,8 @@ class Feed:
         return 0 if self.stream.full else self.buffer - (self.told - self.consumed)
 
     def status(self) -> dict[str, Any]:
-        return {"connected": self.stream.connected, "lag": self._accepted - self.consumed, "dropped": self.dropped}
+        connected, lag = self.stream.connected, self._accepted - self.consumed
+        return {"connected": connected, "members": int(connected), "lag": lag, "dropped": self.dropped}
 
     def begin_with(self, existing: Loan | list[Notice], notice_of: Callable[[Row], Notice]) -> None:
         """Tuples that were there already. They are told as the subscriber makes room, and fill no buffer."""

@@ -78,8 +78,9 @@ class Query:
         """Without `around`, whatever the guard reads of its context is unknown."""
         return self.template.matches(row[1])
 
-    def measure(self, text: str, limits: Limits = DEFAULT_LIMITS) -> "Measure":
-        return Measure(_program(text, self.form, limits, True), self.params)
+    def measure(self, text: str, limits: Limits = DEFAULT_LIMITS, appended: tuple[str, ...] = ()) -> "Measure":
+        """An expression over its names, and over those of values that are `appended` to each row's fields."""
+        return Measure(_program(text, self.form, limits, True, appended), self.params)
 
     @property
     def ranges(self) -> tuple[Range, ...]:
@@ -164,13 +165,14 @@ class Measure:
     """An expression over a query's names, for rows that match its template. It gives None where it is unknown."""
 
     def __init__(self, program: "Program", params: dict[str, Any]) -> None:
-        self.context = program.context
+        self.context, self.overruns = program.context, 0
         self._program, self._frame = program, program.frame(params)
 
     def __call__(self, row: Row, around: Circumstances | None = None) -> Any:
         try:
             return self._program.run(self._frame, row, around)
         except OverBudget:
+            self.overruns += 1
             return None
 
 
@@ -188,10 +190,11 @@ def _need_text(language: str, source: object) -> None:
 
 
 @lru_cache(maxsize=256)
-def _program(text: str, form: Form, limits: Limits, events: bool) -> "Program":
+def _program(text: str, form: Form, limits: Limits, events: bool, appended: tuple[str, ...] = ()) -> "Program":
     from linda.match.guard.program import GuardProgram
 
-    return GuardProgram(text, form.paths, limits, events)
+    paths = {name: (at,) for at, name in enumerate(appended, -len(appended))}
+    return GuardProgram(text, {**form.paths, **paths}, limits, events)
 
 
 @lru_cache(maxsize=256)

@@ -186,11 +186,18 @@ class Dormant(Record, kind="dormant"):
 
 
 class Durable(Record, kind="durable"):
-    """A durable subscription, under its name."""
+    """A durable subscription or a group, under its name."""
 
     args: dict[str, Any]
     revision: int
     subscriber: str | None = None
+
+
+class Sent(Record, kind="sent"):
+    """A row of a group's backlog that has a key and is with a member, under its seq."""
+
+    subscriber: str
+    grace: float
 
 
 class Subscription(Record, kind="subscription"):

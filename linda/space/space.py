@@ -140,6 +140,15 @@ class Space:
         """The scope of a row's record."""
         return self.name
 
+    def follow(self, followers: Sequence[Callable[[Row, bool], None]]) -> None:
+        """Tell these of each row that is on, comes to or leaves the visible, the held and the delayed shelf."""
+        former = self.shelves
+        visible, held, delayed = (FollowedShelf(self.context, follow) for follow in followers)
+        self.visible, self.held, self.delayed = self.shelves = visible, held, delayed
+        for old, new in zip(former, self.shelves, strict=True):
+            for rows in effort.chunks([*old.rows], 8) if old.rows.size else ():
+                new.add(rows)
+
     def configure(self, capacity: int | None, urgent: bool = True) -> None:
         """Set the capacity."""
         self.capacity = capacity
@@ -342,8 +351,7 @@ class Pool(Space):
     def __init__(self, name: str, context: Context, followers: Sequence[Callable[[Row, bool], None]] = ()) -> None:
         super().__init__(name, context)
         if followers:
-            visible, held, delayed = (FollowedShelf(context, follow) for follow in followers)
-            self.visible, self.held, self.delayed = self.shelves = visible, held, delayed
+            self.follow(followers)
         for shelf in self.shelves:
             shelf.shared = True
 

@@ -94,6 +94,12 @@ def _number(plain: Any, limits: Limits) -> float:
     return cast(float, plain)
 
 
+def _texts(plain: Any, limits: Limits) -> dict[str, str]:
+    if type(plain) is not dict or len(plain) > _MOST_QUERIES or not _all_text(map(type, (*plain, *plain.values()))):
+        raise Unexpected(f"a map from up to {_MOST_QUERIES} names to texts")
+    return plain
+
+
 def _handle(plain: Any, limits: Limits) -> list[str]:
     if type(plain) is not list or len(plain) != 2:
         raise Unexpected("a list of [space, id]")
@@ -212,4 +218,5 @@ SpaceGroups: TypeAlias = Annotated[Sequence[Sequence[str]], _list_of(_list_of(_s
 EvalState: TypeAlias = Annotated[str, _eval_state]
 Number: TypeAlias = Annotated[float, _number]
 Handles: TypeAlias = Annotated[Sequence[Sequence[str]], _list_of(_handle, _MOST_AWAITED)]
+Texts: TypeAlias = Annotated[dict[str, str], _texts]
 Map: TypeAlias = Annotated[dict[str, Any], _exactly(dict, "a map")]

@@ -1,7 +1,7 @@
 """The constants of the framed protocol, which docs/protocol.md describes."""
 
 VERSION = 1
-REVISION = 3
+REVISION = 4
 """Rises when something is added to this version. A server from before the first revision names none."""
 
 JOB_OPTIONS = 2
@@ -9,6 +9,9 @@ JOB_OPTIONS = 2
 
 TYPED_JOBS = 3
 """The revision that brought jobs whose arguments are rebuilt by annotations, and private and ephemeral evals."""
+
+CONSUMER_GROUPS = 4
+"""The revision that brought consumer groups, claims of events, aggregates and absences."""
 
 PATH = "/v1/connect"
 TUNNEL_PATH = "/v1/tunnel"
@@ -31,6 +34,8 @@ VERSION_MARK = 2  # then a subscription, and the version of the update that take
 ENDED = 3  # then a subscription, and why
 GROUP = 4  # then a subscription, and the name of its causal group from here on; at first that is its space's
 LEFT = 5  # then a subscription, whose group has moved to another node
+UNSETTLED = 6  # then a subscription, for which the server keeps events that it sent before a restart or a move
+RECALLED = 7  # then a subscription, whose events up to here have been taken back
 
 KEYED = "key:"  # with 64 hex digits, the client that stands for an Idempotency-Key; it never cancels a request
 NO_CALL = 0  # in place of a request's id: the reply concerns the whole connection

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from itertools import repeat
 from typing import Any
 
-from linda.match.row import Row
+from linda.limits import UNLIMITED
+from linda.match.row import Event, Metadata, Row
 from linda.wire import cbor, tables, tags
 
 
@@ -15,6 +16,18 @@ def wire_row(row: Row) -> list[Any]:
         metadata and (metadata.attempts or metadata.error) and {"attempts": metadata.attempts, "error": metadata.error}
     )
     return [seq, [*cbor.pack_fields(fields)], time, source, failed or None]
+
+
+def row_in(wire: Sequence[Any]) -> Row:
+    """The row that `wire_row` was given, as far as a guard can tell."""
+    seq, fields, time, source, metadata = wire
+    return seq, cbor.unpack_fields(fields, UNLIMITED), time, source, metadata and Metadata(error=metadata.get("error"))
+
+
+def events_in(rows: Sequence[Any], order: Sequence[int]) -> list[Event]:
+    """The events of a pattern's notice, as far as a guard can tell."""
+    kinds = [(row[4] or {}).get("kind", "out") for row in rows]
+    return [Event(n, row[2], kind, "", row_in(row)) for n, kind, row in zip(order, kinds, rows, strict=False)]
 
 
 def wire_rows(rows: list[Row]) -> Any:

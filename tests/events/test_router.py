@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from linda.events.interest import interest_in
 from linda.events.router import Router, Subscription
+from linda.events.terms import interest_in
 from linda.limits import DEFAULT_LIMITS
 from linda.match.query import make_query
 from linda.match.row import Circumstances

@@ -4,7 +4,7 @@ from collections import Counter
 
 from linda.engine.state.jobs import Turn
 from linda.engine.state.model import JOBS, POOLS, Found
-from linda.space.memory import EVAL, INDEX_ENTRY, ITEM, SCHEDULE, SESSION, SPACE, TRANSACTION, WAITER
+from linda.space.memory import EVAL, INDEX_ENTRY, ITEM, SCHEDULE, SESSION, SPACE, SUBSCRIPTION, TRANSACTION, WAITER
 
 
 def check_memory(engine):
@@ -66,6 +66,7 @@ def evals(engine, memory):
 def subscriptions(engine, memory):
     subscribers = engine.subscribers
     members = [member for members in subscribers.members.values() for member in members.values()]
+    yield from (SUBSCRIPTION for member in members if member.subscription.terms.group)
     for each in {each.subscription for each in [*members, *subscribers.durables.values()]}:
         yield engine.router.cost_of(each.terms, each.interest.params) + each.interest.weight
     for stream in subscribers.streams.values():

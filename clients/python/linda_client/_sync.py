@@ -70,7 +70,7 @@ class Handle(Blocking, BaseHandle[ResultT]):
             yield updates.next()
 
 
-class Subscription(Blocking, BaseSubscription[MatchT]):
+class Subscription(Blocking, BaseSubscription[Iterator[Claim[MatchT]], MatchT]):
     """A standing interest in events. A `for` loop over it gets them one by one, until it is closed."""
 
     def __iter__(self) -> Self:

@@ -70,7 +70,7 @@ class Handle(Awaiting, BaseHandle[ResultT]):
             yield await updates.next()
 
 
-class Subscription(Awaiting, BaseSubscription[MatchT]):
+class Subscription(Awaiting, BaseSubscription[AsyncIterator[Claim[MatchT]], MatchT]):
     """A standing interest in events. An `async for` over it gets them one by one, until it is closed."""
 
     def __aiter__(self) -> Self:

@@ -27,8 +27,8 @@ def drop(state: State, call: Call, message: Drop) -> bool:
         state.evals.results.free(run)
     state.schedules.clear_space(space.name)
     for subscription in effort.each(state.router.on(space.name), 50):
-        if subscription.terms.durable is not None:
-            state.subscribers.discard(space.name, subscription.terms.durable)
+        if (name := subscription.terms.stored_as) is not None:
+            state.subscribers.discard(space.name, name)
     state.outcomes.supersede(space.name, lambda row: True)
     state.ephemeral.drop_in(space.name)
     if space.name in state.spaces:

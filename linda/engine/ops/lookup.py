@@ -79,12 +79,12 @@ def by_key(call: Call, space: Space) -> Found | Wait:
     message = call.message
     if message.by is None or len(message.queries) != 1 or message.pattern is not None:
         raise InvalidRequest("by goes with one template, and not with a pattern; at_once goes with by")
-    (query,), (name, *steps) = message.queries, message.by.split(".")
-    if name not in query.form.paths or "" in steps:
+    (query,) = message.queries
+    if (by := query.form.path_to(message.by)) is None or "" in by:
         bound = ", ".join(query.form.names) or "none"
         raise InvalidRequest(f"by={message.by!r} must name a formal of {query.template}, which binds {bound}")
     order = None if message.order_by is None else _order(query, message.order_by)
-    if rows := keyed.find(space.shelves, query, (*query.form.paths[name], *steps), message.at_once, order):
+    if rows := keyed.find(space.shelves, query, by, message.at_once, order):
         return Found(space.name, 0, rows, forms=[query.form.text] if space.classes else ())
     return Wait(space.name, topics=[Queue(space.name, (query.identity, message.by, message.at_once))], wants=[query])
 

@@ -1,17 +1,20 @@
 """The requests that make, change, follow and end subscriptions."""
 
 from functools import partial
-from itertools import chain, repeat
+from math import inf
 from typing import Any
 
 from linda import effort
+from linda.engine.sessions import transactions
 from linda.engine.state.model import Call, Wait
 from linda.engine.state.state import State
-from linda.engine.state.subscribers import Durable, Member, subscriber_name
+from linda.engine.state.subscribers import Durable, Member, describe, subscriber_name
 from linda.errors import InvalidGuard, InvalidRequest, LimitExceeded, Unavailable
-from linda.events.interest import Interest, PatternInterest, interest_in
+from linda.events.durable import Backlog
+from linda.events.interest import Interest
 from linda.events.notice import Notice, Packet
 from linda.events.router import Subscription
+from linda.events.terms import interest_in
 from linda.match.query import make_query
 from linda.match.row import Circumstances, Event, Row
 from linda.space import search
@@ -27,34 +30,36 @@ def subscribe(state: State, call: Call, message: Subscribe) -> list[str]:
     """Make a subscription, and answer with each template's text. The client names it, so asking twice makes one."""
     subscribers, session, limits = state.subscribers, call.session, state.limits
     if member := subscribers.member(session, message.id):
-        return member.subscription.interest.forms
+        return member.forms
     subscribers.flush(session)  # if this is a repeat, word that the first was lost must come before the answer
     if len(subscribers.members.get(session, ())) >= limits.subscriptions:
         raise limits.exceeded("subscriptions", f"this client has {limits.subscriptions:,} subscriptions")
     if message.buffer > limits.buffer:
         raise limits.exceeded("buffer", f"buffer is {message.buffer:,}")
-    former = subscribers.durables.get((message.space, message.durable or ""))
-    if message.durable and not former and len(subscribers.durables) >= limits.subscriptions:
+    is_stored, former = message.stored_as is not None, subscribers.durable(message.space, message.stored_as)
+    if is_stored and not former and len(subscribers.durables) >= limits.subscriptions:
         raise limits.exceeded("subscriptions", f"the server has {limits.subscriptions:,} durable subscriptions")
-    right = Right.READ if message.durable is None and message.queue is None else Right.WRITE  # these consume events
+    right = Right.WRITE if is_stored or message.queue is not None else Right.READ  # these consume events
     state.reach(call, right, message.space)
-    if message.durable and message.resume:
-        _require_last(former, subscriber_name(session, message.id), message.durable)
+    if is_stored and message.resume:
+        _require_unchanged(former, subscriber_name(session, message.id), message)
     if former:
-        session.grant.require_all(
-            right, former.subscription.interest.spaces, f"the durable subscription {message.durable!r}"
-        )
+        session.grant.require_all(right, former.subscription.interest.spaces, describe(former.subscription.terms))
     state.steps.left -= _SUBSCRIPTION_EFFORT
     interest = interest_in(message, limits, partial(state.reach, call, right))
+    if former and former.subscription.terms.group:
+        _require_fellow(former, message, interest)
     paid = former.subscription.cost if former else 0
     if not message.resume:  # a takeover pays only the difference, since its backlog may be what fills the memory
         state.memory.require(state.router.cost_of(message, interest.params), freed=paid)
     for space, _ in interest.sieves:
-        state.spaces.to_write(space) if message.durable else state.spaces.to_read(space)
+        state.spaces.to_write(space) if is_stored else state.spaces.to_read(space)
     existing = _existing(state, message, interest) if message.existing and not former else []
     spanned = [message.space, *interest.spaces]
-    state.groups.tie_for_now(spanned, [] if message.durable else [name for name in spanned if name not in state.spaces])
-    member = subscribers.join(session, message, call.args, interest)
+    state.groups.tie_for_now(spanned, [] if is_stored else [name for name in spanned if name not in state.spaces])
+    member = subscribers.join(session, message, call.args, interest, is_new=not message.resume)
+    if message.resume and member.durable and member.durable.was_loaded and member.subscription.interest.forgetful:
+        member.feed.note(protocol.GAP, None)
     _begin_with(state, member, existing)
     return interest.forms
 
@@ -65,13 +70,17 @@ def update(state: State, call: Call, message: Update) -> bool:
     if member is None:
         return False
     kind = "query" if member.subscription.terms.query else "pattern"
-    text, packed, where = member.args[kind]
+    args = member.durable.args if member.durable else member.args
+    text, packed, where = args[kind]
     if unknown := sorted(message.params.keys() - packed.keys()):
         raise InvalidGuard(f"the subscription has no parameter {unknown[0]}; it has {', '.join(packed) or 'none'}")
     params = {name: cbor.unpack(value, state.limits) for name, value in packed.items()} | message.params
     state.router.update(member.subscription, params)
-    member.args = member.args | {kind: [text, packed | call.args["params"], where]}
+    args = args | {kind: [text, packed | call.args["params"], where]}
+    if member.subscription.terms.group is None:
+        member.args = args
     if member.durable is not None:
+        member.durable.args = args
         member.durable.backlog.revision += 1
     state.subscribers.save(member)
     member.feed.note(protocol.VERSION_MARK, message.version)
@@ -81,9 +90,15 @@ def update(state: State, call: Call, message: Update) -> bool:
 def listen(state: State, call: Call, message: Listen) -> bool | Wait:
     member = state.subscribers.member(call.session, message.id)
     if member is not None:
-        stream = member.feed.stream
-        if member.feed.last_entry <= (message.received if message.epoch == stream.epoch else 0):
-            return Wait(topics=[member.feed]) if message.epoch in (0, stream.epoch) else True
+        feed, stream = member.feed, member.feed.stream
+        received = message.received if message.epoch == stream.epoch else 0
+        if feed.last_entry <= received and message.epoch not in (0, stream.epoch):
+            return True
+        if feed.last_entry <= received and member.durable:
+            member.recipient.asks_until = inf if message.timeout is None else call.asked + message.timeout
+            member.durable.backlog.wake(member.recipient)
+        if feed.last_entry <= received:
+            return Wait(topics=[feed])
     state.subscribers.flush(call.session)  # the entries must arrive before this answer
     return True
 
@@ -94,10 +109,13 @@ def consumed(state: State, call: Call, message: Consumed) -> bool:
     stream = subscribers.streams.get(call.session)
     if stream is None:
         return True
-    members = subscribers.members[call.session]
-    for id, token in effort.each(message.handled, 10):
-        if (member := subscribers.member(call.session, id)) and member.durable:
-            member.durable.backlog.handled(token)
+    freed: dict[int, None] = {}  # the subscriptions that may have room for more
+    returned = message.returned if message.epoch == stream.epoch else ()
+    for pairs, settle in (message.handled, Backlog.handled), (returned, Backlog.give_back):
+        for id, token in effort.each(pairs, 10):
+            if (member := subscribers.member(call.session, id)) and member.durable:
+                settle(member.durable.backlog, member.recipient, token)
+                freed[id] = None
     if message.epoch == stream.epoch:
         was_full = stream.full
         for space in subscribers.spaces_of(call.session) if was_full else ():
@@ -109,9 +127,10 @@ def consumed(state: State, call: Call, message: Consumed) -> bool:
         for feed in list(stream.behind):
             if subscribers.member(call.session, feed.id):
                 feed.catch_up()
-        for id in [*members] if was_full else [id for id, _ in message.counts if id in members]:
-            if (member := subscribers.member(call.session, id)) and member.durable:
-                member.durable.backlog.pump()
+        freed |= dict.fromkeys(stream.feeds if was_full else (id for id, _ in message.counts))
+    for id in freed:
+        if (member := subscribers.member(call.session, id)) and member.durable:
+            member.durable.backlog.wake(member.recipient)
     return True
 
 
@@ -119,12 +138,9 @@ def redeliver(state: State, call: Call, message: Redeliver) -> bool | None:
     member = state.subscribers.member(call.session, message.id)
     if member is None or member.durable is None:
         return None
-    if protocol.NO_ATTEMPT in message.error:
-        member.durable.backlog.postpone(message.token)
-        return True
-    spaces = chain(member.subscription.interest.spaces, repeat(member.subscription.interest.spaces[0]))
-    for fields, space in zip(member.durable.backlog.failed(message.token), spaces, strict=False):
-        state.spaces.bury(space, fields, call.session.name, message.error)
+    transactions.fail_event(state, member, message.token, message.error)
+    member.recipient.count_handled(state.clock.now)
+    member.durable.backlog.wake(member.recipient)
     return True
 
 
@@ -160,18 +176,33 @@ def _describe(subscription: Subscription) -> dict[str, Any]:
         "on": list(terms.on),
         "name": terms.names[0] if terms.names else None,
         "queue": terms.queue,
-        "durable": terms.durable,
-        "forgotten": interest.matcher.dropped if isinstance(interest, PatternInterest) else 0,
+        "durable": terms.stored_as,
+        "group": terms.group,
+        "forgotten": interest.forgotten,
+        "pending": interest.pending,
         "overruns": interest.overruns,
         **subscription.outlet.status(),
     }
 
 
-def _require_last(durable: Durable | None, subscriber: str, name: str) -> None:
-    if durable is None:
-        raise Unavailable(f"the durable subscription {name!r} was ended")
-    if durable.subscriber not in (None, subscriber):
-        raise Unavailable(f"another subscriber has taken over {name!r}")
+def _require_unchanged(durable: Durable | None, subscriber: str, terms: Subscribe) -> None:
+    """A subscriber that returns must find what it left."""
+    if durable is None or (terms.group and not durable.subscription.terms.group):
+        raise Unavailable(f"{describe(terms)} was ended")
+    if terms.durable and durable.subscriber not in (None, subscriber):
+        raise Unavailable(f"another subscriber has taken over {terms.durable!r}")
+
+
+def _require_fellow(group: Durable, terms: Subscribe, interest: Interest) -> None:
+    """The members of a group share one backlog, so each must be able to read the others' events."""
+    name, spaces = group.subscription.terms.group, group.subscription.interest.spaces
+    if terms.group is None:
+        raise InvalidRequest(f"{name!r} is a group: join it with group={name!r}, or unsubscribe({name!r}) first")
+    if (interest.spaces, interest.size) != (spaces, group.subscription.interest.size):
+        raise InvalidRequest(
+            f"the group {name!r} has a backlog of matches whose events are of {', '.join(map(repr, spaces)):.200}, and "
+            f"this one has other parts: give it another group's name, or unsubscribe({name!r}) first"
+        )
 
 
 def _existing(state: State, terms: Subscribe, interest: Interest) -> list[Any]:
@@ -193,7 +224,9 @@ def _existing(state: State, terms: Subscribe, interest: Interest) -> list[Any]:
         for row in effort.each(search.find(state.spaces.to_read(space).visible, query, _MOST_REPLAYED + 1)):
             found.setdefault(row[0], (row, space, []))[2].append(sieve)
     if len(found) > _MOST_REPLAYED:
-        raise LimitExceeded(f"with a pattern, prev or last, existing=True takes up to {_MOST_REPLAYED:,} tuples")
+        raise LimitExceeded(
+            f"with a pattern, aggregates, prev or last, existing=True takes up to {_MOST_REPLAYED:,} tuples"
+        )
     return [found[seq] for seq in sorted(found)]
 
 

@@ -44,6 +44,8 @@ def take(state: State, call: Call, message: Take) -> Found | Wait | None:
 
 def claim(state: State, call: Call, message: Claim) -> Found | Wait | bool | None:
     """Take a tuple in a new transaction. Answers False when a loop of claims has come to its end."""
+    if message.subscription is not None:
+        return _claim_event(state, call, message, message.subscription)
     space = state.spaces.to_read(message.space)
     if message.until is not None:
         call.hint = None  # it may be the signal to stop, and no job
@@ -68,6 +70,23 @@ def claim(state: State, call: Call, message: Claim) -> Found | Wait | bool | Non
     signals = [message.until] if message.until else []
     queue = emptying(call, space, [*message.queries, None, *signals])
     return Wait(space.name, signals, found.takes, [Queue(space.name, (queue, *found.topics))], found.wants)
+
+
+def _claim_event(state: State, call: Call, message: Claim, id: int) -> Found | Wait | bool | None:
+    """Claim a backlog's next notice, as the row `(notice, stale)`. Answers True if the subscription is not here."""
+    if (member := state.subscribers.member(call.session, id)) is None:
+        state.subscribers.flush(call.session)  # word of what became of it must arrive before this answer
+        return True
+    if member.durable is None or member.subscription.terms.space != message.space:
+        raise InvalidRequest(f"only a durable subscription or a group of {message.space!r} has events to claim")
+    backlog, name = member.durable.backlog, member.durable.backlog.space.name
+    backlog.recall(member.recipient)
+    if row := backlog.first():
+        found = begin_claim(state, call, Found(name, 0, [row]), member.durable.policy(row))
+        return found and found._replace(rows=[(row[0], (row[1][0], backlog.is_stale(row)), *row[2:])])
+    if message.until_empty and not backlog.lag:
+        return False
+    return Wait(name, topics=[Queue(name, message.until_empty), member.feed])
 
 
 def begin_claim(state: State, call: Call, found: Found, policy: Policy | None) -> Found | None:

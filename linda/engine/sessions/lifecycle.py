@@ -3,7 +3,7 @@
 connected   it has a connection. A newer one replaces an older one, whose frames are ignored from then on.
 away        its connection is cut. Its waits end, for it will ask again; all else stays.
 gone        it has been away for its grace. Its holds return, unless leased, and its ephemeral tuples lie dormant.
-            Its subscriptions end, but for the backlogs of durable ones.
+            Its subscriptions end, but for the backlogs of durable ones and groups.
 forgotten   it has been away for as long as it asked to be kept. Its outcomes go, and with them safe retries.
             So do its ephemeral evals.
 """
@@ -130,9 +130,12 @@ def _after(state: State, session: Session, seconds: float, step: Callable[[State
 
 def _go(state: State, session: Session) -> None:
     _claim_all(state, session)
-    session.gone = True
+    session.gone, error = True, f"its holder {session.name!r} died or lost its connection"
+    for member in state.subscribers.members.get(session, {}).values():
+        if member.subscription.terms.group and member.recipient.sent:  # the first is the one that it was at work on
+            transactions.fail_event(state, member, next(iter(member.recipient.sent)), error)
     state.subscribers.dismiss(session)
-    _abort(state, session, f"its holder {session.name!r} died or lost its connection", leased=False)
+    _abort(state, session, error, leased=False)
     state.ephemeral.withdraw([session.id])
     _after(state, session, max([session.keep, *(tx.lease or 0 for tx in session.transactions.values())]), _linger)
 

@@ -6,8 +6,9 @@ from functools import partial
 from linda import effort
 from linda.engine.state.computation import Failure
 from linda.engine.state.ephemeral import owners_of
-from linda.engine.state.model import JOBS, Call, OpenTransaction, Policy
+from linda.engine.state.model import JOBS, Call, OpenTransaction, Policy, Session
 from linda.engine.state.state import State
+from linda.engine.state.subscribers import Member
 from linda.match.row import NO_METADATA, Fields, Row
 from linda.space import records, search
 from linda.space.space import Space
@@ -93,8 +94,6 @@ def abort(state: State, tx: OpenTransaction, error: str | None = None, fatal: bo
     claim_spaces(state, tx)
     _close(state, tx)
     owners = owners_of(row for share in tx.shares.values() for row in share.held.values())
-    if error is not None and not fatal and NO_ATTEMPT in error:
-        error, delay = None, FULL_PAUSE
     if (policy := tx.policy) and (error is not None or delay):
         taken = [(state.spaces.regardless(name), seq) for name, seq in policy.taken]
         claimed = [(space, row) for space, seq in taken for row in tx.let_go(space, [seq])]
@@ -102,7 +101,7 @@ def abort(state: State, tx: OpenTransaction, error: str | None = None, fatal: bo
             if error is None:
                 _requeue(state, space, row, 0, delay)
             else:
-                _fail(state, space, row, policy, error, fatal)
+                fail(state, tx.session, space, row, policy, error, fatal)
     tx.abort()
     state.ephemeral.withdraw(owners)
 
@@ -120,9 +119,14 @@ def _replace(state: State, tx: Transaction) -> None:
             space.remove(rows, shelf)
 
 
-def _fail(state: State, space: Space, row: Row, policy: Policy, error: str, fatal: bool) -> None:
+def fail(
+    state: State, session: Session, space: Space, row: Row, policy: Policy, error: str, fatal: bool = False
+) -> None:
+    """End a session's attempt at a held row. The row comes again after its backoff, or else it dies."""
     failures = (row[4] or NO_METADATA).attempts + 1
-    if not fatal and not 0 < policy.attempts <= failures:
+    if not fatal and NO_ATTEMPT in error:
+        _requeue(state, space, row, 0, FULL_PAUSE)
+    elif not fatal and not 0 < policy.attempts <= failures:
         _requeue(state, space, row, 1, min(policy.backoff * 2.0 ** min(failures - 1, 64), _LONGEST_BACKOFF))
     elif space.name == JOBS:
         space.release([row])
@@ -132,7 +136,17 @@ def _fail(state: State, space: Space, row: Row, policy: Policy, error: str, fata
         )
     else:
         space.remove([row], space.held)
-        state.spaces.bury(space.name, row[1], row[3], error)
+        if durable := state.subscribers.durables.get(space.name):
+            for name, fields in durable.tuples_in(row):
+                state.spaces.bury(name, fields, session.name, error)
+        else:
+            state.spaces.bury(space.name, row[1], row[3], error)
+
+
+def fail_event(state: State, member: Member, token: int, error: str) -> None:
+    """End a member's attempt at an event that it was sent, just as if it had claimed the event."""
+    if (durable := member.durable) and (row := durable.backlog.withdraw(member.recipient, token)):
+        fail(state, member.session, durable.backlog.space, row, durable.policy(row), error)
 
 
 def _requeue(state: State, space: Space, row: Row, failures: int, delay: float) -> None:

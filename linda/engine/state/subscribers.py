@@ -1,28 +1,31 @@
-"""Who subscribes to what: clients' streams and feeds, and the durable subscriptions that outlive them.
+"""Who subscribes to what: clients' streams and feeds, and the durable subscriptions and groups that outlive them.
 
 A subscription is stored as the request that made it, with its present parameters, and is made again from that after
-a restart. A transient one ends when its client is gone.
+a restart. A transient one ends when its client is gone. A group is a durable subscription that has any number of
+members at once, and so is called durable here too.
 """
 
-from collections.abc import Callable, Collection, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import dataclass, field
 from functools import partial
-from itertools import islice
+from itertools import chain, islice, repeat
 from typing import Any
 
 from linda import effort
 from linda.engine.state.access import Grant
 from linda.engine.state.groups import Groups
-from linda.engine.state.model import Outbox, Session, Sessions, unlist
+from linda.engine.state.model import Outbox, Policy, Session, Sessions, unlist
 from linda.engine.state.spaces import Spaces
 from linda.engine.state.waiters import Waiters
-from linda.events.durable import Backlog
+from linda.events.durable import Backlog, Recipient, notice_in
 from linda.events.interest import Interest
 from linda.events.router import Router, Subscription
 from linda.events.stream import Feed, Stream
-from linda.limits import MIB
+from linda.limits import MIB, UNLIMITED
+from linda.match.row import Fields, Row
 from linda.space import records
 from linda.space.context import Context
+from linda.space.memory import SUBSCRIPTION
 from linda.space.records import SERVER
 from linda.space.steps import Busy
 from linda.wire import cbor, protocol
@@ -31,17 +34,33 @@ from linda.wire.names import principal
 from linda.wire.rights import Right
 
 _FLUSHED_STREAMS, _FLUSHED_BYTES = 500, 2 * MIB
+_ATTEMPTS, _GROUP_BACKOFF = 5, 1.0
+_DELIVERY = ("id", "buffer", "pull", "attempts", "backoff")  # the arguments that do not say which events are wanted
 
 
 @dataclass(eq=False)
 class Durable:
-    """A durable subscription, with or without a subscriber."""
+    """A durable subscription or a group, with or without members."""
 
     subscription: Subscription
     backlog: Backlog
     args: dict[str, Any]
     subscriber: str | None = None  # the name of its latest, which is None in a record from before they were stored
-    holder: "Member | None" = None
+    members: dict["Member", None] = field(default_factory=dict)
+    was_loaded: bool = False  # from the store, and so without the events that it remembered
+
+    def policy(self, row: Row) -> Policy:
+        """What becomes of a row of its backlog after a failed attempt."""
+        attempts, backoff = self.args.get("attempts"), self.args.get("backoff")
+        if backoff is None:
+            backoff = _GROUP_BACKOFF if self.subscription.terms.group else 0
+        return Policy([(self.backlog.space.name, row[0])], _ATTEMPTS if attempts is None else attempts, backoff)
+
+    def tuples_in(self, row: Row) -> Iterator[tuple[str, Fields]]:
+        """The events in a row of its backlog: the space and the tuple of each."""
+        spaces = self.subscription.interest.spaces
+        for space, event in zip(chain(spaces, repeat(spaces[0])), notice_in(row).packet.rows, strict=False):
+            yield space, cbor.unpack_fields(event[1], UNLIMITED)
 
 
 @dataclass(eq=False)
@@ -50,9 +69,11 @@ class Member:
 
     session: Session
     feed: Feed
-    subscription: Subscription
+    subscription: Subscription  # in a group, that of the newest member
     args: dict[str, Any]
-    durable: Durable | None
+    forms: list[str]  # its own templates
+    durable: Durable | None = None
+    recipient: Recipient = field(init=False)  # if it is durable
 
 
 class Subscribers:
@@ -72,7 +93,8 @@ class Subscribers:
         self._spaces, self._groups, self._waiters, self._outbox = spaces, groups, waiters, outbox
         self.streams: dict[Session, Stream] = {}
         self.members: dict[Session, dict[int, Member]] = {}
-        self.durables: dict[tuple[str, str], Durable] = {}
+        self.durables: dict[str, Durable] = {}
+        """By the name of the backlog's space."""
         self.unflushed: dict[Session, None] = {}
         """Sessions whose streams have entries to send."""
         self.on_removed: Callable[[Iterable[str]], None] = lambda spaces: None
@@ -101,21 +123,28 @@ class Subscribers:
         """The spaces of a session's subscriptions."""
         return {member.subscription.terms.space for member in self.members.get(session, {}).values()}
 
-    def join(self, session: Session, terms: Subscribe, args: dict[str, Any], interest: Interest) -> Member:
-        """Give a session a subscription."""
-        stream = self.stream(session)
+    def durable(self, space: str, name: str | None) -> Durable | None:
+        """A space's durable subscription or group of this name, if it has one."""
+        return self.durables.get(_backlog_name(space, name)) if name else None
+
+    def join(
+        self, session: Session, terms: Subscribe, args: dict[str, Any], interest: Interest, is_new: bool
+    ) -> Member:
+        """Give a session a subscription. A member that only returns to its group leaves the group's terms be."""
+        stream, name = self.stream(session), subscriber_name(session, terms.id)
         feed = stream.feeds[terms.id] = Feed(terms.id, stream, terms.buffer)
         args = {name: value for name, value in args.items() if name not in ("existing", "resume")}
         if (group := self._groups.name_of(terms.space)) != terms.space:
             stream.add([protocol.GROUP, terms.id, group])
-        if terms.durable is None:
-            member = Member(session, feed, Subscription(terms, interest, feed), args, None)
+        if terms.stored_as is None:
+            member = Member(session, feed, Subscription(terms, interest, feed), args, interest.forms)
             self._router.add(member.subscription)
         else:
-            durable = self.keep(terms, args, interest)
-            member = durable.holder = Member(session, feed, durable.subscription, args, durable)
-            durable.subscriber = subscriber_name(session, terms.id)
-            durable.backlog.attach(feed)
+            durable = (None if is_new else self.durable(terms.space, terms.group)) or self.keep(terms, args, interest)
+            member = Member(session, feed, durable.subscription, args, interest.forms, durable)
+            durable.members[member], durable.subscriber = None, name
+            member.recipient = durable.backlog.attach(name, session.grace, feed, bool(terms.group), terms.pull)
+            self._context.memory.add(member, SUBSCRIPTION if terms.group else 0)
         self.members[session][terms.id] = member
         self._list(member)
         self._sessions.store(session)
@@ -130,44 +159,41 @@ class Subscribers:
         revision: int = 0,
         subscriber: str | None = None,
     ) -> Durable:
-        """Make a durable subscription, or take one over on these terms."""
-        assert terms.durable is not None
-        durable = self.durables.get((terms.space, terms.durable))
+        """Make a durable subscription, or go on with one on these terms."""
+        name = _backlog_name(terms.space, terms.stored_as)
+        durable = self.durables.get(name)
         if durable is None:
-            backlog = Backlog(self._spaces.regardless(f"{terms.space}/durable/{terms.durable}"))
+            backlog = Backlog(self._spaces.regardless(name))
             backlog.revision = revision
-            durable = self.durables[terms.space, terms.durable] = Durable(
-                Subscription(terms, interest, backlog), backlog, args, subscriber
-            )
+            durable = self.durables[name] = Durable(Subscription(terms, interest, backlog), backlog, args, subscriber)
             if subscriber is None and terms.pattern is None:
                 backlog.drop_patterns()
             self._router.add(durable.subscription)
             self._list(durable)
             return durable
-        if durable.holder is not None:
-            self.expel(durable.holder, f"another subscriber has taken over {terms.durable!r}")
+        for member in [*durable.members] if durable.subscription.terms.group is None else ():
+            self.expel(member, f"another subscriber has taken over {terms.stored_as!r}")
         if _essence(args) != _essence(durable.args):
             former, spaces = durable.subscription, durable.subscription.interest.spaces
             self._router.remove(former)
             self._unlist(durable)
-            durable.subscription, durable.args = Subscription(terms, interest, durable.backlog), args
-            if (
-                spaces != durable.subscription.interest.spaces
-                and len({*spaces, *durable.subscription.interest.spaces}) > 1
-            ):
+            durable.subscription = Subscription(terms, interest, durable.backlog)
+            for member in durable.members:
+                member.subscription = durable.subscription
+            if spaces != interest.spaces and len({*spaces, *interest.spaces}) > 1:
                 durable.backlog.space.clear()  # its events are of other spaces, which the next subscriber may not read
             durable.backlog.revision += 1
             self._router.add(durable.subscription)
             self._list(durable)
+        durable.args = args
         return durable
 
     def save(self, member: Member) -> None:
         """Record a subscription as it is now."""
         self._journal.put(records.Subscription(SERVER, subscriber_name(member.session, member.feed.id), member.args))
         if durable := member.durable:
-            terms, durable.args = durable.subscription.terms, member.args
-            stored = member.args, durable.backlog.revision, durable.subscriber
-            self._journal.put(records.Durable(terms.space, terms.durable, *stored))
+            terms, stored = durable.subscription.terms, (durable.args, durable.backlog.revision, durable.subscriber)
+            self._journal.put(records.Durable(terms.space, terms.stored_as, *stored))
 
     def leave(self, member: Member) -> None:
         """End a session's subscription. A durable one goes on without it."""
@@ -177,8 +203,9 @@ class Subscribers:
         if member.durable is None:
             self._router.remove(member.subscription)
         else:
-            member.durable.holder = None
-            member.durable.backlog.attach(None)
+            del member.durable.members[member]
+            member.durable.backlog.detach(member.recipient)
+            self._context.memory.free(member)
         self._journal.delete(SERVER, records.Subscription.kind, subscriber_name(member.session, id))
         self._waiters.announce(member.feed)
         self._unlist(member)
@@ -190,10 +217,12 @@ class Subscribers:
 
     def discard(self, space: str, name: str) -> bool:
         """End a durable subscription, and drop its backlog."""
-        durable = self.durables.pop((space, name), None)
+        durable = self.durables.pop(_backlog_name(space, name), None)
         if durable is not None:
-            if durable.holder is not None:
-                self.expel(durable.holder, f"the durable subscription {name!r} was ended")
+            for member in effort.each([*durable.members], 40):
+                self.expel(member, f"{describe(durable.subscription.terms)} was ended")
+            for recipient in [*durable.backlog.recipients.values()]:
+                durable.backlog.detach(recipient)
             self._router.remove(durable.subscription)
             self._unlist(durable)
             self._spaces.remove(durable.backlog.space)
@@ -233,13 +262,15 @@ class Subscribers:
         stream.connected = True
         stream.resume(received if epoch == stream.epoch else 0)
         members, former = self.members[session], stream.inherited
+        if any(member.durable for member in members.values()):
+            self._context.clock.after(0, partial(self._wake_all, session))
         missed = []
         if former is not None and epoch != stream.epoch:
             whole = former == [epoch, received, True] if former else not received
             missed = [
                 id
                 for id, member in members.items()
-                if member.subscription.interest.stateful or not (whole or member.durable)
+                if member.subscription.interest.forgetful or not (whole or member.durable)
             ]
         return {"epoch": stream.epoch, "alive": list(members), "missed": missed}
 
@@ -267,6 +298,12 @@ class Subscribers:
                 entries = [_disguised(entry, stream, session.grant) for entry in entries]
             self._outbox.send(session.connection, protocol.NO_CALL, protocol.EVENTS, [stream.epoch, first, entries])
 
+    def _wake_all(self, session: Session) -> None:
+        """A group sends nothing to a member that is away."""
+        for id in [*self.members.get(session, ())]:
+            if (member := self.member(session, id)) and member.durable:
+                member.durable.backlog.wake(member.recipient)
+
     def _list(self, who: Member | Durable) -> None:
         for space in _spaces_of(who.subscription):
             self._by_space.setdefault(space, {})[who] = None
@@ -290,6 +327,15 @@ def subscriber_name(session: Session, id: int) -> str:
     return f"{session.id}/{id}"
 
 
+def describe(terms: Subscribe) -> str:
+    """What a message calls a durable subscription or a group."""
+    return f"the {'group' if terms.group else 'durable subscription'} {terms.stored_as!r}"
+
+
+def _backlog_name(space: str, name: str | None) -> str:
+    return f"{space}/durable/{name}"
+
+
 def _spaces_of(subscription: Subscription) -> Collection[str]:
     return dict.fromkeys(map(principal, [subscription.terms.space, *subscription.interest.spaces]))
 
@@ -302,4 +348,4 @@ def _disguised(entry: list[Any], stream: Stream, grant: Grant) -> list[Any]:
 
 
 def _essence(args: dict[str, Any]) -> bytes:
-    return cbor.dumps(sorted((name, value) for name, value in args.items() if name not in ("id", "buffer") and value))
+    return cbor.dumps(sorted((name, value) for name, value in args.items() if name not in _DELIVERY and value))

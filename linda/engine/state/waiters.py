@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from linda.engine.state.model import Call, Outbox, Wait
 from linda.engine.state.spaces import Spaces
+from linda.events.durable import Backlog
 from linda.events.router import Router
 from linda.match.query_index import QueryIndex, accepting
 from linda.match.row import Row
@@ -186,6 +187,10 @@ class Waiters:
             self._steps.left -= len(groups) + len(passed) // 20
 
     def _serve_topic(self, topic: Hashable, space: str | None) -> None:
+        if type(topic) is Backlog:
+            self._steps.between(5, space)
+            topic.pump()
+            return
         if type(topic) is not Queue:
             for call in list(self._topics.get(topic, ())):
                 self._wake(call, None, space)

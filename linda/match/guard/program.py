@@ -14,7 +14,7 @@ from linda.match.guard.ranges import Range, bounds, range_of
 from linda.match.row import Circumstances, Row
 from linda.match.template.form import Path
 
-_RESERVED = frozenset((*tree.CONTEXT, *WORDS))
+RESERVED = frozenset((*tree.CONTEXT, *WORDS))
 
 
 class Program:
@@ -92,5 +92,5 @@ class GuardProgram(Program):
 
 
 def _refuse_reserved(names: Collection[str], role: str) -> None:
-    if not _RESERVED.isdisjoint(names):
-        raise InvalidGuard(f"the name `{min(_RESERVED.intersection(names))}` is reserved in a guard: rename the {role}")
+    if not RESERVED.isdisjoint(names):
+        raise InvalidGuard(f"the name `{min(RESERVED.intersection(names))}` is reserved in a guard: rename the {role}")

@@ -1,4 +1,7 @@
-"""The notation of a pattern: parts between commas, each `label[window](fields) as name @ "space"`."""
+"""The notation of a pattern: parts between commas, each `label[window](fields) as name @ "space"`.
+
+The last may have `not` before it.
+"""
 
 import re
 from collections import Counter
@@ -22,6 +25,7 @@ class PartSyntax(NamedTuple):
     window: int | None
     space: str | None
     ambiguous: bool = False  # its name is a label that later parts have too, so a guard cannot use it
+    negated: bool = False
 
 
 class _Written(NamedTuple):
@@ -58,17 +62,22 @@ class _Reader:
         written = [self._part()]
         while self._take(","):
             written.append(self._part())
+        for at, (label, _, part) in enumerate(written):
+            if part.negated and (part.window or not 0 < at == len(written) - 1):
+                wanted = "one event, and no window" if part.window else "the last part, after what starts the wait"
+                raise mistake(self._text, label.start, f"`not` goes with {wanted}, as in order(?id), not payment(?id)")
         if self._ahead:
             raise self._expected('a comma, as and a name, or @ and a space, as in fork(1) as left @ "table"')
         return written
 
     def _part(self) -> _Written:
+        negated = len(self._ahead) > 1 and self._ahead[-2].sort == "name" and self._take("not") is not None
         label = self._next("name", "a part, as in quote(?price) or quote[4](?price)")
         window = self._window()
         text = self._template(label)
         alias = self._alias()
         space = self._space()
-        return _Written(label, alias or self._alias(), PartSyntax(label.text, text, window, space))
+        return _Written(label, alias or self._alias(), PartSyntax(label.text, text, window, space, negated=negated))
 
     def _window(self) -> int | None:
         if not (group := self._take("[")):

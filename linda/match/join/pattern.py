@@ -5,11 +5,12 @@ from collections.abc import Callable, Hashable, Sequence
 from itertools import accumulate
 from typing import Any, NamedTuple
 
-from linda.errors import InvalidTemplate
+from linda.errors import InvalidGuard, InvalidTemplate
 from linda.limits import DEFAULT_LIMITS, Limits
 from linda.match.guard import tree
 from linda.match.guard.ranges import MISSING
-from linda.match.join.expansion import Formulas, Names, Reading, Slots, expand
+from linda.match.join.absence import Veto
+from linda.match.join.expansion import Formulas, Names, Reading, Slots, expand, slots_of
 from linda.match.join.parts import PartSyntax, parse_parts
 from linda.match.join.plan import Plan
 from linda.match.query import Query, make_query
@@ -41,6 +42,8 @@ def make_pattern(
 ) -> "Pattern":
     """`classes` gives a space's event classes. `forms` are the parts' templates, if they were expanded elsewhere."""
     written = parse_parts(text, params, limits)
+    if written[-1].negated and not events:
+        raise InvalidTemplate("`not` waits for an event that does not come, so it goes only with subscribe and within=")
     if forms is None:
         forms = [part.text for part in written]
     elif len(forms) != len(written):
@@ -53,7 +56,10 @@ def make_pattern(
 
 
 class Pattern:
-    """A match is a flat list of events: the parts from left to right, and a window's events in order."""
+    """A match is a flat list of events: the parts from left to right, and a window's events in order.
+
+    A part with `not` has no event in it, and is not among the `parts`. What the guard says of it makes the `veto`.
+    """
 
     def __init__(
         self,
@@ -64,14 +70,17 @@ class Pattern:
         limits: Limits,
         events: bool,
     ) -> None:
-        self.parts, self.where, self.params, self.limits = parts, where, params, limits
+        self.written, self.where, self.params, self.limits = parts, where, params, limits
+        self.negated = parts[-1] if written[-1].negated else None
+        self.parts = parts[:-1] if self.negated else parts
         ends = list(accumulate(part.window or 1 for part in parts))
-        self.size = ends[-1]
+        self.size = ends[len(self.parts) - 1]
         self._slots = [range(start, end) for start, end in zip([0, *ends], ends, strict=False)]
         bound = self._bound(written)
         self._joins = [(first, other) for first, *others in bound.values() for other in others]
         self._names = self._visible(written, bound, events)
         self._guard = tree.And() if where is None else expand(where, self._names, limits)
+        self.veto = self.negated and self._split_off_veto()
         self._plans: dict[bool, Plan] = {}
         self.off = self.plan().off
         self.rivals = self._rivals()
@@ -84,7 +93,7 @@ class Pattern:
     @property
     def overruns(self) -> int:
         """How often a piece of the guard went over its budget, and so was unknown."""
-        return sum(plan.formulas.overruns for plan in self._plans.values())
+        return sum(plan.formulas.overruns for plan in (*self._plans.values(), self.veto and self.veto.plan) if plan)
 
     def holds(self, events: Sequence[Event], now: float) -> bool:
         """Whether the guard and the joins are true of a match."""
@@ -95,6 +104,8 @@ class Pattern:
     def measure(self, text: str, limits: Limits = DEFAULT_LIMITS) -> Callable[[list[Event], float], Any]:
         """An expression over the guard's names, as a function of a match and the time. It gives None for unknown."""
         root = expand(text, self._names, limits)
+        if self.negated and self.size in slots_of(root):
+            raise InvalidGuard(f"{text!r:.80} cannot read {self.negated.name}, the event that does not come")
         formulas = Formulas([root], self.params, limits)
         formula = formulas.compile(root)
         formulas.finish()
@@ -108,12 +119,14 @@ class Pattern:
 
     def __str__(self) -> str:
         guard = "".join(char if char.isprintable() else " " for char in (self.where or "").strip())
-        return ", ".join(map(str, self.parts)) + (f" where {guard}" if guard else "")
+        return ", ".join([*map(str, self.parts), *([f"not {self.negated}"] if self.negated else ())]) + (
+            f" where {guard}" if guard else ""
+        )
 
     def _bound(self, written: Sequence[PartSyntax]) -> dict[str, list[Reading]]:
         """Where each name is written outside windows. Those that come from an event class are not written."""
         bound: dict[str, list[Reading]] = defaultdict(list)
-        for syntax, part, slots in zip(written, self.parts, self._slots, strict=True):
+        for syntax, part, slots in zip(written, self.written, self._slots, strict=True):
             own = () if part.window else parse_template(syntax.text, self.params, self.limits).names
             for name, path in part.query.form.paths.items():
                 if name in own:
@@ -122,9 +135,18 @@ class Pattern:
 
     def _visible(self, written: Sequence[PartSyntax], bound: dict[str, list[Reading]], events: bool) -> Names:
         scope: dict[str, Slots | Reading] = {name: places[0] for name, places in bound.items()}
-        for part, slots in zip(self.parts, self._slots, strict=True):
+        for part, slots in zip(self.written, self._slots, strict=True):
             scope[part.name] = Slots(part.name, slots, part.query.form.paths, part.window is not None)
         return Names(scope, frozenset(part.name for part in written if part.ambiguous), self.params, events)
+
+    def _split_off_veto(self) -> Veto:
+        """Take the last slot, and all that reads it, out of what a match must satisfy."""
+        slots, joins, conjuncts = self._slots, self._joins, [*tree.conjuncts(self._guard)]
+        self._slots, self._joins = slots[:-1], [join for join in joins if join[1].slot < self.size]
+        self._guard = tree.And(*(each for each in conjuncts if self.size not in slots_of(each)))
+        guard = tree.And(*(each for each in conjuncts if self.size in slots_of(each)))
+        joins = [join for join in joins if join[1].slot == self.size]
+        return Veto(Plan(slots, guard, joins, self.params, self.limits, False))
 
     def _rivals(self) -> list[list[int]]:
         """Groups of slots, each from several parts, that may compete for the same events."""

@@ -232,10 +232,9 @@ class _Remembered(NamedTuple):
 
 
 def _path(part: Part, by: str) -> Path:
-    formal, *steps = by.split(".") if type(by) is str else [""]
-    if formal not in part.query.form.paths:
+    if (path := part.query.form.path_to(by)) is None:
         raise InvalidRequest(f"by must name a formal of every part, but {part.name} does not bind {glimpse(by)}")
-    return (*part.query.form.paths[formal], *steps)
+    return path
 
 
 def _check_options(pattern: Pattern, strict: bool, within: float | None, keep: int) -> None:

@@ -95,6 +95,11 @@ class Form:
         self._pieces = draft.pieces
         self._outline = "\0".join(draft.pieces)
 
+    def path_to(self, dotted: str | None) -> Path | None:
+        """Where a formal lies, or a member of one such as "job.customer". None if there is no such formal."""
+        formal, *steps = dotted.split(".") if type(dotted) is str else [""]
+        return (*self.paths[formal], *steps) if formal in self.paths else None
+
     def fits(self, fields: Fields) -> bool:
         """Whether the number of fields and their top-level types are right."""
         if isinstance(fields, PackedFields):

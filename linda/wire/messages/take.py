@@ -19,7 +19,8 @@ class Take(Message):
 class Claim(Message):
     """Begin a transaction with a take. `attempts` of 0 sets no end; a `hold` counts no attempts at all.
 
-    A match is passed over while `at_once` others that have its value of `by` are in progress.
+    A match is passed over while `at_once` others that have its value of `by` are in progress. With `subscription`
+    the claim is for the next event in the backlog of that subscription of the client's.
     """
 
     space: arg.SpaceName
@@ -36,3 +37,4 @@ class Claim(Message):
     aside: arg.Ids = ()
     by: arg.Word | None = None
     at_once: arg.Positive = 1
+    subscription: arg.Positive | None = None

@@ -22,19 +22,22 @@ from linda_client._callbacks.runners import Run
 from linda_client._failures import cause_of, is_failure
 from linda_client._io.connection import Steps, caught_up
 from linda_client._protocol.arguments import Duration, plain, seconds
-from linda_client._protocol.inbox import Delivery, Feed, Gap, Inbox
+from linda_client._protocol.inbox import Delivery, Feed, Gap, Inbox, Unsettled
 from linda_client._warnings import log
 
 CLOSED = "this subscription is closed"
+
+_log_gap = partial(log.warning, "%s")
 
 
 class Consumer:
     """Takes events from a feed, decodes them, and tells the server which are handled."""
 
     def __init__(self, space: Scope, feed: Feed, decoder: Decoder) -> None:
-        self._space, self.feed, self.decoder = space, feed, decoder
+        self.space, self.feed, self.decoder = space, feed, decoder
         self.connection = space._connection
         self.unhandled: Delivery | None = None  # the durable event that `next` gave last
+        self._is_in_callback = self._leaves_after_callback = False
         self.callback: Callable[[Match], Any] | None = None
         self.on_overflow: Callable[[Overflow], Any] | None = None
         self.admits: Callable[[Match], bool] | None = None  # a part of the guard that only this process can judge
@@ -44,11 +47,11 @@ class Consumer:
         return self.feed.inbox
 
     def __repr__(self) -> str:
-        return f"<subscription to {self.decoder} in {self._space.name!r}>"
+        return f"<subscription to {self.decoder} in {self.space.name!r}>"
 
     def update(self, params: dict[str, Any]) -> Steps[None]:
         self._require_open()
-        packed = {self._own_name(name): plain(name, value, self._space._limits) for name, value in params.items()}
+        packed = {self._own_name(name): plain(name, value, self.space._limits) for name, value in params.items()}
         self.decoder.check(packed)
         with self.inbox.lock:
             former, version = self.feed.params, self.inbox.change(self.feed, packed, later=False)
@@ -101,7 +104,7 @@ class Consumer:
             self._require_open()
             heard = yield self._listen(left and max(deadline - monotonic(), 0))
             if not heard and not len(self.feed):
-                raise Timeout(f"no event for {self.decoder} in {self._space.name!r} within {timeout} s")
+                raise Timeout(f"no event for {self.decoder} in {self.space.name!r} within {timeout} s")
         self.unhandled, match = event
         return match
 
@@ -126,8 +129,9 @@ class Consumer:
                 self.connection.flush()
             if isinstance(item, Gap):
                 raise self._overflow(item.missed)
-            stale = item.version < feed.version or (item.extra is not None and item.extra.get("stale"))
-            if not stale or self.decoder.accepts(item, time()):
+            if isinstance(item, Unsettled):
+                continue
+            if self.wants(item):
                 try:
                     match = self.decoder.match(item)
                 except InvalidValue as error:
@@ -139,6 +143,18 @@ class Consumer:
             if once:
                 break
         return None
+
+    def wants(self, delivery: Delivery) -> bool:
+        """Whether an event passes the guard as it is now. A group drops nothing that it has stored."""
+        stale = delivery.version < self.feed.version or (delivery.extra is not None and delivery.extra.get("stale"))
+        return not stale or self.feed.is_shared or self.decoder.accepts(delivery, time())
+
+    def make_way_for_claims(self) -> None:
+        """Empty the feed, whose events the next claim takes back. Gaps are reported as they are for a callback."""
+        self._conclude_last(None)
+        while item := self.inbox.take(self.feed):
+            if isinstance(item, Gap):
+                (self.on_overflow or _log_gap)(self._overflow(item.missed))
 
     def _overflow(self, missed: int | None) -> Overflow:
         if missed is None:
@@ -164,8 +180,11 @@ class Consumer:
 
     def close(self, error: BaseException | None) -> Steps[None]:
         self._conclude_last(error)
-        was_open = self.feed.ended is None
-        self.inbox.close(self.feed, CLOSED)
+        with self.inbox.lock:
+            was_open = self.feed.ended is None
+            self.inbox.close(self.feed, CLOSED)
+            if was_open and self._is_in_callback:  # or another member would get the event that this one is handling
+                was_open, self._leaves_after_callback = False, True
         self.connection.callbacks.subscriptions.pop(self.feed, None)
         if was_open and not self.connection.closed:
             self.connection.post("unsubscribe", self.feed.request())  # retried even if this call gives up
@@ -184,8 +203,8 @@ class Consumer:
         names = ", ".join(each.removeprefix("_") for each in known) or "none"
         raise InvalidGuard(f"the subscription has no parameter {name}; it has {names}")
 
-    def push_to(self, callback: Callable[[Match], Any], on_overflow: Callable[[Overflow], Any] | None) -> None:
-        self.callback, self.on_overflow = callback, on_overflow
+    def push_to(self, callback: Callable[[Match], Any]) -> None:
+        self.callback = callback
         self.decoder.share_with(lambda: callback)
         self.connection.callbacks.serve(self.feed, self)
 
@@ -193,11 +212,17 @@ class Consumer:
         return self.connection.closed
 
     def begin_callback(self) -> Run | None:
+        self._is_in_callback = self.feed.is_shared
+        if (run := self._next_run()) is None and self._is_in_callback:
+            self._leave_callback()
+        return run
+
+    def _next_run(self) -> Run | None:
         assert self.callback is not None
         try:
             event = None if self.connection.closed else self._take(once=True)
         except Overflow as gap:
-            return self.on_overflow or partial(log.warning, "%s"), gap, None
+            return self.on_overflow or _log_gap, gap, None
         except Exception:
             log.exception("%r could not read an event", self)
             return None
@@ -206,15 +231,23 @@ class Consumer:
     def end_callback(self, delivery: Delivery | None, answer: Any, error: BaseException | None) -> None:
         if error is not None and not (self.connection.closed and isinstance(error, LindaError)):
             log.error("the callback of %r raised", self, exc_info=error)
-        if delivery is None:
-            return
-        if answer is not None and (metadata := delivery.packet.rows[-1][4]) and metadata.get("reply"):
-            self._answer(metadata["reply"], answer)
-        if delivery.extra is not None:
-            self.conclude(delivery, error)
+        if delivery is not None:
+            if answer is not None and (metadata := delivery.packet.rows[-1][4]) and metadata.get("reply"):
+                self._answer(metadata["reply"], answer)
+            if delivery.extra is not None:
+                self.conclude(delivery, error)
+        if self._is_in_callback:
+            self._leave_callback()
+
+    def _leave_callback(self) -> None:
+        with self.inbox.lock:
+            leaves, self._is_in_callback, self._leaves_after_callback = self._leaves_after_callback, False, False
+        if leaves and not self.connection.closed:
+            self.connection.post("unsubscribe", self.feed.request())
+            self.connection.flush()
 
     def _reply(self, address: str, answer: Any) -> dict[str, Any]:
-        return {"space": self._space.name, "to": address, "value": plain("the answer", answer, self._space._limits)}
+        return {"space": self.space.name, "to": address, "value": plain("the answer", answer, self.space._limits)}
 
     def _answer(self, address: str, answer: Any) -> None:
         try:

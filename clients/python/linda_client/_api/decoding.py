@@ -1,15 +1,16 @@
 """Making matches of a subscription's events, and judging again those that an update has overtaken."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from linda.limits import UNLIMITED
 from linda.match.query import make_query
-from linda.match.row import Circumstances, Event, Metadata, Row
+from linda.match.row import Circumstances
 from linda.match.template.formals import BoundTemplate
 from linda.match.template.notation import parse_template
 from linda.wire import cbor
-from linda_client._api.match import Match, matches_of
+from linda.wire.rows import events_in, row_in
+from linda_client._api.match import Match, matches_of, with_aggregates
 from linda_client._api.patterns import Pattern
 from linda_client._protocol.inbox import Delivery
 from linda_client._warnings import log
@@ -32,8 +33,8 @@ class _Decoded:
 
 
 class Decoder:
-    def __init__(self, template: BoundTemplate | Pattern, source: list[Any]) -> None:
-        self._template = template
+    def __init__(self, template: BoundTemplate | Pattern, source: list[Any], aggregates: Iterable[str] = ()) -> None:
+        self._template, self._aggregates = template, tuple(aggregates)
         self._joined = isinstance(template, Pattern)  # the server joins for each subscription, and sends each its own
         self._text, packed, self._where = source
         self.params = _unpacked(packed)
@@ -71,6 +72,8 @@ class Decoder:
 
     def match(self, delivery: Delivery) -> Match:
         packet = delivery.packet
+        if delivery.extra is not None and "aggregates" in delivery.extra:
+            return with_aggregates(self._decode(packet.rows), _unpacked(delivery.extra["aggregates"]))
         if self._joined:
             return self._decode(packet.rows)
         known: Any = packet.decoded.get(self._sharing)
@@ -107,18 +110,24 @@ class Decoder:
 
     def _passes(self, judge: Any, delivery: Delivery, now: float) -> bool:
         rows, extra = delivery.packet.rows, delivery.extra or {}
-        kinds = [(row[4] or {}).get("kind", "out") for row in rows]
-        if not isinstance(self._template, Pattern):
-            prev, last = (_row(extra[name]) if extra.get(name) else None for name in ("prev", "last"))
-            return len(rows) == 1 and bool(judge.accepts(_row(rows[0]), Circumstances(now, kinds[0], prev, last)))
-        order = extra.get("order", ())
-        events = [Event(n, row[2], kind, "", _row(row)) for n, kind, row in zip(order, kinds, rows, strict=False)]
-        return len(events) == judge.size and bool(judge.holds(events, now))
+        if isinstance(self._template, Pattern):
+            events = events_in(rows, extra.get("order", ()))
+            is_alike = len(events) == judge.size and extra.get("absence", False) == bool(judge.negated)
+            return is_alike and bool(judge.holds(events, now))
+        (query, guard), row = judge, row_in(rows[0])
+        prev, last = (row_in(extra[name]) if extra.get(name) else None for name in ("prev", "last"))
+        around = Circumstances(now, (rows[0][4] or {}).get("kind", "out"), prev, last)
+        if len(rows) > 1 or not query.accepts(row, around):
+            return False
+        values = map(_unpacked(extra.get("aggregates", {})).get, self._aggregates)
+        return guard is None or guard((row[0], (*row[1], *values), *row[2:]), around) is True
 
     def _compile(self, params: dict[str, Any]) -> Any:
+        """A pattern; or else a query, and apart from it a guard that may read aggregates."""
         if not isinstance(self._template, Pattern):
             where = self._where if type(self._where) is str else None  # a selector or a filter has no parameters
-            return make_query(self.forms[0], where, params, UNLIMITED, events=True)
+            query = make_query(self.forms[0], None, params, UNLIMITED)
+            return query, where and query.measure(where, UNLIMITED, self._aggregates)
         from linda.match.join.pattern import make_pattern
 
         return make_pattern(self._text, self._where, params, UNLIMITED, events=True, forms=self.forms)
@@ -126,8 +135,3 @@ class Decoder:
 
 def _unpacked(packed: Mapping[str, Any]) -> dict[str, Any]:
     return {name: cbor.unpack(value, UNLIMITED) for name, value in cbor.loads(cbor.dumps(packed), UNLIMITED).items()}
-
-
-def _row(wire: list[Any]) -> Row:
-    seq, fields, time, source, metadata = wire
-    return seq, cbor.unpack_fields(fields, UNLIMITED), time, source, metadata and Metadata(error=metadata.get("error"))

@@ -48,6 +48,7 @@ class Match(tuple[*Fields]):
     _form: Form | None = None
     _row: Any = (0, (), 0.0, "", None)
     _is_event = False
+    _aggregates: Mapping[str, Any] = {}
 
     @property
     def meta(self) -> Meta:
@@ -67,7 +68,7 @@ class Match(tuple[*Fields]):
         return self._form.bindings(tuple(self)) if self._form else {}
 
     def _missing(self, name: str) -> Any:
-        bound = ", ".join(self._form.names if self._form else ()) or "nothing"
+        bound = ", ".join((*(self._form.names if self._form else ()), *self._aggregates)) or "nothing"
         raise AttributeError(f"this match has no {name!r}: its template binds {bound}")
 
     if TYPE_CHECKING:
@@ -92,6 +93,26 @@ def _class_for(form: Form) -> type[Match]:
 
     bindings = {name: binding(name) for name in form.names if not (name.startswith("_") and hasattr(Match, name))}
     return type("Match", (Match,), bindings | {"_form": form})
+
+
+def with_aggregates(match: Match, values: dict[str, Any]) -> Match:
+    """A copy of a match that also binds the aggregates of its subscription."""
+    copy = _aggregated_class(type(match), *values)(match)
+    copy._row, copy._is_event, copy._aggregates = match._row, match._is_event, values
+    return copy
+
+
+@lru_cache(1024)
+def _aggregated_class(base: type[Match], *names: str) -> type[Match]:
+    def aggregate(name: str) -> property:
+        return property(lambda match: match._aggregates[name])
+
+    def reduce(match: Match) -> tuple[Any, ...]:
+        rebuild, arguments = base.__reduce__(match)
+        return with_aggregates, (rebuild(*arguments), match._aggregates)
+
+    methods = {"__reduce__": reduce, "_bindings": lambda match: base._bindings(match) | match._aggregates}
+    return type("Match", (base,), {name: aggregate(name) for name in names} | methods)
 
 
 def _rebuild(text: str, parameters: frozenset[str], fields: tuple[Any, ...], row: Any) -> Match:

@@ -63,13 +63,14 @@ class Pattern:
 
     def match(self, rows: list[Any], forms: list[str], event: bool = False) -> Match:
         members, rest = [], iter(rows)
-        for part, text in zip(self.parts, forms, strict=True):
+        parts = [part for part in self.parts if not part.negated]
+        for part, text in zip(parts, forms, strict=False):
             template = BoundTemplate(parse_template(text, self.params, UNLIMITED), self.params, self.classes)
             found = matches_of([next(rest) for _ in range(part.window or 1)], template)
             for each in found:
                 each._is_event = event
             members.append(found[0] if part.window is None else found)
-        return _joined(tuple(part.name for part in self.parts), members, max(rows, key=lambda row: row[0]), event)
+        return _joined(tuple(part.name for part in parts), members, max(rows, key=lambda row: row[0]), event)
 
 
 def pattern(text: str, /, **params: Any) -> Pattern:

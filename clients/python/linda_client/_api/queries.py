@@ -62,7 +62,14 @@ class Query(NamedTuple):
         return matches_of(rows, template, False)
 
 
-def query_of(fields: tuple[Any, ...], where: Where, params: Params, limits: Limits, patterns: bool = False) -> Query:
+def query_of(
+    fields: tuple[Any, ...],
+    where: Where,
+    params: Params,
+    limits: Limits,
+    patterns: bool = False,
+    aggregates: Sequence[str] = (),
+) -> Query:
     if where is None and not params and are_simple(map(type, fields)):
         (form, names, classes), actuals = _shape(limits, *map(_BLANKS.get, map(type, fields), fields))
         values = dict(zip(names, compress(fields, actuals)))  # noqa: B905 - `strict` doubles the cost
@@ -71,9 +78,9 @@ def query_of(fields: tuple[Any, ...], where: Where, params: Params, limits: Limi
     if len(fields) == 1 and isinstance(fields[0], Pattern):
         if not patterns:
             raise InvalidTemplate("a pattern goes with in_, rd, inp, rdp, claim, hold and subscribe; give a template")
-        return _query(fields[0], fields[0].text, where, params, limits)
+        return _query(fields[0], fields[0].text, where, params, limits, aggregates)
     bound = spell(unwrapped(fields), limits)
-    return _query(bound, bound.form.text, where, params, limits)
+    return _query(bound, bound.form.text, where, params, limits, aggregates)
 
 
 @lru_cache(1024)
@@ -82,12 +89,19 @@ def _shape(limits: Limits, *blanked: Any) -> tuple[BoundTemplate, list[bool]]:
     return spell(blanked, limits), [field is None for field in blanked]
 
 
-def _query(template: BoundTemplate | Pattern, text: str, where: Where, params: Params, limits: Limits) -> Query:
+def _query(
+    template: BoundTemplate | Pattern,
+    text: str,
+    where: Where,
+    params: Params,
+    limits: Limits,
+    aggregates: Sequence[str],
+) -> Query:
     values, guard = template.params, None
     if where is not None or params:
-        guard, given = _guard(where, template)
+        guard, given = _guard(where, template, aggregates)
         values = _merged(values, {**given, **(params or {})}, limits)
-        if type(guard) is str and type(template) is BoundTemplate and template.form.checks:
+        if type(guard) is str and type(template) is BoundTemplate and template.form.checks and not aggregates:
             kinds: list[Any] = [(name, type(value)) for name, value in values.items()]
             _warn_if_never_true(guard, template.form, *kinds)
     if not cbor.is_flat((values.values(),)):
@@ -140,7 +154,7 @@ def nested_documents(tuples: Sequence[Sequence[Any]], limits: Limits) -> list[li
     return copy_documents(tuples, limits) if fitting and not cbor.is_flat(tuples) else None
 
 
-def _guard(where: Where, template: BoundTemplate | Pattern) -> tuple[Any, dict[str, Any]]:
+def _guard(where: Where, template: BoundTemplate | Pattern, aggregates: Sequence[str]) -> tuple[Any, dict[str, Any]]:
     if where is None or isinstance(where, str):
         return where, {}
     if isinstance(where, Filter):
@@ -149,7 +163,7 @@ def _guard(where: Where, template: BoundTemplate | Pattern) -> tuple[Any, dict[s
         raise InvalidGuard(f'where= takes text, such as "n > 0", or a lambda, not {where!r:.80}')
     from linda.match.guard.lambdas import translate
 
-    return translate(where, template.names if isinstance(template, Pattern) else template.form.names)
+    return translate(where, (*(template.names if isinstance(template, Pattern) else template.form.names), *aggregates))
 
 
 def _merged(own: dict[str, Any], more: dict[str, Any], limits: Limits) -> dict[str, Any]:

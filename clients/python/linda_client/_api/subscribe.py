@@ -1,26 +1,33 @@
 """Hearing of events: `subscribe`, and the subscription that it returns."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Generic, TypeVar
 
 from linda.errors import InvalidRequest, Overflow
 from linda.limits import UNLIMITED
 from linda.match.values.rebuilding import rebuild_objects
-from linda.wire import cbor
+from linda.wire import cbor, protocol
 from linda_client._api import typed
 from linda_client._api.consumer import CLOSED, Consumer
 from linda_client._api.decoding import Decoder
+from linda_client._api.event_claims import EventClaims
 from linda_client._api.match import Match, MatchT
 from linda_client._api.operation import operation
 from linda_client._api.patterns import Pattern
 from linda_client._api.queries import Params, Where, query_of
 from linda_client._api.scope import Scope
+from linda_client._api.take import LoopT
+from linda_client._api.upgrades import ask_for
 from linda_client._io.connection import Steps
-from linda_client._protocol.arguments import Duration, given, seconds
+from linda_client._protocol.arguments import Duration, given, most_attempts, seconds
 from linda_client._protocol.session import Call
+from linda_client._warnings import warn_once
+
+_ATTEMPTS = 5
+_NEWER_OPTIONS = ("group", "attempts", "backoff", "aggregate")
 
 
-class BaseSubscription(Generic[MatchT]):
+class BaseSubscription(Generic[LoopT, MatchT]):
     def __init__(self, consumer: Consumer) -> None:
         self._consumer, self._connection = consumer, consumer.connection
 
@@ -31,6 +38,23 @@ class BaseSubscription(Generic[MatchT]):
     def next(self, timeout: Duration | None = None) -> Steps[MatchT]:
         """The next event, waiting for one. Raises `Timeout`; or `Overflow`, once, where events were missed."""
         return self._consumer.next(timeout)  # type: ignore[return-value]
+
+    def claims(
+        self,
+        lease: Duration | None = None,
+        *,
+        timeout: Duration | None = None,
+        until_empty: bool = False,
+        on_error: str = "log",
+    ) -> LoopT:
+        """Each stored event as a claim, so that handling it and what that writes commit together.
+
+        The loop ends when the subscription is closed; or, with `until_empty`, when its backlog is empty.
+        """
+        consumer = self._consumer
+        options = given(lease=consumer.space._client._lease(lease), timeout=seconds("timeout", timeout))
+        loop: LoopT = EventClaims(consumer, options | {"until_empty": bool(until_empty)}, on_error).start()
+        return loop
 
     @operation
     def update(self, /, **params: Any) -> Steps[None]:
@@ -44,11 +68,11 @@ class BaseSubscription(Generic[MatchT]):
 
     @operation
     def close(self) -> Steps[None]:
-        """End the subscription. A durable one goes on storing its events, for whoever subscribes under its name."""
+        """End the subscription. A durable one or a group goes on storing its events, for whoever has its name."""
         return self._consumer.close(None)
 
 
-SubscriptionT = TypeVar("SubscriptionT", bound=BaseSubscription[Any])
+SubscriptionT = TypeVar("SubscriptionT", bound=BaseSubscription[Any, Any])
 
 
 class Subscribing(Scope, Generic[SubscriptionT]):
@@ -73,14 +97,37 @@ class Subscribing(Scope, Generic[SubscriptionT]):
         strict: bool = False,
         within: Duration | None = None,
         keep: int | None = None,
+        group: str | None = None,
+        attempts: int | None = _ATTEMPTS,
+        backoff: Duration | None = None,
+        aggregate: Mapping[str, str] | None = None,
     ) -> Steps[SubscriptionT]:
         """Hear of the events that match a template or a pattern: by `next`, by a loop, or through `callback`."""
         if not all(given is None or callable(given) for given in (callback, on_overflow)):
             raise InvalidRequest("callback= and on_overflow= take functions")
-        options = subscription_options(on, existing, name, queue, durable, buffer, priority, by, strict, within, keep)
+        options = subscription_options(
+            on,
+            existing,
+            name,
+            queue,
+            durable,
+            buffer,
+            priority,
+            by,
+            strict,
+            within,
+            keep,
+            group,
+            attempts,
+            backoff,
+            aggregate,
+        )
+        if group is not None and callback is None:
+            options["pull"] = True
         consumer = yield from self._subscribe(fields, where, params, options)
+        consumer.on_overflow = on_overflow
         if callback is not None:
-            consumer.push_to(callback, on_overflow)
+            consumer.push_to(callback)
         return self._Subscription(consumer)
 
     @operation
@@ -91,7 +138,7 @@ class Subscribing(Scope, Generic[SubscriptionT]):
 
     @operation
     def unsubscribe(self, durable: str) -> Steps[bool]:
-        """End a durable subscription, and drop its backlog. Returns whether there was one of that name."""
+        """End a durable subscription or a group, and drop its backlog. Returns whether there was one of that name."""
         return bool((yield from self._ask("unsubscribe", **given(durable=durable))))
 
     def _subscribe(
@@ -99,8 +146,9 @@ class Subscribing(Scope, Generic[SubscriptionT]):
     ) -> Steps[Consumer]:
         if self._tx is not None:
             raise InvalidRequest("a subscription cannot be part of a transaction")
-        template, source = query_of(fields, where, params, self._limits, patterns=True)
-        connection, decoder = self._connection, Decoder(template, source)
+        aggregates = [*options.get("aggregate", ())]
+        template, source = query_of(fields, where, params, self._limits, True, aggregates)
+        connection, decoder = self._connection, Decoder(template, source, aggregates)
         inbox = connection.session.inbox
         feed = inbox.open(
             {"space": self.name, "pattern" if isinstance(template, Pattern) else "query": source} | options
@@ -108,7 +156,10 @@ class Subscribing(Scope, Generic[SubscriptionT]):
         call = Call("subscribe", feed.args)
         feed.is_being_made = lambda: not call.done
         try:
-            decoder.confirm((yield call))
+            if newer := next((f"{name}=" for name in _NEWER_OPTIONS if name in options), None):
+                decoder.confirm((yield from ask_for(connection, newer, call, protocol.CONSUMER_GROUPS)))
+            else:
+                decoder.confirm((yield call))
         except BaseException:
             feed.inbox.close(feed, CLOSED)
             if not connection.closed:
@@ -130,8 +181,25 @@ def subscription_options(
     strict: bool = False,
     within: Duration | None = None,
     keep: int | None = None,
+    group: str | None = None,
+    attempts: int | None = _ATTEMPTS,
+    backoff: Duration | None = None,
+    aggregate: Mapping[str, str] | None = None,
 ) -> dict[str, Any]:
+    if durable is not None and queue is not None:
+        warn_once("durable= has one subscriber at a time, even with queue=. To share stored events, use group=")
     kinds = list(on) if isinstance(on, Iterable) and not isinstance(on, str) else [on]
     delivery = given(on=kinds, existing=existing, queue=queue, durable=durable, buffer=buffer, priority=priority)
     matching = given(by=by, strict=strict, within=seconds("within", within), keep=keep)
+    delivery |= given(group=group, backoff=seconds("backoff", backoff))
+    if attempts != _ATTEMPTS:
+        delivery |= given(attempts=most_attempts(attempts))
+    if aggregate is not None:
+        if not (
+            isinstance(aggregate, Mapping) and all(type(each) is str for each in (*aggregate, *aggregate.values()))
+        ):
+            raise InvalidRequest(
+                f'aggregate= takes names and texts, such as {{"avg": "mean(ms)"}}, not {aggregate!r:.80}'
+            )
+        matching["aggregate"] = dict(aggregate)
     return {"buffer": 10_000} | delivery | matching | given(names=None if name is None else [name])

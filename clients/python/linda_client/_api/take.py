@@ -1,5 +1,6 @@
 """Taking tuples: `in_` and its variants, and `claim` and `hold`, which take in a transaction of their own."""
 
+from abc import ABC, abstractmethod
 from typing import Any, Generic, TypeVar
 
 from linda.errors import InvalidRequest, InvalidValue
@@ -132,13 +133,11 @@ class Taking(Scope, Generic[ClaimT, HoldT, LoopT]):
 
         `until_empty` ends it when no match is left in any state; `until`, when also a tuple matches that template.
         """
-        if on_error not in ("log", "raise"):
-            raise InvalidRequest(f'on_error must be "log" or "raise", not {on_error!r}')
         query, args = self._claim_args(fields, where, params, order_by, timeout, lease, attempts, backoff)
         args |= _by_key(by, at_once) | {"until_empty": bool(until_empty)}
         if until is not None:
             args["until"] = whole_query("until=", until, None, None, self._limits).wire
-        return self._loop(ClaimLoop(self, query, args, forgiving=on_error == "log"))
+        return self._loop(_TupleClaims(self, query, args, on_error))
 
     def _loop(self, loop: "ClaimLoop[ClaimT]") -> LoopT:
         raise NotImplementedError
@@ -187,11 +186,13 @@ def _by_key(by: str | None, at_once: int) -> dict[str, Any]:
     return {} if by is None else {"by": by, "at_once": at_once}
 
 
-class ClaimLoop(Generic[ClaimT]):
+class ClaimLoop(ABC, Generic[ClaimT]):
     """The state of a `claims` loop, which each client wraps in its own kind of generator."""
 
-    def __init__(self, space: Taking[ClaimT, Any, Any], query: Query, args: dict[str, Any], forgiving: bool) -> None:
-        self._space, self._query, self._args, self._forgiving = space, query, Sealed("claim", args), forgiving
+    def __init__(self, space: Taking[ClaimT, Any, Any], what: object, args: dict[str, Any], on_error: str) -> None:
+        if on_error not in ("log", "raise"):
+            raise InvalidRequest(f'on_error must be "log" or "raise", not {on_error!r}')
+        self._space, self._what, self._args, self._forgiving = space, what, Sealed("claim", args), on_error == "log"
         self._last: ClaimT | None = None
 
     def next(self) -> Any:
@@ -204,18 +205,32 @@ class ClaimLoop(Generic[ClaimT]):
 
     def _next(self) -> Steps[ClaimT | None]:
         self.close()
-        space = self._space
-        args: dict[str, Any] = self._args
-        if (args["until_empty"] or "until" in args) and (aside := own_transactions(space._client)):
-            args = args | {"aside": aside}
         while True:
             try:
-                self._last = yield from space._take(space._Claim, self._query, args)
+                self._last = yield from self._claim()
                 break
             except Unreadable as end:
                 if not self._forgiving:
                     raise
-                log.error("an attempt at %s failed: %s", self._query, end.error)
+                log.error("an attempt at %s failed: %s", self._what, end.error)
         if self._last is not None:
             self._last._forgiving = self._forgiving
         return self._last
+
+    @abstractmethod
+    def _claim(self) -> Steps[ClaimT | None]:
+        """Make the next claim, or return None if the loop is over."""
+
+
+class _TupleClaims(ClaimLoop[ClaimT]):
+    """The claims of a template or a pattern."""
+
+    def __init__(self, space: Taking[ClaimT, Any, Any], query: Query, args: dict[str, Any], on_error: str) -> None:
+        super().__init__(space, query, args, on_error)
+        self._query = query
+
+    def _claim(self) -> Steps[ClaimT | None]:
+        args: dict[str, Any] = self._args
+        if (args["until_empty"] or "until" in args) and (aside := own_transactions(self._space._client)):
+            args = args | {"aside": aside}
+        return self._space._take(self._space._Claim, self._query, args)

@@ -23,16 +23,20 @@ def predates(connection: Connection, revision: int) -> bool:
     return max(revisions, default=revision) < revision
 
 
-def explained(connection: Connection, what: str, refusal: InvalidRequest) -> InvalidRequest:
-    """The error to raise for the refusal of `what`, which an old server does not know."""
-    if is_outdated(connection):
+def explained(
+    connection: Connection, what: str, refusal: InvalidRequest, since: int = protocol.JOB_OPTIONS
+) -> InvalidRequest:
+    """The error to raise for the refusal of `what`, which a server knows only `since` some revision."""
+    if predates(connection, since):
         return InvalidRequest(f"the server at {connection.settings.url} is too old for {what}: upgrade it")
     return refusal
 
 
-def ask_for(connection: Connection, what: str, request: Request | Call) -> Steps[Any]:
+def ask_for(
+    connection: Connection, what: str, request: Request | Call, since: int = protocol.JOB_OPTIONS
+) -> Steps[Any]:
     """Make a request that an old server does not know."""
     try:
         return (yield request)
     except InvalidRequest as refusal:
-        raise explained(connection, what, refusal) from None
+        raise explained(connection, what, refusal, since) from None

@@ -13,11 +13,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from heapq import heappop, heappush
 from itertools import count
-from typing import Any, NamedTuple
+from math import inf
+from typing import Any, NamedTuple, TypeAlias
 
 from linda.limits import UNLIMITED
 from linda.match.values.order import descending, ordinal
 from linda.wire import cbor, protocol
+
+_STALLED = 1.0  # seconds after which a member gives back the events that it has not got round to
 
 
 class Packet:
@@ -48,6 +51,13 @@ class Gap(NamedTuple):
     missed: int | None
 
 
+class Unsettled:
+    """The point in a feed at which its consumer is done with all that it was sent before a restart or a move."""
+
+
+Item: TypeAlias = Delivery | Gap | Unsettled
+
+
 class Feed:
     """One subscription's events that have arrived and are not yet consumed."""
 
@@ -65,8 +75,11 @@ class Feed:
         self.ended: str | None = None
         self.arrived: Callable[[Feed], None] | None = None
         self.group: str = args["space"]
+        self.is_shared = "group" in args  # with the other members of a consumer group
+        self.is_stored = self.is_shared or "durable" in args
+        self.progress = 0, inf  # how many it had consumed when it was first seen to have more, and when that was
         self._kind = "query" if "query" in args else "pattern"
-        self._queue: deque[Delivery | Gap] = deque()
+        self._queue: deque[Item] = deque()
         self._ranked: list[tuple[Any, int, Delivery]] = []
         self._order = count()
 
@@ -87,7 +100,7 @@ class Feed:
         """The arguments of a request about this subscription."""
         return {"id": self.id, "at": self.args["space"], **args}
 
-    def push(self, item: Delivery | Gap) -> None:
+    def push(self, item: Item) -> None:
         """Queue an item, by its rank if it has one."""
         if type(item) is Delivery and item.extra and "rank" in item.extra:
             rank = descending(ordinal(cbor.unpack(item.extra["rank"], UNLIMITED)))
@@ -97,11 +110,18 @@ class Feed:
         if self.arrived is not None:
             self.arrived(self)
 
-    def pop(self) -> Delivery | Gap | None:
+    def pop(self) -> Item | None:
         """Remove the next item, ranked ones first."""
         if self._ranked:
             return heappop(self._ranked)[2]
         return self._queue.popleft() if self._queue else None
+
+    def remove_deliveries(self) -> list[Delivery]:
+        """Remove and return every queued event. The other items stay."""
+        items = [*self._queue, *(entry[2] for entry in self._ranked)]
+        self.clear()
+        self._queue += (item for item in items if not isinstance(item, Delivery))
+        return [item for item in items if isinstance(item, Delivery)]
 
     def clear(self) -> None:
         """Discard every queued item."""
@@ -126,6 +146,7 @@ class Inbox:
         self.drained: dict[Feed, None] = {}  # the feeds consumed from since the last report
         self._changed: dict[Feed, None] = {}
         self._handled: list[list[int]] = []
+        self._returned: list[list[int]] = []
 
     def open(self, args: dict[str, Any]) -> Feed:
         """Make the feed of a new subscription."""
@@ -171,6 +192,8 @@ class Inbox:
             self.feeds.pop(feed.id, None)
             self._everywhere.pop(feed.id, None)
             feed.ended = feed.ended or reason
+            if feed.is_shared:
+                self._give_back(feed)
             feed.clear()
 
     def receive(self, epoch: int, first: int, entries: list[Any]) -> None:
@@ -200,15 +223,15 @@ class Inbox:
                     feed.clear()
             return [self._lose(feed) for feed in lost if feed.confirmed]
 
-    def take(self, feed: Feed) -> Delivery | Gap | None:
+    def take(self, feed: Feed) -> Item | None:
         """Remove a feed's next item, and count it as consumed."""
         with self.lock:
             item = feed.pop()
-            if type(item) is Delivery and item.epoch == self.epoch and item.life == feed.life:
-                feed.consumed += 1
-                self.drained[feed] = None
-                if 4 * (feed.consumed - feed.reported) >= feed.args["buffer"]:
-                    self.due = True
+            if type(item) is Delivery:
+                self._count(feed, item)
+            elif type(item) is Unsettled:
+                self._returned.append([feed.id, 0])
+                self.due = True
             return item
 
     def handled(self, feed: Feed, token: int) -> None:
@@ -229,8 +252,15 @@ class Inbox:
                 self.due = True
             return feed.asked
 
-    def tick(self) -> None:
-        """Make a report due if there is anything to report."""
+    def tick(self, now: float) -> None:
+        """Make a report due if there is anything to report. A member that has stalled gives its events back."""
+        for feed in [feed for feed in list(self.feeds.values()) if feed.is_shared]:
+            with self.lock:
+                consumed, since = feed.progress
+                if consumed != feed.consumed or since == inf or not len(feed):
+                    feed.progress = feed.consumed, now if len(feed) else inf
+                elif now - since >= _STALLED:
+                    self._give_back(feed)
         self.due |= bool(self.drained) or self.received > self._acknowledged
 
     def requests(self) -> list[tuple[str, dict[str, Any]]]:
@@ -242,29 +272,44 @@ class Inbox:
             self._renewals = []
             for feed in self._changed:
                 feed.changes = {}
-            if self.drained or self._handled or self.received > self._acknowledged:
+            if self.drained or self._handled or self._returned or self.received > self._acknowledged:
                 report = {"epoch": self.epoch, "received": self.received, "handled": self._handled}
+                if self._returned:
+                    report["returned"], self._returned = self._returned, []
                 requests.append(("consumed", report | {"counts": [[feed.id, feed.consumed] for feed in self.drained]}))
             for feed in self.drained:
                 feed.reported = feed.consumed
             self._changed, self.drained, self._handled, self._acknowledged = {}, {}, [], self.received
             return requests
 
+    def _count(self, feed: Feed, delivery: Delivery) -> None:
+        if delivery.epoch == self.epoch and delivery.life == feed.life:
+            feed.consumed += 1
+            self.drained[feed] = None
+            if 4 * (feed.consumed - feed.reported) >= feed.args["buffer"]:
+                self.due = True
+
+    def _give_back(self, feed: Feed) -> None:
+        for delivery in feed.remove_deliveries():
+            self._count(feed, delivery)
+            self._returned.append([feed.id, (delivery.extra or {})["token"]])
+            self.due = True
+
     def _lose(self, feed: Feed) -> dict[str, Any]:
         """Note that the server no longer has this subscription, and return the request that renews it."""
         feed.confirmed, feed.marked, feed.life = False, feed.asked, feed.life + 1
         feed.consumed = feed.reported = 0
         self.drained.pop(feed, None)
-        feed.clear() if "durable" in feed.args else feed.push(Gap(None))
+        feed.clear() if feed.is_stored else feed.push(Gap(None))
         return feed.args | {"existing": False} | ({"resume": True} if self.resumes else {})
 
     def _enter(self, epoch: int) -> None:
         """A new stream counts from nothing, and sends a durable subscription's unhandled events again."""
         if epoch != self.epoch:
-            self.epoch, self.received, self._acknowledged = epoch, 0, 0
+            self.epoch, self.received, self._acknowledged, self._returned = epoch, 0, 0, []
             for feed in self.feeds.values():
                 feed.consumed = feed.reported = 0
-                if "durable" in feed.args:
+                if feed.is_stored:
                     feed.clear()
 
     def _deliver(self, packet: Packet, receivers: list[Any]) -> None:
@@ -291,5 +336,10 @@ class Inbox:
         elif kind == protocol.LEFT:
             self._renewals.append(self._lose(feed))
             self.due = True
+        elif kind == protocol.UNSETTLED:
+            feed.push(Unsettled())
+        elif kind == protocol.RECALLED:
+            for delivery in feed.remove_deliveries():
+                self._count(feed, delivery)
         elif kind == protocol.ENDED:
             self.close(feed, detail)

@@ -322,7 +322,7 @@ class ClientSession:
         """Give up on the calls whose time is over, and keep the connection tested. Returns False if it seems dead."""
         heartbeat = self.heartbeat
         heartbeat.tick(now)
-        self.inbox.tick()
+        self.inbox.tick(now)
         waiting = [call for call in list(self.calls.values()) if not call.done and call.wake is not settle_when_done]
         overdue = False
         for call in waiting:
