@@ -43,6 +43,17 @@ def test_each_subscriber_in_the_building_gets_its_own_slice(output):
     assert refusal.startswith("refused: ") and "badge" in refusal
 
 
+def test_orders_are_billed_once_and_in_order_and_only_the_unpaid_are_reminded(output):
+    assert output("orders.py") == [
+        "order 1 will be tried again: the bank did not answer",
+        "invoices for ann: [1, 3, 5]",
+        "invoices for bob: [2, 4, 6]",
+        "alert: with order 4, the mean of bob rose to 465.00",
+        "reminder to ann: order 3 is not paid",
+        "reminder to ann: order 5 is not paid",
+    ]
+
+
 def test_every_philosopher_eats_and_never_beside_a_neighbour():
     assert run("philosophers.py", "--meals", 8) == (
         ["meals by seat: [8, 8, 8, 8, 8]", "meals beside an eating neighbour: 0", "forks back on the table: 5"],
