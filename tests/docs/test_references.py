@@ -77,3 +77,24 @@ def test_links_lead_to_files_that_exist(page):
     prose = re.sub(r"```.*?```|`[^`\n]*`", "", read(page), flags=re.DOTALL)
     targets = re.findall(r"\]\((?!\w+:)([^)#]+)", prose)
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def anchors(page):
+    """The anchors that GitHub gives a page's headings."""
+    prose = re.sub(r"```.*?```", "", read(page), flags=re.DOTALL)
+    headings = re.findall(r"^#+ (.*)", prose, re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_to_headings_that_exist(page):
+    links = re.findall(r"\]\((?!\w+:)([^)#\s]*)#([^)\s]+)\)", read(page))
+    assert [(file, name) for file, name in links if name not in anchors(page.parent / file if file else page)] == []
+
+
+def test_the_events_page_lists_every_key_of_a_listed_subscription(linda):
+    listed = {key for row in table(read("docs/events.md"), "Listing subscriptions") for key in code_in(row[0])}
+    ts = linda.space()
+    ts.subscribe("transient")
+    ts.subscribe("stored", group="g")
+    assert [set(each) for each in ts.subscriptions()] == [listed, listed]
