@@ -39,8 +39,7 @@ def drop(state: State, call: Call, message: Drop) -> bool:
 
 def release(state: State, call: Call, message: Release) -> bool | None:
     """Abort a transaction. The caller needs the right in every space that the transaction uses."""
-    space = state.spaces.get(message.space)
-    for tx in holding(state, space) if space else ():
+    for tx, _, _ in holding(state, call, message.space):
         if public_id(tx) == message.holder:
             used = [principal(each.name) for each in tx.shares]
             call.session.grant.require_all(Right.ADMIN, used, "this transaction")

@@ -5,11 +5,11 @@ has a session's id, which is its client's secret, or names a space that the call
 """
 
 from collections import Counter
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Collection, Hashable, Iterable, Iterator
 from hashlib import sha256
 from heapq import nsmallest
 from itertools import chain, islice
-from typing import Any
+from typing import Any, TypeAlias
 
 from linda.engine.ops import evals
 from linda.engine.ops.explain import near_misses
@@ -18,6 +18,7 @@ from linda.engine.state.computation import function_of
 from linda.engine.state.model import JOBS, Call, OpenTransaction, Session
 from linda.engine.state.spaces import Spaces
 from linda.engine.state.state import State
+from linda.engine.state.subscribers import Durable
 from linda.match.query import Query
 from linda.match.row import NO_METADATA, Fields, Row
 from linda.match.values.packed import outline
@@ -26,6 +27,7 @@ from linda.space.rows import Rows
 from linda.space.space import Space
 from linda.wire.clipping import clip, clip_tuple
 from linda.wire.messages.inspect import Browse, Evaluators, Holders, Kinds, Stats, Survey, Waiters
+from linda.wire.rights import Right
 
 LISTED = 200
 _EXPLAINED = 10  # distinct queries
@@ -38,6 +40,8 @@ _MOST_KINDS = 12
 _LONGEST_LABEL = 60
 _MOST_TYPED = 12  # fields
 _TYPES = (int, float, str, bytes, bool, list, tuple, dict, set)
+
+_Events: TypeAlias = list[tuple[Durable, Row]]  # rows of backlogs
 
 
 def spaces(state: State, call: Call, message: Spaces) -> list[str]:
@@ -117,10 +121,8 @@ def waiters(state: State, call: Call, message: Waiters) -> list[dict[str, Any]]:
 
 
 def holders(state: State, call: Call, message: Holders) -> list[dict[str, Any]]:
-    if (space := state.spaces.get(message.space)) is None:
-        return []
-    oldest = nsmallest(LISTED, holding(state, space), key=lambda holder: holder.began)
-    return [_holder(space, tx) for tx in oldest]
+    oldest = nsmallest(LISTED, holding(state, call, message.space), key=lambda holder: holder[0].began)
+    return [_holder(state, *holder) for holder in oldest]
 
 
 def evaluators(state: State, call: Call, message: Evaluators) -> dict[str, Any]:
@@ -134,10 +136,27 @@ def evaluators(state: State, call: Call, message: Evaluators) -> dict[str, Any]:
     return {"pending": pending, "evaluators": found[:LISTED]}
 
 
-def holding(state: State, space: Space) -> Iterator[OpenTransaction]:
-    """The transactions that hold tuples of a space."""
-    for session in state.sessions.values() if space.shares else ():
-        yield from (tx for tx in session.transactions.values() if space in tx.shares and tx.shares[space].held)
+def holding(state: State, call: Call, name: str) -> Iterator[tuple[OpenTransaction, _Events, Collection[Row]]]:
+    """The transactions that hold a space's stored events or its tuples, each with those events and those tuples.
+
+    The events of a pattern count only if the caller may read all of its spaces.
+    """
+    space, grant = state.spaces.get(name), call.session.grant
+    backlogs = {
+        durable.backlog.space: durable
+        for durable in filter(None, map(state.subscribers.durables.get, state.spaces.annexes.get(name, ())))
+        if durable.backlog.space.shares and grant.has_all(Right.READ, durable.subscription.interest.spaces)
+    }
+    for session in state.sessions.values() if backlogs or (space and space.shares) else ():
+        for tx in session.transactions.values():
+            events = [
+                (backlogs[backlog], row)
+                for backlog in backlogs.keys() & tx.shares.keys()
+                for row in filter(backlog.held.has, tx.shares[backlog].held.values())
+            ]
+            tuples = tx.shares[space].held.values() if space and space in tx.shares else ()
+            if events or tuples:
+                yield tx, events, tuples
 
 
 def public_id(tx: OpenTransaction) -> str:
@@ -183,16 +202,16 @@ def _nearest_miss(space: Space, query: Query, sample: int) -> dict[str, Any] | N
     return None
 
 
-def _holder(space: Space, tx: OpenTransaction) -> dict[str, Any]:
-    held = tx.shares[space].held
-    rows = list(islice(held.values(), _TUPLES_EACH))
+def _holder(state: State, tx: OpenTransaction, claimed: _Events, tuples: Collection[Row]) -> dict[str, Any]:
+    events = [(row[0], fields, *row[2:]) for durable, row in claimed for _, fields in durable.tuples_in(row)]
+    rows = list(islice(chain(events, tuples), _TUPLES_EACH))
     return {
         "id": public_id(tx),
         "client": tx.session.name,
         "connected": tx.session.connection is not None,
-        "held": len(held),
+        "held": len(events) + len(tuples),
         "tuples": [clip_tuple(row[1]) for row in rows],
-        "since": tx.began + space.context.clock.skew,
+        "since": tx.began + state.clock.skew,
         "attempt": (rows[0][4] or NO_METADATA).attempts + 1 if tx.policy else None,
         "lease": tx.lease,
     }

@@ -86,6 +86,7 @@ def commit(state: State, tx: OpenTransaction) -> None:
     _close(state, tx)
     owners = owners_of(row for share in tx.shares.values() for row in share.visible.rows)
     tx.commit()
+    state.subscribers.remove_abandoned(tx.shares)
     state.ephemeral.withdraw(owners)
 
 
@@ -103,6 +104,7 @@ def abort(state: State, tx: OpenTransaction, error: str | None = None, fatal: bo
             else:
                 fail(state, tx.session, space, row, policy, error, fatal)
     tx.abort()
+    state.subscribers.remove_abandoned(tx.shares)
     state.ephemeral.withdraw(owners)
 
 

@@ -27,6 +27,7 @@ from linda.space import records
 from linda.space.context import Context
 from linda.space.memory import SUBSCRIPTION
 from linda.space.records import SERVER
+from linda.space.space import Space
 from linda.space.steps import Busy
 from linda.wire import cbor, protocol
 from linda.wire.messages.subscribe import Subscribe
@@ -34,6 +35,7 @@ from linda.wire.names import principal
 from linda.wire.rights import Right
 
 _FLUSHED_STREAMS, _FLUSHED_BYTES = 500, 2 * MIB
+_BACKLOG = "/durable/"  # in the name of a backlog's space
 _ATTEMPTS, _GROUP_BACKOFF = 5, 1.0
 _DELIVERY = ("id", "buffer", "pull", "attempts", "backoff")  # the arguments that do not say which events are wanted
 
@@ -229,6 +231,12 @@ class Subscribers:
             self._journal.delete(space, records.Durable.kind, name)
         return durable is not None
 
+    def remove_abandoned(self, spaces: Iterable[Space]) -> None:
+        """Remove those of these spaces that are backlogs which only a claim kept, after their subscriptions ended."""
+        for space in spaces:
+            if _BACKLOG in space.name and space.name not in self.durables and not space.shares:
+                self._spaces.remove(space)
+
     def regroup(self, spaces: list[str]) -> None:
         """Tell the subscribers of these spaces of their new group, before any event that depends on it."""
         for space in spaces:
@@ -333,7 +341,7 @@ def describe(terms: Subscribe) -> str:
 
 
 def _backlog_name(space: str, name: str | None) -> str:
-    return f"{space}/durable/{name}"
+    return f"{space}{_BACKLOG}{name}"
 
 
 def _spaces_of(subscription: Subscription) -> Collection[str]:
