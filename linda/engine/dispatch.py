@@ -247,9 +247,9 @@ class Dispatcher:
             elif result is not None or id not in session.offers:
                 if id in session.calls:
                     self.state.waiters.end(call)
-                if result is not None and call.message.remembered:
+                if result is not None and call.message.remembered and not _closes(call):
                     self._outcomes.remember(session, id, result, call.place)
-                if self._journal.urgent and (id in session.outcomes or call.op == Cancel.op):
+                if self._journal.urgent and (id in session.outcomes or call.op == Cancel.op or _closes(call)):
                     self.effects.append((session.id, id))
                 self._answer(session, id, result)
 
@@ -305,7 +305,7 @@ class Dispatcher:
 
     def _refuse(self, call: Call) -> None:
         """A request that gives tuples back is tried later instead: if it failed, nobody would ever ask again."""
-        if type(call.op) is not str or call.op not in OPERATIONS or not OPERATIONS[call.op].gives_back:
+        if not (_closes(call) or (type(call.op) is str and call.op in OPERATIONS and OPERATIONS[call.op].gives_back)):
             error = self.refusals.pop((call.session.id, call.id))
             raise type(error)(f"{error} ({protocol.NO_ATTEMPT})")
         self._clock.after(_UNDO_RETRY, partial(self._readmit, call.session, call.id))
@@ -384,6 +384,14 @@ class Dispatcher:
         if (connection := call.session.connection) is not None:
             self.on_refusal(connection, call.op if type(call.op) is str else None, error)
         self._send(connection, call.id, protocol.FAILED, (error.code, str(error)))
+
+
+def _closes(call: Call) -> bool:
+    """Whether a request ends one of its client's subscriptions, and so gives back the events that this was sent.
+
+    Its outcome is not kept. If it is repeated, so may the `subscribe` before it have been, which it must undo again.
+    """
+    return call.op == "unsubscribe" and type(call.args) is dict and "durable" not in call.args
 
 
 def _space_of(grant: Grant, op: Any, args: Any) -> str | None:
