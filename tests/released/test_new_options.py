@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from linda_client import EvalError, InvalidRequest, aio, call, connect, expr, formal, result_of
+from linda_client import EvalError, InvalidRequest, aio, call, connect, expr, formal, pattern, result_of
 from tests.released.conftest import ALONE
 from tests.rig.programs import ROOT, Process, missing, require
 from tests.rig.waiting import PATIENCE
@@ -81,6 +81,26 @@ async def test_the_python_clients_say_to_upgrade_the_released_server(serve_relea
     async with aio.connect(server.url, transport=transport) as client:
         with pytest.raises(InvalidRequest, match="upgrade"):
             await client.space().submit(ROOT_OF_4)
+
+
+def test_the_released_server_is_too_old_for_groups_aggregates_and_absences(serve_released):
+    with connect(serve_released().url) as client:
+        ts = client.space()
+        durable = ts.subscribe(*KEYED, durable="d")
+        ts.publish("job", 1)
+        asks = {
+            "group=": lambda: ts.subscribe(*KEYED, group="g", by="key"),
+            "attempts=": lambda: ts.subscribe(*KEYED, durable="d", attempts=2),
+            "backoff=": lambda: ts.subscribe(*KEYED, durable="d", backoff=1),
+            "aggregate=": lambda: ts.subscribe(*KEYED, within=1, aggregate={"jobs": "count()"}),
+            "`not`": lambda: ts.subscribe(pattern("job(?key), not done(?key)"), within=1),
+            "claims of events": lambda: next(durable.claims(timeout=0)),
+        }
+        for what, ask in asks.items():
+            with pytest.raises(InvalidRequest, match=f"too old for .*{what}.*: upgrade it"):
+                ask()
+        assert [each["durable"] for each in ts.subscriptions()] == ["d"]
+        assert durable.next(PATIENCE) == ("job", 1)
 
 
 def test_the_javascript_client_says_so_too(serve_released):

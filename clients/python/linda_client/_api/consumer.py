@@ -150,9 +150,12 @@ class Consumer:
         return not stale or self.feed.is_shared or self.decoder.accepts(delivery, time())
 
     def make_way_for_claims(self) -> None:
-        """Empty the feed, whose events the next claim takes back. Gaps are reported as they are for a callback."""
+        """Empty the feed, and give its events back. Gaps are reported as they are for a callback."""
         self._conclude_last(None)
-        while item := self.inbox.take(self.feed):
+        with self.inbox.lock:
+            self.inbox.give_back(self.feed)
+            rest = [*iter(partial(self.inbox.take, self.feed), None)]
+        for item in rest:
             if isinstance(item, Gap):
                 (self.on_overflow or _log_gap)(self._overflow(item.missed))
 

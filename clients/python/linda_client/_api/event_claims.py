@@ -7,7 +7,7 @@ from linda.limits import UNLIMITED
 from linda.wire import cbor, protocol
 from linda_client._api.consumer import CLOSED, Consumer
 from linda_client._api.take import ClaimLoop, ClaimT, Taking
-from linda_client._api.upgrades import ask_for
+from linda_client._api.upgrades import ask_for, predates
 from linda_client._io.connection import Steps
 from linda_client._protocol.inbox import Delivery, Packet
 from linda_client._protocol.session import Call, Unreadable
@@ -32,7 +32,8 @@ class EventClaims(ClaimLoop[ClaimT]):
     def _claim(self) -> Steps[ClaimT | None]:
         consumer, space = self._consumer, self._space
         while consumer.feed.ended is None:
-            consumer.make_way_for_claims()
+            if not predates(space._connection, protocol.CONSUMER_GROUPS):  # which could not take the events back
+                consumer.make_way_for_claims()
             call = Call("claim", self._args)
             found = yield from ask_for(space._connection, "claims of events", call, protocol.CONSUMER_GROUPS)
             if found is None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Generic, TypeVar
 
-from linda.errors import InvalidRequest, Overflow
+from linda.errors import InvalidRequest, InvalidTemplate, Overflow
 from linda.limits import UNLIMITED
 from linda.match.values.rebuilding import rebuild_objects
 from linda.wire import cbor, protocol
@@ -17,8 +17,8 @@ from linda_client._api.patterns import Pattern
 from linda_client._api.queries import Params, Where, query_of
 from linda_client._api.scope import Scope
 from linda_client._api.take import LoopT
-from linda_client._api.upgrades import ask_for
-from linda_client._io.connection import Steps
+from linda_client._api.upgrades import explained, predates
+from linda_client._io.connection import Connection, Steps
 from linda_client._protocol.arguments import Duration, given, most_attempts, seconds
 from linda_client._protocol.session import Call
 from linda_client._warnings import warn_once
@@ -156,10 +156,7 @@ class Subscribing(Scope, Generic[SubscriptionT]):
         call = Call("subscribe", feed.args)
         feed.is_being_made = lambda: not call.done
         try:
-            if newer := next((f"{name}=" for name in _NEWER_OPTIONS if name in options), None):
-                decoder.confirm((yield from ask_for(connection, newer, call, protocol.CONSUMER_GROUPS)))
-            else:
-                decoder.confirm((yield call))
+            decoder.confirm((yield from _ask_to_subscribe(connection, call, template)))
         except BaseException:
             feed.inbox.close(feed, CLOSED)
             if not connection.closed:
@@ -167,6 +164,20 @@ class Subscribing(Scope, Generic[SubscriptionT]):
             raise
         feed.confirmed = True
         return Consumer(self, feed, decoder)
+
+
+def _ask_to_subscribe(connection: Connection, call: Call, template: object) -> Steps[list[str]]:
+    """Make the request. An old server refuses an option that it does not know, and cannot parse a part with `not`."""
+    newer = [f"{name}=" for name in _NEWER_OPTIONS if name in call.args]
+    if isinstance(template, Pattern) and template.parts[-1].negated:
+        newer.append("a pattern with `not`")
+    try:
+        forms: list[str] = yield call
+    except (InvalidRequest, InvalidTemplate) as refusal:
+        if newer and predates(connection, protocol.CONSUMER_GROUPS):
+            raise explained(connection, newer[0], InvalidRequest(str(refusal)), protocol.CONSUMER_GROUPS) from None
+        raise
+    return forms
 
 
 def subscription_options(

@@ -193,7 +193,7 @@ class Inbox:
             self._everywhere.pop(feed.id, None)
             feed.ended = feed.ended or reason
             if feed.is_shared:
-                self._give_back(feed)
+                self.give_back(feed)
             feed.clear()
 
     def receive(self, epoch: int, first: int, entries: list[Any]) -> None:
@@ -240,6 +240,13 @@ class Inbox:
             self._handled.append([feed.id, token])
             self.due = True
 
+    def give_back(self, feed: Feed) -> None:
+        """Return a feed's queued events to their backlog. The caller holds the lock."""
+        for delivery in feed.remove_deliveries():
+            self._count(feed, delivery)
+            self._returned.append([feed.id, (delivery.extra or {})["token"]])
+            self.due = True
+
     def change(self, feed: Feed, packed: dict[str, Any], later: bool) -> int:
         """Note new parameters, and return their version. With `later`, they apply now and `requests` sends them."""
         with self.lock:
@@ -260,7 +267,7 @@ class Inbox:
                 if consumed != feed.consumed or since == inf or not len(feed):
                     feed.progress = feed.consumed, now if len(feed) else inf
                 elif now - since >= _STALLED:
-                    self._give_back(feed)
+                    self.give_back(feed)
         self.due |= bool(self.drained) or self.received > self._acknowledged
 
     def requests(self) -> list[tuple[str, dict[str, Any]]]:
@@ -288,12 +295,6 @@ class Inbox:
             self.drained[feed] = None
             if 4 * (feed.consumed - feed.reported) >= feed.args["buffer"]:
                 self.due = True
-
-    def _give_back(self, feed: Feed) -> None:
-        for delivery in feed.remove_deliveries():
-            self._count(feed, delivery)
-            self._returned.append([feed.id, (delivery.extra or {})["token"]])
-            self.due = True
 
     def _lose(self, feed: Feed) -> dict[str, Any]:
         """Note that the server no longer has this subscription, and return the request that renews it."""
