@@ -9,6 +9,7 @@ from linda_client._protocol.router import Open, Router
 from linda_client._protocol.session import Call, ClientSession, settle, settle_step
 from linda_client._warnings import Warner
 from tests.simulation.clock import Pause, Task
+from tests.simulation.ledger import Mishap
 from tests.simulation.network import Wire
 
 GRACE = 2.0
@@ -69,6 +70,30 @@ class Process:
             self.do(action, *args)
 
 
+class SimulatedCallbacks(Callbacks):
+    """Runs callbacks as `TaskCallbacks` does. Only a `Mishap` fails an attempt; any other error fails the run."""
+
+    def __init__(self, process, inbox):
+        super().__init__(inbox)
+        self._process = process
+
+    def _start(self):
+        self._process.after(0, lambda: Task("callbacks", self._work()).start())
+
+    async def _work(self):
+        turn = None
+        while job := self._next(turn):
+            turn, consumer = job
+            if run := consumer.begin_callback():
+                callback, event, delivery = run
+                try:
+                    await callback(event)
+                except Mishap as mishap:
+                    consumer.end_callback(delivery, None, mishap)
+                else:
+                    consumer.end_callback(delivery, None, None)
+
+
 class Connection:
     """What `AwaitingConnection` is to asyncio and a socket, this is to the clock and its wires."""
 
@@ -78,7 +103,7 @@ class Connection:
         self.session = ClientSession(process.name, process.name, reconnect, GRACE, self._clock.now)
         self.router, self.by_session = Router(self.session), {}
         self.warner = Warner()
-        self.callbacks = Callbacks(self.session.inbox)
+        self.callbacks = SimulatedCallbacks(process, self.session.inbox)
         self.closed = self.unwanted = False
         self.in_doubt = set()
         """After its death: the takes whose results no caller had got, and that it had not seen undone."""

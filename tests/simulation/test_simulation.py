@@ -13,6 +13,7 @@ from linda.engine.state.ephemeral import Ephemeral
 from linda.engine.state.evals import Evals
 from linda.engine.state.outcomes import Outcomes
 from linda.engine.state.schedules import Schedules
+from linda.events.durable import Backlog
 from linda.events.stream import Feed, Stream
 from linda.space.journal import Changes, Journal
 from linda.space.keyed import KeyedQueues
@@ -22,6 +23,7 @@ from linda_client._api.consumer import Consumer
 from linda_client._api.decoding import Decoder
 from linda_client._protocol.router import Router
 from tests.simulation.audiences import Broadcast, Latecomers, Relay, Tuners
+from tests.simulation.groups import Books, Shifts, Unpaid
 from tests.simulation.jobs import Graphs, Limited, Orders, Ticks
 from tests.simulation.mixtures import Bursts, Errands, Parcels, Payroll, Reminders, Settings
 from tests.simulation.server import Server
@@ -119,7 +121,7 @@ SABOTAGE = {
     "sparing a held ephemeral tuple": (Ephemeral, "withdraw", withdraw_held_orphans_too, Errands, "doubled"),
     "voiding a replaced take": (Outcomes, "supersede", nothing, Settings, "back from being removed"),
     "telling of a take once": (cancel, "_give_back", give_back_untold, Parcels, "taken twice"),
-    "refusing an ousted subscriber": (subscribe, "_require_last", nothing, Relay, "ousted"),
+    "refusing an ousted subscriber": (subscribe, "_require_unchanged", nothing, Relay, "ousted"),
     "a grace of each client's own": (lifecycle, "catch_up", excuse_everyone, Jobs, "still waiting"),
     "aliases for groups": (subscribers, "_disguised", lambda entry, *rest: entry, Payroll, "told to"),
     "rights on others' spaces": (Grant, "has_all", lambda *arguments: True, Payroll, "told to"),
@@ -131,6 +133,11 @@ SABOTAGE = {
     "limiting an eval's key": (KeyedQueues, "follow_progress", nothing, Limited, "over a limit|out of order"),
     "passing an end on": (Evals, "_propagate", nothing, Graphs, "still waiting"),
     "storing the next tick": (Schedules, "move_on", move_on_unrecorded, Ticks, "doubled"),
+    "blocking a group's key": (KeyedQueues, "follow_progress", nothing, Books, "out of order"),
+    "keeping a key's member through a restart": (Backlog, "restore", nothing, Shifts, "two at once"),
+    "taking back a member's events": (Backlog, "_take_back", nothing, Shifts, "still waiting"),
+    "withdrawing an absence": (Backlog, "cancel", nothing, Unpaid, "fired, though paid"),
+    "finding absences after a restart": (Backlog, "scheduled", lambda backlog: (), Unpaid, "fired, though paid"),
     "charging for drafts": (Transaction, "_charge", nothing, Transfers, "miscounted"),
 }
 

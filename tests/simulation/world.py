@@ -22,6 +22,7 @@ from tests.simulation.audiences import AUDIENCES
 from tests.simulation.clock import Clock
 from tests.simulation.cluster import Cluster
 from tests.simulation.faults import FAULTS, move
+from tests.simulation.groups import GROUPS
 from tests.simulation.jobs import JOBS
 from tests.simulation.ledger import DID_NOT_HAPPEN
 from tests.simulation.mixtures import MIXTURES
@@ -30,6 +31,7 @@ from tests.simulation.process import GRACE, Process
 from tests.simulation.server import Server, Store
 from tests.simulation.workloads import LEASES, WORKLOADS
 
+_KINDS = WORKLOADS + AUDIENCES + MIXTURES + JOBS + GROUPS
 _PROCESSES = 3
 _CLUSTERED = 0.4  # the share of the runs
 _NOMAD = "nomad"  # a space that has a client's record, and goes on moving after the storm
@@ -58,9 +60,7 @@ class World:
         self.store = Store()
         self.cluster = Cluster(self, self.random.randint(2, 3)) if self.random.random() < _CLUSTERED else None
         self.servers = self.cluster.nodes if self.cluster else [Server(self, "http://server")]
-        kinds = (
-            [only] if only else self.random.sample(WORKLOADS + AUDIENCES + MIXTURES + JOBS, self.random.randint(1, 2))
-        )
+        kinds = [only] if only else self.random.sample(_KINDS, self.random.randint(1, 2))
         self.workloads = [kind(self) for kind in kinds]
         self.living, self.dead = [], []
         self._faults = self.random.sample(FAULTS, self.random.randint(2, len(FAULTS)))
