@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from linda_client import connect, formal
+from linda_client import connect, formal, pattern
 from linda_shell.output import JsonOutput, Output
 from linda_shell.session import Session
 from linda_shell.source import Passage
@@ -55,6 +55,16 @@ def test_a_person_gets_tables(printed):
     assert 'odd = "\\x1b[2J' in printed(TerminalOutput, "subscriptions")
     assert "where s != odd" in printed(TerminalOutput, "subscriptions")
     assert printed(TerminalOutput, "use idle-space; holders") == "no holders\n"
+
+
+def test_a_group_is_shown_with_its_members_and_what_is_pending(printed, busy):
+    for _ in range(2):
+        busy.subscribe(pattern("order(?id), not payment(?id)"), within=3600, group="unpaid")
+    busy.publish_many(("order", n) for n in range(3))
+    heading, *rows = printed(TerminalOutput, "subscriptions").splitlines()
+    assert heading.split()[-4:] == ["members", "lag", "pending", "dropped"]
+    (row,) = (row for row in rows if "payment" in row)
+    assert row.split()[-6:] == ["group", '"unpaid"', "2", "0", "3", "0"]
 
 
 @pytest.mark.parametrize("output", [Output, JsonOutput, TerminalOutput])

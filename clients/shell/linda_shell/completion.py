@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import pairwise
+from itertools import accumulate, dropwhile, pairwise
 from typing import NamedTuple
 
 from linda.match.values.printing import show
@@ -13,7 +13,7 @@ from linda_client import LindaError
 from linda_shell.context import Context
 from linda_shell.grammar import TYPES, Statement
 from linda_shell.help import TOPICS
-from linda_shell.operands import ACTIVE_TUPLE, SPACE, TEMPLATE, TOPIC, TUPLE
+from linda_shell.operands import ACTIVE_TUPLE, AGGREGATE, AGGREGATE_FUNCTIONS, SPACE, TEMPLATE, TOPIC, TUPLE, WATCHED
 from linda_shell.statements import STATEMENTS
 from linda_shell.tokens import Token, scan, tokenize
 
@@ -108,9 +108,13 @@ def _within(statement: Statement, after: list[Token], context: Context) -> Itera
         yield from map(Suggestion, context.client.spaces())
     elif statement.operand is TOPIC and not after:
         yield from map(Suggestion, [*STATEMENTS, *TOPICS])
-    elif statement.operand in (TUPLE, ACTIVE_TUPLE, TEMPLATE) and words == ["("]:
+    elif statement.operand in (TUPLE, ACTIVE_TUPLE, TEMPLATE, WATCHED) and words == ["("]:
         yield from _labels(context)
         yield from _variables(after, context)
+    elif (
+        statement.operand is WATCHED and outside_brackets and (more := _in_watch(statement, after, context)) is not None
+    ):
+        yield from more
     elif clause and clause.operand.choices:
         yield from map(Suggestion, clause.operand.choices)
     elif not clause and outside_brackets and (after[-1].ends_value if after else statement.optional):
@@ -119,15 +123,39 @@ def _within(statement: Statement, after: list[Token], context: Context) -> Itera
         yield from _variables(after, context)
 
 
+def _in_watch(statement: Statement, after: list[Token], context: Context) -> list[Suggestion] | None:
+    """What goes on with a pattern or with aggregates; None anywhere else."""
+    words = [token.text for token in after]
+    depths = accumulate(token.nesting for token in after)
+    begun = [
+        token.text
+        for at, (token, depth) in enumerate(zip(after, depths, strict=True))
+        if not depth and token.text in statement.clauses and (not at or after[at - 1].ends_value)
+    ]
+    if begun[-1:] == [AGGREGATE.name] and words[-1] in ("=", ",", AGGREGATE.name):
+        return [Suggestion(f"{name}(") for name in AGGREGATE_FUNCTIONS] if words[-1] == "=" else []
+    if not begun and words[-1:] in ([","], ["not"]):
+        labels = [Suggestion(f"{label}(") for label in _lengths(context) if label.isidentifier()]
+        return [Suggestion("not", "An event that does not come.")] * (words[-1] == ",") + labels
+    return None
+
+
 def _labels(context: Context) -> Iterator[Suggestion]:
+    for label, fields in _lengths(context).items():
+        yield Suggestion(show(label), "fields: " + ", ".join(map(str, sorted(fields))))
+
+
+def _lengths(context: Context) -> dict[str, list[int]]:
+    """The numbers of fields that each label has in the space."""
     lengths: dict[str, list[int]] = {}
     for kind in context.client.space(context.space_name).stats()["kinds"]:
         if kind["label"] is not None:
             lengths.setdefault(kind["label"], []).append(kind["fields"])
-    for label, fields in lengths.items():
-        yield Suggestion(show(label), "fields: " + ", ".join(map(str, sorted(fields))))
+    return lengths
 
 
 def _variables(tokens: list[Token], context: Context) -> Iterator[Suggestion]:
     formals = [name.text for mark, name in pairwise(tokens) if mark.text == "?" and name.is_word]
-    yield from map(Suggestion, sorted({*formals, *context.variables.values}.difference(TYPES)))
+    listed = dropwhile(lambda token: token.text != AGGREGATE.name, tokens)
+    aggregates = [name.text for name, mark in pairwise(listed) if mark.text == "=" and name.text != AGGREGATE.name]
+    yield from map(Suggestion, sorted({*formals, *aggregates, *context.variables.values}.difference(TYPES)))

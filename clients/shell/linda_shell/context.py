@@ -3,6 +3,9 @@
 from enum import IntEnum
 from typing import NoReturn
 
+from linda.limits import UNLIMITED
+from linda.match.template.classes import expanded, parse_class
+from linda.match.template.form import Form
 from linda_client import Client, Space, Transaction, connect
 from linda_shell.grammar import InvalidStatement
 from linda_shell.output import Output
@@ -44,6 +47,14 @@ class Context:
     @property
     def in_transaction(self) -> bool:
         return self._transaction is not None
+
+    def formals(self, form: Form, space_name: str | None = None) -> tuple[str, ...]:
+        """The names that a template binds, here or in another space. In `Seen(...)` its class supplies them."""
+        if form.open:
+            space = self.space if space_name is None else self.client.space(space_name)
+            classes = [parse_class(text, UNLIMITED) for text in space.advertised()]
+            form = expanded(form, {declared.label: declared for declared in classes})
+        return form.names
 
     def found_nothing(self) -> None:
         self.status = Status.NO_MATCH

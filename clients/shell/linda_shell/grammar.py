@@ -26,6 +26,7 @@ class Operand(NamedTuple):
     noun: str
     read: Callable[[Variables, Phrase], Any]
     choices: tuple[str, ...] = ()
+    links: tuple[str, ...] = ()  # words that go on with it, as an operator would
 
 
 class Clause(NamedTuple):
@@ -34,6 +35,7 @@ class Clause(NamedTuple):
     name: str
     operand: Operand
     summary: str
+    yields_to_label: bool = False  # where a template may stand, `name (…)` is one, even with the space
 
     @property
     def usage(self) -> str:

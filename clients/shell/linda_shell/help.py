@@ -22,6 +22,18 @@ TOPICS = {
         ("where meta.seq > 100", "Also meta.time and meta.source."),
         ("where n > prev.n", "In watch: the event before. Also last, and now()."),
     ],
+    "aggregates": [
+        ("aggregate avg = mean(ms) within 60", "In watch: over the events of the last 60 s."),
+        ("aggregate n = count(), top = max(ms)", "Several. Also sum(x) and min(x)."),
+        ("by host", "Apart for each value of a formal."),
+        ("where avg > 200", "The guard has the names, as do prev and last."),
+    ],
+    "patterns": [
+        ("ask(?id), answer(?id)", "In watch: events that agree on id."),
+        ("ask(?id), not answer(?id) within 60", "An ask with no answer in 60 s."),
+        ("quote[3](?price)", "A window of three: quote[0].price, and so on."),
+        ('quote(?p) as q @ "market"', "A part's name for the guard, and its space."),
+    ],
     "variables": [
         ("x = x + 1", "Set a variable."),
         ('in("job", ?n)', "A match sets the variables that its formals name."),

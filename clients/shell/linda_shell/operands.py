@@ -11,6 +11,7 @@ from linda_shell.tokens import Phrase
 from linda_shell.variables import Variables
 
 _STATES = ("visible", "held", "delayed", "any")
+AGGREGATE_FUNCTIONS = ("count", "sum", "mean", "min", "max")
 
 
 def _text(_: Variables, phrase: Phrase) -> str:
@@ -65,6 +66,19 @@ def _one_of(placeholder: str, *choices: str) -> Operand:
     return Operand(placeholder, noun, read, tuple(map(show, choices)))
 
 
+def _aggregates(_: Variables, phrase: Phrase) -> dict[str, str]:
+    aggregates: dict[str, str] = {}
+    for item in phrase.items():
+        words = [token.text for token in item.tokens]
+        if len(words) < 3 or words[1] != "=":
+            found = item.text if words else "a spare comma"
+            raise InvalidStatement(f"expected a name, = and a function, such as avg = mean(ms), not {found}")
+        if words[0] in aggregates:
+            raise InvalidStatement(f"two aggregates are called {words[0]}: rename one")
+        aggregates[words[0]] = Phrase(item.tokens[2:]).text
+    return aggregates
+
+
 def _template(variables: Variables, phrase: Phrase) -> Any:
     return variables.template(phrase).template
 
@@ -72,6 +86,7 @@ def _template(variables: Variables, phrase: Phrase) -> Any:
 TUPLE = Operand("TUPLE", 'a tuple, such as ("a", 1)', Variables.fields)
 ACTIVE_TUPLE = TUPLE._replace(read=Variables.active_fields)
 TEMPLATE = Operand("TEMPLATE", 'a template, such as ("a", ?n)', _template)
+WATCHED = TEMPLATE._replace(placeholder="TEMPLATE|PATTERN", links=("as",))
 VALUE = Operand("VALUE", "a value", Variables.value)
 NUMBER = Operand("N", "a whole number", _whole_number)
 SECONDS = Operand("SECONDS", "a number of seconds", _seconds)
@@ -90,6 +105,13 @@ UNLESS = Clause("unless", TEMPLATE, "Add nothing if a match exists.")
 REPLACE = Clause("replace", TEMPLATE, "First remove all matches, atomically.")
 ONCE = Clause("once", VALUE, "Add nothing if this key was ever used in the space.")
 TO = Clause("to", VALUE, "Only to subscriptions with this name, or one in this list.")
+WITHIN = Clause("within", SECONDS, "The time that aggregates or a pattern span, or that `not` waits.", True)
+AGGREGATE = Clause(
+    "aggregate",
+    Operand("NAME = F(X), ...", "aggregates, such as avg = mean(ms), n = count()", _aggregates),
+    "Figures over the recent events: see `help aggregates`.",
+    True,
+)
 IMPORTING = (
     Clause(
         "as",
@@ -109,8 +131,13 @@ WATCHING = (
     Clause("name", VALUE, "An address for `publish ... to`."),
     Clause("queue", VALUE, "Share the events with the other members of this queue."),
     Clause("durable", VALUE, "Keep events under this name while nobody watches."),
+    Clause("group", VALUE, "Keep events under this name, and share them with its other members.", True),
     Clause("buffer", NUMBER, "Miss events when this far behind."),
-    Clause("by", Operand("FORMAL", "a formal", _name), "Keep prev and last for each value of this formal."),
+    Clause(
+        "by", Operand("FORMAL", "a formal", _name), "Keep prev, last, aggregates and a group's order for each value."
+    ),
+    AGGREGATE,
+    WITHIN,
     LIMIT._replace(summary="Stop after N events."),
     TIMEOUT._replace(summary="Give up after this long without an event."),
 )

@@ -16,6 +16,9 @@ from linda.wire import json
 from linda_client import Match
 from linda_shell.reports import Columns, Entry
 
+Parts = Mapping[str, Match | list[Match]]
+"""A match of a pattern: each part's event, or a window's events, by the part's name."""
+
 
 def inert(text: str) -> str:
     """`text` with nothing that a terminal would obey. One character stands for one, so that a caret stays in place."""
@@ -27,13 +30,25 @@ def fields_of(received: Sequence[Any]) -> tuple[Any, ...]:
     return canonical_fields(tuple(received), UNLIMITED)
 
 
+def show_parts(parts: Parts) -> str:
+    """The events of a pattern's match, between commas."""
+    events = (event for part in parts.values() for event in (part if isinstance(part, list) else [part]))
+    return ", ".join(show_tuple(fields_of(event)) for event in events)
+
+
 class Output:
     """Prints in the notation."""
 
     page: int | None = None  # how many tuples `ls` shows unless it is told
 
-    def match(self, match: Match, bindings: Mapping[str, Any]) -> None:
-        self.listing([match])
+    def match(self, match: Match, bindings: Mapping[str, Any], aggregates: Sequence[str] = ()) -> None:
+        """`aggregates` names some of the bindings. They go in a comment, so that the line still reads back."""
+        figures = "; ".join(f"{name} = {show(bindings[name])}" for name in aggregates)
+        self._lines([self._tuple(fields_of(match)) + (figures and f"  # {figures}")])
+
+    def parts(self, parts: Parts, bindings: Mapping[str, Any]) -> None:
+        """Print a match of a pattern."""
+        self._lines([show_parts(parts)])
 
     def listing(self, matches: Sequence[Match]) -> None:
         self._lines(self._tuple(fields_of(match)) for match in matches)
@@ -83,6 +98,18 @@ class Output:
 
 class JsonOutput(Output):
     """Prints a JSON value a line, in the lossless spelling of the HTTP routes."""
+
+    def match(self, match: Match, bindings: Mapping[str, Any], aggregates: Sequence[str] = ()) -> None:
+        if aggregates:
+            self.value({"tuple": list(fields_of(match)), "aggregates": {name: bindings[name] for name in aggregates}})
+        else:
+            self.listing([match])
+
+    def parts(self, parts: Parts, bindings: Mapping[str, Any]) -> None:
+        def listed(part: Match | list[Match]) -> list[Any]:
+            return list(map(listed, part) if isinstance(part, list) else fields_of(part))
+
+        self.value({name: listed(part) for name, part in parts.items()})
 
     def value(self, value: Any) -> None:
         self._lines([json.dumps(json.pack(value))])

@@ -14,7 +14,7 @@ from bisect import bisect_left
 
 from linda.limits import DEFAULT_LIMITS
 from linda.match.template.tokens import mistake
-from linda_shell.grammar import TYPES, Assignment, Command, Declaration, InvalidStatement, Statement, Step
+from linda_shell.grammar import TYPES, Assignment, Clause, Command, Declaration, InvalidStatement, Statement, Step
 from linda_shell.help import unknown
 from linda_shell.source import Passage
 from linda_shell.statements import STATEMENTS
@@ -113,7 +113,7 @@ class _Parser:
         file = self._file() if statement.has_file else Phrase([])
         operand = Phrase([])
         if statement.operand and not (statement.optional and self._omits_operand(statement)):
-            operand = self._phrase(statement.operand.noun)
+            operand = self._phrase(statement.operand.noun, links=statement.operand.links)
         clauses = self._clauses(statement)
         block = self._block(depth + 1) if statement.has_block else []
         self._expect_end(*(name for name in statement.clauses if name not in clauses))
@@ -131,8 +131,15 @@ class _Parser:
         return Phrase(tokens)
 
     def _omits_operand(self, statement: Statement) -> bool:
-        is_label = self._after_next.text == "(" and self._after_next.start == self._next.end
-        return self._at_end or self._next.text == "{" or (self._next.text in statement.clauses and not is_label)
+        clause = statement.clauses.get(self._next.text)
+        return self._at_end or self._next.text == "{" or (clause is not None and not self._is_label(clause))
+
+    def _is_label(self, clause: Clause) -> bool:
+        """Whether a clause's word begins a template here, as in `name(?x)` or `name[4](?x)`."""
+        if self._after_next.text == "(":
+            return clause.yields_to_label or self._after_next.start == self._next.end
+        following = self._tokens[self._at + 1 : self._at + 5]
+        return ["N" if token.kind == "number" else token.text for token in following] == ["[", "N", "]", "("]
 
     def _clauses(self, statement: Statement) -> dict[str, Phrase]:
         clauses: dict[str, Phrase] = {}
@@ -152,18 +159,20 @@ class _Parser:
         self._take()
         return steps
 
-    def _phrase(self, noun: str, until: str | None = None) -> Phrase:
+    def _phrase(self, noun: str, until: str | None = None, links: tuple[str, ...] = ()) -> Phrase:
         tokens: list[Token] = []
         depth = 0
-        while depth or not (self._at_end or self._next.text == until or self._begins_anew(tokens)):
+        while depth or not (self._at_end or self._next.text == until or self._begins_anew(tokens, links)):
             depth += self._next.nesting
             tokens.append(self._take())
         if not tokens:
             raise self._error(f"expected {noun}")
         return Phrase(tokens)
 
-    def _begins_anew(self, phrase: list[Token]) -> bool:
-        return bool(phrase) and phrase[-1].ends_value and (self._next.is_word or self._next.text == "{")
+    def _begins_anew(self, phrase: list[Token], links: tuple[str, ...]) -> bool:
+        if not phrase or phrase[-1].text in links or self._next.text in links:
+            return False
+        return phrase[-1].ends_value and (self._next.is_word or self._next.text == "{")
 
     def _expect_end(self, *clauses: str) -> None:
         if not self._at_end:

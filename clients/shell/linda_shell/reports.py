@@ -35,7 +35,8 @@ def _parameters(entry: Entry) -> str:
 
 
 def _names(entry: Entry) -> str:
-    names = [f"{role} {glimpse(entry[role])}" for role in ("name", "queue", "durable") if entry[role] is not None]
+    roles = "name", "queue", "group" if entry.get("group") else "durable"
+    names = [f"{role} {glimpse(entry[role])}" for role in roles if entry[role] is not None]
     return "\n".join(names + ["(away)"] * (not entry["connected"]))
 
 
@@ -58,6 +59,8 @@ SUBSCRIPTIONS: Columns = {
     "parameters": _parameters,
     "on": lambda entry: ", ".join(entry["on"]),
     "as": _names,
+    "members": lambda entry: entry["members"] if entry.get("group") else None,
     "lag": lambda entry: entry["lag"],
+    "pending": lambda entry: entry.get("pending") or None,
     "dropped": lambda entry: entry["dropped"],
 }

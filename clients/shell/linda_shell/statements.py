@@ -7,15 +7,13 @@ import itertools
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from linda.limits import UNLIMITED
-from linda.match.template.classes import expanded, parse_class
-from linda.match.template.form import Form
-from linda_client import Match, Overflow, Subscription
+from linda_client import Match
 from linda_shell import operands, reports
 from linda_shell.context import Context
 from linda_shell.grammar import Assignment, Clause, Command, Declaration, Operand, Statement, Step
 from linda_shell.help import help_on, overview
 from linda_shell.operands import LIMIT, ORDER_BY, STATE, TEMPLATE, TIMEOUT, WHERE
+from linda_shell.watching import watch
 
 STATEMENTS: dict[str, Statement] = {}
 
@@ -66,20 +64,12 @@ def _options(context: Context, command: Command) -> dict[str, Any]:
     return {name: clauses[name].operand.read(context.variables, phrase) for name, phrase in command.clauses.items()}
 
 
-def _formals(context: Context, form: Form) -> tuple[str, ...]:
-    """In `Seen(...)` an advertised class supplies the names."""
-    if form.open:
-        classes = [parse_class(text, UNLIMITED) for text in context.space.advertised()]
-        form = expanded(form, {declared.label: declared for declared in classes})
-    return form.names
-
-
 def _search(context: Context, command: Command) -> tuple[Any, tuple[str, ...], dict[str, Any]]:
     """The template, the names that it binds, and the options, with the parameters of the guard among them."""
     template, form = context.variables.template(command.operand)
-    formals, options = _formals(context, form) if form else (), _options(context, command)
+    formals, options = context.formals(form) if form else (), _options(context, command)
     if guard := command.clauses.get(WHERE.name):
-        options["params"] = context.variables.named(guard.words - {*formals, "meta", "prev", "last"})
+        options["params"] = context.variables.parameters([guard], formals)
     return template, formals, options
 
 
@@ -138,28 +128,12 @@ def _publish(context: Context, command: Command) -> None:
 @_statement(
     "watch quote(?org, ?price) where price < 10",
     "Print events as they happen.",
-    TEMPLATE,
+    operands.WATCHED,
     *(WHERE, *operands.WATCHING),
     optional=True,
 )
 def _watch(context: Context, command: Command) -> None:
-    template, formals, options = _search(context, command)
-    limit, timeout = options.pop(LIMIT.name, None), options.pop(TIMEOUT.name, None)
-    with context.space.subscribe(template, **options) as subscription:
-        context.output.note("watching; Ctrl-C stops")
-        for _ in itertools.count() if limit is None else range(limit):
-            event = _next_event(context, subscription, timeout)
-            context.output.match(event, context.variables.bind(formals, event))
-            if event.meta.kind != "out":
-                context.output.note("  taken" if event.meta.kind == "in" else "  expired")
-
-
-def _next_event(context: Context, subscription: Subscription, timeout: float | None) -> Match:
-    while True:
-        try:
-            return subscription.next(timeout)
-        except Overflow as gap:
-            context.output.complain("warning", str(gap))
+    watch(context, command, _options(context, command))
 
 
 @_statement("advertise Seen(badge:int)", "Declare an event class, or list them.", operands.CLASS, optional=True)
@@ -245,7 +219,7 @@ def _holders(context: Context, _: Command) -> None:
     context.output.report("holders", context.space.holders(), reports.HOLDERS)
 
 
-@_statement("subscriptions", "List the subscriptions, with their lag.")
+@_statement("subscriptions", "List the subscriptions and groups, with their lag.")
 def _subscriptions(context: Context, _: Command) -> None:
     context.output.report("subscriptions", context.space.subscriptions(), reports.SUBSCRIPTIONS)
 

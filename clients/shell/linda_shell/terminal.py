@@ -12,7 +12,7 @@ from rich.text import Text
 from linda.match.values.printing import glimpse, show, show_tuple
 from linda_client import Match
 from linda_shell.colours import coloured
-from linda_shell.output import Output, fields_of, inert
+from linda_shell.output import Output, Parts, fields_of, inert, show_parts
 from linda_shell.reports import Columns, Entry
 
 _CELL = 200  # characters of a field in a table; `rd` shows the whole tuple
@@ -28,8 +28,14 @@ class TerminalOutput(Output):
         self._err = Console(stderr=True)
         self._working = False  # whether a progress bar is showing
 
-    def match(self, match: Match, bindings: Mapping[str, Any]) -> None:
-        self._out.print(_painted(show_tuple(fields_of(match))), soft_wrap=True)
+    def match(self, match: Match, bindings: Mapping[str, Any], aggregates: Sequence[str] = ()) -> None:
+        self._matched(show_tuple(fields_of(match)), bindings)
+
+    def parts(self, parts: Parts, bindings: Mapping[str, Any]) -> None:
+        self._matched(show_parts(parts), bindings)
+
+    def _matched(self, text: str, bindings: Mapping[str, Any]) -> None:
+        self._out.print(_painted(text), soft_wrap=True)
         if bindings:
             self.note("  " + "; ".join(f"{name} = {glimpse(value)}" for name, value in bindings.items()))
 

@@ -7,6 +7,7 @@ completed.
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from linda.match.template.tokens import STRING
@@ -90,6 +91,26 @@ class Phrase:
                 fields[-1].append(token)
             depth += token.nesting
         return [Phrase(field) for field in fields if field]
+
+    def items(self) -> list["Phrase"]:
+        """What commas separate outside all brackets."""
+        items: list[list[Token]] = [[]]
+        depth = 0
+        for token in self.tokens:
+            if (depth, token.text) == (0, ","):
+                items.append([])
+            else:
+                items[-1].append(token)
+            depth += token.nesting
+        return list(map(Phrase, items))
+
+    @property
+    def is_pattern(self) -> bool:
+        """Whether it has what only a pattern has: several parts, a window, `as`, `@` or `not`."""
+        depths = accumulate((token.nesting for token in self.tokens), initial=0)
+        outside = [token for token, depth in zip(self.tokens, depths, strict=False) if not depth]
+        is_negated = any(word.text == "not" and label.kind == "name" for word, label in pairwise(outside))
+        return is_negated or any(token.text in (",", "[", "as", "@") for token in outside[1:])
 
     def _is_untyped_formal(self, at: int) -> bool:
         return self.tokens[at].is_word and self._text(at - 1) == "?" and self._text(at + 1) != ":"

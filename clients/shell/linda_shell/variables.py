@@ -5,14 +5,16 @@ formal and not the old variable.
 """
 
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from linda.limits import DEFAULT_LIMITS, UNLIMITED
 from linda.match.guard.expression import parse_expression
+from linda.match.join.parts import PartSyntax, parse_parts
 from linda.match.template.form import Form, Template
 from linda.match.template.notation import parse_template, parse_tuple
 from linda.match.values.native import canonical
-from linda_client import Match, expr, template
+from linda_client import Match, expr, pattern, template
 from linda_shell.tokens import Phrase
 
 _FOR_VALUES = DEFAULT_LIMITS._replace(text_bytes=DEFAULT_LIMITS.request_bytes)  # what `print` shows must read back
@@ -23,6 +25,15 @@ class Sought(NamedTuple):
 
     template: Any
     form: Form | None
+
+
+def _bound(match: Match, name: str) -> Any:
+    """None for what an event lacks, as it may if it was stored under an earlier template or other aggregates."""
+    with suppress(KeyError, AttributeError, IndexError):
+        with suppress(IndexError):  # one missing field spoils every look-up by key, but not by attribute
+            return match[name]
+        return getattr(match, name)
+    return None
 
 
 class Variables:
@@ -38,7 +49,7 @@ class Variables:
         self._types[name] = kind.text
 
     def bind(self, formals: Iterable[str], match: Match) -> dict[str, Any]:
-        bindings = {name: canonical(match[name], UNLIMITED) for name in formals}
+        bindings = {name: canonical(_bound(match, name), UNLIMITED) for name in formals}
         self.values.update(bindings)
         return bindings
 
@@ -60,6 +71,16 @@ class Variables:
             return Sought(template("(...)"), None)
         form = self._form(phrase)
         return Sought(template(self._typed(phrase), **self.named(form.parameters)), form)
+
+    def pattern(self, phrase: Phrase) -> tuple[Any, tuple[PartSyntax, ...]]:
+        """The pattern for the client, with the declared types written in, and its parts."""
+        parts = parse_parts(phrase.text, self.values)
+        needed = {name for part in parts for name in parse_template(part.text, self.values).parameters}
+        return pattern(self._typed(phrase), **self.named(needed)), parts
+
+    def parameters(self, phrases: Iterable[Phrase], hidden: Iterable[str]) -> dict[str, Any]:
+        """The variables that guards or aggregates mention, but for those that the statement's own names hide."""
+        return self.named({word for phrase in phrases for word in phrase.words} - {*hidden, "meta", "prev", "last"})
 
     def row_template(self, phrase: Phrase) -> Template:
         """A template to be filled here. A label alone stands for that label and any further fields."""
