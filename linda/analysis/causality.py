@@ -124,6 +124,9 @@ class _Dependencies:
         self._written: set[Hashable] = set()
         for use in uses:
             self._add(use, self._bit[use.kind])
+        for use in uses:
+            if use.node in self._together:  # a subscription is part of what is done in the claims of its events
+                self._together[use.node] |= self._bit[use.kind]
 
     def _add(self, use: Use, bit: int) -> None:
         self._uses[use.node].append(use)

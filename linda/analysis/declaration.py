@@ -8,7 +8,7 @@ ATTRIBUTE = "__linda_on__"
 
 class Declaration(NamedTuple):
     space: str
-    when: Callable[..., Any] | None
+    when: Callable[..., Any] | str | None
     pattern: Any
     """What `pattern=` was given, or None for a handler of single events."""
     pull: bool

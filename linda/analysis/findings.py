@@ -10,12 +10,12 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, groupby, islice
 from typing import NamedTuple
 
-from linda.analysis.uses import REST, Field, Use, Uses, argument, source_of
+from linda.analysis.uses import REST, Field, Use, Uses, source_of
 from linda.analysis.valueflow import library
 from linda.analysis.valueflow.files import Script
 from linda.analysis.valueflow.flow import Flow
 from linda.analysis.valueflow.scopes import Function, Step, parameters
-from linda.analysis.valueflow.values import ANYWHERE, Defined, Foreign, Value, Written, constant, texts
+from linda.analysis.valueflow.values import ANYWHERE, Defined, Foreign, Value, Written, texts
 from linda.errors import InvalidGuard, InvalidTemplate, LindaError
 from linda.limits import DEFAULT_LIMITS
 from linda.match.guard.functions import FUNCTIONS
@@ -91,6 +91,8 @@ def mismatches(uses: list[Use]) -> Iterator[Finding]:
             if (verdict := verdicts[0]) is None or None in verdicts:
                 continue
             use, (code, message, culprits) = choices[0], verdict
+            if use.shape.negated and code == "never-produced":
+                continue  # it waits for what does not come; only a producer that it cannot hear is a mistake
             if not (produces and (use.kind, use.shape.fields) in explained):
                 lines = range(use.line, (use.node.end_lineno or use.line) + 1)
                 yield from finding(use.step.scope.script, lines, code, message)
@@ -228,20 +230,23 @@ class Checks:
     def _template(self, use: Use) -> None:
         if REST in use.fields:
             raise InvalidTemplate("... is only a template's last field")
+        if use.shape.negated and use.op not in library.LISTENS:
+            raise InvalidTemplate("`not` waits for an event that does not come, so it goes only with subscribe")
 
     def _guard(self, use: Use) -> None:
-        given = self._params(use)
+        given, aggregates = self._params(use), self._reader.keys(use.node, use.step, "aggregate")
         formals = {field.name for field in use.fields if field.name}
         # Patterns, advertised classes and fields that are not understood may bind any name.
         vague = use.open or use.shape.part or use.op.endswith("_any") or any(map(_may_bind, use.fields))
-        known = None if vague or given is None else formals | given | _CONTEXT
-        for value in self._reader.option(use.node, use.step, "where"):
+        known = None if vague or given is None or aggregates is None else formals | given | aggregates | _CONTEXT
+        is_handler = use.op == "on"  # a lambda there is judged by splitting it
+        for value in self._reader.option(use.node, use.step, *(("when", 1) if is_handler else ("where", -1))):
             if text := texts(frozenset({value})):
                 tree = parse(text[0], DEFAULT_LIMITS, events=use.op in library.LISTENS)
                 _need(sorted(name for name in tree.names if name.isidentifier()), known)
                 for both in sorted(formals & (given or set())):
                     raise InvalidGuard(f"{both} is both a formal and a parameter")
-            elif isinstance(value, Defined) and not isinstance(value.scope.node, ast.ClassDef):
+            elif not is_handler and isinstance(value, Defined) and not isinstance(value.scope.node, ast.ClassDef):
                 _need(_required(value.scope.node)[value.bound :], known)
                 if isinstance(value.scope.node, ast.Lambda):
                     self._translatable(value.scope.node.body, Step(None, value.scope, use.step.block, -1))
@@ -255,17 +260,10 @@ class Checks:
                 raise InvalidGuard(f"cannot translate `{source_of(node)}`: the guard language has no such function")
 
     def _params(self, use: Use) -> set[str] | None:
-        """The names of the guard's parameters; None if there may be others. Only a display in place is trusted."""
+        """The names of the guard's parameters; None if there may be others."""
         own = self._reader.params(use.shape.written) if use.shape.written else {}
-        node = argument(use.node, -1, "params")
-        if own is None or any(each.arg is None for each in use.node.keywords):
-            return None
-        if node is None or self._flow.values(node, use.step) == {constant(None)}:
-            return set(own)
-        if not isinstance(node, ast.Dict):
-            return None
-        keys = [texts(self._flow.values(key, use.step)) if key else None for key in node.keys]
-        return None if None in keys else {*own, *(name for key in keys for name in key or ())}
+        given = self._reader.keys(use.node, use.step, "params")
+        return None if own is None or given is None else {*own, *given}
 
 
 def _may_bind(field: Field) -> bool:

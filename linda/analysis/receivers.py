@@ -7,7 +7,7 @@ from linda.analysis import sharing
 from linda.analysis.guards.static import GuardReport, describe
 from linda.analysis.sharing import Callee, Resolver, Verdict
 from linda.analysis.sharing.library import LOGGING, WRITING
-from linda.analysis.uses import Use, argument
+from linda.analysis.uses import Use, Uses, argument
 from linda.analysis.valueflow import library
 from linda.analysis.valueflow.expressions import decorations
 from linda.analysis.valueflow.flow import Flow
@@ -20,18 +20,20 @@ _WORST_FIRST = ("copied", "shared", "immutable")
 
 
 class Receivers:
-    def __init__(self, flow: Flow) -> None:
-        self._flow = flow
+    def __init__(self, flow: Flow, reader: Uses) -> None:
+        self._flow, self._reader = flow, reader
 
     def sharing(self, use: Use) -> Verdict | None:
         if use.produces:
             return None
-        if use.op in library.COUNTS | library.MOVES:
+        if use.op in library.COUNTS | library.MOVES or use.shape.negated:
             return Verdict("immutable", "no field reaches the caller")
         fields = [sharing.Field(each.name or None, sharing.shape_of(each.hint)) for each in use.fields]
         fields += [sharing.Field(None, sharing.UNKNOWN)] * use.open
         if use.shape.part or use.op.endswith("_any"):
             return _by_type(fields, "it gets more than one template's tuples")
+        if self._reader.option(use.node, use.step, "aggregate"):
+            return _by_type(fields, "each of its events comes with its own aggregates")
         if argument(use.node, -1, "callback") is None and use.op != "on":
             owner = use.step.scope.owner
             return sharing.of_result(owner.node, use.node, fields, self._resolver(use.step.scope), many=use.op in _MANY)
@@ -51,7 +53,8 @@ class Receivers:
         if cls is None or not isinstance(cls.node, ast.ClassDef):
             return None
         bases = [(base.node, self._resolver(base)) for base in self._flow.ancestry(cls)[1:]]
-        return describe(value.scope.node, cls.node, self._resolver(value.scope), bases)
+        aggregates = self._reader.keys(node, self._flow.written[node].step, "aggregate")
+        return describe(value.scope.node, cls.node, self._resolver(value.scope), bases, aggregates)
 
     def _resolver(self, scope: Scope) -> Resolver:
         return partial(self._resolve, Step(None, scope, Block(None, None), -1))

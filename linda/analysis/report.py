@@ -106,8 +106,8 @@ class _Attempt:
 
 def _report(program: Program) -> Report:
     flow = Flow(program).settle()
-    reader, receivers = Uses(flow), Receivers(flow)
-    uses = reader.all()
+    reader = Uses(flow)
+    uses, receivers = reader.all(), Receivers(flow, reader)
     sets, groups = infer(flow, uses, hints_in(flow))
     listed = [use for use in uses if use.certainty != "unlikely"]
     templates = [_template(use, receivers) for use in listed if use.step.scope.script.given]

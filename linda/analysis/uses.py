@@ -242,6 +242,7 @@ class Shape(NamedTuple):
     space: str | None = None  # of a pattern's part that names its own
     written: Written | None = None  # the call of `template` or `pattern` that gave it
     part: str | None = None  # its name in a pattern
+    negated: bool = False  # it is a part with `not`
 
 
 @dataclass(eq=False)
@@ -299,6 +300,18 @@ class Uses:
     def option(self, node: ast.Call, step: Step, name: str, position: int = -1) -> Values:
         given = argument(node, position, name)
         return self._flow.values(given, step) - {constant(None)} if given else frozenset()
+
+    def keys(self, node: ast.Call, step: Step, name: str) -> set[str] | None:
+        """The keys of an option that is a dict; None if there may be others. Only a display in place is trusted."""
+        given = argument(node, -1, name)
+        if given is None:
+            return None if any(each.arg is None for each in node.keywords) else set()
+        if self._flow.values(given, step) == {constant(None)}:
+            return set()
+        if not isinstance(given, ast.Dict):
+            return None
+        keys = [texts(self._flow.values(key, step)) if key else None for key in given.keys]
+        return None if None in keys else {name for key in keys for name in key or ()}
 
     def _of_site(self, node: ast.Call, op: str, site: Site) -> Iterator[Use]:
         step, found = site.step, [each for each in site.receivers if isinstance(each, Space)]
@@ -361,7 +374,7 @@ class Uses:
     def _of_handler(self, node: ast.Call, scope: Scope) -> Iterator[Use]:
         step = self._flow.written[node].step
         spaces = names(self.option(node, step, "space", 0))
-        shapes = [] if (patterns := self.option(node, step, "pattern", 2)) else [self._signature(scope, step)]
+        shapes = [] if (patterns := self.option(node, step, "pattern", 2)) else [self._signature(scope, node, step)]
         for value in patterns:
             text = texts(frozenset({value}))
             shapes += _read(text[0], {}, Written("pattern", node, step)) if text else self._whole(value)
@@ -369,10 +382,15 @@ class Uses:
             for kind in _kinds(shape, spaces):
                 yield Use("on", kind, shape, False, node, step, handlers=self._overrides(scope), choice=choice)
 
-    def _signature(self, method: Scope, step: Step) -> Shape:
+    def _signature(self, method: Scope, node: ast.Call, step: Step) -> Shape:
+        """A handler's template. An argument that is named after an aggregate is no field of it."""
         given, name = method.node.args, method.node.name
         label = Field("constant", show(name), frozenset({"str"}), frozenset({("str", name)}), "str")
-        taken = [*given.posonlyargs, *given.args, *given.kwonlyargs][1:]
+        if (aggregates := self.keys(node, step, "aggregate")) is None:
+            return Shape((label, REST))
+        taken = [
+            each for each in [*given.posonlyargs, *given.args, *given.kwonlyargs][1:] if each.arg not in aggregates
+        ]
         formals = [formal(each.arg, self._fields.hint(each.annotation, step)) for each in taken]
         return Shape((label, *formals, *[REST] * bool(given.vararg)))
 
@@ -392,7 +410,7 @@ def _read(text: str, params: dict[str, Values], written: Written) -> list[Shape]
         forms = [(part, parse_template(part.text, params)) for part in parse_parts(text, params)]
     except LindaError:
         return [_UNTOLD]
-    return [Shape(tuple(of_form(form, params)), part.space, written, part.name) for part, form in forms]
+    return [Shape(tuple(of_form(form, params)), part.space, written, part.name, part.negated) for part, form in forms]
 
 
 def _kinds(shape: Shape, spaces: list[str]) -> Iterator[Kind]:

@@ -10,8 +10,31 @@ from tests.rig.analysis import report_of
 EXAMPLES = Path(__file__).parents[2] / "examples"
 JOB = 'ts.out("job", 1)\n'
 SINK = 'class S(Sink):\n @on("jobs"{})\n def job(self, n: {}): ...'
+WATCH = 'ts.subscribe("job", formal("n"), within=1, {})'
+MEAN = ', within=1, aggregate={"avg": "mean(n)"}'
+UNDONE = 'ts.subscribe(pattern("job(?n), not done(?n:int)"), within=1)'
 
 CASES = {
+    JOB + UNDONE: "",
+    JOB + UNDONE + '\nts.out("done", 1)': "",
+    JOB + UNDONE + '\nts.out("done", "1")': "3 wrong-type",
+    UNDONE: "2 never-produced",
+    JOB + 'ts.in_(pattern("job(?n), not done(?n)"))': "3 bad-template",
+    JOB + SINK.format(', pattern="job(?n), not done(?n)", within=1, when=lambda done: done.n > 0', "int"): "",
+    JOB + WATCH.format('aggregate={"avg": "mean(n)"}, where="avg > prev.avg"'): "",
+    JOB + WATCH.format('aggregate={"avg": "mean(n)"}, where=lambda avg: avg > 1'): "",
+    JOB + WATCH.format('aggregate={"avg": "mean(n)"}, where="mean > 1"'): "3 bad-guard",
+    JOB + WATCH.format('aggregate=whatever(), where="avg > 1"'): "",
+    JOB + SINK.format(MEAN + ", when=lambda self, avg: avg > self.top", "int"): "",
+    JOB + SINK.format(MEAN + ", when=lambda self, mean: mean > 1", "int"): "4 bad-guard",
+    JOB + SINK.format(MEAN + ', when="avg > n"', "int, avg: float"): "",
+    JOB + SINK.format(MEAN + ', when="mean > n"', "int"): "4 bad-guard",
+    JOB + SINK.format(MEAN, "str, avg: float"): "4 wrong-type",
+    JOB + SINK.format(", aggregate=whatever(), when=lambda self, top: top > 1", "int, avg: float"): "",
+    JOB + SINK.format(", **whatever()", "int, avg: float"): "",
+    JOB + SINK.format(', group="g", by="n", when=lambda n: n > 0', "int"): "",
+    JOB + SINK.format(', group="g", when=lambda self, n: n > self.least', "int"): "4 bad-guard",
+    JOB + 'for claim in ts.subscribe("job", object, group="g").claims(): print(claim.match)': "",
     JOB + 'ts.in_("job", int)': "",
     JOB + 'ts.in_("job", float)': "3 wrong-type",
     JOB + 'ts.in_("job", bool)': "3 wrong-type",

@@ -6,18 +6,24 @@ from inspect import getattr_static
 from types import FunctionType, MemberDescriptorType
 from typing import Any
 
-from linda.analysis.guards.split import Member, Parameter, Split, split
+from linda.analysis.guards.split import Guard, Member, Parameter, Split, split
 from linda.errors import InvalidGuard
 from linda.limits import DEFAULT_LIMITS
 from linda.match.guard.budget import OverBudget
 from linda.match.guard.introspection import is_inlinable
 from linda.match.guard.lambdas import Running
+from linda.match.guard.parsing import parse
 from linda.match.guard.program import GuardProgram
 
 
 def split_live(cls: type, when: Any, formals: Collection[str], local: Collection[str], translate: bool = True) -> Split:
+    """Text is not split: it reads nothing of the sink, so all of it is the server's."""
+    if when is None or isinstance(when, str):
+        if when is not None and "self" in parse(when, DEFAULT_LIMITS, True).names - {*formals}:
+            raise InvalidGuard("a guard in text cannot read the sink: write it as a lambda that takes self")
+        return Split(Guard(when, []), Guard(None, []), [], [], frozenset(), None, [])
     if not is_inlinable(when):
-        raise InvalidGuard(f"when= takes a lambda or a function of one `return`, not {type(when).__name__}")
+        raise InvalidGuard(f"when= takes text, a lambda or a function of one `return`, not {type(when).__name__}")
     return split(_Class(cls, local), when, formals, translate)
 
 

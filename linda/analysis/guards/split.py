@@ -146,11 +146,22 @@ def split(world: SinkWorld[F], when: F, formals: Collection[str], translate: boo
     return Split(server, own, rest, local, frozenset(fields), inliner.sink, inliner.owners)
 
 
-def check_placement(guard: Split, queue: bool, pattern: bool) -> None:
-    """The server would spend events on a handler that then turns them down."""
-    if guard.local and (queue or pattern):
-        other = "queue=" if queue else "a pattern"
-        raise InvalidGuard(f"`{guard.local[0]}` must run in the client, so it cannot go with {other}")
+def check_placement(guard: Split, options: Collection[str | None]) -> None:
+    """Refuse a guard that cannot go with the options of `@on`, given by their names.
+
+    The server would spend events on a handler that then turns them down. And a group has one guard, so one member's
+    field would choose the events of all.
+    """
+    for option, shown in ("group", "group="), ("queue", "queue="), ("pattern", "a pattern"):
+        if guard.local and option in options:
+            raise InvalidGuard(
+                f"`{guard.local[0]}` must run in the client, so it cannot go with {shown}: test it in the handler"
+            )
+    if guard.fields and "group" in options:
+        raise InvalidGuard(
+            f"the members of a group share one guard, so it cannot read this sink's field {min(guard.fields)}: "
+            "use a constant of the module, test the field in the handler, or give each sink its own durable="
+        )
 
 
 def _translate(inliner: SinkInliner[F], body: ast.expr) -> tuple[list[ast.expr], list[ast.expr]]:

@@ -1,7 +1,7 @@
 """What attaching would make of a guard, from a script's text."""
 
 import ast
-from collections.abc import Hashable, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from typing import NamedTuple
 
 from linda.analysis.guards.split import Member, check_placement, split
@@ -10,6 +10,7 @@ from linda.errors import InvalidGuard
 from linda.match.guard.functions import FUNCTIONS, METHODS
 from linda.match.guard.introspection import BY_DOTTED_NAME, METHOD, Reference, body_of
 from linda.match.guard.lambdas import Shape
+from linda.match.guard.tree import CONTEXT
 
 
 class GuardReport(NamedTuple):
@@ -19,27 +20,38 @@ class GuardReport(NamedTuple):
 
 
 def describe(
-    when: ast.Lambda, owner: ast.ClassDef | None, resolve: Resolver, bases: Sequence[tuple[ast.ClassDef, Resolver]] = ()
+    when: ast.Lambda,
+    owner: ast.ClassDef | None,
+    resolve: Resolver,
+    bases: Sequence[tuple[ast.ClassDef, Resolver]] = (),
+    aggregates: Collection[str] | None = (),
 ) -> GuardReport:
-    """`bases` are the owner's, nearest first. Raises `InvalidGuard` for a guard that attaching would refuse."""
-    formals, options = _setting(when, owner)
+    """Raises `InvalidGuard` for a guard that attaching would refuse.
+
+    `bases` are the owner's, nearest first. `aggregates` are the handler's, or None if their names cannot be told.
+    """
+    formals, options = _setting(when, owner, aggregates)
     guard = split(_Script([(owner, resolve), *bases] if owner else []), Callee(when, resolve), formals)
-    check_placement(guard, "queue" in options, "pattern" in options)
+    check_placement(guard, options)
     sent = guard.server.parameters
     values = dict.fromkeys(each.shown for each in sent if each.role != "switch")
     return GuardReport(list(values), [each.shown for each in sent if each.role == "switch"], guard.local)
 
 
-def _setting(when: ast.Lambda, owner: ast.ClassDef | None) -> tuple[list[str], set[str | None]]:
+def _setting(
+    when: ast.Lambda, owner: ast.ClassDef | None, aggregates: Collection[str] | None
+) -> tuple[list[str], set[str | None]]:
     """The names that the event binds, and the options of `@on`. Without a template, the guard's word is taken."""
-    claimed = [name for name in _arguments(when.args) if name != "self"]
+    claimed = [name for name in _arguments(when.args) if name != "self" and name not in CONTEXT]
     for method in owner.body if owner else ():
         if not isinstance(method, ast.FunctionDef | ast.AsyncFunctionDef):
             continue
         for call in method.decorator_list:
             if isinstance(call, ast.Call) and any(node is when for node in ast.walk(call)):
                 options = {each.arg for each in call.keywords if ast.unparse(each.value) != "None"}
-                return claimed if "pattern" in options else _arguments(method.args)[1:], options
+                if "pattern" in options or aggregates is None:
+                    return claimed, options
+                return list(dict.fromkeys([*_arguments(method.args)[1:], *sorted(aggregates)])), options
     return claimed, set()
 
 

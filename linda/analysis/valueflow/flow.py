@@ -153,6 +153,9 @@ class Calls(Expressions):
             return self._operate(method, given, node, step)
         if name == "next" and isinstance(receiver, Stream):
             return self.elements(one(receiver), node, step)
+        if name == "claims" and isinstance(receiver, Stream):
+            self.note(step, node, "hears", receiver.node)
+            return one(Stream("claims", receiver.node))
         if name in library.MUTATORS and isinstance(node.func, ast.Attribute):
             self.mutate(node.func.value, one(receiver), node, step)
         if isinstance(receiver, Container):

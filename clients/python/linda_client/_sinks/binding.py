@@ -100,15 +100,18 @@ class Binding:
 
     def subscribe(self, client: BaseClient[Any]) -> Steps[None]:
         handler, space = self.handler, client.space(self.handler.declaration.space)
-        guard = handler.guard
+        guard, aggregates = handler.guard, [*handler.options.get("aggregate", ())]
         self.consumer = yield from space._subscribe(
             handler.template, guard.server.text, self._server.current, handler.options
         )
-        if handler.rest is None:  # nothing is proved of the Python in a guard, which sees the event too
+        # Nothing is proved of the Python in a guard, which sees the event too; and aggregates come with a copy.
+        if handler.rest is None and not aggregates:
             self.consumer.decoder.share_with(partial(getattr, self._sink, handler.name), handler.by_keyword)
         if guard.private.text is not None:
-            template, source = query_of(handler.template, guard.private.text, self._private.current, UNLIMITED)
-            self._judge = Decoder(template, source)
+            template, source = query_of(
+                handler.template, guard.private.text, self._private.current, UNLIMITED, aggregates=aggregates
+            )
+            self._judge = Decoder(template, source, aggregates)
             self._judge.confirm(self.consumer.decoder.forms)
         if guard.local:
             self.consumer.admits = self._admits
@@ -142,8 +145,10 @@ class Binding:
         return True
 
     def _admits(self, event: Match) -> bool:
-        if self._judge and not self._judge.accepts(Delivery(Packet([event._row]), None, 0, 0), time()):
-            return False
+        if self._judge:
+            extra = {"aggregates": _packed(event._aggregates)}
+            if not self._judge.accepts(Delivery(Packet([event._row]), extra, 0, 0), time()):
+                return False
         try:
             return self.handler.rest is None or bool(require_sync(self.handler.rest(self._sink, event)))
         except Exception:

@@ -62,7 +62,7 @@ class Sink:
 
 def on(
     space: str,
-    when: Callable[..., Any] | None = None,
+    when: Callable[..., Any] | str | None = None,
     pattern: Pattern | str | None = None,
     pull: bool = False,
     *,
