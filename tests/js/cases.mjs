@@ -4,6 +4,7 @@ import * as linda from "../../clients/js/src/index.js";
 
 const { ANY, REST, connect, float, formal, tuple } = linda;
 const N = ["n", formal("n", "int")];
+const KEYED = ["k", formal("key"), formal("n")];
 
 /** Text that differs whenever values or their types do. */
 export function show(value) {
@@ -295,6 +296,145 @@ export const cases = {
     await again.close();
     same(await outcome((await subscribe()).next({ timeout: 0.05 })), "timeout");
     same(await space.unsubscribe("d"), true);
+  },
+
+  async "a group hands out each key's events in order, through failures"(space) {
+    const join = () => space.subscribe(KEYED, { group: "g", by: "key", backoff: 0.01 });
+    const [members, seen, failed] = [[await join(), await join()], [[], [], []], new Set()];
+    await space.publishMany(range(60).map((n) => ["k", n % 3, n]));
+    const working = members.map(async (member) => {
+      for await (const { bindings } of member) {
+        const fails = bindings.n % 7 === 0 && !failed.has(bindings.n);
+        if (fails) await member.redeliver(failed.add(bindings.n));
+        else seen[bindings.key].push(bindings.n);
+      }
+    });
+    await until(() => seen.flat().length >= 60);
+    await Promise.all([...members.map((member) => member.close()), ...working]);
+    same(
+      seen,
+      range(3).map((key) => range(60).filter((n) => n % 3 === key)),
+    );
+    same(await outcome((await join()).next({ timeout: 0 })), "timeout");
+  },
+
+  async "a member gets an event only when it asks, and an event dies after its attempts"(space, client) {
+    const join = () => space.subscribe(N, { group: "g", attempts: 2, backoff: 0 });
+    const [, asking] = [await join(), await join()];
+    await space.publish(["n", 1]);
+    for (const attempt of [1, 2]) {
+      same((await asking.next({ timeout: 0 })).bindings.n, 1);
+      await asking.redeliver(`attempt ${attempt}`);
+    }
+    same((await client.space(`${space.name}.dead`).rd(N, { timeout: 20 })).meta.error, "attempt 2");
+    same(await outcome(asking.next({ timeout: 0.01 })), "timeout");
+    const waiting = outcome(asking.next());
+    await asking.close();
+    same(await waiting, "unavailable");
+  },
+
+  async "a member that stalls gives back what it has not begun"(space) {
+    const join = () => space.subscribe(N, { group: "g" });
+    const stalling = await join();
+    await space.publishMany(rows(500));
+    for (let n = 0; n < 100; n++) await stalling.next();
+    const [other, seen] = [await join(), new Set()];
+    while (seen.size < 400) seen.add((await other.next({ timeout: 20 })).bindings.n);
+    same([Math.min(...seen), await outcome(other.next({ timeout: 0 }))], [100, "timeout"]);
+  },
+
+  async "a member that is closed in mid-loop keeps its event until the body ends"(space) {
+    const join = (signal) => space.subscribe(KEYED, { group: "g", by: "key", signal });
+    for (const ending of ["returns", "throws"]) {
+      const controller = new AbortController();
+      const [leaving, other] = [await join(controller.signal), await join()];
+      await space.publishMany([0, 1].map((n) => ["k", "a", n]));
+      for await (const _ of leaving) {
+        controller.abort();
+        same(await outcome(other.next({ timeout: 0.05 })), "timeout");
+        if (ending === "throws") break;
+      }
+      for (const n of ending === "throws" ? [0, 1] : [1]) same((await other.next({ timeout: 20 })).bindings.n, n);
+      await other.close();
+    }
+  },
+
+  async "an update of a group applies to new events, and drops none"(space) {
+    const member = await space.subscribe(N, { group: "g", where: "n < top", params: { top: 9 } });
+    await space.publishMany(range(200).map(() => ["n", 8]));
+    for (let n = 0; n < 100; n++) await member.next(); // by now it is sent some in advance
+    await member.update({ top: 2 });
+    await space.publishMany([7, 1].map((n) => ["n", n]));
+    const seen = [];
+    while (seen.length < 101) seen.push((await member.next({ timeout: 20 })).bindings.n);
+    same(seen, [...range(100).map(() => 8), 1]);
+  },
+
+  async "a member reads events that were stored under another template"(space) {
+    await space.subscribe(["n", ANY], { group: "g" });
+    await space.publish(["n", null]);
+    const newer = await space.subscribe(["n", { id: formal("id") }], { group: "g" });
+    const { fields, bindings, meta } = await newer.next();
+    same([fields, bindings.id, meta.stale], [["n", null], undefined, true]);
+  },
+
+  async "claims of events commit with what they write"(space) {
+    for (const stored of [{ durable: "d" }, { group: "g", backoff: 0 }]) {
+      const [subscription, errors] = [await space.subscribe(N, stored), []];
+      await space.publishMany(rows(3));
+      const body = async (claim) => {
+        await claim.space(space.name).out(["done", claim.match.bindings.n, claim.attempt]);
+        if (claim.match.bindings.n === 1 && claim.attempt === 1) throw new Error("not now");
+      };
+      await subscription.claims(body, { untilEmpty: true, lease: 20, onError: (error) => errors.push(error.message) });
+      const done = (await space.inMany(["done", ANY, ANY])).map(({ fields }) => fields.slice(1).join("/"));
+      same([done.sort(), errors], [["0/1", "1/2", "2/1"], ["not now"]]);
+      same(await outcome(subscription.claims(body, { timeout: 0.01 })), "timeout");
+      same(await outcome(subscription.claims(body, { signal: AbortSignal.timeout(1) })), "TimeoutError");
+      await space.publish(["n", 9]);
+      same((await subscription.next({ timeout: 20 })).bindings.n, 9);
+      await Promise.all([subscription.claims(body), subscription.close()]);
+    }
+    const ousted = outcome((await space.subscribe(N, { group: "h" })).claims(() => {}));
+    same([await space.unsubscribe("h"), await ousted], [true, "unavailable"]);
+    same(await outcome((await space.subscribe(N)).claims(() => {})), "invalid_request");
+  },
+
+  async "an event that was sent in advance and then claimed does not come again"(space) {
+    const subscription = await space.subscribe(N, { durable: "d" });
+    await space.publishMany(rows(2));
+    const commitAndStop = (claim) => claim.commit().then(() => Promise.reject(new RangeError("enough")));
+    const onError = (error) => {
+      throw error;
+    };
+    same(await outcome(subscription.claims(commitAndStop, { onError })), "RangeError");
+    same((await subscription.next({ timeout: 20 })).bindings.n, 1);
+  },
+
+  async "aggregates are bindings, in a claim too"(space) {
+    const options = { by: "key", within: 600, aggregate: { count: "count()", avg: "mean(n)" }, where: "count > 1" };
+    const [plain, member] = [
+      await space.subscribe(KEYED, options),
+      await space.subscribe(KEYED, { ...options, group: "g" }),
+    ];
+    await space.publishMany([1, 2, 3].map((n) => ["k", n % 2, n]));
+    const seen = [(await plain.next()).bindings];
+    await member.claims((claim) => seen.push(claim.match.bindings), { untilEmpty: true });
+    same(
+      seen,
+      range(2).map(() => ({ key: 1, n: 3, count: 2, avg: float(2) })),
+    );
+  },
+
+  async "options that do not go together are refused"(space) {
+    const bad = [
+      { group: "g", durable: "d" },
+      { group: "" },
+      { attempts: 2 },
+      { aggregate: { c: "count()" } },
+      { within: 1, aggregate: "count()" },
+    ];
+    for (const options of bad) same(await outcome(space.subscribe(N, options)), "invalid_request");
   },
 
   async "closing ends waits and removes ephemeral tuples"(space, client, { url, token }) {

@@ -18,7 +18,9 @@ THROUGH_A_MOVE = """
     const transient = await there.subscribe(news, { where: "n > least", params: { least: 0 }, buffer: 4 });
     await transient.update({ least: 2 });
     const durable = await there.subscribe(news, { durable: "d" });
+    const member = await there.subscribe(news, { group: "g", by: "n" });
     await there.publish(["news", 1]);
+    same(await next(member), 1);
     const [kept, released] = [await there.claim(["job", 1]), await there.claim(["job", 2], { lease: 20 })];
     await kept.space(THERE).out(["done", 1]);
     const tx = client.begin();
@@ -40,6 +42,9 @@ THROUGH_A_MOVE = """
 
     await there.publishMany([["news", 2], ["news", 3]]);
     same([await next(durable), await next(durable), await next(durable), await next(transient)], [1, 2, 3, 3]);
+    const shared = new Set(); // the event in hand may come again
+    while (!(shared.has(2) && shared.has(3))) shared.add(await next(member));
+    await member.close();
     await transient.update({ least: 10 });
     for (let n = 11; n < 15; n++) {
         await there.publishMany([["news", 4], ["news", n]]);

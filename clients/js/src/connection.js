@@ -11,7 +11,7 @@
 import { decode, encode } from "./cbor.js";
 import { LindaError } from "./errors.js";
 import { local, remembered, waits } from "./facts.js";
-import { Call } from "./session.js";
+import { Call, REVISIONS } from "./session.js";
 import { Stream } from "./stream.js";
 
 /** @import { Cluster, Roster } from "./cluster.js" */
@@ -24,8 +24,7 @@ const ENVELOPE = 4096; // bytes of a frame that are kept for its number and ackn
 const WAITING_PING = 3;
 const UNANSWERED = 10; // after which a socket is taken for dead
 const OVERDUE = 1; // how long past a call's timeout to wait for a silent server
-const LATEST_REVISION = 2;
-const TOO_OLD = ["invalid_request", "this server is too old for jobs and for claims by key; upgrade the server"];
+const LATEST_REVISION = Math.max(...REVISIONS.keys());
 
 export class Connection {
   /** Whether the server has answered the hello on this socket. */
@@ -149,7 +148,8 @@ export class Connection {
     if (this.#leaving.size)
       for (const call of this.#unsent) if (this.#leaving.has(call.place)) this.#unsent.delete(call);
     if (this.#revision < LATEST_REVISION)
-      for (const call of this.#unsent) if (call.revision > this.#revision) this.#answer(call, FAILED, TOO_OLD, now);
+      for (const call of this.#unsent)
+        if (call.revision > this.#revision) this.#answer(call, FAILED, tooOld(call), now);
     while (this.#unsent.size || this.#acks.length >= ACKS) {
       const parts = [OPEN_ARRAY, encode(++this.#frames), encode(this.#acks.splice(0, ACKS))];
       let size = 0;
@@ -187,7 +187,7 @@ export class Connection {
     // After a busy or frozen spell, the silence may be this end's own.
     if (now - this.#ticked > OVERDUE && this.#pinged !== null) this.#pinged = now;
     this.#ticked = now;
-    this.stream.due ||= this.stream.hasNews;
+    this.stream.tick(now);
     this.#handOver(now); // the last call that it waited for may have been abandoned
     const unsettled = new Set(this.#inherited.size ? this.#session.unsettled : []);
     for (const id of this.#inherited) if (!unsettled.has(id) && this.#inherited.delete(id)) this.#acks.push(id);
@@ -302,6 +302,11 @@ export class Connection {
     [this.ready, this.stream.resumes] = [true, revision > 0];
     if (cluster) this.#hear(cluster, outcomes, now);
   }
+}
+
+/** @param {Call} call */
+function tooOld({ revision }) {
+  return ["invalid_request", `this server is too old for ${REVISIONS.get(revision)}; upgrade the server`];
 }
 
 /** @param {Call} call @param {string} what */

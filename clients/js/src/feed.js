@@ -3,9 +3,13 @@
 /** @import { LindaError } from "./errors.js" */
 /** @import { Args } from "./session.js" */
 /** @import { Stream } from "./stream.js" */
-/** @import { Row } from "./templates.js" */
-/** @typedef {{row: Row, token?: number, stale?: boolean, version: number, epoch: number, life: number}} Delivery */
+/** @import { Extra, Row } from "./templates.js" */
+/** @typedef {Extra & {row: Row, token?: number, version: number, epoch: number, life: number}} Delivery */
 /** @typedef {{missed: number | null}} Gap */
+/** @typedef {{unsettled: true}} Unsettled Here its consumer is done with what it was sent before a restart or a move. */
+/** @typedef {Delivery | Gap | Unsettled} Item */
+
+const STALLED = 1; // seconds after which a member gives back the events that it has not got round to
 
 export class Feed {
   /** Whether the server has answered the `subscribe`. */
@@ -26,18 +30,24 @@ export class Feed {
   /** @type {Set<() => void>} */
   waiters = new Set();
   // Two stacks make a queue whose cost does not grow with its length.
-  /** @type {(Delivery | Gap)[]} */
+  /** @type {Item[]} */
   #newer = [];
-  /** @type {(Delivery | Gap)[]} */
+  /** @type {Item[]} */
   #older = [];
+  /** When the next item was first seen to be waiting. */
+  #waitingSince = Infinity;
 
   /** @param {Args} args The request that would make the subscription as it is now. @param {Stream} stream */
   constructor(args, stream) {
     this.args = args;
     this.stream = stream;
+    /** Whether it is a member of a consumer group. */
+    this.isShared = args.group != null;
+    /** Whether the server keeps each event until it is handled. */
+    this.isStored = this.isShared || args.durable != null;
   }
 
-  /** @param {Delivery | Gap} item */
+  /** @param {Item} item */
   push(item) {
     this.#newer.push(item);
     this.#wake();
@@ -49,13 +59,28 @@ export class Feed {
   }
 
   pop() {
+    this.#waitingSince = Infinity;
     return this.peek() && this.#older.pop();
   }
 
-  /** Whether the next item is an event that passed an earlier guard. */
+  /** Remove and return every event. The other items stay. */
+  removeDeliveries() {
+    const items = [...this.#older.reverse(), ...this.#newer];
+    this.clear();
+    this.#newer = items.filter((item) => !("row" in item));
+    return items.filter((item) => "row" in item);
+  }
+
+  /** Whether an item has waited too long for the consumer. Its wait counts from the first such question. @param {number} now */
+  hasStalled(now) {
+    this.#waitingSince = this.peek() ? Math.min(this.#waitingSince, now) : Infinity;
+    return now - this.#waitingSince >= STALLED;
+  }
+
+  /** Whether the next item is an event that passed an earlier guard. A group drops nothing that it has stored. */
   isOutdated() {
     const item = this.peek();
-    return item !== undefined && "row" in item && item.version < this.asked;
+    return !this.isShared && item !== undefined && "row" in item && item.version < this.asked;
   }
 
   /** @param {number} version */
@@ -69,18 +94,19 @@ export class Feed {
     return { id: this.args.id, at: this.args.space, ...args };
   }
 
-  /** A new subscription counts from nothing. A durable one is sent its unhandled events again. */
+  /** A new subscription counts from nothing. A stored one is sent its unhandled events again. */
   beginAgain() {
     this.confirmed = false;
     this.marked = this.asked;
     this.consumed = this.reported = 0;
     this.life++;
-    if (this.args.durable) this.clear();
+    if (this.isStored) this.clear();
     else this.push({ missed: null });
   }
 
   clear() {
     this.#newer.length = this.#older.length = 0;
+    this.#waitingSince = Infinity;
   }
 
   /** @param {LindaError} reason */

@@ -6,12 +6,13 @@ import { Feed } from "./feed.js";
 import { Operations, wireOf } from "./operations.js";
 import { Subscription } from "./subscription.js";
 import { Query, rowsOf } from "./templates.js";
-import { Claim, describe } from "./transaction.js";
+import { Claim, runClaims } from "./transaction.js";
 
 /** @import { Pool } from "./pool.js" */
 /** @import { Overflow } from "./errors.js" */
 /** @import { Abortable, Probe, Search, Waiting } from "./operations.js" */
 /** @import { Guard, Match, Template } from "./templates.js" */
+/** @import { OnError } from "./transaction.js" */
 /**
  * @typedef {object} Claiming
  * @property {number} [lease] Seconds of this client's silence after which the tuple returns.
@@ -24,7 +25,7 @@ import { Claim, describe } from "./transaction.js";
  * @typedef {object} Looping
  * @property {boolean} [untilEmpty] End when no match is left, in any state.
  * @property {Template} [until] End when, besides, this has a match.
- * @property {(error: unknown, claim: Claim) => void} [onError] By default a warning. If it throws, the loop ends.
+ * @property {OnError} [onError] By default a warning. If it throws, the loop ends.
  */
 /**
  * @typedef {object} Subscribing
@@ -33,8 +34,14 @@ import { Claim, describe } from "./transaction.js";
  * @property {string} [name] An address for `publish`'s `to`.
  * @property {string} [queue] Each event goes to one member of the queue.
  * @property {string} [durable] The server stores the events under this name until they are handled.
+ * @property {string} [group] The same, for any number of members. Each event is handled by one of them.
+ * @property {number} [attempts] After this many failures (5 by default) a stored event moves to the dead space.
+ * @property {number} [backoff] Seconds until a failed event returns, doubled each time: by default 1 in a group, else 0.
  * @property {number} [buffer]
- * @property {string} [by] Keep the guard's `prev` and `last` for each value of this formal.
+ * @property {string} [by] The formal whose value is an event's key. Aggregates, `prev` and `last` are kept for each key,
+ *   and a group handles one key's events one at a time, in order.
+ * @property {Record<string, string>} [aggregate] More names for the guard and the bindings, as in `{ avg: "mean(ms)" }`.
+ * @property {number} [within] Seconds over which the aggregates are taken.
  * @property {(gap: Overflow) => void} [onOverflow] Told of gaps during `for await`. By default a warning.
  */
 
@@ -58,15 +65,8 @@ export class Space extends Operations {
    */
   async claims(template, body, { untilEmpty, until, onError, ...options } = {}) {
     const ending = { until_empty: untilEmpty, until: wireOf(until) };
-    const report = onError ?? ((error) => this.#pool.session.warn(`a claim failed: ${describe(error)}`));
-    for (let claim; (claim = await this.#claim(template, options, ending));) {
-      try {
-        await claim.run(body);
-      } catch (error) {
-        if (options.signal?.aborted && error === options.signal.reason) throw error;
-        report(error, claim);
-      }
-    }
+    const { warn } = this.#pool.session;
+    await runClaims(() => this.#claim(template, options, ending), body, { signal: options.signal, onError, warn });
   }
 
   /**
@@ -85,36 +85,15 @@ export class Space extends Operations {
 
   /** It is active when this resolves. `signal` closes it. @param {Template} template @param {Guard & Abortable & Subscribing} [options] */
   async subscribe(template, options = {}) {
-    const {
-      where,
-      params,
-      on,
-      existing,
-      name,
-      queue,
-      durable,
-      buffer = 10_000,
-      by,
-      onOverflow,
-      signal,
-      ...rest
-    } = options;
+    const { where, params, name, buffer = 10_000, onOverflow, signal, ...terms } = options;
+    const { on, existing, queue, durable, group, attempts, backoff, by, within, aggregate, ...rest } = terms;
     refuseUnknown(rest);
     const { session } = this.#pool;
     const query = new Query(template, { where, params });
     const [id, names] = [session.nextId(), name === undefined ? [] : [name]];
-    const args = {
-      space: this.name,
-      id,
-      query: decode(encode(query.wire)),
-      on,
-      existing,
-      names,
-      queue,
-      durable,
-      buffer,
-      by,
-    };
+    const delivery = { names, queue, durable, group, buffer, attempts: wireAttempts(attempts), backoff };
+    const matching = { query: copy(query.wire), on, existing, by, within, aggregate: aggregate && copy(aggregate) };
+    const args = { space: this.name, id, ...matching, ...delivery, pull: group == null ? undefined : true };
     const feed = new Feed(args, this.#pool.connectionFor(args).stream);
     const subscription = new Subscription(this.#pool, feed, query, onOverflow ?? ((gap) => session.warn(gap.message)));
     session.feeds.set(id, feed);
@@ -130,7 +109,7 @@ export class Space extends Operations {
     return subscription;
   }
 
-  /** End a durable subscription and drop its backlog. @param {string} durable @returns {Promise<boolean>} */
+  /** End a durable subscription or a group, and drop its backlog. @param {string} durable @returns {Promise<boolean>} */
   async unsubscribe(durable) {
     return this.#pool.ask("unsubscribe", { space: this.name, durable });
   }
@@ -173,9 +152,15 @@ export class Space extends Operations {
     refuseUnknown(rest);
     const query = new Query(template, { where, params });
     const search = { space: this.name, queries: [query.wire], order_by: orderBy, timeout };
-    const terms = { lease, attempts: attempts === Infinity ? 0 : attempts, backoff, by, at_once: atOnce };
+    const terms = { lease, attempts: wireAttempts(attempts), backoff, by, at_once: atOnce };
     const begun = this.#pool.call("claim", { ...search, ...terms, ...extra }, signal);
     const found = await begun.result;
     return found ? new Claim(this.#pool, { ...begun, at: this.name }, query.match(rowsOf(found[1])[0])) : null;
   }
 }
+
+/** A value that its owner's later changes do not reach. @param {unknown} value */
+const copy = (value) => decode(encode(value));
+
+/** On the wire, 0 sets no end. @param {number | undefined} attempts */
+const wireAttempts = (attempts) => (attempts === Infinity ? 0 : attempts);

@@ -4,10 +4,11 @@ import { decode, encode } from "./cbor.js";
 import { LindaError } from "./errors.js";
 import { rowsOf } from "./templates.js";
 
-/** @import { Feed } from "./feed.js" */
+/** @import { Delivery, Feed, Gap } from "./feed.js" */
 /** @typedef {[op: string, args: import("./session.js").Args]} Request */
 
-const [EVENT, GAP, VERSION, ENDED, LEFT] = [0, 1, 2, 3, 5];
+const [EVENT, GAP, VERSION, ENDED, LEFT, UNSETTLED, RECALLED] = [0, 1, 2, 3, 5, 6, 7];
+const INHERITED = 0; // as a token: all that a member was sent before a restart or a move
 const UNREPORTED = 1000; // entries, which the server keeps until it hears of them
 
 export class Stream {
@@ -23,6 +24,8 @@ export class Stream {
   #drained = new Set();
   /** @type {number[][]} */
   #handled = [];
+  /** @type {number[][]} */
+  #returned = [];
 
   /** @param {Map<number, Feed>} feeds All of the client's. */
   constructor(feeds) {
@@ -34,7 +37,7 @@ export class Stream {
   }
 
   get hasNews() {
-    return this.#drained.size > 0 || this.#handled.length > 0 || this.received > this.#reported;
+    return this.#drained.size + this.#handled.length + this.#returned.length > 0 || this.received > this.#reported;
   }
 
   /** Returns the requests that renew subscriptions which have left. @param {number} epoch @param {number} first @param {any[][]} entries */
@@ -49,6 +52,8 @@ export class Stream {
       else if (feed && kind === VERSION) feed.mark(detail);
       else if (feed && kind === ENDED) this.end(feed, new LindaError("unavailable", detail));
       else if (feed && kind === LEFT) renewals.push(this.#lose(feed));
+      else if (feed && kind === UNSETTLED) feed.push({ unsettled: true });
+      else if (feed && kind === RECALLED) for (const item of feed.removeDeliveries()) this.#count(feed, item);
     }
     this.due ||= this.received - this.#reported >= UNREPORTED;
     return renewals;
@@ -94,6 +99,20 @@ export class Stream {
     this.due = true;
   }
 
+  /** Return a feed's stored events untouched. @param {Feed} feed */
+  giveBack(feed) {
+    for (const delivery of feed.removeDeliveries()) {
+      this.#count(feed, delivery);
+      if (delivery.token) this.#return(feed, delivery.token);
+    }
+  }
+
+  /** Make a report due if there is anything to report. A member that has stalled gives its events back. @param {number} now */
+  tick(now) {
+    for (const feed of this.feeds) if (feed.isShared && feed.hasStalled(now)) this.giveBack(feed);
+    this.due ||= this.hasNews;
+  }
+
   /** @param {Feed} feed @param {LindaError} reason */
   end(feed, reason) {
     this.#feeds.delete(feed.args.id);
@@ -107,7 +126,8 @@ export class Stream {
     this.#drained.clear();
     this.#reported = this.received;
     this.due = false;
-    return { epoch: this.epoch, received: this.received, counts, handled: this.#handled.splice(0) };
+    const returned = this.#returned.length ? this.#returned.splice(0) : undefined; // an older server knows none
+    return { epoch: this.epoch, received: this.received, counts, handled: this.#handled.splice(0), returned };
   }
 
   /** @param {number} id */
@@ -116,15 +136,26 @@ export class Stream {
     return feed?.stream === this ? feed : undefined;
   }
 
-  /** @param {Feed} feed */
+  /** @param {Feed} feed @returns {Delivery | Gap | undefined} */
   #consume(feed) {
-    const item = feed.pop();
-    if (item && "row" in item && item.epoch === this.epoch && item.life === feed.life) {
-      this.#drained.add(feed);
-      feed.consumed++;
-      this.due ||= 4 * (feed.consumed - feed.reported) >= feed.args.buffer;
-    }
+    let item;
+    while ((item = feed.pop()) && "unsettled" in item) this.#return(feed, INHERITED);
+    if (item && "row" in item) this.#count(feed, item);
     return item;
+  }
+
+  /** @param {Feed} feed @param {Delivery} delivery */
+  #count(feed, { epoch, life }) {
+    if (epoch !== this.epoch || life !== feed.life) return;
+    this.#drained.add(feed);
+    feed.consumed++;
+    this.due ||= 4 * (feed.consumed - feed.reported) >= feed.args.buffer;
+  }
+
+  /** @param {Feed} feed @param {number} token */
+  #return(feed, token) {
+    this.#returned.push([feed.args.id, token]);
+    this.due = true;
   }
 
   /** The server no longer has this subscription. @param {Feed} feed @returns {Request} What makes it again. */
@@ -134,14 +165,15 @@ export class Stream {
     return ["subscribe", { ...feed.args, existing: false, resume: this.resumes || undefined }];
   }
 
-  /** A new stream counts from nothing, and sends a durable subscription's unhandled events again. @param {number} epoch */
+  /** A new stream counts from nothing, and sends the unhandled stored events again. @param {number} epoch */
   #enter(epoch) {
     if (epoch === this.epoch) return;
     this.epoch = epoch;
     this.received = this.#reported = 0;
+    this.#returned = [];
     for (const feed of this.feeds) {
       feed.consumed = feed.reported = 0;
-      if (feed.args.durable) feed.clear();
+      if (feed.isStored) feed.clear();
     }
   }
 

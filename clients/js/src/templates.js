@@ -7,6 +7,7 @@ import { Tuple, isPlainObject } from "./values.js";
 /** @typedef {readonly unknown[]} Template Actuals and formals, one for each field. */
 /** @typedef {{where?: string | {selector: string} | {siena: string}, params?: Record<string, unknown>}} Guard */
 /** @typedef {[seq: number, fields: any[], time: number, source: string, notes: any]} Row */
+/** @typedef {{stale?: boolean, aggregates?: Record<string, unknown>}} Extra What a subscriber is told beside an event. */
 /**
  * @typedef {object} Meta
  * @property {number} seq Rises within a space.
@@ -15,7 +16,7 @@ import { Tuple, isPlainObject } from "./values.js";
  * @property {number} attempts How many claims have failed.
  * @property {string | null} error Why the last one did.
  * @property {"out" | "in" | "expire"} kind What an event reports.
- * @property {boolean} stale Whether a durable event was stored under an earlier guard.
+ * @property {boolean} stale Whether an event was stored under an earlier guard.
  */
 /** @typedef {{fields: any[], bindings: Record<string, any>, meta: Meta}} Match */
 
@@ -64,15 +65,15 @@ export class Query {
     this.wire = [text, { ...params, ...this.#actuals }, where ?? null];
   }
 
-  /** @param {Row} row @returns {Match} */
-  match([seq, fields, time, source, notes], stale = false) {
+  /** An event that was stored under another template may lack what this one binds. @param {Row} row @param {Extra} extra @returns {Match} */
+  match([seq, fields, time, source, notes], { stale = false, aggregates = {} } = {}) {
     const bound = this.#places.map(([name, path]) => [
       name,
-      path.reduce((/** @type {any} */ at, key) => at[key], fields),
+      path.reduce((/** @type {any} */ at, key) => at?.[key], fields),
     ]);
     const { attempts = 0, error = null, kind = "out" } = notes ?? {};
     const meta = { seq, time: new Date(time * 1000), source, attempts, error, kind, stale };
-    return { fields, bindings: Object.fromEntries(bound), meta };
+    return { fields, bindings: Object.fromEntries([...bound, ...Object.entries(aggregates)]), meta };
   }
 
   /** @param {any} value @param {(string | number)[]} path @returns {string} */

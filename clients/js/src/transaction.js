@@ -7,6 +7,7 @@ import { Operations } from "./operations.js";
 /** @import { Match } from "./templates.js" */
 /** @typedef {{id: number, result: Promise<unknown>}} Beginning */
 /** @typedef {Beginning & {at: string}} Begun All its requests go to the node that has the space `at`. */
+/** @typedef {(error: unknown, claim: Claim) => void} OnError */
 
 export class Transaction {
   #pool;
@@ -102,6 +103,23 @@ export class Claim extends Transaction {
   /** Send the tuple to the dead space now. @param {unknown} error */
   async fail(error) {
     await this.end("abort", { error: describe(error), fatal: true });
+  }
+}
+
+/**
+ * Run `body` in one claim after another, until `next` gives none.
+ * @param {() => Promise<Claim | null>} next @param {(claim: Claim) => unknown} body
+ * @param {{signal?: AbortSignal, onError?: OnError, warn(text: string): void}} options
+ */
+export async function runClaims(next, body, { signal, onError, warn }) {
+  for (let claim; (claim = await next());) {
+    try {
+      await claim.run(body);
+    } catch (error) {
+      if (signal?.aborted && error === signal.reason) throw error;
+      if (onError) onError(error, claim);
+      else warn(`a claim failed: ${describe(error)}`);
+    }
   }
 }
 
