@@ -48,6 +48,17 @@ def test_a_space_shows_its_tuples_waiters_and_traffic(serve):
     assert (seen["linda_spaces",], seen["linda_clients",], seen["linda_serving",]) == (1, 2, 1)
 
 
+def test_a_group_is_one_subscription_and_its_backlog_is_no_space(serve):
+    with connect((server := serve()).url) as client:
+        ts = client.space("orders")
+        with ts.subscribe("order", group="billing"), ts.subscribe("order", group="billing"):
+            ts.publish("order")
+            with_members = scrape(server)
+        for seen in with_members, scrape(server):
+            assert (seen["linda_subscriptions", "orders"], seen["linda_spaces",]) == (1, 1)
+            assert not any(value for key, value in seen.items() if key[0] == "linda_tuples")
+
+
 def test_evals_are_counted_by_state(serve):
     routes = Routes(server := serve(), "jobs")  # a shared server has more spaces than the metrics name
     ids = [routes.post("submit", call="math:sqrt").body["id"] for _ in range(4)]

@@ -61,14 +61,16 @@ export function holders(view) {
 
 export function subscriptions(view) {
   const none = empty("No subscriptions", "Subscribers and sinks appear here, with how far behind they are.");
-  const terms = (item) => ["durable", "queue"].map((term) => item[term] && badge(`${term} ${item[term]}`, "info"));
+  const terms = (item) =>
+    (item.group ? ["group"] : ["durable", "queue"]).map((term) => item[term] && badge(`${term} ${item[term]}`, "info"));
+  const members = (item) => (item.members ? muted(` ${plural(item.members, "member")}`) : badge("no members", "warn"));
   return listing(view, "subscriptions", (items) =>
     list(items, none, {
-      Subscriber: (item) => [item.name ?? (item.durable || item.queue ? null : who(null)), terms(item), away(item)],
+      Subscriber: (item) => [item.name ?? (item.durable || item.queue ? null : who(null)), terms(item), item.group ? members(item) : away(item)],
       Wants: wanted,
       Parameters: (item) => (item.params.length ? lines(item.params.map(notation)) : muted("–")),
       On: (item) => item.on.join(", "),
-      Lag: (item) => number(item.lag),
+      Lag: (item) => [number(item.lag), item.pending > 0 && h("div", muted(`${number(item.pending)} not yet due`))],
       Dropped: (item) => (item.dropped ? badge(number(item.dropped), "bad") : 0),
     }),
   );
