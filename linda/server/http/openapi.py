@@ -124,7 +124,8 @@ PARAMETERS: dict[str, Schema] = {
     "tunnel": _about("Chosen at random by the client.", TEXT | {"pattern": r"^\w{16,64}$"}),
     "number": _about("The request's place in its tunnel.", NATURAL),
     "template": MEMBERS["template"],
-    "where": _about("A guard on the template.", TEXT),
+    "pattern": _about("In place of a template: several events, such as order(?id), not payment(?id).", TEXT),
+    "where": _about("A guard on the template or the pattern.", TEXT),
     "selector": _about("A guard, as a message selector.", TEXT),
     "siena": _about("A guard, as a Siena filter.", TEXT),
     "params": _about("A JSON map of values for the template and the guard.", TEXT),
@@ -133,7 +134,11 @@ PARAMETERS: dict[str, Schema] = {
     "name": _about("The name by which a publisher can address this subscription.", TEXT),
     "queue": _about("Subscriptions with the same queue share the events.", TEXT),
     "buffer": _about("How many events the reader may be behind.", NATURAL | {"minimum": 1}),
-    "by": _about("Keep the guard's history for each value of this formal.", TEXT),
+    "by": _about("Keep history, aggregates or a pattern's events for each value of this formal.", TEXT),
+    "within": _about("Seconds that aggregates or a pattern's match span, or for which a not part waits.", SECONDS),
+    "aggregate": _about('A JSON map of further bindings, such as {"avg": "mean(ms)"}. It needs within.', TEXT),
+    "strict": _about("A pattern's window must be consecutive among the events that fit its part.", FLAG),
+    "keep": _about("How many events a part of a pattern remembers. By default 1,000.", NATURAL | {"minimum": 1}),
     "Idempotency-Key": _about("A repeat with the same key gets the first answer, and has no second effect.", TEXT),
 }
 """In paths, queries and headers."""

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import math
 import socket
 from contextlib import ExitStack, closing
 from datetime import datetime
@@ -18,6 +19,8 @@ from linda_client import connect
 from tests.rig.http import request
 from tests.rig.programs import Process, require
 from tests.rig.waiting import PATIENCE, until
+
+FIVE = {"$decimal": "5"}
 
 
 class Reader:
@@ -102,6 +105,71 @@ def test_history_is_kept_by_a_formal(listen, ts):
     reader = listen(template="(?org, ?price)", where="price < prev.price", by="org")
     ts.publish_many([("a", 5), ("b", 1), ("a", 4)])
     assert reader.tuples(1) == [["a", 4]]
+
+
+def test_aggregates_are_bindings_that_the_guard_reads(listen, ts):
+    aggregate = json.dumps({"n": "count()", "avg": "mean(ms)"})
+    reader = listen(template="latency(?host, ?ms)", aggregate=aggregate, within=600, by="host", where="avg > 200")
+    ts.publish_many(("latency", *each) for each in [("a", 100), ("b", 50), ("a", 400)])
+    event = reader.next()[1]
+    assert (event["tuple"], event["bindings"]) == (["latency", "a", 400], {"host": "a", "ms": 400, "n": 2, "avg": 250})
+
+
+def test_aggregates_that_json_lacks_are_spelled_as_other_values(listen, ts):
+    reader = listen(template="(?key, ?x)", aggregate='{"total": "sum(x)"}', within="6e2", by="key")
+    ts.publish_many([(1, "text"), (2, 2**70), (3, math.inf), (3, -math.inf)])
+    totals = [reader.next()[1]["bindings"]["total"] for _ in range(4)]
+    assert totals == [0, {"$int": str(2**70)}, {"$float": "inf"}, {"$float": "nan"}]
+
+
+def test_an_absence_is_a_match_of_the_other_parts(listen, ts):
+    reader = listen(pattern="order(?id, shop), not payment(?id)", params='{"shop": "x"}', within=0.3)
+    ts.publish_many([("order", 1, "x"), ("order", 2, "y"), ("order", 3, "x"), ("payment", 1)])
+    event = reader.next()[1]
+    assert event.pop("meta")["kind"] == "out"
+    assert event == {"parts": {"order": {"tuple": ["order", 3, "x"], "bindings": {"id": 3}}}, "bindings": {"id": 3}}
+
+
+def test_a_pattern_has_windows_and_other_spaces_and_the_meta_of_its_newest_event(listen, ts, name):
+    ts.out("limit", Decimal(5))
+    ts.collect(f"{name}-other", "limit", Decimal)
+    ts.out_many([("q", 1), ("q", 2)])
+    reader = listen(pattern=f'q[2](?p), limit(?top) as l @ "{name}-other"', existing="true", keep=5, strict="false")
+    event = reader.next()[1]
+    assert [each["bindings"] for each in event["parts"]["q"]] == [{"p": 1}, {"p": 2}]
+    assert (event["parts"]["l"]["tuple"], event["bindings"]) == (["limit", FIVE], {"top": FIVE})
+    assert event["meta"]["seq"] == ts.rd("q", 2).meta.seq
+
+
+@pytest.mark.parametrize(
+    ("query", "code", "remedy"),
+    [
+        ({"aggregate": '{"n": "count()"}'}, "invalid_request", "needs within"),
+        ({"within": 1}, "invalid_request", "without aggregate"),
+        ({"within": 1, "aggregate": "n=count()"}, "invalid_request", "a JSON map from names to texts"),
+        ({"within": 1, "aggregate": "null"}, "invalid_request", "a JSON map from names to texts"),
+        ({"within": 1, "aggregate": '{"n": 1}'}, "invalid_request", "a JSON map from names to texts"),
+        ({"within": 1, "aggregate": "{}"}, "invalid_request", "name at least one"),
+        ({"within": 1, "aggregate": '{"n": "median(x)"}'}, "invalid_request", "write count(), sum(x)"),
+        ({"within": 1, "aggregate": '{"n": "sum(x)"}'}, "invalid_guard", "unknown name `x`"),
+        ({"within": 1, "aggregate": '{"n": "count()"}', "selector": "n > 1"}, "invalid_request", "as text"),
+        ({"within": 1, "aggregate": '{"n": "count()"}', "pattern": "a(), b()"}, "invalid_request", "single template"),
+        ({"pattern": "a(?n), not b(?n)"}, "invalid_request", "needs within"),
+        ({"pattern": "not b(?n)", "within": 1}, "invalid_template", "the last part, after"),
+        ({"pattern": "a(?n), not b(?n)", "within": 1, "queue": "q"}, "invalid_request", "same absence"),
+        ({"pattern": "a(?n), b(?n)", "selector": "n > 1"}, "invalid_request", "text"),
+        ({"pattern": "a(?n), b(?n)", "template": "a(?n)"}, "invalid_request", "either template or pattern"),
+        ({"pattern": ""}, "invalid_template", "expected a part"),
+        ({"template": "a(?n), not b(?n)", "within": 1}, "invalid_template", "give it as pattern"),
+        ({"pattern": "a(?n), b(?n)", "keep": 1.5}, "invalid_request", "keep"),
+        *(({"pattern": "a(), not b()", "within": bad}, "invalid_request", "within") for bad in ("1m", "-1", "nan", "")),
+    ],
+    ids=str,
+)
+def test_bad_aggregates_and_patterns_are_refused_with_the_remedy(server, name, query, code, remedy):
+    response = request(server, "GET", f"/v1/spaces/{name}/events?{urlencode(query)}")
+    assert response.problem == (400, code)
+    assert remedy in response.body["detail"]
 
 
 def test_an_advertised_class_names_the_bindings_and_refuses_misfits(listen, ts, routes):
