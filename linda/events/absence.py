@@ -73,7 +73,7 @@ class AbsenceInterest(PatternInterest):
         context.memory.charge(self, self.weight)
 
     def stop(self) -> None:
-        for pending in self._all_pending():
+        for pending in effort.each(self._all_pending(), 2):
             self._context.clock.calendar.cancel(pending.timer)
 
     def update(self, params: dict[str, Any]) -> None:
@@ -142,6 +142,7 @@ class AbsenceInterest(PatternInterest):
         self._forget(pending)
         if self._backlog is not None:
             self._backlog.cancel(pending.seq)
+        effort.spend(25)
 
     def _forget(self, pending: _Pending) -> None:
         self._weight -= pending.weight
@@ -164,6 +165,7 @@ class AbsenceInterest(PatternInterest):
     def _expire_early(self, now: float) -> None:
         while self._early and now - (oldest := next(iter(self._early.values()))[0]).time > self._within:
             self._forget_early(oldest.number)
+            effort.spend(3)
 
     def _forget_early(self, number: int) -> int:
         _, wanted, cost = self._early.pop(number)

@@ -5,11 +5,12 @@ The aggregates are put after the event's own fields, and so the guard, `prev` an
 
 from typing import Any
 
+from linda import effort
 from linda.events.interest import Outlet, TemplateInterest
 from linda.events.notice import Notice, Packet
 from linda.limits import Limits
 from linda.match.aggregates import Window, parse_aggregates
-from linda.match.query import make_query
+from linda.match.query import Measure, make_query
 from linda.match.row import Circumstances, Event, Row
 from linda.match.template.classes import Classes
 from linda.space.clock import Timer
@@ -33,8 +34,8 @@ class AggregateInterest(TemplateInterest):
 
     @property
     def weight(self) -> int:
-        each = len(self._texts)
-        return super().weight + len(self._window) * (ITEM + 40 * each) + self._window.keys * REMEMBERED * each
+        window = self._window
+        return super().weight + window.weight + len(window) * ITEM + window.keys * REMEMBERED * len(self._texts)
 
     @property
     def forgotten(self) -> int:
@@ -48,12 +49,10 @@ class AggregateInterest(TemplateInterest):
         self._context = context
 
     def stop(self) -> None:
-        self._context.clock.calendar.cancel(self._timer)
+        self._context.clock.timers.cancel(self._timer)
 
     def set_back(self, seconds: float) -> None:
         self._window.set_back(seconds)
-        self.stop()
-        self._await_expiry()
 
     def update(self, params: dict[str, Any]) -> None:
         (text, _, where), limits, names = self._source, self._limits, tuple(self._texts)
@@ -67,7 +66,7 @@ class AggregateInterest(TemplateInterest):
 
     def consider(self, event: Event, passed: Any, packet: Packet) -> Notice | None:
         row, around = event.row, Circumstances(event.time, event.kind)
-        numbers = [1 if each.of is None else each.of(row, around) for each in self._aggregates]
+        numbers = [1 if each.of is None else _measured(each.of, row, around) for each in self._aggregates]
         values = self._window.push(event.time, self._track(row), numbers)
         if self._timer is None:
             self._await_expiry()
@@ -82,14 +81,20 @@ class AggregateInterest(TemplateInterest):
         return Notice(packet, extra | {"aggregates": named}, self._key(row))
 
     def _accepts(self, row: Row, around: Circumstances) -> bool:
-        return self._guard is None or self._guard(row, around) is True
+        return self._guard is None or _measured(self._guard, row, around) is True
 
     def _await_expiry(self) -> None:
         clock, window = self._context.clock, self._window
-        self._timer = clock.calendar.at(max(window.next_expiry, clock.wall + _TIDY), self._expire) if window else None
+        self._timer = clock.after(max(window.next_expiry - clock.wall, _TIDY), self._expire) if window else None
 
     def _expire(self) -> None:
         self._context.steps.claim(self._terms.space)
         self._window.expire(self._context.clock.wall)
         self._context.memory.charge(self, self.weight)
         self._await_expiry()
+
+
+def _measured(measure: Measure, row: Row, around: Circumstances) -> Any:
+    value = measure(row, around)
+    effort.spend(5 + measure.work)
+    return value

@@ -5,6 +5,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple, Protocol
 
+from linda import effort
 from linda.errors import InvalidRequest
 from linda.events.notice import Notice, Packet
 from linda.limits import Limits
@@ -165,7 +166,10 @@ class TemplateInterest(Interest):
         return Notice(packet, extra, self._key(event.row))
 
     def _accepts(self, row: Row, around: Circumstances) -> bool:
-        return self._query.accepts(row, around)
+        before = self._query.work
+        accepted = self._query.accepts(row, around)
+        effort.spend(self._query.work - before)
+        return accepted
 
     def _track(self, row: Row) -> Hashable:
         return key(self._by_value(row))

@@ -22,6 +22,7 @@ from linda.match.guard import tree
 from linda.match.guard.parsing import parse
 from linda.match.guard.program import RESERVED
 from linda.match.query import Measure, Query
+from linda.match.values.canonical import weigh
 from linda.match.values.printing import glimpse
 
 Number: TypeAlias = int | float | Decimal
@@ -87,13 +88,14 @@ class _Running(Protocol):
 class _Sum:
     """The sum or the mean. It is a float if any number is, and otherwise a Decimal if any is."""
 
-    __slots__ = ("_count", "_decimal", "_decimals", "_floats", "_infinite", "_int", "_is_mean", "_scaled")
+    __slots__ = ("_count", "_decimal", "_exponents", "_floats", "_infinite", "_int", "_is_mean", "_scaled")
 
     def __init__(self, is_mean: bool) -> None:
         self._is_mean = is_mean
-        self._count = self._floats = self._decimals = 0  # how many there are
+        self._count = self._floats = 0  # how many there are
         self._int = self._scaled = 0  # the totals of the ints, and of the finite floats
         self._decimal = Decimal()
+        self._exponents: dict[Any, int] = {}  # how many Decimals have each
         self._infinite = [0, 0]  # how many are below all numbers, and how many above
 
     def add(self, value: Number, sign: int = 1) -> None:
@@ -101,8 +103,7 @@ class _Sum:
         if isinstance(value, int):
             self._int += sign * value
         elif isinstance(value, Decimal) and value.is_finite() and abs(value.adjusted()) <= _WIDEST:
-            self._decimals += sign
-            self._decimal = _EXACT.fma(sign, value, self._decimal) if self._decimals else Decimal()
+            self._add_decimal(value, sign)
         else:
             self._floats += sign
             if math.isinf(value := float(value)):
@@ -120,18 +121,27 @@ class _Sum:
             return None
         if any(self._infinite):
             return math.nan if all(self._infinite) else math.inf if self._infinite[1] else -math.inf
-        if self._decimals and not self._floats:
+        if self._exponents and not self._floats:
             total = _EXACT.add(self._decimal, self._int)
             return _ROUNDED.divide(total, divisor) if self._is_mean else total
         if not (self._floats or self._is_mean):
             return self._int
         scaled: int | Fraction = self._scaled + (self._int << _SCALE)
-        if self._decimals:
+        if self._exponents:
             scaled += Fraction(self._decimal) * (1 << _SCALE)
         try:
             return float(scaled / (divisor << _SCALE))
         except OverflowError:
             return math.inf if scaled > 0 else -math.inf
+
+    def _add_decimal(self, value: Decimal, sign: int) -> None:
+        """The total has as many places as the longest number that is still in it."""
+        total, exponents, exponent = _EXACT.fma(sign, value, self._decimal), self._exponents, value.as_tuple().exponent
+        if count := exponents.pop(exponent, 0) + sign:
+            exponents[exponent] = count
+        else:
+            total = _EXACT.quantize(total, Decimal((0, (1,), min([0, *exponents]))))
+        self._decimal = total
 
 
 class _Extreme:
@@ -146,6 +156,7 @@ class _Extreme:
     def add(self, value: Number) -> None:
         while self._leaders and self._beats(value, self._leaders[-1]):
             self._leaders.pop()
+            effort.spend(1)
         self._leaders.append(value)
 
     def remove(self, value: Number) -> None:
@@ -185,6 +196,8 @@ class Window:
         self._lag = 0.0  # by how much the clock is known to have been set back
         self.dropped = 0
         """Events that left early, to make room."""
+        self.weight = 0
+        """Of its numbers and its keys."""
 
     def __len__(self) -> int:
         return len(self._events)
@@ -209,9 +222,12 @@ class Window:
         if len(self._events) >= self._most:
             self._drop_oldest()
             self.dropped += 1
-        series = self._series.get(key) or self._series.setdefault(key, _Series(key, self._functions))
+        if (series := self._series.get(key)) is None:
+            series = self._series[key] = _Series(key, self._functions)
+            self.weight += weigh([key])
         numbers = [value if _is_number(value) else None for value in values]
         self._events.append((self._clock, series, numbers))
+        self.weight += weigh(numbers)
         series.events += 1
         for running, number in zip(series.running, numbers, strict=True):
             if number is not None:
@@ -223,12 +239,14 @@ class Window:
         self._clock = max(self._clock, time + self._lag)
         while self._events and self._clock - self._events[0][0] > self._within:
             self._drop_oldest()
-            effort.spend(1 + len(self._functions))
+            effort.spend(2 + 2 * len(self._functions))
 
     def _drop_oldest(self) -> None:
         _, series, numbers = self._events.popleft()
+        self.weight -= weigh(numbers)
         series.events -= 1
         if not series.events:
+            self.weight -= weigh([series.key])
             del self._series[series.key]
             return
         for running, number in zip(series.running, numbers, strict=True):

@@ -175,6 +175,11 @@ class Measure:
             self.overruns += 1
             return None
 
+    @property
+    def work(self) -> int:
+        """Roughly the microseconds that the last evaluation took."""
+        return UNITS - self._frame.left
+
 
 def _fingerprint(value: Any) -> Hashable:
     """Finer than a key, since a guard can tell apart values that match: `copysign` sees the sign of a zero."""

@@ -2,7 +2,8 @@
 
 from collections.abc import Hashable, Sequence
 
-from linda.match.join.entries import BARRED
+from linda import effort
+from linda.match.join.entries import BARRED, Entry
 from linda.match.join.plan import Member, Plan
 from linda.match.row import Event
 
@@ -21,15 +22,19 @@ class Veto:
 
     def key_of_match(self, events: Sequence[Event]) -> Hashable:
         """The key of a match of the other parts."""
-        plan = self.plan
-        return tuple([plan.entry(plan.part_of[own.slot], events[own.slot], 0)[0][own.cell] for own, _ in self._ties])
+        return tuple([self._entry(own.slot, events[own.slot])[own.cell] for own, _ in self._ties])
 
     def key_of_event(self, event: Event) -> Hashable | None:
         """The key of an event that fits the part's template; or None if the guard rules it out, whatever the match."""
-        entry, _ = self.plan.entry(len(self.plan.parts) - 1, event, 0)
+        entry = self._entry(self._slot, event)
         return None if entry[BARRED] else tuple([entry[own.cell] for _, own in self._ties])
 
     def holds(self, events: Sequence[Event], event: Event) -> bool:
         """Whether an event vetoes a match."""
         self.plan.formulas.now = event.time
         return self.plan.holds([*events, event])
+
+    def _entry(self, slot: int, event: Event) -> Entry:
+        entry, work = self.plan.entry(self.plan.part_of[slot], event, 0)
+        effort.spend(work)
+        return entry

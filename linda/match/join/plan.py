@@ -11,6 +11,7 @@ from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple, TypeVar
 
+from linda import effort
 from linda.limits import Limits
 from linda.match.guard import tree
 from linda.match.guard.evaluation import Frame
@@ -118,7 +119,7 @@ class Plan:
 
     def holds(self, events: Sequence[Event]) -> bool:
         conditions = [formula for part in self._conditions for _, formula in part]
-        return not self.off and all(self.formulas.run(each, events) is True for each in (*conditions, *self.checks))
+        return not self.off and all(self._is_true(each, events) for each in (*conditions, *self.checks))
 
     def entry(self, part: int, event: Event, turn: int) -> tuple[Entry, int]:
         """The entry of an event that fits a part, and the work that it took."""
@@ -145,6 +146,11 @@ class Plan:
                 if end.slot != source and end.slot not in self.links[source]
             ]
         return self._implied[source]
+
+    def _is_true(self, formula: Formula, events: Sequence[Event]) -> bool:
+        value = self.formulas.run(formula, events)
+        effort.spend(1 + self.formulas.work)
+        return value is True
 
     def _order_windows(self, strict: bool) -> None:
         for slots in self.parts:

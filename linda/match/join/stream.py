@@ -13,6 +13,7 @@ from itertools import chain
 from operator import itemgetter
 from typing import NamedTuple
 
+from linda import effort as meter
 from linda.errors import InvalidRequest
 from linda.match.guard.ranges import MISSING, reach
 from linda.match.join.entries import EVENT, NUMBER, TURN, Entry, number_of
@@ -140,15 +141,17 @@ class Matcher:
         """The match that an event completes, given the parts that it fits. After TooLong it is still remembered."""
         self._expire(event.time)
         places = self._remember(event, parts)
-        if self._plan.off:
-            return None
+        match = None if self._plan.off else self._oldest_match(event, places)
+        is_spent = self._plan.size == 1 and places  # no later match could have it
+        for used in match or ([event] if is_spent else ()):
+            self._forget(used.number)
+        return match
+
+    def _oldest_match(self, event: Event, places: dict[int, Hashable]) -> list[Event] | None:
         self._plan.formulas.now = event.time
         effort = Effort()
         ways = [way for part, group in places.items() if (way := self._search(part, self._groups[group], effort))]
-        match = min(ways, key=lambda way: [each.number for each in way], default=None)
-        for used in match or ():
-            self._forget(used.number)
-        return match
+        return min(ways, key=lambda way: [each.number for each in way], default=None)
 
     def _adopt(self, pattern: Pattern) -> None:
         self._paths = None if self._by is None else [_path(part, self._by) for part in pattern.parts]
@@ -197,6 +200,7 @@ class Matcher:
             if self._clock - memory.time <= self._within:
                 return
             self._forget(number)
+            meter.spend(8)
 
     def _drop(self, number: int, parts: list[int]) -> None:
         memory = self._memories[number]
