@@ -35,6 +35,17 @@ PATTERNS = [
     "q[2](?x, ?y), f(?x, ?y)\nall(q[i].y >= q[i + 1].y for i in range(1)) and f.x == q[0].x and q[0] < f",
     'q(?x, _) as left @ "here", q(?x, ?y:int) as right, f(n, ...)\nleft < right or right.y + n > left.x',
 ]
+ABSENCES = [
+    "q(?x, ?y), not f(?x, ?z)\ny != n and f.z == y - 1",
+    'q[2](?x, ?y), q(?x, _) as r, not q(?x, ...) as other @ "s"\nq[0] < other or r.x > n',
+]
+AGGREGATES = [
+    "count()\na > n",
+    "sum(x)\nprev is None or a != prev.a",
+    "mean(x * 1e308 if y == 2 else y)\nlast is None or a < last.a",
+    "min(abs(x))",
+    " max (len(x) + n) ",
+]
 CLASSES = ["Seen(badge:int, sensor:str | None)", "q(x, y:list[tuple[int, Point]], z:dict[str, float])"]
 STATEMENT_TEXTS = [
     *(statement.example for statement in STATEMENTS.values()),
@@ -52,6 +63,7 @@ SCRIPTS = [
 
 _S, _QUERY = {"space": "s"}, ["(label, ?x)", {"label": "a"}, "x > 0"]
 _PAIR = ["a(?x) as p, a(?y) as q", {}, "p.x < q.y"]
+_UNMET = ["a(?x), not b(?y)", {}, "y == x"]
 _FILL = "out", _S | {"tuples": {"width": 2, "fields": ["a", 1, "a", 2, "a", 3]}, "ttl": 9, "delay": 0}
 _WRITE = _S | {"tuples": [["a", 4], ["b", cbor.pack(VALUES[2])]]}
 _CONVERSATIONS = [
@@ -70,6 +82,17 @@ _CONVERSATIONS = [
         _FILL,
         ("redeliver", {"id": 1, "token": 1}),
         ("unsubscribe", {"id": 1}),
+    ],
+    [
+        ("subscribe", _S | {"id": 1, "query": _QUERY, "aggregate": {"m": "mean(x)"}, "within": 5, "by": "x"}),
+        _FILL,
+        ("update", {"id": 1, "params": {"label": "b"}, "version": 1}),
+    ],
+    [
+        ("subscribe", _S | {"id": 1, "pattern": _UNMET, "group": "g", "by": "x", "within": 5, "attempts": 2}),
+        _FILL,
+        ("publish", _S | {"tuples": [["b", 2]]}),
+        ("listen", {"id": 1, "epoch": 0, "received": 0, "timeout": 9}),
     ],
     [
         ("eval", _S | {"id": "e", "tuple": ["a", None, None], "active": [[1, "m", ["f"]], [2, None, "1 + 1"]]}),

@@ -29,6 +29,7 @@ from linda_shell.output import Output
 from linda_shell.parsing import parse
 from linda_shell.source import passages
 from tests.engine.bench import Bench
+from tests.engine.listening import Listener, publish
 from tests.fuzz import corpus
 from tests.fuzz.mutation import mutated_bytes, mutated_cbor
 from tests.match.guard.verdicts import row
@@ -71,6 +72,30 @@ def guard(language, text):
 def pattern(text):
     parts, _, where = text.partition("\n")
     stored(make_pattern(parts, where or None, _PARAMS), _EVENTS)
+
+
+def absence(text):
+    parts, _, where = text.partition("\n")
+    _subscribed([event.row for event in _EVENTS], pattern=[parts, _PARAMS, where or None])
+
+
+def aggregate(text):
+    function, _, where = text.partition("\n")
+    _subscribed(_ROWS, query=["(?x, ?y, ...)", _PARAMS, where or None], aggregate={"a": function})
+
+
+def _subscribed(rows, **terms):
+    """Terms may be refused. Once they are accepted, no event is, and neither time nor a restart finds a fault."""
+    bench = Bench()
+    listener = Listener(bench, **terms, within=5, durable="d")
+    try:
+        publish(listener.caller, *[each[1] for each in rows])
+        bench.restart()
+        publish(listener.caller, *[each[1] for each in rows[::3]])
+        bench.sleep(20)
+        assert listener.status()["pending"] == 0
+    except LindaError as error:
+        raise AssertionError("the subscription was accepted, and then failed") from error
 
 
 def value(codec, data):
@@ -130,6 +155,8 @@ TARGETS = {
     "selectors": _of_text(partial(guard, "selector"), corpus.SELECTORS),
     "siena": _of_text(partial(guard, "siena"), corpus.FILTERS),
     "patterns": _of_text(pattern, corpus.PATTERNS),
+    "absences": _of_text(absence, corpus.ABSENCES),
+    "aggregates": _of_text(aggregate, corpus.AGGREGATES),
     "classes": _of_text(parse_class, corpus.CLASSES),
     "cbor": Target(partial(value, cbor), [cbor.dumps(cbor.pack(each)) for each in corpus.VALUES], mutated_cbor),
     "json": Target(partial(value, json), _JSON),
