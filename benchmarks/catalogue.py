@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from benchmarks import (
+    aggregates,
     bytecodes,
     cluster,
     coordination,
@@ -10,6 +11,7 @@ from benchmarks import (
     events,
     executor,
     footprint,
+    groups,
     growth,
     guards,
     lookup,
@@ -32,12 +34,14 @@ BENCHMARKS = [
         executor,
         lookup,
         events,
+        groups,
         growth,
         stalls,
         footprint,
         storage,
         guards,
         patterns,
+        aggregates,
         sharing,
         sinks,
         cluster,

@@ -87,11 +87,11 @@ def nats_bus(stage: Stage, audience: Audience, by_subject: bool = False) -> Publ
             audience.hear(low, reading)
 
     for low in audience.heard:
-        subscriber = _connect_to_nats(stage, url)
+        subscriber = connect_to_nats(stage, url)
         subject = f"readings.{low}" if by_subject else "readings"
         stage.run(subscriber.subscribe(subject, cb=partial(judge, low, low + audience.width)))
         stage.run(subscriber.flush())
-    publisher = _connect_to_nats(stage, url)
+    publisher = connect_to_nats(stage, url)
 
     async def publish(readings: list[Reading]) -> None:
         for reading in readings:
@@ -102,7 +102,7 @@ def nats_bus(stage: Stage, audience: Audience, by_subject: bool = False) -> Publ
     return publish
 
 
-def _connect_to_nats(stage: Stage, url: str) -> Any:
+def connect_to_nats(stage: Stage, url: str) -> Any:
     import nats
 
     client = stage.run(nats.connect(url, allow_reconnect=False))

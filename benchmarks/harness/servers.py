@@ -24,9 +24,9 @@ def start_linda(stage: Stage, *, durable: bool = False) -> str:
     return stage.enter_context(embedded(str(store))).url if stage.effort.quick else launch_linda(stage, store).url
 
 
-def launch_linda(stage: Stage, store: Path | str = "memory") -> LindaServer:
+def launch_linda(stage: Stage, store: Path | str = "memory", *more: str) -> LindaServer:
     """A server in a process of its own, for a benchmark that is about that process."""
-    options = ["--host", LOOPBACK, "--port", "0", "--store", str(store)]
+    options = ["--host", LOOPBACK, "--port", "0", "--store", str(store), *more]
     process, greeting, log = launch(stage, [sys.executable, "-m", "linda", "serve", *options], r"listening on (\S+)\n")
     return LindaServer(greeting[1], process, log)
 
@@ -68,9 +68,9 @@ def start_redis(stage: Stage, *, durable: bool = False, tuned: bool = True) -> R
     return RedisServer(stage, port, tuned)
 
 
-def start_nats(stage: Stage) -> str:
+def start_nats(stage: Stage, *options: str) -> str:
     """Gives a server's URL."""
     program = installed("nats-server")
     require_packages("nats")
     ready = r"(?s)client connections on (\S+).*Server is ready"
-    return f"nats://{launch(stage, [program, '--addr', LOOPBACK, '--port', '-1'], ready).greeting[1]}"
+    return f"nats://{launch(stage, [program, '--addr', LOOPBACK, '--port', '-1', *options], ready).greeting[1]}"

@@ -1,7 +1,10 @@
 """A contestant that skimps on its work gets no figure."""
 
+import asyncio
+
 import pytest
 
+from benchmarks import groups
 from benchmarks.coordination import jobs_a_second
 from benchmarks.evals import evals_a_second
 from benchmarks.events import events_a_second
@@ -39,3 +42,17 @@ def test_a_bus_that_tells_the_wrong_subscriber(stage):
 
     with pytest.raises(Failed, match="the events from level 0"):
         events_a_second(bus, 2, stage)()
+
+
+@pytest.mark.parametrize(("lost", "left", "complaint"), [(1, 0, "the events handled"), (0, 1, "not acknowledged")])
+def test_a_group_that_loses_an_event_or_an_acknowledgement(stage, monkeypatch, lost, left, complaint):
+    def start(stage, hear):
+        async def publish(readings):
+            for reading in readings[lost:]:
+                hear(reading)
+
+        return groups.Group(publish, lambda: asyncio.sleep(0, left))
+
+    monkeypatch.setattr(groups, "PATIENCE", 0.05)
+    with pytest.raises(Failed, match=complaint):
+        groups.events_a_second(start, stage)()

@@ -13,6 +13,7 @@ PROGRAMS = {
     "Dramatiq": "redis-server",
     "Celery": "redis-server",
     "NATS": "nats-server",
+    "JetStream": "nats-server",
     "Rinda": "ruby",
 }
 
