@@ -4,8 +4,9 @@ import asyncio
 import gc
 import signal
 import sys
-from contextlib import AsyncExitStack, suppress
-from typing import Any
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, suppress
+from typing import Any, TypeAlias
 
 from linda.server.cluster import once_reachable
 from linda.server.server import Options, Running, serving
@@ -18,7 +19,10 @@ _COLLECTIONS = 10_000, 1, 1000
 _BUSY_WAIT = 100e-6  # seconds; time enough for a caller on this machine to make its next request
 
 
-def run(options: Options) -> None:
+_Serving: TypeAlias = Callable[[Options], AbstractAsyncContextManager[Running]]
+
+
+def run(options: Options, serving: _Serving = serving) -> None:
     _allow_many_sockets()
     sys.setswitchinterval(0.0002)  # a commit on the store's thread needs the GIL back several times, and waits for each
     try:
@@ -26,14 +30,14 @@ def run(options: Options) -> None:
     except ImportError:
         from asyncio import new_event_loop  # type: ignore[assignment]
     with asyncio.Runner(loop_factory=new_event_loop) as runner, suppress(KeyboardInterrupt):
-        runner.run(_serve(options))
+        runner.run(_serve(options, serving))
 
 
-async def _serve(options: Options) -> None:
+async def _serve(options: Options, serving: _Serving) -> None:
     loop = asyncio.get_running_loop()
     gc.disable()  # loading a store makes millions of objects, and no garbage
     async with AsyncExitStack() as stack:
-        if (server := await _start(options, stack)) is None:
+        if (server := await _start(options, serving, stack)) is None:
             return
         _cancel_on_signal(stopped := loop.create_future())
         if (wakefulness := _Wakefulness(loop)).busy_wait.is_on:
@@ -47,7 +51,7 @@ async def _serve(options: Options) -> None:
             server.hub.crashed.result()
 
 
-async def _start(options: Options, stack: AsyncExitStack) -> Running | None:
+async def _start(options: Options, serving: _Serving, stack: AsyncExitStack) -> Running | None:
     """The running server, or None if a signal came while a node waited for its database."""
     if not is_shared(options.store):
         return await stack.enter_async_context(serving(options))

@@ -53,7 +53,9 @@ class Dispatcher:
         self._steps, self._changes = context.steps, context.observers.changes
         self._send, self._notify, self._outcomes = outbox.send, state.waiters.notify, state.outcomes
         self._route = placement.route if placement.is_shared else None
-        self._outbox, self._store_id = outbox, store_id
+        self._outbox, self.handlers = outbox, HANDLERS
+        self.welcome: dict[str, Any] = {"store": store_id}
+        """What the answer to a hello says of this server, beside what the engine knows."""
         self._short = min(_SHORT, self._limits.tuple_bytes + 1)  # nor can a short frame hold too large a tuple
         self._plan = plan = lru_cache(1024)(self._make_plan)
         context.observers.on_classes = plan.cache_clear
@@ -223,7 +225,7 @@ class Dispatcher:
             return
         assert connection.session is not None
         self.rewrite(connection.session)
-        self._send(connection, id, DONE, welcome | {"store": self._store_id})
+        self._send(connection, id, DONE, welcome | self.welcome)
         self._restart(connection, "hello")
 
     def _run(self, call: Call) -> None:
@@ -234,7 +236,7 @@ class Dispatcher:
                 call.stale = self._clock.now - call.asked >= offers.FRESH
             elif not self._admit(call, session):
                 return
-            result = HANDLERS[call.op](self.state, call, call.message)
+            result = self.handlers[call.op](self.state, call, call.message)
         except Unready as need:
             self._put_off(call, need)
         except LindaError as error:
@@ -339,7 +341,7 @@ class Dispatcher:
     def _wait(self, call: Call, wait: Wait) -> None:
         if call.wait is not None or call.session.connection is None:
             return  # woken in vain, it keeps its turn
-        timeout = call.message.timeout
+        timeout = call.message.timeout if wait.is_timed else None
         if timeout is not None and call.asked + timeout <= self._clock.now:
             self._time_out(call, wait)
             return
@@ -350,7 +352,7 @@ class Dispatcher:
             self._set_timeout(call, wait)
 
     def _set_timeout(self, call: Call, wait: Wait) -> None:
-        if call.message.timeout is not None:
+        if call.message.timeout is not None and wait.is_timed:
             call.timer = self._clock.timers.at(call.asked + call.message.timeout, partial(self._time_out, call, wait))
 
     def _time_out(self, call: Call, wait: Wait) -> None:

@@ -11,7 +11,7 @@ from linda.match.guard.budget import UNITS, OverBudget
 from linda.match.guard.ranges import MISSING, Range, narrowed, point_at, reach
 from linda.match.row import Circumstances, Row
 from linda.match.template.classes import NO_CLASSES, Classes, class_of, expanded
-from linda.match.template.form import Form, Template
+from linda.match.template.form import Form, Path, Template
 from linda.match.template.notation import parse_template
 from linda.match.values.canonical import key
 from linda.match.values.packed import recent
@@ -89,6 +89,11 @@ class Query:
         return narrowed(point_at(*actual) for actual in nested) if nested else ()
 
     @property
+    def bounds(self) -> tuple[list[tuple[Path, str, Any]], bool]:
+        """What the guard asks of single values, as path, symbol and constant; and whether it asks nothing else."""
+        return [], True
+
+    @property
     def identity(self) -> Hashable:
         """Queries with equal identities accept the same rows, in the same circumstances."""
         return self.template.identity
@@ -146,6 +151,11 @@ class _GuardedQuery(Query):
         if self._ranges is None:
             self._ranges = narrowed((*super().ranges, *self._program.ranges(self._frame)))
         return self._ranges
+
+    @property
+    def bounds(self) -> tuple[list[tuple[Path, str, Any]], bool]:
+        """A filter compares by rules of its own."""
+        return self._program.bounds(self._frame) if self._dialect is None else ([], False)
 
     @property
     def identity(self) -> Hashable:

@@ -5,7 +5,7 @@ import errno
 import os
 import ssl
 import threading
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from concurrent.futures import Future
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
@@ -56,7 +56,8 @@ class Running(NamedTuple):
 
 
 @asynccontextmanager
-async def serving(options: Options) -> AsyncIterator[Running]:
+async def serving(options: Options, attach: Callable[[web.Application], None] | None = None) -> AsyncIterator[Running]:
+    """Serve for the length of a block. `attach` may change the application and its hub before anyone connects."""
     tls = _tls(options)
     async with AsyncExitStack() as stages:
         store = await open_store(options.store)
@@ -71,8 +72,11 @@ async def serving(options: Options) -> AsyncIterator[Running]:
                 f"on {options.host!r} others can reach this server, and it has no token; "
                 "give it one with --token or `linda token create`, or admit everyone with --insecure"
             )
+        app = _application(hub, auth, guests)
+        if attach is not None:
+            attach(app)
         runner = web.AppRunner(
-            _application(hub, auth, guests),
+            app,
             handler_cancellation=True,
             access_log=None,
             shutdown_timeout=0.25,

@@ -31,6 +31,7 @@ class Message:
     remembered: ClassVar[bool]
     guarded: tuple[Query, ...] = ()
     """Those of its queries that have a guard."""
+    timeout: float | None = None
 
     def __init_subclass__(cls) -> None:
         dataclass(cls, kw_only=True, eq=False)

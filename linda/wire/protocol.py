@@ -16,7 +16,7 @@ CONSUMER_GROUPS = 4
 PATH = "/v1/connect"
 TUNNEL_PATH = "/v1/tunnel"
 SUBPROTOCOL, TOKEN_SUBPROTOCOL = "linda", "linda.token."
-DEFAULT_PORT = 7411
+DEFAULT_PORT, RELAY_PORT = 7411, 7412
 
 # The second item of a reply.
 DONE = 0  # the request's result follows

@@ -19,9 +19,10 @@ def wire_row(row: Row) -> list[Any]:
 
 
 def row_in(wire: Sequence[Any]) -> Row:
-    """The row that `wire_row` was given, as far as a guard can tell."""
-    seq, fields, time, source, metadata = wire
-    return seq, cbor.unpack_fields(fields, UNLIMITED), time, source, metadata and Metadata(error=metadata.get("error"))
+    """The row that `wire_row` was given, as far as it was sent."""
+    seq, fields, time, source, notes = wire
+    metadata = notes and Metadata(attempts=notes.get("attempts", 0), error=notes.get("error"))
+    return seq, cbor.unpack_fields(fields, UNLIMITED), time, source, metadata
 
 
 def events_in(rows: Sequence[Any], order: Sequence[int]) -> list[Event]:

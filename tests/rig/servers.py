@@ -9,6 +9,8 @@ from tests.rig.programs import Process, require
 class Server:
     """A server that is ready inside a `with`. After `kill` or `stop`, `start` brings it back on the same port."""
 
+    _verb = "serve"
+
     def __init__(self, *options, store="memory", env=None, command=None):
         self._command = command or [require("linda")]
         self._options = ("--store", store, *options)
@@ -34,7 +36,7 @@ class Server:
     def start(self):
         if self.process is not None:
             self.process.close()
-        self.process = Process(*self._command, "serve", "--port", self.port, *self._options, env=self._env)
+        self.process = Process(*self._command, self._verb, "--port", self.port, *self._options, env=self._env)
         try:
             greeting = self.process.line()
             listening = re.fullmatch(r"listening on https?://127\.0\.0\.1:(\d+)", greeting)
@@ -51,3 +53,13 @@ class Server:
         """Ask the server to stop, and give its exit status."""
         self.process.signal(number)
         return self.process.wait()
+
+
+class Relay(Server):
+    """A `linda relay` of the server at a URL."""
+
+    _verb = "relay"
+
+    def __init__(self, upstream, *options, env=None):
+        super().__init__(env=env)
+        self._options = ("--upstream", upstream, *options)

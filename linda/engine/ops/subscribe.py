@@ -6,7 +6,7 @@ from typing import Any
 
 from linda import effort
 from linda.engine.sessions import transactions
-from linda.engine.state.model import Call, Wait
+from linda.engine.state.model import Call, Session, Wait
 from linda.engine.state.state import State
 from linda.engine.state.subscribers import Durable, Member, describe, subscriber_name
 from linda.errors import InvalidGuard, InvalidRequest, LimitExceeded, Unavailable
@@ -32,10 +32,7 @@ def subscribe(state: State, call: Call, message: Subscribe) -> list[str]:
     if member := subscribers.member(session, message.id):
         return member.forms
     subscribers.flush(session)  # if this is a repeat, word that the first was lost must come before the answer
-    if len(subscribers.members.get(session, ())) >= limits.subscriptions:
-        raise limits.exceeded("subscriptions", f"this client has {limits.subscriptions:,} subscriptions")
-    if message.buffer > limits.buffer:
-        raise limits.exceeded("buffer", f"buffer is {message.buffer:,}")
+    require_room(state, session, message)
     is_stored, former = message.stored_as is not None, subscribers.durable(message.space, message.stored_as)
     if is_stored and not former and len(subscribers.durables) >= limits.subscriptions:
         raise limits.exceeded("subscriptions", f"the server has {limits.subscriptions:,} durable subscriptions")
@@ -72,8 +69,7 @@ def update(state: State, call: Call, message: Update) -> bool:
     kind = "query" if member.subscription.terms.query else "pattern"
     args = member.durable.args if member.durable else member.args
     text, packed, where = args[kind]
-    if unknown := sorted(message.params.keys() - packed.keys()):
-        raise InvalidGuard(f"the subscription has no parameter {unknown[0]}; it has {', '.join(packed) or 'none'}")
+    require_parameters(message, packed)
     params = {name: cbor.unpack(value, state.limits) for name, value in packed.items()} | message.params
     state.router.update(member.subscription, params)
     args = args | {kind: [text, packed | call.args["params"], where]}
@@ -163,6 +159,21 @@ def subscriptions(state: State, call: Call, message: Subscriptions) -> list[dict
         for each in effort.each(state.router.on(message.space), 15)
         if grant.has_all(Right.READ, each.interest.spaces)
     ]
+
+
+def require_room(state: State, session: Session, terms: Subscribe) -> None:
+    """Raise `LimitExceeded` unless a session may have this subscription too."""
+    limits = state.limits
+    if len(state.subscribers.members.get(session, ())) >= limits.subscriptions:
+        raise limits.exceeded("subscriptions", f"this client has {limits.subscriptions:,} subscriptions")
+    if terms.buffer > limits.buffer:
+        raise limits.exceeded("buffer", f"buffer is {terms.buffer:,}")
+
+
+def require_parameters(message: Update, known: dict[str, Any]) -> None:
+    """Raise `InvalidGuard` if an update names a parameter that its subscription lacks."""
+    if unknown := sorted(message.params.keys() - known.keys()):
+        raise InvalidGuard(f"the subscription has no parameter {unknown[0]}; it has {', '.join(known) or 'none'}")
 
 
 def _describe(subscription: Subscription) -> dict[str, Any]:

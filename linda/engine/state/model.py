@@ -139,6 +139,7 @@ class Wait:
     topics: Sequence[Hashable] = ()
     wants: Sequence[Query] = ()  # what it would take, if that is left to one of its topics
     error: LindaError | None = None  # for the timeout; without one, the answer then is None
+    is_timed: bool = True  # it ends at the request's `timeout`
     elsewhere: Sequence["Wait"] = ()  # the same call's interest in other spaces
     pattern: Pattern | None = None  # of which the queries are the parts
 

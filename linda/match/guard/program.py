@@ -34,6 +34,7 @@ class Program:
         ]
         fixed = frozenset(self.parameters)
         self._switches = [compiler.step(part) for part in tree.conjuncts(root) if part.names <= fixed]
+        self._has_only_bounds = len(self._bounds) + len(self._switches) == len([*tree.conjuncts(root)])
 
     def frame(self, params: Mapping[str, Any]) -> Frame:
         """Compute all that depends on the parameters alone."""
@@ -63,8 +64,12 @@ class Program:
         except (Unknown, OverBudget):
             return True
 
+    def bounds(self, frame: Frame) -> tuple[list[tuple[Path, str, Any]], bool]:
+        """The conjuncts that compare part of a formal with a constant, and whether the others are all switches."""
+        return [(path, symbol, frame.constants[slot]) for path, symbol, slot in self._bounds], self._has_only_bounds
+
     def ranges(self, frame: Frame) -> Iterator[Range | None]:
-        return (range_of(path, symbol, frame.constants[slot]) for path, symbol, slot in self._bounds)
+        return (range_of(*bound) for bound in self.bounds(frame)[0])
 
 
 class GuardProgram(Program):

@@ -74,6 +74,8 @@ class Feed:
         """Whether its first `subscribe` is unanswered, and so will be sent again if the subscription is lost."""
         self.ended: str | None = None
         self.arrived: Callable[[Feed], None] | None = None
+        self.changed: Callable[[Feed], None] = lambda feed: None
+        """Called when it has been made again, or has ended."""
         self.group: str = args["space"]
         self.is_shared = "group" in args  # with the other members of a consumer group
         self.is_stored = self.is_shared or "durable" in args
@@ -185,6 +187,8 @@ class Inbox:
             feed.confirmed = True
             if error is not None:
                 self.close(feed, f"this subscription could not be made again: {error}")
+            else:
+                feed.changed(feed)
 
     def close(self, feed: Feed, reason: str) -> None:
         """End a feed, and discard its events."""
@@ -195,6 +199,7 @@ class Inbox:
             if feed.is_shared:
                 self.give_back(feed)
             feed.clear()
+            feed.changed(feed)
 
     def receive(self, epoch: int, first: int, entries: list[Any]) -> None:
         """Pass the stream's entries to their feeds, skipping any that came before."""

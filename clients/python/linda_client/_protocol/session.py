@@ -151,6 +151,7 @@ class ClientSession:
         self._unsent: deque[Call] = deque()
         self._acks: list[int] = []
         self.revision = 0  # of the protocol, as the server's welcome gave it
+        self.welcome: dict[str, Any] = {}  # the latest
         self.inherited: set[int] = set()  # outcomes that this node has loaded, and may never hear of otherwise
         self._greeting: Call | None = None
         self.connection = 0  # the number of the present one
@@ -230,6 +231,7 @@ class ClientSession:
         for call in list(self.calls.values()):
             if not call.place and call.facts.local:
                 call.end(True)
+        self._end_listening()
         self._unsent.clear()
         self.redirects.clear()
         return [call for call in dict.fromkeys([*renewals, *self.calls.values()]) if not call.done]
@@ -405,14 +407,21 @@ class ClientSession:
         for call in calls:
             if len(call.encoded) > self.room:
                 call.end(None, self.limits.exceeded("request_bytes", "the request is larger"))
-        self.revision = welcome.get("revision", 0)
+        self.welcome, self.revision = welcome, welcome.get("revision", 0)
         self.inbox.resumes = bool(self.revision) and self.store in (None, welcome["store"])
         self.store = welcome["store"]
         self._unsent.extendleft(reversed(calls))
         self._post_first([("subscribe", args) for args in self.inbox.resume(welcome["stream"])], now)
         self.ready, self.inbox.resumes = True, bool(self.revision)
+        self._end_listening()
         if roster:
             self._note_roster(roster, welcome["outcomes"])
+
+    def _end_listening(self) -> None:
+        """Wake those who wait for an event and now have a gap to hear of, which no server knows about."""
+        for call in list(self.calls.values()):
+            if call.op == "listen" and self.inbox.feeds.get(call.args["id"]):
+                call.end(True)
 
     def _note_roster(self, roster: dict[str, Any], outcomes: Iterable[int]) -> None:
         self.inherited.update(outcomes)

@@ -1,0 +1,253 @@
+"""What stands for each subscription of a relay's, and keeps upstream in step with it.
+
+A subscription that judges each event by itself is *local*: it follows the space's summary, and the engine matches
+events against it as any server would. One that depends on time or on earlier events can be judged only by the root, so
+it is passed on as it is, and its notices are passed back.
+"""
+
+import asyncio
+from collections.abc import Callable, Coroutine, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, cast
+
+from linda import effort
+from linda.engine.state.state import State
+from linda.engine.state.subscribers import Member
+from linda.errors import LindaError, Unavailable
+from linda.events.interest import Interest
+from linda.events.notice import Notice, Packet
+from linda.limits import UNLIMITED
+from linda.match.covering import Region
+from linda.match.query import Query, make_query
+from linda.match.row import Event
+from linda.match.template.classes import Classes, parse_class
+from linda.match.template.notation import parse_template
+from linda.match.values.canonical import weigh
+from linda.relay.summary import Summary, Want
+from linda.relay.upstream import Tap, Upstream
+from linda.space.observers import RowChange
+from linda.wire import cbor, protocol
+from linda.wire.messages.subscribe import Subscribe
+from linda.wire.rows import row_in
+
+_FOR_THE_ROOT = ("priority", "by", "strict", "within", "keep", "aggregate", "attempts", "backoff", "pull")
+_OF_THE_MOMENT = frozenset({"prev", "last", "now"})
+
+Spawn = Callable[[Coroutine[Any, Any, None]], "asyncio.Task[None]"]
+
+
+@dataclass(eq=False)
+class Errand:
+    """Something that a request waits for upstream to do. It is also the topic on which the request waits."""
+
+    params: dict[str, Any] | None = None  # for an update, as they travel
+    version: int = 0
+    is_done: bool = False
+    refusal: LindaError | None = None
+
+
+class Relay:
+    """What the links share."""
+
+    def __init__(self, state: State, upstream: Upstream, spawn: Spawn) -> None:
+        self.state, self.upstream, self.spawn = state, upstream, spawn
+        self._channels: dict[str, Channel] = {}
+
+    def channel(self, space: str) -> "Channel":
+        """A space's channel, which is made if need be."""
+        if space not in self._channels:
+            self._channels[space] = Channel(self, space, partial(self._channels.pop, space))
+        return self._channels[space]
+
+
+class Channel:
+    """A space's summary at work: it runs the rounds, and gives the engine the events that come."""
+
+    def __init__(self, relay: Relay, space: str, on_empty: Callable[[], object]) -> None:
+        self._relay, self._space, self._on_empty = relay, space, on_empty
+        self._summary = Summary(self._tap, partial(relay.upstream.catch_up, space))
+        self._rounds: asyncio.Task[None] | None = None
+        self._latest: tuple[int, str] | None = None
+
+    async def put(self, link: "Link", want: Want) -> None:
+        """Return once the root sends what a link wants."""
+        done = self._summary.put(link, want)
+        self._start_rounds()
+        await done
+
+    def remove(self, link: "Link") -> None:
+        """Stop asking for what a link wanted."""
+        self._summary.remove(link)
+        self._start_rounds()
+
+    def hear(self, rows: list[Any], extra: dict[str, Any] | None) -> None:
+        """An event comes once for each entry that wants it, and those come together. Requests are not passed on."""
+        (row,) = rows
+        notes = row[4] or {}
+        if (event := (row[0], notes.get("kind", "out"))) != self._latest and not notes.get("reply"):
+            self._latest = event
+            self._relay.state.context.observers.changes.append(RowChange(self._space, event[1], [row_in(row)]))
+
+    def hear_of_gap(self, missed: int | None) -> None:
+        """There is no telling which subscriptions wanted the events that were lost."""
+        self._latest = None
+        for subscription in effort.each(self._relay.state.router.on(self._space), 10):
+            if isinstance(link := subscription.interest, Link) and link.sieves:
+                link.hear_of_gap(None)
+
+    def hear_of_end(self, tap: Tap, reason: str) -> None:
+        for link in effort.each(self._summary.lose(tap, Unavailable(reason)), 40):
+            cast(Link, link).hear_of_end(tap, reason)
+
+    def _tap(self, want: Want) -> Tap:
+        args = {"space": self._space, "query": [want.text, want.params, want.where], "on": [*want.kinds]}
+        return Tap(self._relay.upstream, args, self)
+
+    def _start_rounds(self) -> None:
+        self._rounds = self._rounds or self._relay.spawn(self._run_rounds())
+
+    async def _run_rounds(self) -> None:
+        while self._summary.has_work:
+            await self._summary.run_round()
+        self._rounds = None
+        if self._summary.is_empty:
+            self._on_empty()
+
+
+class Link(Interest):
+    """The interest of a subscription here. It is filed with the router only if it is local, and once the root knows."""
+
+    plain = True
+    weight = overruns = 0
+    member: Member
+
+    def __init__(self, relay: Relay, terms: Subscribe, args: dict[str, Any], spaces: list[str]) -> None:
+        self._relay, self._terms, self._kind = relay, terms, "query" if terms.query else "pattern"
+        self._args = {name: value for name, value in args.items() if name not in ("id", "resume", "at")}
+        self.spaces, self.sieves, self.forms, self.params = spaces, [], [], {}
+        self.opening = Errand()
+        self.errands: dict[int, Errand] = {}
+        """By the request that waits for each, until that is answered."""
+        self._waiting: list[Errand] = []
+        self._task: asyncio.Task[None] | None = None
+        self._classes: Classes = {}
+        self._tap: Tap | None = None  # its own, if it is passed on
+        self._is_local = self._has_stopped = False
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        """Its parameters, as they travel."""
+        return cast(dict[str, Any], self._args[self._kind][1])
+
+    def begin(self, member: Member) -> None:
+        """Ask upstream for its events."""
+        self.member, self._task = member, self._relay.spawn(self._work())
+
+    def ask(self, request: int, errand: Errand) -> None:
+        """Queue an update; or, without parameters, a wait for all that the root has sent so far."""
+        self.errands[request] = errand
+        self._waiting.append(errand)
+        self._task = self._task or self._relay.spawn(self._work())
+
+    def stop(self) -> None:
+        self._has_stopped = True
+        if self._task is not None:
+            self._task.cancel()
+        if self._tap is not None:
+            self._tap.close()
+        if self._is_local:
+            self._relay.channel(self._terms.space).remove(self)
+
+    def update(self, params: dict[str, Any]) -> None:
+        """Its sieves are set by then."""
+        self.params = params
+
+    def consider(self, event: Event, passed: Sequence[int], packet: Packet) -> Notice | None:
+        return Notice(packet)
+
+    def hear(self, rows: list[Any], extra: dict[str, Any] | None) -> None:
+        if not (self._has_stopped or any(row[4] and row[4].get("reply") for row in rows)):
+            self.member.feed.offer(Notice(Packet(rows, sum(weigh(row_in(row)[1]) for row in rows)), extra))
+
+    def hear_of_gap(self, missed: int | None) -> None:
+        if not self._has_stopped:
+            self.member.feed.note(protocol.GAP, missed)
+
+    def hear_of_end(self, tap: Tap, reason: str) -> None:
+        if not self._has_stopped:
+            self._relay.state.subscribers.expel(self.member, f"the relay's upstream has ended it: {reason}")
+
+    async def _work(self) -> None:
+        """Updates that have queued up travel as one."""
+        if not self.forms:
+            await self._run([self.opening], self._open())
+        while self._waiting:
+            errands, self._waiting = self._waiting, []
+            await self._run(errands, self._follow(errands))
+        self._task = None
+
+    async def _run(self, errands: list[Errand], work: Coroutine[Any, Any, Query | None]) -> None:
+        query = refusal = None
+        try:
+            query = await work
+        except LindaError as error:
+            refusal = error
+        self._relay.upstream.later(self._terms.space, partial(self._finish, errands, query, refusal))
+
+    async def _open(self) -> Query | None:
+        source, upstream = self._terms.query, self._relay.upstream
+        if source is not None and not any(is_given(self._terms, option) for option in _FOR_THE_ROOT):
+            if isinstance(source.where, dict) or parse_template(source.text, source.params, UNLIMITED).open:
+                texts = await upstream.ask("advertised", {"space": self._terms.space})
+                self._classes = {(each := parse_class(text, UNLIMITED)).label: each for text in texts}
+            if _OF_THE_MOMENT.isdisjoint((query := self._compile(self.parameters)).context):
+                self._is_local = True
+                await self._follow_summary(query, self.parameters)
+                self.forms = [query.form.text]
+                return query
+        self._tap = Tap(upstream, self._args, self)
+        self.forms = await self._tap.open()
+        return None
+
+    async def _follow(self, errands: list[Errand]) -> Query | None:
+        if not self.forms:
+            raise self.opening.refusal or LindaError("the subscription was refused")
+        changes = {name: value for errand in errands for name, value in (errand.params or {}).items()}
+        params, query = self.parameters | changes, None
+        if changes and self._tap is not None:
+            await self._tap.update(changes)
+        elif changes:
+            await self._follow_summary(query := self._compile(params), params)
+        text, _, where = self._args[self._kind]
+        self._args[self._kind] = [text, params, where]
+        if any(errand.params is None for errand in errands):
+            await self._relay.upstream.catch_up(self._terms.space)
+        return query
+
+    def _compile(self, params: dict[str, Any]) -> Query:
+        (text, _, where), limits = self._args["query"], self._relay.state.limits
+        values = {name: cbor.unpack(value, limits) for name, value in params.items()}
+        return make_query(text, where, values, limits, self._classes, events=True)
+
+    async def _follow_summary(self, query: Query, params: dict[str, Any]) -> None:
+        (text, _, where), kinds = self._args["query"], tuple(sorted(set(self._terms.on)))
+        await self._relay.channel(self._terms.space).put(self, Want(Region(query, kinds), text, params, where, kinds))
+
+    def _finish(self, errands: list[Errand], query: Query | None, refusal: LindaError | None) -> None:
+        """In the engine, at the place among the events where upstream's answer came."""
+        state = self._relay.state
+        if query is not None and not self._has_stopped:
+            self.sieves, self.off = [(self._terms.space, query)], query.off
+            state.router.update(self.member.subscription, query.params)
+        for errand in errands:
+            errand.is_done, errand.refusal = True, errand.refusal or refusal
+            if errand.params is not None and not (refusal or self._has_stopped):
+                self.member.feed.note(protocol.VERSION_MARK, errand.version)
+            state.waiters.announce(errand)
+
+
+def is_given(terms: Subscribe, option: str) -> bool:
+    """Whether a subscription has an option."""
+    value = getattr(terms, option)
+    return not (value is None or value is False or value in ((), []))

@@ -1,0 +1,122 @@
+"""The requests that a relay serves in its own way, and its refusal of those that only the root can serve.
+
+A subscription is made at once, so that the requests behind it find it. It hears nothing, and its request is not
+answered, until the root has it.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NoReturn, cast
+
+from linda.engine.ops import subscribe as ordinary
+from linda.engine.ops.table import HANDLERS
+from linda.engine.state.model import Call, Wait
+from linda.engine.state.state import State
+from linda.engine.state.subscribers import Member
+from linda.errors import InvalidRequest, Unavailable
+from linda.match.join.parts import parse_parts
+from linda.relay.links import Errand, Link, Relay, is_given
+from linda.wire.messages.subscribe import Listen, Subscribe, Unsubscribe, Update
+from linda.wire.rights import Right
+
+_AS_EVER = ("hello", "ping", "bye", "cancel", "consumed")
+_NOT_RELAYED = {"durable": "durable", "group": "group", "queue": "queue", "existing": "existing", "names": "name"}
+_PATIENCE = 30.0  # seconds for which a new subscription waits for an upstream that is away
+_CATCHING_UP = 2.0  # and for which a `listen` that is not to wait does
+
+
+def handlers_for(relay: Relay) -> dict[str, Callable[[State, Call, Any], Any]]:
+    """The relay's table of handlers."""
+    refused = {op: partial(_refuse_request, relay) for op in HANDLERS if op not in _AS_EVER}
+    own = {handler.__name__: partial(handler, relay) for handler in (subscribe, update, listen, unsubscribe)}
+    return HANDLERS | refused | own
+
+
+def refusal(what: str, upstream: str) -> InvalidRequest:
+    """The error for something that a relay does not do."""
+    return InvalidRequest(f"this is a relay, which only hands on events; for {what}, use its upstream, {upstream}")
+
+
+def subscribe(relay: Relay, state: State, call: Call, message: Subscribe) -> list[str] | Wait:
+    member = state.subscribers.member(call.session, message.id) or _admit(relay, state, call, message)
+    link = _link_of(member)
+    if link.opening.refusal is not None:
+        state.subscribers.leave(member)
+        raise link.opening.refusal
+    return link.forms if link.opening.is_done else Wait(topics=[link.opening, member.feed])
+
+
+def update(relay: Relay, state: State, call: Call, message: Update) -> bool | Wait:
+    if (member := state.subscribers.member(call.session, message.id)) is None:
+        return False
+    if call.id not in (link := _link_of(member)).errands:
+        ordinary.require_parameters(message, link.parameters)
+        link.ask(call.id, Errand(call.args["params"], message.version))
+    return _await(member, call) or True
+
+
+def listen(relay: Relay, state: State, call: Call, message: Listen) -> bool | Wait | None:
+    """One that does not wait asks whether anything has happened yet, which only the root can say."""
+    member = state.subscribers.member(call.session, message.id)
+    if member is None or message.timeout != 0:
+        return ordinary.listen(state, call, message)
+    if call.id not in (link := _link_of(member)).errands:
+        link.ask(call.id, errand := Errand())
+        state.clock.after(_CATCHING_UP if relay.upstream.connection.ready else 0, partial(_stop_waiting, state, errand))
+    if wait := _await(member, call):
+        return wait
+    return None if isinstance(ordinary.listen(state, call, message), Wait) else True
+
+
+def unsubscribe(relay: Relay, state: State, call: Call, message: Unsubscribe) -> bool:
+    if message.durable is not None:
+        raise refusal("a durable subscription or a group", relay.upstream.url)
+    return ordinary.unsubscribe(state, call, message)
+
+
+def _refuse_request(relay: Relay, state: State, call: Call, message: object) -> NoReturn:
+    raise refusal(call.op, relay.upstream.url)
+
+
+def _admit(relay: Relay, state: State, call: Call, terms: Subscribe) -> Member:
+    if call.wait is not None:
+        raise Unavailable("the subscription was ended before the relay's upstream had it")
+    for argument, option in _NOT_RELAYED.items():
+        if is_given(terms, argument):
+            raise refusal(f"a subscription with {option}=", relay.upstream.url)
+    ordinary.require_room(state, call.session, terms)
+    if (terms.query is None) == (terms.pattern is None):
+        raise InvalidRequest("subscribe takes either a query or a pattern")
+    parts = parse_parts(terms.pattern.text, terms.pattern.params, state.limits) if terms.pattern else ()
+    spaces = [part.space or terms.space for part in parts] or [terms.space]
+    for space in spaces:
+        state.reach(call, Right.READ, space)
+    if not terms.resume:
+        state.memory.require(state.router.cost_of(terms, {}))
+    link = Link(relay, terms, call.args, spaces)
+    link.begin(state.subscribers.join(call.session, terms, call.args, link, is_new=True))
+    if not terms.resume:  # a renewal waits for as long as it takes, as it does for a root
+        silence = Unavailable(f"the relay's upstream, {relay.upstream.url}, has not answered for {_PATIENCE:g} s")
+        state.clock.after(_PATIENCE, partial(_stop_waiting, state, link.opening, silence))
+    return link.member
+
+
+def _stop_waiting(state: State, errand: Errand, refusal: Unavailable | None = None) -> None:
+    if not errand.is_done:
+        errand.is_done, errand.refusal = True, refusal
+        state.waiters.announce(errand)
+
+
+def _await(member: Member, call: Call) -> Wait | None:
+    """Wait for a request's errand, or else see how it went."""
+    errands = _link_of(member).errands
+    if not (errand := errands[call.id]).is_done:
+        return Wait(topics=[errand, member.feed], is_timed=False)
+    del errands[call.id]
+    if errand.refusal is not None:
+        raise errand.refusal
+    return None
+
+
+def _link_of(member: Member) -> Link:
+    return cast(Link, member.subscription.interest)

@@ -1,0 +1,110 @@
+"""A relay's life: reach its upstream, serve, and watch that the upstream is there and is not the relay itself."""
+
+import asyncio
+import socket
+import uuid
+from collections.abc import AsyncIterator, Coroutine
+from contextlib import asynccontextmanager
+from hashlib import sha256
+from typing import Any
+
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from linda.errors import InvalidRequest, Unauthorized, Unavailable
+from linda.relay.links import Relay
+from linda.relay.ops import handlers_for, refusal
+from linda.relay.upstream import AwaitingConnection, Settings, Upstream, connect, settings_for
+from linda.server.context import HUB
+from linda.server.http.auth import is_loopback
+from linda.server.logs import log
+from linda.server.server import Options, Running, serving
+from linda.wire import protocol
+
+_STORE = "relay"  # it has none, so a client must not take a restart for a loss of tuples
+_ROUTES = (protocol.PATH, protocol.TUNNEL_PATH + "/{tunnel}/{number}", "/v1/spaces/{space}/events", "/healthz")
+_LOOK = 0.25  # seconds between looks at the upstream
+_CUT_OFF = 3.0  # seconds of its absence after which subscribers are told, without waiting for its return
+
+
+@asynccontextmanager
+async def relaying(options: Options, url: str, token: str | None) -> AsyncIterator[Running]:
+    """Serve as a relay of the server at `url`."""
+    upstream, tasks = Upstream(await _reach(settings_for(url, token), options)), set[asyncio.Task[None]]()
+    welcome: dict[str, Any] = {"store": _STORE}
+
+    def spawn(work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        tasks.add(task := upstream.hub.supervise("linda-relay", work))
+        task.add_done_callback(tasks.discard)
+        task.add_done_callback(lambda _: work.close())  # it may have been cancelled before it began
+        return task
+
+    @web.middleware
+    async def only_events(request: web.Request, handler: Handler) -> web.StreamResponse:
+        if (resource := request.match_info.route.resource) is None or resource.canonical not in _ROUTES:
+            raise refusal(f"{request.path:.100}", upstream.url)
+        return await handler(request)
+
+    def attach(app: web.Application) -> None:
+        upstream.hub, engine = app[HUB], app[HUB].engine
+        engine.dispatcher.handlers = handlers_for(Relay(engine.state, upstream, spawn))
+        engine.dispatcher.welcome = welcome
+        app.middlewares.append(only_events)
+
+    try:
+        welcome["relays"] = _chain(_name(options.host, options.port), upstream)
+        async with serving(options, attach) as running:
+            name = _name(options.host, int(running.url.rpartition(":")[2]))
+            welcome["relays"] = _chain(name, upstream)
+            spawn(_watch(name, upstream, welcome))
+            yield running
+    finally:
+        for task in tasks:
+            task.cancel()
+        await upstream.connection.close()
+
+
+async def _reach(settings: Settings, options: Options) -> AwaitingConnection:
+    try:
+        return await connect(settings)
+    except Unauthorized as error:
+        raise Unauthorized(f"the upstream {settings.url} wants a valid --upstream-token: {error}") from None
+    except Unavailable as error:
+        there = settings._replace(url=settings.addresses[0]).endpoint
+        if there.port == options.port and (is_loopback(there.host) or there.host == options.host):
+            raise _loop_through(settings.url) from None
+        raise Unavailable(f"the relay cannot reach its upstream: {str(error).partition('. Start one')[0]}") from None
+
+
+async def _watch(name: str, upstream: Upstream, welcome: dict[str, Any]) -> None:
+    loop = asyncio.get_running_loop()
+    seen, is_cut_off = loop.time(), False
+    while True:
+        welcome["relays"] = _chain(name, upstream)
+        if upstream.connection.ready:
+            if is_cut_off:
+                log.info("the upstream %s is back", upstream.url)
+            seen, is_cut_off = loop.time(), False
+        elif not is_cut_off and loop.time() - seen > _CUT_OFF:
+            log.warning("the upstream %s is away", upstream.url)
+            is_cut_off = True
+            for space in upstream.taps:
+                upstream.report_gap(space)
+        await asyncio.sleep(_LOOK)
+
+
+def _chain(name: str, upstream: Upstream) -> list[str]:
+    """The relays from this one up to the root."""
+    if name in upstream.relays:
+        raise _loop_through(upstream.url)
+    return [name, *upstream.relays]
+
+
+def _loop_through(url: str) -> InvalidRequest:
+    return InvalidRequest(f"a relay cannot be its own upstream, and {url} leads back to it; give a server's address")
+
+
+def _name(host: str, port: int) -> str:
+    """It lasts through a restart, so that a relay which is pointed at one of those below it is known there."""
+    place = socket.gethostname(), uuid.getnode(), host, port
+    return sha256(repr(place).encode()).hexdigest()[:16]

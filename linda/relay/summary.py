@@ -1,0 +1,224 @@
+"""The summary of a space's subscriptions: those that no other covers. Only they are made upstream.
+
+Each *follower*, which is a subscription here, depends on one *entry* of the summary that covers it. Changes are made in
+rounds, each of which takes all that has been asked since the last. No follower is ever left uncovered:
+
+1. The entries that are new are made upstream.
+2. Entries are changed in place, where each of their followers is covered afterwards, by that entry or by one of step 1.
+3. The followers go over to their new entries, and the entries that nobody needs any more are ended.
+
+If upstream refuses something, whoever asked for it is told, and the others stay with the entries that they had.
+"""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Hashable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Protocol
+
+from linda.errors import LindaError
+from linda.match.covering import Region, RegionIndex
+
+
+class Want(NamedTuple):
+    """The events that a follower wants: as they are compared, and as they are asked for."""
+
+    region: Region
+    text: str
+    params: dict[str, Any]  # as they travel
+    where: Any
+    kinds: tuple[str, ...]
+
+    @property
+    def shape(self) -> Hashable:
+        """Equal for wants that an update can turn into each other."""
+        return self.text, repr(self.where), self.kinds, frozenset(self.params)
+
+
+class Source(Protocol):
+    """A subscription upstream. Each request returns when the root has acted on it."""
+
+    async def open(self) -> object: ...
+
+    async def update(self, params: dict[str, Any]) -> None: ...
+
+    def close(self) -> None: ...
+
+
+@dataclass(eq=False)
+class _Entry:
+    want: Want
+    source: Source | None = None  # once upstream has it
+    followers: dict[Hashable, Want] = field(default_factory=dict)
+    absorbed_by: "_Entry | None" = None  # during a round: a new entry that covers it
+    refusal: LindaError | None = None
+
+
+class Summary:
+    """The entries of one space, and their followers.
+
+    `subscribe` prepares a subscription upstream. `catch_up` returns when all that the root has sent so far has come.
+    """
+
+    def __init__(self, subscribe: Callable[[Want], Source], catch_up: Callable[[], Awaitable[None]]) -> None:
+        self._subscribe, self._catch_up = subscribe, catch_up
+        self._index: RegionIndex[_Entry] = RegionIndex()
+        self._entry_of: dict[Hashable, _Entry] = {}
+        self._asked: dict[Hashable, tuple[Want, asyncio.Future[None]]] = {}
+        self._doubtful: dict[_Entry, None] = {}  # the entries that may be wider than their followers need
+        self._moving: dict[Hashable, Want] = {}  # those that the present round is finding entries for
+
+    @property
+    def has_work(self) -> bool:
+        """Whether another round is due."""
+        return bool(self._asked or self._doubtful)
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether it has no follower, and nothing left to do."""
+        return not (self._entry_of or self._moving or self.has_work)
+
+    def lose(self, source: Source, cause: LindaError) -> list[Hashable]:
+        """Note that upstream has ended a subscription. Returns those who depended on it, for the caller to remove."""
+        for entry in self._entry_of.values():
+            if entry.source is source:
+                source.close()
+                self._index.discard(entry, entry.want.region)
+                entry.source, entry.refusal = None, cause
+                return [*entry.followers]
+        return []
+
+    def put(self, follower: Hashable, want: Want) -> "asyncio.Future[None]":
+        """Add a follower, or change what it wants. The future is done when the root sends that."""
+        self._asked[follower] = want, (done := asyncio.get_running_loop().create_future())
+        return done
+
+    def remove(self, follower: Hashable) -> None:
+        """Remove a follower, if it is one."""
+        self._asked.pop(follower, None)
+        self._moving.pop(follower, None)
+        if entry := self._entry_of.pop(follower, None):
+            want = entry.followers.pop(follower)
+            if not entry.followers or want.region.identity == entry.want.region.identity:
+                self._doubtful[entry] = None
+
+    async def run_round(self) -> None:
+        """Bring upstream into line with all that has been asked so far."""
+        asked, self._asked = self._asked, {}
+        self._moving = {follower: want for follower, (want, _) in asked.items()}
+        widens = any(not self._covers_already(follower, want) for follower, want in self._moving.items())
+        targets, new, old = self._plan()
+        donors = self._donors(targets, old)
+        if fresh := [self._make(entry) for entry in new if entry not in donors]:
+            await _all(fresh)
+        behind = (
+            [self._catch_up()] if widens and not fresh else []
+        )  # or a follower would get events from before it asked
+        await _all([*[self._change(donor, entry, targets) for entry, donor in donors.items()], *behind])
+        if self._move(targets, [*old, *new]):
+            await self._catch_up()
+        for follower, (_, done) in asked.items():
+            if not done.done():
+                refusal = targets[follower].refusal
+                done.set_exception(refusal) if refusal else done.set_result(None)
+
+    def _covers_already(self, follower: Hashable, want: Want) -> bool:
+        """A follower that only narrows cannot be sent an event from before its change that it did not want then."""
+        return follower in self._entry_of and self._entry_of[follower].followers[follower].region.covers(want.region)
+
+    def _plan(self) -> tuple[dict[Hashable, _Entry], list[_Entry], list[_Entry]]:
+        """The entry for each follower that has to move, the entries that are to come, and those that are to go."""
+        index, moving = self._index, self._moving
+        doubtful = self._doubtful | {self._entry_of[each]: None for each in moving if each in self._entry_of}
+        self._doubtful, old, new = {}, [entry for entry in doubtful if not self._is_wanted_whole(entry)], []
+        for entry in old:
+            index.discard(entry, entry.want.region)
+            moving |= {follower: want for follower, want in entry.followers.items() if follower not in moving}
+        targets: dict[Hashable, _Entry] = {}
+        for follower, want in moving.items():
+            if (target := next(index.covering(want.region), None)) is None:
+                new.append(target := _Entry(want))
+                for entry in [*index.covered_by(want.region)]:
+                    index.discard(entry, entry.want.region)
+                    entry.absorbed_by = target
+                    old += [entry] if entry.source else []
+                index.add(target, want.region)
+            targets[follower] = target
+        for entry in old:
+            for follower, want in entry.followers.items():
+                moving.setdefault(follower, want)
+                targets.setdefault(follower, entry)
+        targets = {follower: _widest(entry) for follower, entry in targets.items()}
+        return targets, [entry for entry in new if entry.absorbed_by is None], old
+
+    def _is_wanted_whole(self, entry: _Entry) -> bool:
+        identity = entry.want.region.identity
+        return any(self._moving.get(each, want).region.identity == identity for each, want in entry.followers.items())
+
+    def _donors(self, targets: dict[Hashable, _Entry], old: list[_Entry]) -> dict[_Entry, _Entry]:
+        """For a new entry: an old one that may become it in place."""
+        donors: dict[_Entry, _Entry] = {}
+        for donor in old:
+            for entry in dict.fromkeys(map(targets.__getitem__, donor.followers)):
+                if entry.source is None and entry not in donors and entry.want.shape == donor.want.shape:
+                    donors[entry] = donor
+                    break
+        return donors
+
+    async def _make(self, entry: _Entry) -> None:
+        source = self._subscribe(entry.want)
+        try:
+            await source.open()
+        except LindaError as refusal:
+            entry.refusal = refusal
+        else:
+            entry.source = source
+
+    def _change(self, donor: _Entry, entry: _Entry, targets: dict[Hashable, _Entry]) -> Awaitable[None]:
+        is_safe = donor.source and all(targets[each] is entry or targets[each].source for each in donor.followers)
+        return self._update(donor, entry) if is_safe else self._make(entry)
+
+    async def _update(self, donor: _Entry, entry: _Entry) -> None:
+        assert donor.source is not None
+        try:
+            await donor.source.update(entry.want.params)
+        except LindaError as refusal:
+            entry.refusal = refusal
+        else:
+            entry.source, donor.source = donor.source, None
+
+    def _move(self, targets: dict[Hashable, _Entry], entries: list[_Entry]) -> bool:
+        """Give followers their new entries, and end those that are left without any. Returns whether one was ended."""
+        for follower, want in self._moving.items():
+            if (target := targets[follower]).source is not None:
+                if former := self._entry_of.get(follower):
+                    del former.followers[follower]
+                self._entry_of[follower], target.followers[follower] = target, want
+        has_ended, self._moving = False, {}
+        for entry in entries:
+            entry.absorbed_by = None
+            self._doubtful.pop(entry, None)
+            if entry.followers and entry.source:
+                self._index.add(entry, entry.want.region)
+                continue
+            self._index.discard(entry, entry.want.region)
+            if entry.source is not None:
+                entry.source.close()
+                entry.source, has_ended = None, True
+        for entry in dict.fromkeys(targets.values()):
+            if entry.source is not None and not self._is_wanted_whole(entry):  # its widest follower left meanwhile
+                self._doubtful[entry] = None
+        return has_ended
+
+
+def _widest(entry: _Entry) -> _Entry:
+    """The entry that has absorbed this one in the end. The way there is shortened for the next caller."""
+    way = [entry]
+    while (wider := way[-1].absorbed_by) is not None:
+        way.append(wider)
+    for each in way[:-1]:
+        each.absorbed_by = way[-1]
+    return way[-1]
+
+
+async def _all(requests: Sequence[Awaitable[None]]) -> None:
+    await (requests[0] if len(requests) == 1 else asyncio.gather(*requests))

@@ -1,0 +1,89 @@
+"""`linda relay` as a process: kills, tokens, and upstreams that it refuses."""
+
+from contextlib import ExitStack, suppress
+
+import pytest
+
+from linda_client import Overflow, Timeout, Unauthorized, connect, formal, pattern
+from tests.rig.programs import Process, require
+from tests.rig.servers import Relay
+from tests.rig.waiting import PATIENCE, background, until
+
+
+@pytest.fixture
+def stack():
+    with ExitStack() as stack:
+        yield stack.enter_context
+
+
+def refusal(upstream, *options):
+    with Process(require("linda"), "relay", "--upstream", upstream, *options) as relay:
+        assert relay.wait() == 2
+        return relay.stderr
+
+
+@pytest.mark.parametrize("victim", ["root", "middle", "last"])
+def test_a_kill_above_is_an_overflow_and_then_events_go_on(serve, stack, victim):
+    root = serve()
+    middle = stack(Relay(root.url))
+    last = stack(Relay(middle.url))
+    ts = stack(connect(last.url)).space()
+    subs = [ts.subscribe("n", formal("n"), where=f"n < {limit}") for limit in (10, 5)]
+    subs.append(ts.subscribe(pattern("n(?n)")))
+    waiting = [background(sub.next) for sub in subs]
+    killed = {"root": root, "middle": middle, "last": last}[victim]
+    killed.kill()
+    killed.start()
+    for each in waiting:
+        assert isinstance(each.exception(PATIENCE), Overflow)
+    publisher = stack(connect(root.url)).space()
+    until(lambda: len(publisher.subscriptions()) == 2)
+
+    def hears(sub):
+        publisher.publish("n", 1)
+        with suppress(Overflow, Timeout):  # a slow restart is told twice: at the cut, and at its end
+            return ("n", 1) in (event := sub.next(0.2), *event)
+
+    for sub in subs:
+        until(lambda sub=sub: hears(sub))
+    assert "Traceback" not in middle.stderr + last.stderr
+
+
+def test_an_upstream_that_stays_away_is_an_overflow_and_calls_keep_their_timeouts(serve, stack):
+    root = serve()
+    sub = stack(connect(stack(Relay(root.url)).url)).space().subscribe("n", int)
+    root.kill()
+    with pytest.raises(Timeout):
+        sub.next(0)
+    with pytest.raises(Overflow):
+        sub.next(PATIENCE)
+
+
+def test_a_relay_that_is_its_own_upstream_is_refused(serve, stack):
+    upper = stack(Relay(serve().url))
+    lower = stack(Relay(upper.url))
+    upper.kill()
+    for upstream in upper.url, lower.url:
+        assert "cannot be its own upstream" in refusal(upstream, "--port", upper.port)
+
+
+def test_an_upstream_that_cannot_be_used_is_named(serve):
+    root = serve("--token", "secret")
+    assert "--upstream-token" in refusal(root.url, "--port", 0, "--token", "secret")
+    assert "others can reach" in refusal(root.url, "--port", 0, "--upstream-token", "secret", "--host", "0.0.0.0")
+    root.kill()
+    assert f"cannot reach its upstream: no Linda server answers at {root.url}" in refusal(root.url, "--port", 0)
+
+
+def test_subscribers_need_its_token_and_can_read_no_more_than_its_upstream_token(serve, stack, path):
+    with Process(require("linda"), "token", "create", "relay", "--read", "open", "--store", path) as made:
+        token = made.line()
+    relay = stack(Relay(serve(store=path).url, "--token", "own", env={"LINDA_UPSTREAM_TOKEN": token}))
+    with pytest.raises(Unauthorized):
+        connect(relay.url)
+    client = stack(connect(relay.url, token="own"))
+    client.space("open").subscribe("n", int)
+    with pytest.raises(Unauthorized, match="no read right on 'closed'"):
+        client.space("closed").subscribe("n", int)
+    with pytest.raises(Unauthorized, match="no read right on 'closed'"):
+        client.space("open").subscribe(pattern('a(?n), b(?n) @ "closed"'))
