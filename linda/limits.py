@@ -53,7 +53,7 @@ MEANINGS = {
     "subscriptions": "Subscriptions of one client, and durable ones on the server.",
     "buffer": "The `buffer` of a subscription.",
     "buffer_bytes": "Events that one client has not yet received; further ones are missed.",
-    "remembered": "Events that one subscription remembers, for a pattern or for `prev` and `last`.",
+    "remembered": "Events that one subscription remembers, for a pattern, aggregates, `prev` and `last`.",
     "classes": "Event classes advertised in one space.",
     "indexes": "Indexes of one space; the least recently used makes way.",
 }

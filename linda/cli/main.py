@@ -50,11 +50,12 @@ main.add_command(groups)
 main.add_command(token)
 
 
-def _listening(port: int) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    """The options of a command that serves."""
+def _listening(port: int, *own: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """The options of a command that serves, with its `own` among them."""
     options = [
         setting("--host", default="127.0.0.1", help="The address to listen on."),
         setting("--port", cls=PortOption, type=click.IntRange(0, 65535), default=port, help="0 picks a free one."),
+        *own,
         setting("--max-memory", type=Amount(), help="Refuse writes while the server keeps about this many bytes."),
         setting("--token", help="A token with every right, which clients must then have."),
         setting("--insecure", is_flag=True, help="Serve without tokens on an address that others can reach."),
@@ -83,9 +84,11 @@ def _prepare(log_format: str, log_level: str, token: str | None, **given: Any) -
 
 
 @main.command()
-@setting("--store", default=DEFAULT_STORE, help="A SQLite file; memory, to keep nothing; or postgresql://…")
-@setting("--advertise", help="In a cluster: the address at which clients reach this node.")
-@_listening(DEFAULT_PORT)
+@_listening(
+    DEFAULT_PORT,
+    setting("--store", default=DEFAULT_STORE, help="A SQLite file; memory, to keep nothing; or postgresql://…"),
+    setting("--advertise", help="In a cluster: the address at which clients reach this node."),
+)
 def serve(**given: Any) -> None:
     """Run a server. Each option may also be set in the environment, as LINDA_PORT is for --port."""
     from linda.cli.serve import run

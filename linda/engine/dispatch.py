@@ -346,6 +346,8 @@ class Dispatcher:
             self._time_out(call, wait)
             return
         self.state.waiters.park(call, wait)
+        if call.session.transactions:
+            self.state.deadlocks.watch(call)
         if (wait.reads or wait.takes or wait.wants) and (timeout is None or timeout > _SUSPICIOUS_AFTER):
             call.timer = self._clock.timers.at(call.asked + _SUSPICIOUS_AFTER, partial(self._suspect, call, wait))
         else:

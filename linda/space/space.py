@@ -115,8 +115,8 @@ class Space:
         self.classes: dict[str, EventClass] = {}
         self.prepared: dict[str, None] = {}
         """The templates whose indexes are kept, used or not."""
-        self.shares: dict[Share, None] = {}
-        """What each open transaction has here."""
+        self.shares: dict[Share, object] = {}
+        """What each open transaction has here, with that transaction."""
         self.loans: dict[Loan, None] = {}
         self.on_take: Callable[[Sequence[Row]], None] | None = None
         self.drafted = 0

@@ -53,7 +53,7 @@ class Transaction:
         share = self.shares.get(space)
         if share is None:
             share = self.shares[space] = Share()
-            space.shares[share] = None
+            space.shares[share] = self
         return share
 
     def hold(self, space: Space, rows: Sequence[Row], replaced: bool = False, shelf: Shelf | None = None) -> None:

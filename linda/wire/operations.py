@@ -85,6 +85,7 @@ OPERATIONS = {
     "browse": Operation(READ),
     "waiters": Operation(READ),
     "holders": Operation(READ),
+    "deadlocks": Operation(NONE, local=True),
     "evaluators": Operation(READ),
     "explain": Operation(READ),
 }

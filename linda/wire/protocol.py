@@ -1,7 +1,7 @@
 """The constants of the framed protocol, which docs/protocol.md describes."""
 
 VERSION = 1
-REVISION = 4
+REVISION = 5
 """Rises when something is added to this version. A server from before the first revision names none."""
 
 JOB_OPTIONS = 2
@@ -12,6 +12,9 @@ TYPED_JOBS = 3
 
 CONSUMER_GROUPS = 4
 """The revision that brought consumer groups, claims of events, aggregates and absences."""
+
+DEADLOCKS = 5
+"""The revision that brought `deadlocks`, and `aside` on takes and reads."""
 
 PATH = "/v1/connect"
 TUNNEL_PATH = "/v1/tunnel"

@@ -26,7 +26,7 @@ from linda.match.values.printing import show
 from linda.space.rows import Rows
 from linda.space.space import Space
 from linda.wire.clipping import clip, clip_tuple
-from linda.wire.messages.inspect import Browse, Evaluators, Holders, Kinds, Stats, Survey, Waiters
+from linda.wire.messages.inspect import Browse, Deadlocks, Evaluators, Holders, Kinds, Stats, Survey, Waiters
 from linda.wire.rights import Right
 
 LISTED = 200
@@ -123,6 +123,11 @@ def waiters(state: State, call: Call, message: Waiters) -> list[dict[str, Any]]:
 def holders(state: State, call: Call, message: Holders) -> list[dict[str, Any]]:
     oldest = nsmallest(LISTED, holding(state, call, message.space), key=lambda holder: holder[0].began)
     return [_holder(state, *holder) for holder in oldest]
+
+
+def deadlocks(state: State, call: Call, message: Deadlocks) -> list[list[dict[str, Any]]]:
+    waiting = [tx.waiting for session in state.sessions.values() for tx in session.transactions.values() if tx.waiting]
+    return [*islice(state.deadlocks.among(waiting, call.session.grant), LISTED)]
 
 
 def evaluators(state: State, call: Call, message: Evaluators) -> dict[str, Any]:

@@ -61,7 +61,7 @@ _ALL: tuple[_Handler, ...] = (
     *(admin.configure, admin.drop, _alone(admin.release), admin.prepare),
     *(inspect.stats, inspect.survey),
     *(_alone(inspect.spaces), _alone(inspect.kinds), _alone(inspect.browse)),
-    *(_alone(inspect.waiters), _alone(inspect.holders), _alone(inspect.evaluators)),
+    *(_alone(inspect.waiters), _alone(inspect.holders), _alone(inspect.deadlocks), _alone(inspect.evaluators)),
     _alone(explain.explain),
 )
 HANDLERS = {handler.__name__: handler for handler in _ALL}

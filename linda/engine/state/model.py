@@ -64,6 +64,7 @@ class OpenTransaction(Transaction):
     """A session's transaction, with the terms on which it stays open. Its id is that of the request that began it."""
 
     timer: Timer | None = None  # for its lease
+    waiting: "Call | None" = None  # the latest request that has had to wait inside it
 
     def __init__(
         self, session: "Session", id: int, context: Context, lease: float | None, policy: Policy | None, place: str
@@ -156,6 +157,7 @@ class Call:
     blocks = 0  # how often it has had to wait for a lock
     stale = False  # it has waited so long that its caller may be gone
     wait: Wait | None = None
+    is_warned = False  # of a deadlock
     ticket = 0  # its turn among the waiters
     timer: Timer | None = None
     hint: Row | None = None  # the row that woke it, which is the oldest that it matches

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
+from linda.engine.state.deadlocks import Deadlocks
 from linda.engine.state.departures import Departures
 from linda.engine.state.ephemeral import Ephemeral
 from linda.engine.state.evals import Evals
@@ -32,6 +33,7 @@ class State:
         self.groups = Groups(context, lambda moved: self.subscribers.regroup(moved))
         self.router = Router(context)
         self.waiters = Waiters(context, self.spaces, self.router, outbox, retry)
+        self.deadlocks = Deadlocks(context, self.spaces, outbox)
         self.outcomes = Outcomes(context, self.sessions)
         self.ephemeral = Ephemeral(context, self.spaces, self.sessions)
         self.jobs = Jobs(context, self.spaces, self.waiters, outbox)

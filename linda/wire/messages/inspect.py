@@ -39,5 +39,9 @@ class Holders(Message):
     space: arg.SpaceName
 
 
+class Deadlocks(Message):
+    """List the cycles of transactions that wait for each other on this server."""
+
+
 class Evaluators(Message):
     space: arg.SpaceName

@@ -16,6 +16,7 @@ class Read(Message):
     after: arg.Natural = 0
     timeout: arg.Seconds | None = None
     tx: arg.Positive | None = None
+    aside: arg.Ids = ()
 
 
 class Count(Message):

@@ -5,7 +5,7 @@ from linda.wire.message import Message
 
 
 class Take(Message):
-    """Remove and return matches of any one of the queries."""
+    """Remove and return matches of any one of the queries. `aside` are the transactions that wait with it."""
 
     space: arg.SpaceName
     queries: arg.Queries = ()
@@ -14,6 +14,7 @@ class Take(Message):
     order_by: arg.Word | None = None
     timeout: arg.Seconds | None = None
     tx: arg.Positive | None = None
+    aside: arg.Ids = ()
 
 
 class Claim(Message):

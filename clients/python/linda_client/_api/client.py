@@ -10,6 +10,7 @@ from linda.errors import InvalidRequest
 from linda.wire import protocol
 from linda.wire.names import check_space_name
 from linda_client._api.operation import operation
+from linda_client._api.upgrades import ask_for
 from linda_client._io.connection import Connection, Steps
 from linda_client._io.forks import on_fork
 from linda_client._io.settings import Settings
@@ -58,6 +59,17 @@ class BaseClient(Generic[SpaceT]):
     def groups(self) -> Steps[list[list[str]]]:
         """The causal groups, each as its spaces' names, sorted."""
         return list((yield "list_groups", {}))
+
+    @operation
+    def deadlocks(self) -> Steps[list[list[dict[str, Any]]]]:
+        """The cycles of transactions that wait for each other's tuples. Each waits for what the next one `holds`."""
+        cycles: list[list[dict[str, Any]]] = []
+        for session in [each for each in self._connection.router.sessions if not each.retired]:
+            call = Call("deadlocks", {})
+            call.via = session
+            listed = yield from ask_for(self._connection, "deadlocks()", call, protocol.DEADLOCKS)
+            cycles += listed if isinstance(listed, list) else ()  # its node may have left meanwhile
+        return cycles
 
     def __repr__(self) -> str:
         return f"<Linda client of {self.url}>"

@@ -5,13 +5,13 @@ from typing import Any
 
 from linda.errors import InvalidRequest, InvalidValue
 from linda.limits import Limits
-from linda.wire import cbor
+from linda.wire import cbor, protocol
 from linda.wire.rows import rows_in
 from linda_client._api.client import BaseClient
 from linda_client._api.match import Match
 from linda_client._api.queries import Params, Query, Template, Where, are_simple, query_of, whole_query
 from linda_client._api.searches import Search, no_match, recent_search
-from linda_client._api.transactions import BaseTransaction
+from linda_client._api.transactions import BaseTransaction, entered, own_transactions
 from linda_client._io.connection import Connection, Request, Steps
 from linda_client._protocol.arguments import Duration, given
 from linda_client._protocol.session import Call, Unreadable
@@ -92,7 +92,9 @@ class Scope:
         return self._find(Search(op, self.name, queries, order_by, timeout), needed=True)
 
     def _find(self, search: Search, needed: bool) -> Steps[Any]:
-        if self._tx is None:
+        if entered.get() and search.args.get("timeout") != 0 and (aside := self._waiting_too()):
+            found = yield self._request(search.op, search.args | {"aside": aside})
+        elif self._tx is None:
             found = yield search.sealed or search.request()
         else:
             found = yield self._request(search.op, dict(search.args))
@@ -104,6 +106,12 @@ class Scope:
         if needed:
             raise no_match(search.queries, search.args)
         return None
+
+    def _waiting_too(self) -> list[int]:
+        """The other transactions that a wait of this caller's holds up, by which the server finds deadlocks."""
+        if self._connection.session.revision < protocol.DEADLOCKS:
+            return []
+        return [id for id in own_transactions(self._client) if self._tx is None or id != self._tx._begun.id]
 
     def _many(self, op: str, query: Query, limit: int | None, options: dict[str, Any]) -> Steps[list[Match]]:
         wanted = given(limit=_ALL if limit is None else limit)["limit"]

@@ -162,6 +162,8 @@ class Taking(Scope, Generic[ClaimT, HoldT, LoopT]):
 
     def _take(self, kind: type[TakenT], query: Query, args: dict[str, Any]) -> Steps[TakenT | None]:
         """Take a match in a new transaction. Returns None if the server says that a `claims` loop is over."""
+        if aside := own_transactions(self._client):
+            args = args | {"aside": aside}
         call = Call("claim", args)
         found = (yield from ask_for(self._connection, "a claim with by=", call)) if "by" in args else (yield call)
         if found is None:
@@ -230,7 +232,4 @@ class _TupleClaims(ClaimLoop[ClaimT]):
         self._query = query
 
     def _claim(self) -> Steps[ClaimT | None]:
-        args: dict[str, Any] = self._args
-        if (args["until_empty"] or "until" in args) and (aside := own_transactions(self._space._client)):
-            args = args | {"aside": aside}
-        return self._space._take(self._space._Claim, self._query, args)
+        return self._space._take(self._space._Claim, self._query, self._args)

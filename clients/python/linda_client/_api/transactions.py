@@ -16,7 +16,8 @@ from linda_client._protocol.arguments import Duration, given, seconds
 from linda_client._protocol.session import Call
 from linda_client._warnings import log
 
-_entered: ContextVar[tuple["BaseTransaction[Any]", ...]] = ContextVar("linda_transactions", default=())
+entered: ContextVar[tuple["BaseTransaction[Any]", ...]] = ContextVar("linda_transactions", default=())
+"""The transactions whose `with` blocks this thread or task is in."""
 _MOST_AHEAD = 64  # requests that are sent with no wait for an answer
 
 
@@ -127,11 +128,11 @@ class BaseTransaction(Generic[SpaceT]):
             self._connection.post("abort", self._address() | how)
 
     def _enter(self) -> Self:
-        _entered.set((*_entered.get(), self))
+        entered.set((*entered.get(), self))
         return self
 
     def _leave(self) -> None:
-        _entered.set(tuple(filter(partial(is_not, self), _entered.get())))
+        entered.set(tuple(filter(partial(is_not, self), entered.get())))
 
     @operation
     def _exit(self, error: BaseException | None) -> Steps[bool]:
@@ -214,14 +215,14 @@ class BaseClaim(BaseTransaction[SpaceT], Generic[SpaceT, MatchT]):
 
 def own_transactions(client: BaseClient[Any], also: BaseTransaction[Any] | None = None) -> list[int]:
     """The ids of the client's transactions that are open in this thread or task."""
-    if also is None and not _entered.get():
+    if also is None and not entered.get():
         return []
-    mine = dict.fromkeys(tx for tx in (*_entered.get(), also) if tx and tx._connection is client._connection)
+    mine = dict.fromkeys(tx for tx in (*entered.get(), also) if tx and tx._connection is client._connection)
     return [tx._begun.id for tx in mine if tx._open and tx._begun.id]
 
 
 def warn_of_bypass(client: BaseClient[Any], space: str) -> None:
-    for tx in _entered.get():
+    for tx in entered.get():
         if tx._open and tx._expects_writes and tx._connection is client._connection:
             tx._connection.warner.warn(
                 f"this write to {space!r} bypasses the open transaction, so it happens even if that aborts. "
