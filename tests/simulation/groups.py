@@ -98,13 +98,14 @@ class Books(Grouped):
 
 
 class Shifts(Grouped):
-    """Members of every kind share a group. A key's next event begins only when the one before it is done.
+    """Members of every kind share a group. A key's next event begins only when the one before is done or dead.
 
     A member that the group could not reach for its grace is given up on, and may go on with what it had.
     """
 
     def __init__(self, world):
         super().__init__(world)
+        self.attempts = self.random.choice([None, None, 2])
         self.at_work = []
         self.begun = []
         """Each start of work: the event, the process, and how many events were done by then."""
@@ -128,11 +129,13 @@ class Shifts(Grouped):
     def judge(self, record, receipts, dead):
         self._unreached = None
         events = [*map(tuple, record)]
-        assert not (missed := [event for event in events if event not in self.done]), f"never handled: {missed}"
+        assert not (missed := {*events} - {*self.done, *dead}), f"never handled: {sorted(missed)}"
+        assert len(dead) == len({*dead}), f"doubled among the dead: {dead}"
         latest = {}
         for event, process, done in self.begun:
             place = events.index(event)
-            overtaken = [each for each in events[:place] if each[2] == event[2] and self.done[each] >= done]
+            earlier = [each for each in events[:place] if each[2] == event[2] and each not in dead]
+            overtaken = [each for each in earlier if self.done[each] >= done]
             assert not overtaken, f"out of order: {process.name} began {event} before {overtaken} were done"
             if process not in self.lapsed:
                 assert place >= latest.get(event[2], 0), f"out of order: {process.name} went back to {event}"
