@@ -4,11 +4,11 @@ Each member has a connection of its own, and all run on one event loop with the 
 the server's word that it is stored. The clock stops when the server says that every event has been acknowledged.
 
 The two do not promise the same. Linda, on SQLite, syncs each batch to disk before it answers or delivers. JetStream, on
-file storage with its defaults, answers first, and syncs every two minutes.
+file storage with its defaults, answers first, and syncs later, in the background.
 
 JetStream is tuned: publishing is asynchronous, acknowledgements await no answer, and each member keeps a pull request
 open and tops it up. The `fetch` of nats-py would wait out its timeout for a batch that the other member had shared. Its
-stream keeps the events, which is quicker than a work queue, that deletes each as Linda does. That is shown too.
+stream keeps the events. It is also shown as a work queue, which deletes each when it is acknowledged, as Linda does.
 """
 
 import asyncio

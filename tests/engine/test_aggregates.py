@@ -101,10 +101,10 @@ def test_aggregates_equal_a_plain_loop(steps, within, by, where, keeping, existi
     bench, loop, listener = Bench(max_memory=10**9), Loop(within, by, GUARDS[where]), None
     writer = bench.caller()
     terms = {"query": query(TEMPLATE, where, least=1), "aggregate": ALL_FIVE, "within": within, "by": by, **keeping}
-    for at, (step, what) in enumerate(steps):
-        if at == existing:
+    for step, what in [*steps[:existing], ("subscribe", 0), *steps[existing:]]:
+        if step == "subscribe":
             listener = Listener(bench, **terms, existing=True)
-        if step == "event":
+        elif step == "event":
             publish(writer, ("m", *what[:2], *what[2]), ("other", 0, 1), op="publish" if listener else "out")
             loop.event(*what[:2])
         elif step == "sleep":
