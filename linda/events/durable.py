@@ -7,6 +7,7 @@ ways, and either way it is held until it is handled, fails or is given back:
 - A member *claims* it, in an ordinary transaction.
 - It is *sent* to a member. That hold is not stored, so after a restart the row is simply sent again. A row with a key
   must not go to another member while the first may still be at work on it, so for those the recipient is recorded.
+  Such a row also has a new *token* each time, so that a late report of one sending cannot end the next.
 
 A row that is delayed is either waiting out a backoff, or is *pending*: the notice of an absence, which fires when its
 delay ends unless it is withdrawn first.
@@ -46,7 +47,7 @@ class Recipient:
         self.name, self.grace = name, grace
         self.feed: Feed | None = None  # None from a restart or a move until its client subscribes again
         self.timer: Timer | None = None  # for giving up on that
-        self.sent: dict[int, Row] = {}
+        self.sent: dict[int, Row] = {}  # by token
         self.inherited: set[int] = set()  # those of them that it was sent before that
         self.paced = self.pulls = False
         self.asks_until = -inf
@@ -136,8 +137,8 @@ class Backlog:
             recipient = self.recipients[sent.subscriber] = Recipient(sent.subscriber, sent.grace)
             recipient.timer = self._context.clock.after(sent.grace + leeway, partial(self.detach, recipient))
         self.space.hold([row])
-        recipient.sent[row[0]] = row
-        recipient.inherited.add(row[0])
+        recipient.sent[sent.token] = row
+        recipient.inherited.add(sent.token)
 
     # Sending
 
@@ -165,7 +166,7 @@ class Backlog:
             return None
         if len(row[1]) > 2:
             recipient.inherited.discard(token)
-            self._context.journal.delete(self.space.name, records.Sent.kind, token)
+            self._context.journal.delete(self.space.name, records.Sent.kind, row[0])
         return row if self.space.held.has(row) else None
 
     def handled(self, recipient: Recipient, token: int) -> None:
@@ -226,11 +227,13 @@ class Backlog:
     def _send(self, row: Row, recipient: Recipient) -> None:
         assert recipient.feed is not None
         self.space.hold([row])
-        recipient.sent[row[0]], recipient.asks_until = row, -inf
+        token = row[0]
         if len(row[1]) > 2:
-            self._context.journal.put(records.Sent(self.space.name, row[0], recipient.name, recipient.grace))
+            token = self._context.seqs()
+            self._context.journal.put(records.Sent(self.space.name, row[0], recipient.name, recipient.grace, token))
+        recipient.sent[token], recipient.asks_until = row, -inf
         packet, extra, _ = notice_in(row)
-        recipient.feed.offer(Notice(packet, (extra or {}) | {"token": row[0], "stale": self.is_stale(row)}))
+        recipient.feed.offer(Notice(packet, (extra or {}) | {"token": token, "stale": self.is_stale(row)}))
         effort.spend(25)
 
     def _take_back(self, recipient: Recipient, tokens: list[int]) -> None:

@@ -198,6 +198,7 @@ class Sent(Record, kind="sent"):
 
     subscriber: str
     grace: float
+    token: int
 
 
 class Subscription(Record, kind="subscription"):

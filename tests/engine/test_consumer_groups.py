@@ -284,6 +284,20 @@ def test_a_member_that_joined_and_left_stays_away_when_both_requests_are_repeate
         assert caller.ask("subscriptions", space=SPACE)[0]["members"] == 0
 
 
+@pytest.mark.parametrize("fails", [False, True])
+def test_a_late_report_from_before_a_restart_does_not_end_the_next_attempt(bench, caller, fails):
+    member, rival = join(bench.caller()), join(bench.caller(), pull=True)
+    publish(caller, ("n", 1, "a"), ("n", 2, "a"))
+    bench.restart()
+    epoch = bench.engine.state.subscribers.streams[member.connection.session].epoch
+    member.ask("consumed", epoch=epoch, received=0, returned=[[1, 0]])
+    (event, former), (again, present) = sent(member)
+    member.ask("redeliver", id=1, token=former, error="a bug") if fails else handle(member, former)
+    assert (again, len(sent(member)), claim(rival)[1]) == (event, 2, None)
+    handle(member, present)
+    assert sent(member)[2][0] == ("n", 2, "a")
+
+
 def test_an_event_that_kills_each_member_dies_and_its_key_moves_on(bench, caller):
     publish(join(caller, pull=True), ("n", 1, "a"), ("n", 2, "a"))
     for _ in range(2):
