@@ -106,7 +106,7 @@ def infer(
     """`only` limits it to what these functions do."""
     listed = [use for use in uses if use.certainty != "unlikely"]
     kinds = sorted({use.kind for use in listed}, key=str)
-    dependencies = _Dependencies(kinds, listed)
+    dependencies = _Dependencies(flow, kinds, listed)
     for scope, acts in flow.trace.items() if listed else ():
         if only is None or scope in only:
             dependencies.follow(scope, acts)
@@ -115,7 +115,8 @@ def infer(
 
 
 class _Dependencies:
-    def __init__(self, kinds: list[Kind], uses: list[Use]) -> None:
+    def __init__(self, flow: Flow, kinds: list[Kind], uses: list[Use]) -> None:
+        self._flow = flow
         self._bit = {kind: 1 << number for number, kind in enumerate(kinds)}
         self._uses: dict[ast.AST, list[Use]] = defaultdict(list)
         self._produced, self._handling = Graph(), Graph()
@@ -135,8 +136,9 @@ class _Dependencies:
         if use.shape.part:
             self._together[use.node, use.shape.written] |= bit
         for handler in use.handlers:
-            self._consumed.append((bit, (handler.scope, 0)))
-            self._handling.own[handler.scope] |= bit
+            for scope in self._flow.copies.of_method(handler.scope) if use.op == "on" else [handler.scope]:
+                self._consumed.append((bit, (scope, 0)))
+                self._handling.own[scope] |= bit
 
     def follow(self, scope: Scope, acts: Collection[Act]) -> None:
         heard = {act.target for act in acts if act.verb == "hears"}

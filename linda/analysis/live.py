@@ -47,7 +47,7 @@ class Reading:
         if (flow := self._flows.pop(key, None)) is None:
             flow = Flow(self.program)
             flow.assumed.update(assumed)
-            flow.settle()
+            flow = flow.settle()
         _keep(self._flows, key, flow)
         return flow
 
@@ -157,6 +157,7 @@ def _reached(flow: Flow, handlers: Iterable[Scope], cls: type) -> set[Scope]:
     while pending:
         if (scope := pending.pop()) not in reached:
             reached.add(scope)
+            pending += flow.copies.of_method(scope)
             pending += [act.target for act in flow.trace.get(scope, ()) if act.verb in ("calls", "starts")]
     return reached
 

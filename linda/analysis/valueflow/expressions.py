@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from linda.analysis.valueflow import library
+from linda.analysis.valueflow.copies import Copies, Plan
 from linda.analysis.valueflow.files import locate
 from linda.analysis.valueflow.program import Program
 from linda.analysis.valueflow.scopes import COMPREHENSIONS, FUNCTIONS, Scope, Step, head_of
@@ -57,8 +58,9 @@ class Act(NamedTuple):
 
 
 class Lookup:
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, plan: Plan) -> None:
         self.program, self.cells = program, Cells()
+        self.copies = Copies(program, self.cells, plan)
         self.trace: dict[Scope, set[Act]] = defaultdict(set)
         self.assumed: dict[tuple[Scope, str], Values] = {}  # what a running program says that its variables are
 
@@ -71,8 +73,8 @@ class Lookup:
 
     def variable(self, name: str, step: Step) -> Values:
         home = step.scope.home_of(name)
-        if self.assumed and (home, name) in self.assumed:
-            return self.assumed[home, name]
+        if self.assumed and (home.origin, name) in self.assumed:
+            return self.assumed[home.origin, name]
         if home is step.scope and (latest := step.latest(name)):
             return self.cells.read((latest, name))
         if name in home.bindings or name in home.unsteady:
@@ -96,7 +98,7 @@ class Lookup:
                 return self._of_instance(value, name)
             case Defined() if isinstance(value.scope.node, ast.ClassDef):
                 found = self.member(self.ancestry(value.scope), name)
-                return union(self._bind(each, instance=False) for each in found) if found is not None else ANYTHING
+                return union(self._bind(each, None) for each in found) if found is not None else ANYTHING
             case Space() if name == "name":
                 return one(constant(value.name))
             case Matched():
@@ -117,23 +119,38 @@ class Lookup:
     def member(self, line: list[Scope], name: str) -> Values | None:
         return next((self.cells.read((cls, name)) for cls in line if _defines(cls, name)), None)
 
+    def is_sink(self, cls: Scope) -> bool:
+        """Whether `Sink` is among a class's own bases."""
+        return Foreign("linda_client.Sink") in self.cells.read((cls, "<bases>"))
+
+    def is_by_instance(self, function: Scope) -> bool:
+        """Whether this is a method that is read once for each instance."""
+        planned = function.parent is not None and function.parent.origin in self.copies.plan.by_instance
+        return planned and takes_self(function) and "classmethod" not in decorations(function)
+
+    def method_for(self, method: Scope, instance: Instance) -> Scope:
+        if not self.is_by_instance(method):
+            return method
+        return self.copies.for_instance(method, Instance(instance.cls, number=instance.number))
+
     def _of_instance(self, value: Instance, name: str) -> Values:
         line = self.ancestry(value.cls)[value.inherited :]
         found = self.member(line, name)
-        own = self.cells.read((value.cls, ".", name))
+        own = self.cells.read(value.field(name))
         if found is not None:
-            return own.union(*(self._bind(each, instance=True) for each in found))
-        if name == "client" and any(Foreign("linda_client.Sink") in self.cells.read((c, "<bases>")) for c in line):
+            return own.union(*(self._bind(each, value) for each in found))
+        if name == "client" and any(map(self.is_sink, line)):
             return one(Client())
         return own
 
-    def _bind(self, value: Value, instance: bool) -> Values:
+    def _bind(self, value: Value, instance: Instance | None) -> Values:
         if not (isinstance(value, Defined) and isinstance(value.scope.node, FUNCTIONS)):
             return one(value)
         marks = decorations(value.scope)
+        scope = self.method_for(value.scope, instance) if instance else value.scope
         if instance and not marks.isdisjoint(("property", "cached_property")):
-            return self.cells.read((value.scope, "<result>"))
-        return one(Defined(value.scope, "classmethod" in marks or (instance and "staticmethod" not in marks)))
+            return self.cells.read((scope, "<result>"))
+        return one(Defined(scope, "classmethod" in marks or (instance is not None and "staticmethod" not in marks)))
 
     def _export(self, path: Path, name: str, seen: set[Scope]) -> Values | None:
         module = self.program.modules.get(path)
@@ -162,6 +179,12 @@ class Lookup:
 
 def decorations(scope: Scope) -> set[str]:
     return {last_name(each) for each in getattr(scope.node, "decorator_list", ())}
+
+
+def takes_self(scope: Scope) -> bool:
+    in_class = scope.parent is not None and isinstance(scope.parent.node, ast.ClassDef)
+    is_def = isinstance(scope.node, ast.FunctionDef | ast.AsyncFunctionDef)
+    return in_class and is_def and "staticmethod" not in decorations(scope)
 
 
 def last_name(node: ast.AST) -> str:
@@ -380,4 +403,4 @@ def _text(parts: tuple[Value, ...]) -> Value:
 
 
 def _fields(owners: Values, name: str) -> list[Hashable]:
-    return [(each.cls, ".", name) for each in owners if isinstance(each, Instance)]
+    return [each.field(name) for each in owners if isinstance(each, Instance)]

@@ -2,21 +2,35 @@
 
 Every step runs once, and again when a cell that it read has grown. A parameter has what any call passes. When all is
 quiet, the functions that nothing calls get unknown arguments, and then whatever is still unassigned becomes unknown.
+If different callers' spaces have met by then, all is followed once more, with copies of the functions where they met.
 
 In a call, arguments flow to parameters and results flow back, and the operations on spaces are recorded.
 """
 
 import ast
+from collections import defaultdict
 from collections.abc import Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from linda.analysis.valueflow import library
-from linda.analysis.valueflow.expressions import Act, Expressions, Verb, combined, decorations, fixed_items, last_name
+from linda.analysis.valueflow.copies import Plan
+from linda.analysis.valueflow.expressions import (
+    Act,
+    Expressions,
+    Verb,
+    combined,
+    decorations,
+    fixed_items,
+    last_name,
+    takes_self,
+)
+from linda.analysis.valueflow.planning import plan_copies
 from linda.analysis.valueflow.program import Program
 from linda.analysis.valueflow.scopes import FUNCTIONS, Scope, Step, head_of, parameters
 from linda.analysis.valueflow.values import (
     ANYTHING,
+    ANYWHERE,
     NOTHING,
     UNKNOWN,
     Client,
@@ -34,6 +48,7 @@ from linda.analysis.valueflow.values import (
     Value,
     Values,
     Written,
+    constant,
     names,
     one,
     union,
@@ -57,8 +72,10 @@ class Site:
 
 
 class Calls(Expressions):
-    def __init__(self, program: Program) -> None:
-        super().__init__(program)
+    def __init__(self, program: Program, plan: Plan) -> None:
+        super().__init__(program, plan)
+        self._constructed: set[Scope] = set()
+        self._instances: dict[Scope, dict[Instance, None]] = defaultdict(dict)  # of each class and its subclasses
         self.sites: dict[tuple[ast.Call, str], Site] = {}
         self.written: dict[ast.Call, Written] = {}
         self.hints: dict[ast.Call, list[Values]] = {}
@@ -70,32 +87,58 @@ class Calls(Expressions):
     def enter(self, callee: Defined, given: Arguments, node: ast.AST, step: Step, verb: Verb) -> Values:
         scope = callee.scope
         if isinstance(scope.node, ast.ClassDef):
-            self._construct(scope, given, node, step)
-            return one(Instance(scope))
+            return one(self._construct(scope, given, node, step))
+        if not callee.bound and given.positional and self.is_by_instance(scope):
+            rest = given._replace(positional=given.positional[1:])
+            selves = given.positional[0]
+            methods = [self.method_for(scope, each) if isinstance(each, Instance) else scope for each in selves]
+            return union([self.enter(Defined(each, True), rest, node, step, verb) for each in methods])
+        if (own := self.copies.for_call(scope, node, step.scope.owner)) is None:
+            return NOTHING
+        scope = own
         self.note(step, node, verb, scope)
         signature = scope.node.args
         ordered = [*signature.posonlyargs, *signature.args][callee.bound :]
         passed = dict(zip((each.arg for each in ordered), given.positional, strict=False)) | given.named
-        for each in (*ordered, *signature.kwonlyargs):
-            if each.arg in passed or given.more:
-                self.cells.add((scope, "<given>", each.arg), varying(passed.get(each.arg, ANYTHING)))
-            else:
-                self.cells.add((scope, "<omitted>", each.arg), ANYTHING)
+        for holder in (scope, all_calls(scope)) if self.is_by_instance(scope) else (scope,):
+            for each in (*ordered, *signature.kwonlyargs):
+                if each.arg in passed or given.more:
+                    self.cells.add((holder, "<given>", each.arg), varying(passed.get(each.arg, ANYTHING)))
+                else:
+                    self.cells.add((holder, "<omitted>", each.arg), ANYTHING)
         if not decorations(scope).isdisjoint(("contextmanager", "asynccontextmanager")):
             return self.cells.read((scope, "<yields>"))
         return self.cells.read((scope, "<result>"))
 
-    def _construct(self, cls: Scope, given: Arguments, node: ast.AST, step: Step) -> None:
-        line = self.ancestry(cls)
+    def _construct(self, cls: Scope, given: Arguments, node: ast.AST, step: Step) -> Instance:
+        line, made = self.ancestry(cls), self.copies.instance(cls, node)
+        self._constructed.add(cls)
+        self._add_instance(made)
         if (makers := self.member(line, "__init__")) is not None:
             for maker in makers:
                 if isinstance(maker, Defined) and not isinstance(maker.scope.node, ast.ClassDef):
-                    self.enter(Defined(maker.scope, True), given, node, step, "calls")
-            return
+                    self.enter(Defined(self.method_for(maker.scope, made), True), given, node, step, "calls")
+            return made
         declared = [name for each in reversed(line) for name in _annotated_fields(each)]
         passed = dict(zip(declared, given.positional, strict=False)) | given.named
         for name in declared:
-            self.cells.add((cls, ".", name), varying(passed.get(name, ANYTHING if given.more else NOTHING)))
+            self.cells.add(made.field(name), varying(passed.get(name, ANYTHING if given.more else NOTHING)))
+        return made
+
+    def _add_instance(self, instance: Instance) -> None:
+        for cls in self.ancestry(instance.cls):
+            self.cells.add((cls, "<instances>"), one(instance))
+            self._instances[cls][instance] = None
+
+    def _selves(self, method: Scope) -> Values:
+        own = self.is_by_instance(method)
+        return self.cells.read((self.copies.source(method), "<self>") if own else (method.parent, "<instances>"))
+
+    def _super(self, method: Scope, cls: Scope) -> Values:
+        if not self.is_by_instance(method):
+            return one(Instance(cls, 1)) if isinstance(cls.node, ast.ClassDef) else ANYTHING
+        lines = {each: self.ancestry(each.cls) for each in self._selves(method) if isinstance(each, Instance)}
+        return frozenset(replace(each, inherited=line.index(cls) + 1) for each, line in lines.items() if cls in line)
 
     def _arguments(self, node: ast.Call, step: Step) -> Arguments:
         positional, named, more = [], {}, False
@@ -114,7 +157,7 @@ class Calls(Expressions):
             case Foreign(name) if name.startswith("linda_client."):
                 return self._of_client(name.partition(".")[2], given, node, step)
             case Foreign("builtins.super") if cls := step.scope.owner.parent:
-                return one(Instance(cls, True)) if isinstance(cls.node, ast.ClassDef) else ANYTHING
+                return self._super(step.scope.owner, cls)
             case Foreign(name) if name in library.RESULTS:
                 self._hand_over(given, node, step)
                 return one(Typed(library.RESULTS[name]))
@@ -144,6 +187,8 @@ class Calls(Expressions):
             asked = (
                 given.positional[0] if given.positional else given.named.get("name", ANYTHING if given.more else None)
             )
+            if asked == varying([constant(None)]):
+                return asked  # an optional space, which this caller has left out
             return frozenset(
                 Space(each, within) for each in (["default"] if asked is None else names(asked) if asked else [])
             )
@@ -221,6 +266,11 @@ class Calls(Expressions):
         return Arguments(columns, {}, 0 in lengths or len(lengths) > 1 or "kwargs" in given.named)
 
 
+def all_calls(method: Scope) -> Hashable:
+    """What holds the arguments of the calls of a method on any instance."""
+    return method.origin, "<all calls>"
+
+
 def _parameters(callee: Defined) -> list[ast.arg]:
     return [] if isinstance(callee.scope.node, ast.ClassDef) else parameters(callee.scope.node)[callee.bound :]
 
@@ -233,33 +283,95 @@ _ROUNDS = 2  # of making unassigned cells unknown: the first can lead to reading
 
 
 class Flow(Calls):
-    def __init__(self, program: Program) -> None:
-        super().__init__(program)
+    def __init__(self, program: Program, plan: Plan | None = None) -> None:
+        super().__init__(program, plan or Plan())
+        self._unseen: set[Scope] = set()  # methods' copies for instances on which no call is in sight
         self.handlers: dict[ast.Call, Scope] = {}  # the methods under `@on(...)`
 
     def settle(self) -> "Flow":
+        """The finished flow, which is another object if functions had to be copied."""
         self.cells.schedule(self.program.steps)
         self._run()
-        self._call_from_outside()
+        uncalled = self._uncalled()
+        self._call_from_outside(uncalled)
+        self._give_up()
+        if not (plan := self._plan()):
+            return self
+        plan.uncalled = uncalled
+        flow = Flow(self.program.fork(), plan)
+        flow.assumed = self.assumed
+        flow._settle_with_copies()
+        return flow
+
+    def _settle_with_copies(self) -> None:
+        """Code out of sight may call a method on any instance, with what the calls in sight pass."""
+        uncalled = self.copies.plan.uncalled
+        self.cells.schedule(self.program.steps)
+        self._run()
+        for method, instance in self._unbound():
+            if method.origin in uncalled:
+                self.method_for(method, instance)
+        self._call_from_outside(uncalled)
+        self.copies.stop_waiting()
+        self._run()
+        while unbound := self._unbound() or self._unbound(overridden=True):
+            for method, instance in unbound:
+                self._unseen.add(copy := self.method_for(method, instance))
+                self.cells.schedule(copy.bindings[each.arg][0] for each in parameters(copy.node)[:1])
+            self._call_from_outside(uncalled)
+        self._give_up()
+
+    def _unbound(self, overridden: bool = False) -> list[tuple[Scope, Instance]]:
+        """The methods that are still to be read for an instance. An overridden one is, if it is read for none."""
+        return [
+            (method, instance)
+            for cls, instances in self._instances.items()
+            for method in filter(self.is_by_instance, cls.children)
+            for instance in instances
+            if not self.copies.is_bound(method, None if overridden else instance)
+            and (overridden or Defined(method) in (self.member(self.ancestry(instance.cls), method.node.name) or ()))
+        ]
+
+    def _plan(self) -> Plan:
+        mixed = [site.step for (node, op), site in list(self.sites.items()) if self._is_mixed(node, op, site)]
+        if not mixed:
+            return Plan()
+        writers = self.cells.writers = {}
+        self.cells.schedule(self.program.steps)
+        self._run()
+        self.cells.writers = None
+        plan = plan_copies(self, mixed, writers)
+        plan.abstract = {cls for cls in plan.by_instance - self._constructed if len(self._instances[cls]) > 1}
+        return plan
+
+    def _is_mixed(self, node: ast.Call, op: str, site: Site) -> bool:
+        spaces = {each.name if isinstance(each, Space) else ANYWHERE for each in site.receivers}
+        moves = op in library.MOVES and bool(node.args) and spaces != {ANYWHERE}
+        lost = self.cells.overflowed and ANYWHERE in spaces and op not in library.AMBIGUOUS - library.HOLDS
+        return len(spaces) > 1 or lost or (moves and len(names(self.values(node.args[0], site.step))) > 1)
+
+    def _give_up(self) -> None:
         for _ in range(_ROUNDS):
             self.cells.give_up(filter(self._is_origin, self.cells.unassigned()))
             self._run()
-        return self
 
     def _is_origin(self, key: Any) -> bool:
         """Whether an empty cell means that nothing is known, rather than that there is nothing to say."""
         match key:
-            case (Scope() as cls, ".", name):
+            case (Scope() as cls, ".", name, _):
                 return not self.member(self.ancestry(cls), name)
-            case (_, "<bases>") | (_, "<omitted>" | "<given>", _):
+            case (_, "<bases>" | "<wrappers>") | (_, "<omitted>" | "<given>", _):
                 return False
         return True
 
-    def _call_from_outside(self) -> None:
+    def _uncalled(self) -> set[Scope]:
         called = {act.target for acts in self.trace.values() for act in acts if act.verb in ("calls", "starts")}
+        return {scope for scope in self.program.scopes.values() if isinstance(scope.node, FUNCTIONS)} - called
+
+    def _call_from_outside(self, uncalled: set[Scope]) -> None:
         for scope in self.program.scopes.values():
-            if isinstance(scope.node, FUNCTIONS) and scope not in called:
-                for each in parameters(scope.node)[_takes_self(scope) :]:
+            if scope.origin in uncalled:
+                for each in parameters(scope.node)[takes_self(scope) :]:
                     self.cells.give_up([(scope, "<given>", each.arg), (scope, "<omitted>", each.arg)])
         self._run()
 
@@ -332,7 +444,7 @@ class Flow(Calls):
 
     def _set_attribute(self, owner: Any, name: str, values: Values) -> None:
         if isinstance(owner, Instance):
-            self.cells.add((owner.cls, ".", name), values)
+            self.cells.add(owner.field(name), values)
         elif isinstance(owner, Defined):
             self.cells.add((owner.scope, name), values)
         elif isinstance(owner, Module) and owner.path in self.program.modules:
@@ -363,31 +475,30 @@ class Flow(Calls):
                 if isinstance(value, Written) and value.what == "on":
                     self.handlers[value.node] = scope
                 elif isinstance(value, Defined):
-                    for wrapper in value.scope.children:
-                        self.trace[scope] |= {Act((line, 0), False, "calls", wrapper) for line in (0, 1 << 62)}
+                    self.cells.add((scope.origin, "<wrappers>"), frozenset(map(Defined, value.scope.children)))
         if isinstance(node, ast.ClassDef):
             self.cells.add((scope, "<bases>"), union(self.values(base, step) for base in node.bases))
-            for cls in self.ancestry(scope):
-                self.cells.add((cls, "<instances>"), one(Instance(scope)))
+            if scope.origin not in self.copies.plan.abstract:
+                self._add_instance(Instance(scope))
 
     def _receive(self, node: ast.arguments, step: Step) -> None:
         scope, ordered = step.scope, [*node.posonlyargs, *node.args]
         assert scope.parent
+        for wrapper in self.cells.read((scope.origin, "<wrappers>")) if decorations(scope) else ():
+            if isinstance(wrapper, Defined):
+                self.trace[scope] |= {Act((line, 0), False, "calls", wrapper.scope) for line in (0, 1 << 62)}
+        holder = all_calls(scope) if scope in self._unseen else scope
         outside = Step(node, scope.parent, step.block, -1)
         defaults = dict(zip(ordered[::-1], node.defaults[::-1], strict=False))
         defaults |= {each: value for each, value in zip(node.kwonlyargs, node.kw_defaults, strict=True) if value}
         for each in parameters(scope.node):
             if each in (node.vararg, node.kwarg):
                 values = ANYTHING
-            elif ordered and each is ordered[0] and _takes_self(scope):
-                values = self.cells.read((scope.parent, "<instances>"))
+            elif ordered and each is ordered[0] and takes_self(scope):
+                values = self._selves(scope)
             else:
-                values = self._narrowed(self.cells.read((scope, "<given>", each.arg)), each.annotation, outside)
-                if self.cells.read((scope, "<omitted>", each.arg)):
+                given = self.cells.read((scope, "<given>", each.arg)) | self.cells.read((holder, "<given>", each.arg))
+                values = self._narrowed(given, each.annotation, outside)
+                if any(self.cells.read((key, "<omitted>", each.arg)) for key in (scope, holder)):
                     values |= varying(self.values(defaults[each], outside)) if each in defaults else NOTHING
             self._bind_name(each.arg, values, step)
-
-
-def _takes_self(scope: Scope) -> bool:
-    in_class = scope.parent is not None and isinstance(scope.parent.node, ast.ClassDef)
-    return in_class and not isinstance(scope.node, ast.Lambda) and "staticmethod" not in decorations(scope)

@@ -1,6 +1,7 @@
 """The scripts that are analysed together, with the modules of their own that they import."""
 
 import ast
+import copy
 import os
 import sys
 from collections.abc import Callable, Iterable
@@ -40,6 +41,12 @@ class Program:
         for step in self.steps:  # grows as modules are found
             if isinstance(step.node, ast.Import | ast.ImportFrom):
                 self._follow(step.node, step.scope.script)
+
+    def fork(self) -> "Program":
+        """The same program, to which scopes and steps can be added without changing this one."""
+        forked = copy.copy(self)
+        forked.scopes, forked.steps = dict(self.scopes), list(self.steps)
+        return forked
 
     def find(self, script: Script, module: str, level: int = 0) -> Path | None:
         key = script.path.parent, module, level
@@ -89,7 +96,7 @@ class Program:
         except RecursionError:
             self.errors += [Unreadable(script.name, 1, "is nested too deeply")] * given
             return
-        self.modules[path] = outline.module
+        self.modules[path] = outline.top
         self.scopes.update(outline.scopes)
         self.steps += outline.steps
 

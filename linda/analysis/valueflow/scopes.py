@@ -27,6 +27,12 @@ class Scope:
     declared: dict[str, type] = field(default_factory=dict)  # ast.Global or ast.Nonlocal
     unsteady: set[str] = field(default_factory=set)  # names that are also assigned where order cannot be told
     children: list["Scope"] = field(default_factory=list)
+    original: "Scope | None" = None  # of which this is a copy
+
+    @property
+    def origin(self) -> "Scope":
+        """The scope as it is written, which is the same for all its copies."""
+        return self.original or self
 
     @property
     def module(self) -> "Scope":
@@ -84,11 +90,12 @@ def parameters(node: Function) -> list[ast.arg]:
 class Outline:
     """One script's scopes, by their nodes, and its steps. A function's first step is its `ast.arguments`."""
 
-    def __init__(self, script: Script) -> None:
-        self.module = Scope(script.tree, None, script)
-        self.scopes: dict[ast.AST, Scope] = {script.tree: self.module}
+    def __init__(self, script: Script, function: Function | None = None, parent: Scope | None = None) -> None:
+        """With `function`, it outlines only that, and leaves `parent` as it is."""
+        self.top = Scope(function or script.tree, parent, script)
+        self.scopes: dict[ast.AST, Scope] = {self.top.node: self.top}
         self.steps: list[Step] = []
-        self._block(script.tree.body, self.module, Block(None, None))
+        self._fill(self.top)
         for scope in self.scopes.values():
             for name in scope.declared:
                 scope.home_of(name).unsteady.add(name)
@@ -111,7 +118,7 @@ class Outline:
             self._block(node.orelse, scope, Block(block, block.loop))
         elif isinstance(node, (*FUNCTIONS, ast.ClassDef)):
             self._step(node, scope, block)
-            self._define(node, scope)
+            self._fill(self._enter(node, scope))
         else:
             self._step(node, scope, block)
             for branch in ("body", "cases", "handlers", "orelse", "finalbody"):
@@ -126,7 +133,7 @@ class Outline:
         while pending:
             part = pending.pop()
             if isinstance(part, ast.Lambda):
-                self._define(part, scope)
+                self._fill(self._enter(part, scope))
                 pending.append(part.args)  # the defaults are computed here
             elif isinstance(part, COMPREHENSIONS):
                 self._comprehend(part, scope, block)
@@ -147,9 +154,9 @@ class Outline:
         parent.children.append(scope)
         return scope
 
-    def _define(self, node: Function | ast.ClassDef, parent: Scope) -> None:
-        scope, block = self._enter(node, parent), Block(None, None)
-        if not isinstance(node, ast.ClassDef):
+    def _fill(self, scope: Scope) -> None:
+        node, block = scope.node, Block(None, None)
+        if isinstance(node, FUNCTIONS):
             self.steps.append(step := Step(node.args, scope, block, len(self.steps)))
             scope.bindings.update({each.arg: [step] for each in parameters(node)})
         self._block([_returning(node.body, node)] if isinstance(node, ast.Lambda) else node.body, scope, block)

@@ -58,7 +58,12 @@ class Defined(Value):
 @dataclass(frozen=True, slots=True)
 class Instance(Value):
     cls: Scope
-    inherited: bool = False  # as `super()` sees it
+    inherited: int = 0  # how many classes of its ancestry `super()` skips
+    number: int = 0  # which of the class's instances, where these are kept apart
+
+    def field(self, name: str) -> Hashable:
+        """The cell of one of its attributes."""
+        return self.cls, ".", name, self.number
 
 
 @dataclass(frozen=True, slots=True)
@@ -161,6 +166,8 @@ class Cells:
         self._queue: deque[Step] = deque()
         self._queued: set[Step] = set()
         self._running: Step | None = None
+        self.overflowed = False
+        self.writers: dict[Hashable, list[Step]] | None = None  # who adds to each cell; kept only while this is set
 
     def read(self, key: Hashable) -> Values:
         if self._running:
@@ -168,15 +175,26 @@ class Cells:
         return self._values.get(key, NOTHING)
 
     def add(self, key: Hashable, values: Values) -> None:
+        if self.writers is not None and self._running:
+            self.writers.setdefault(key, []).append(self._running)
         old = self._values.get(key, NOTHING)
         if values <= old:
             return
         new = old | values if old else values
         if len(new) > MOST:
+            self.overflowed = True
             new = old | frozenset(map(_widened, values))
         if new != old:
             self._values[key] = new
             self.schedule(self._readers.pop(key, ()))
+
+    def reads(self) -> dict[Step, list[Hashable]]:
+        """The cells that each step has read."""
+        found: dict[Step, list[Hashable]] = {}
+        for key, steps in self._readers.items():
+            for step in steps:
+                found.setdefault(step, []).append(key)
+        return found
 
     def unassigned(self) -> list[Hashable]:
         """The cells that were read, and hold nothing."""
