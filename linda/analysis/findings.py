@@ -85,7 +85,7 @@ def mismatches(uses: list[Use]) -> Iterator[Finding]:
     explained: set[object] = set()  # kinds whose consumer has been told of its producer: one mistake, one finding
     for produces in (False, True):
         blamable = (use for use in uses if use.produces is produces and _is_blamable(use))
-        for _, together in groupby(blamable, key=lambda use: (use.node, use.choice)):
+        for _, together in groupby(blamable, key=lambda use: (use.place, use.choice)):
             choices = list(together)
             verdicts = [_judge(use, sides[not produces]) for use in choices]
             if (verdict := verdicts[0]) is None or None in verdicts:

@@ -5,6 +5,7 @@ from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import partial
+from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
@@ -110,7 +111,8 @@ def _report(program: Program) -> Report:
     uses, receivers = reader.all(), Receivers(flow, reader)
     sets, groups = infer(flow, uses, hints_in(flow))
     listed = [use for use in uses if use.certainty != "unlikely"]
-    templates = [_template(use, receivers) for use in listed if use.step.scope.script.given]
+    distinct = {(use.place, use.op, use.choice, use.kind, use.text): use for use in listed}  # among a function's copies
+    templates = [_template(use, receivers) for use in distinct.values() if use.step.scope.script.given]
     guards, refused = _guards(flow, receivers)
     findings = sorted({*mismatches(uses), *Checks(flow, reader).findings(uses), *refused})
     indexes = sorted({index for use in listed for index in _indexes(use)})
@@ -136,7 +138,7 @@ def _guards(flow: Flow, receivers: Receivers) -> tuple[list[Guard], list[Finding
                 guards.append(Guard(handler.script.name, node.lineno, guard.parameters, guard.switches, guard.local))
         except LindaError as error:
             refused += refusal(node, flow.written[node].step, "bad-guard", error)
-    return sorted(guards), refused
+    return [guard for guard, _ in groupby(sorted(guards))], refused
 
 
 def _indexes(use: Use) -> Iterator[Index]:

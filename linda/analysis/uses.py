@@ -275,6 +275,11 @@ class Use:
         return self.node.lineno
 
     @property
+    def place(self) -> tuple[str, int, int, int, int]:
+        """Where the call is written. The copies of a function share it, though each has its own `node`."""
+        return self.file, self.line, self.node.col_offset, self.node.end_lineno or 0, self.node.end_col_offset or 0
+
+    @property
     def text(self) -> str:
         return f"({', '.join(field.text for field in self.shape.fields)})"
 
@@ -290,7 +295,7 @@ class Uses:
     def all(self) -> list[Use]:
         uses = [use for (node, op), site in list(self._flow.sites.items()) for use in self._of_site(node, op, site)]
         uses += [use for node, scope in self._flow.handlers.items() for use in self._of_handler(node, scope)]
-        return sorted(uses, key=lambda use: (use.file, use.line, use.node.col_offset, use.choice, use.kind))
+        return sorted(uses, key=lambda use: (use.place, use.choice, use.kind))
 
     def params(self, written: Written) -> dict[str, Values] | None:
         """What `template` or `pattern` is given; None if there may be more."""
