@@ -29,6 +29,7 @@ SLOW = (
     ),
     *("cli/test_tokens", "server/http/test_evals", "docs/test_endurance", "docs/test_samples"),
     *("store/test_backup", "store/test_refusals", "store/test_size", "typing/test_checkers"),
+    "analysis/corpus/test_running",
 )
 
 
