@@ -94,8 +94,9 @@ class Backlog:
         """How many notices are not yet handled."""
         return self.space.size - self._pending
 
-    def offer(self, notice: Notice) -> None:
-        self.space.add([self._fields(notice)], "")
+    def offer(self, notice: Notice, revision: int | None = None) -> None:
+        """Store a notice. One that was dead comes with the revision that it had."""
+        self.space.add([self._fields(notice, revision)], "")
         effort.spend(15)
         self.pump()
 
@@ -218,8 +219,9 @@ class Backlog:
         if rows := [row for row in stale if "order" in (notice_in(row).extra or ())]:
             self.space.remove(rows, self.space.visible)
 
-    def _fields(self, notice: Notice) -> tuple[Any, ...]:
-        return cbor.dumps([notice.packet.rows, notice.extra]), self.revision, *notice.key
+    def _fields(self, notice: Notice, revision: int | None = None) -> tuple[Any, ...]:
+        stored = cbor.dumps([notice.packet.rows, notice.extra])
+        return stored, self.revision if revision is None else revision, *notice.key
 
     def _feeds(self) -> Iterator[Feed]:
         return (recipient.feed for recipient in self.recipients.values() if recipient.feed is not None)

@@ -19,7 +19,7 @@ from linda.wire.rows import rows_in, table_of_rows
 
 SERVER = ""
 ROW = "row"
-_STORED_METADATA = 8  # fields
+_STORED_METADATA = 8  # fields, and then the origin if there is one
 _OUTCOME = "outcome/"
 
 Key: TypeAlias = int | str
@@ -249,7 +249,7 @@ def pack_row(row: Row) -> Any:
     fields = cbor.pack_fields(row[1])
     if fields is row[1] and row[4] is None:
         return row
-    return row[0], fields, row[2], row[3], row[4] and row[4][:_STORED_METADATA]
+    return row[0], fields, row[2], row[3], row[4] and row[4][: _STORED_METADATA + bool(row[4].origin)]
 
 
 def pack_found(found: Sequence[Any], void: Sequence[int]) -> dict[str, Any]:

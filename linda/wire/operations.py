@@ -44,6 +44,8 @@ OPERATIONS = {
     "check": Operation(NONE),
     "commit": Operation(NONE, remembered=True),
     "abort": Operation(NONE, remembered=True, gives_back=True),
+    "clear": Operation(WRITE, remembered=True),
+    "retry": Operation(WRITE, remembered=True),
     "revive": Operation(WRITE, remembered=True),
     "eval": Operation(WRITE, remembered=True),
     "eval_state": Operation(READ),

@@ -13,8 +13,8 @@ TYPED_JOBS = 3
 CONSUMER_GROUPS = 4
 """The revision that brought consumer groups, claims of events, aggregates and absences."""
 
-DEADLOCKS = 5
-"""The revision that brought `deadlocks`, and `aside` on takes and reads."""
+OPERATING = 5
+"""The revision that brought `retry`, `clear`, `deadlocks`, and `aside` on takes and reads."""
 
 PATH = "/v1/connect"
 TUNNEL_PATH = "/v1/tunnel"

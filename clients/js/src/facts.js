@@ -5,7 +5,7 @@ const set = (names) => new Set(names.split(" "));
 
 /** The server keeps the outcome of these until it is acknowledged. All others can be repeated freely. */
 export const remembered = set(
-  "out take collect forget configure drop release revive begin claim commit abort eval eval_cancel eval_retry " +
+  "out take collect forget configure drop release clear retry revive begin claim commit abort eval eval_cancel eval_retry " +
     "work finish schedule unschedule publish reply answer advertise redeliver unsubscribe split",
 );
 

@@ -6,9 +6,12 @@ from linda.engine.sessions import transactions
 from linda.engine.state.model import Call
 from linda.engine.state.state import State
 from linda.match.template.notation import parse_template
+from linda.wire import protocol
 from linda.wire.messages.admin import Configure, Drop, Prepare, Release
 from linda.wire.names import principal
 from linda.wire.rights import Right
+
+_REMEMBERED = 1000  # releases, for each session
 
 
 def configure(state: State, call: Call, message: Configure) -> bool:
@@ -44,6 +47,9 @@ def release(state: State, call: Call, message: Release) -> bool | None:
             used = [principal(each.name) for each in tx.shares]
             call.session.grant.require_all(Right.ADMIN, used, "this transaction")
             transactions.abort(state, tx)
+            tx.session.released = [*tx.session.released[-_REMEMBERED:], tx.id]
+            note = f"an operator has released what a transaction of this client held in {message.space!r}"
+            state.outbox.send(tx.session.connection, protocol.NO_CALL, protocol.NOTE, note)
             return True
     return None
 

@@ -144,15 +144,21 @@ def eval_retry(state: State, call: Call, message: EvalRetry) -> bool | None:
     run = state.evals[message.space, message.id]
     if run.state != "failed":
         return None
-    if not run.active:
-        raise InvalidRequest(f"the eval {run.id} cannot be retried, since what it ran was not kept: repeat the eval")
-    for awaited in effort.each(run.awaits, 0.2):
-        if awaited.is_lost:
-            raise InvalidRequest(f"the eval {run.id} awaits {awaited.id}, whose state is {awaited.state}: see to that")
-    if other := state.evals.with_key(run.space, run.terms.once):
-        raise InvalidRequest(f"the eval {run.id} cannot be retried, since {other.id} now has its once key")
+    if obstacle := obstacle_to_retry(state, run):
+        raise InvalidRequest(obstacle)
     state.evals.retry(run)
     return True
+
+
+def obstacle_to_retry(state: State, run: Computation) -> str | None:
+    """Why a failed eval cannot be retried, if it cannot."""
+    if not run.active:
+        return f"the eval {run.id} cannot be retried, since what it ran was not kept: repeat the eval"
+    if awaited := next((each for each in effort.each(run.awaits, 0.2) if each.is_lost), None):
+        return f"the eval {run.id} awaits {awaited.id}, whose state is {awaited.state}: see to that"
+    if other := state.evals.with_key(run.space, run.terms.once):
+        return f"the eval {run.id} cannot be retried, since {other.id} now has its once key"
+    return None
 
 
 def evals(state: State, call: Call, message: Evals) -> list[dict[str, Any]]:

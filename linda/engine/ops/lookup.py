@@ -1,10 +1,12 @@
 """Searching a space as one caller sees it: its committed tuples, and then the drafts of the caller's transaction."""
 
 from collections.abc import Sequence
+from functools import cache
 from itertools import chain, repeat
 from math import inf
 from operator import itemgetter, length_hint
 
+from linda import effort
 from linda.engine.state.model import Call, Found, Wait
 from linda.engine.state.waiters import Queue
 from linda.errors import InvalidRequest
@@ -18,7 +20,7 @@ from linda.space.indexes import Order
 from linda.space.shelf import Shelf
 from linda.space.space import Space
 from linda.space.transaction import Transaction
-from linda.wire import cbor
+from linda.wire import causes, cbor
 from linda.wire.protocol import PAGE
 
 _PAGE_BYTES = 16 * MIB
@@ -43,6 +45,18 @@ def matches(among: Sequence[Shelf], query: Query, limit: int, order: Order | Non
     if len(among) == 1:
         return search.find(among[0], query, limit, after)
     return sorted(row for shelf in among for row in search.find(shelf, query, limit, after))[:limit]
+
+
+def chosen(among: Sequence[Shelf], query: Query, cause: str | None, seq: int | None) -> list[list[Row]]:
+    """All of a query's matches on each shelf; or only those that died of one cause, or the one with a seq."""
+    if seq is not None:
+        found = [[row] if (row := shelf.rows.get(seq)) and query.accepts(row) else [] for shelf in among]
+    else:
+        found = [search.find(shelf, query, search.ALL) for shelf in among]
+    if cause is None:
+        return found
+    cause_of = cache(causes.cause)
+    return [[row for row in effort.each(rows, 20) if cause_of(row[4] and row[4].error) == cause] for rows in found]
 
 
 def best(call: Call, space: Space, among: Sequence[Shelf], limit: int = 1, after: int = 0) -> Found | None:

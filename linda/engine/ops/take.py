@@ -1,7 +1,7 @@
 """The requests that take tuples, for good or in a claim."""
 
 from linda import effort
-from linda.engine.ops.lookup import best, by_key, emptying, is_empty, shelves, within
+from linda.engine.ops.lookup import best, by_key, chosen, emptying, is_empty, shelves, within
 from linda.engine.ops.patterns import join
 from linda.engine.sessions import offers, transactions
 from linda.engine.state.model import JOBS, Call, Found, Policy, Wait
@@ -12,7 +12,7 @@ from linda.match.row import Row
 from linda.space import search
 from linda.space.space import Space
 from linda.space.transaction import Transaction
-from linda.wire.messages.take import Claim, Take
+from linda.wire.messages.take import Claim, Clear, Take
 
 _TERMS = frozenset({"pattern", "limit", "order_by", "tx"})  # without them, a take is for the oldest match
 
@@ -40,6 +40,18 @@ def take(state: State, call: Call, message: Take) -> Found | Wait | None:
     for name, rows in found.by_space():
         consume(state.spaces[name], tx, rows)
     return found
+
+
+def clear(state: State, call: Call, message: Clear) -> int:
+    if message.state == "held":
+        raise InvalidRequest('clear leaves held tuples to their holders: state is "visible", "delayed" or "any"')
+    space = state.spaces.to_read(message.space)
+    among = [shelf for shelf in shelves(space, None, message.state) if shelf is not space.held]
+    found = chosen(among, message.query, message.cause, message.seq)
+    for shelf, rows in zip(among, found, strict=True):
+        if rows:
+            space.remove(rows, shelf)
+    return sum(map(len, found))
 
 
 def claim(state: State, call: Call, message: Claim) -> Found | Wait | bool | None:

@@ -7,6 +7,7 @@ from linda import effort
 from linda.engine.state.computation import Failure
 from linda.engine.state.ephemeral import owners_of
 from linda.engine.state.model import JOBS, Call, OpenTransaction, Policy, Session
+from linda.engine.state.origins import bury_events
 from linda.engine.state.state import State
 from linda.engine.state.subscribers import Member
 from linda.match.row import NO_METADATA, Fields, Row
@@ -139,8 +140,7 @@ def fail(
     else:
         space.remove([row], space.held)
         if durable := state.subscribers.durables.get(space.name):
-            for name, fields in durable.tuples_in(row):
-                state.spaces.bury(name, fields, session.name, error)
+            bury_events(state.spaces, durable, row, session.name, error)
         else:
             state.spaces.bury(space.name, row[1], row[3], error)
 

@@ -118,13 +118,15 @@ class Session:
     outcome_places: dict[int, str] = field(default_factory=dict)  # unless `SERVER`
     void: dict[int, set[int]] = field(default_factory=dict)  # by take: the seqs that undoing it must not bring back
     transactions: dict[int, OpenTransaction] = field(default_factory=dict)
+    released: list[int] = field(default_factory=list)  # its transactions that an operator has ended
     dormant: dict[int, tuple[str, Row]] = field(default_factory=dict)  # by seq: the ephemeral tuples that went with it
 
     def transaction(self, id: int) -> OpenTransaction:
         """Its open transaction with this id. Raises `LeaseLost` if there is none."""
         if id not in self.transactions:
+            why = "its lease ran out, or its client was away for longer than its grace"
             raise LeaseLost(
-                "this transaction is over: its lease ran out, or its client was away for longer than its grace. "
+                f"this transaction is over: {'an operator released it' if id in self.released else why}. "
                 "What it held has gone back, and nothing that it wrote was kept"
             )
         return self.transactions[id]

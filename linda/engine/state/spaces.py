@@ -71,9 +71,12 @@ class Spaces(dict[str, Space]):
             self._context.memory.free(space.name)
             self._context.journal.delete(space.name, records.Space.kind, 0)
 
-    def bury(self, name: str, fields: Fields, source: str, error: str, unfinished: bool = False) -> None:
+    def bury(
+        self, name: str, fields: Fields, source: str, error: str, unfinished: bool = False, origin: Any = None
+    ) -> None:
         """Write a tuple to a space's dead space."""
-        self.regardless(f"{name}.dead").add([fields], source, Metadata(error=clipped(error), unfinished=unfinished))
+        metadata = Metadata(error=clipped(error), unfinished=unfinished, origin=origin)
+        self.regardless(f"{name}.dead").add([fields], source, metadata)
 
     def is_in_use(self, name: str) -> bool:
         """Whether a space exists, or somebody waits on it or subscribes to it."""

@@ -17,6 +17,16 @@ class Take(Message):
     aside: arg.Ids = ()
 
 
+class Clear(Message):
+    """Remove the matches that nobody holds, and tell nobody: only those of one `cause` or `seq`, if it is given."""
+
+    space: arg.SpaceName
+    query: arg.OneQuery
+    state: arg.State = "any"
+    cause: arg.Text | None = None
+    seq: arg.Positive | None = None
+
+
 class Claim(Message):
     """Begin a transaction with a take. `attempts` of 0 sets no end; a `hold` counts no attempts at all.
 

@@ -67,7 +67,7 @@ class BaseClient(Generic[SpaceT]):
         for session in [each for each in self._connection.router.sessions if not each.retired]:
             call = Call("deadlocks", {})
             call.via = session
-            listed = yield from ask_for(self._connection, "deadlocks()", call, protocol.DEADLOCKS)
+            listed = yield from ask_for(self._connection, "deadlocks()", call, protocol.OPERATING)
             cycles += listed if isinstance(listed, list) else ()  # its node may have left meanwhile
         return cycles
 

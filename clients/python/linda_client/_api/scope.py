@@ -109,7 +109,7 @@ class Scope:
 
     def _waiting_too(self) -> list[int]:
         """The other transactions that a wait of this caller's holds up, by which the server finds deadlocks."""
-        if self._connection.session.revision < protocol.DEADLOCKS:
+        if self._connection.session.revision < protocol.OPERATING:
             return []
         return [id for id in own_transactions(self._client) if self._tx is None or id != self._tx._begun.id]
 
