@@ -27,7 +27,7 @@ from linda.match.template.formals import formal
 from linda.match.template.notation import parse_template
 from linda.match.values.printing import show
 
-_MOST_COMPARED = 200  # different templates of one kind. Past that, it is taken that one matches: time stays linear.
+MOST_COMPARED = 200  # different templates of one kind. Past that, it is taken that one matches: time stays linear.
 _EVERY = None
 
 
@@ -68,14 +68,14 @@ class _Side:
     def overlapping(self, use: Use) -> list[Use]:
         spaces, labels = ([_EVERY] if part == ANYWHERE else [part, ANYWHERE] for part in use.kind)
         found = chain.from_iterable(self._filed.get((space, label), ()) for space in spaces for label in labels)
-        return list(islice(found, _MOST_COMPARED))
+        return list(islice(found, MOST_COMPARED))
 
     def nearest(self, use: Use) -> Use | None:
         """One whose label is a slip of the hand away, or that has this label in another space."""
         space, label = use.kind
         alike = (self._spelled.get((space, spelling)) for spelling in _spellings(label))
-        elsewhere = (each for each in self._filed.get((_EVERY, label), ())[:_MOST_COMPARED] if label != ANYWHERE)
-        beside = (each for each in self._filed.get((space, _EVERY), ())[:_MOST_COMPARED] if _fits_but_label(each, use))
+        elsewhere = (each for each in self._filed.get((_EVERY, label), ())[:MOST_COMPARED] if label != ANYWHERE)
+        beside = (each for each in self._filed.get((space, _EVERY), ())[:MOST_COMPARED] if _fits_but_label(each, use))
         return next((each for each in chain(alike, elsewhere, beside) if each and each.certainty != "unlikely"), None)
 
 
@@ -110,7 +110,7 @@ def _judge(use: Use, others: _Side) -> tuple[str, str, list[Use]] | None:
     misses = []
     for other in candidates:
         miss = _miss(*((use, other) if use.produces else (other, use)))
-        if miss is None or len(candidates) == _MOST_COMPARED:
+        if miss is None or len(candidates) == MOST_COMPARED:
             return None
         if use.produces and miss.distance and not miss.code and other.kind.label == use.kind.label:
             return None  # consumers pick their slices of a kind, and need not cover it
@@ -123,19 +123,19 @@ def _judge(use: Use, others: _Side) -> tuple[str, str, list[Use]] | None:
     message = f"nothing {verb} {use.text}{where}"
     if kin := [pair for pair in misses if pair[1].kind.label == use.kind.label] or misses:
         miss, nearest = min(kin, key=lambda pair: pair[0].distance)
-        message += f": {miss.reason}; the nearest {role} is {_cited(nearest)}"
+        message += f": {miss.reason}; the nearest {role} is {cited(nearest)}"
         if use.produces or not miss.code or nearest.kind.label != use.kind.label:
             return code, message, []
         return miss.code, message, [other for _, other in kin]
     if other_kind := others.nearest(use):
         where = f" in {show(other_kind.kind.space)}" if other_kind.kind.space != use.kind.space else ""
-        message += f"; the nearest {role} is {_cited(other_kind, where)}"
+        message += f"; the nearest {role} is {cited(other_kind, where)}"
     return code, message, []
 
 
 def _miss(producer: Use, consumer: Use) -> _Miss | None:
     pairs = list(enumerate(zip(producer.fields, consumer.fields, strict=False)))
-    mistyped = [(at, given, wanted) for at, (given, wanted) in pairs if _disjoint(given.types, wanted.types)]
+    mistyped = [(at, given, wanted) for at, (given, wanted) in pairs if disjoint(given.types, wanted.types)]
     unequal = [at for at, (given, wanted) in pairs if _unequal(given, wanted)]
     written, asked = len(producer.fields), len(consumer.fields)
     if (written < asked and not producer.open) or (written > asked and not consumer.open):
@@ -157,19 +157,19 @@ def _channel(use: Use) -> str:
     return "event" if use.op in library.PUBLISHES | library.LISTENS else "stored"
 
 
-def _disjoint(first: frozenset[object] | None, second: frozenset[object] | None) -> bool:
+def disjoint(first: frozenset[object] | None, second: frozenset[object] | None) -> bool:
     return first is not None and second is not None and first.isdisjoint(second)
 
 
 def _unequal(given: Field, wanted: Field) -> bool:
     """Values that come through arguments are only those of the callers in sight, so they prove nothing."""
     fixed = given.role == wanted.role == "constant" and given.text != wanted.text
-    return fixed and _disjoint(given.values, wanted.values)
+    return fixed and disjoint(given.values, wanted.values)
 
 
 def _fits_but_label(first: Use, second: Use) -> bool:
     pairs = zip(first.fields[1:], second.fields[1:], strict=False)
-    return len(first.fields) == len(second.fields) and not any(_disjoint(a.types, b.types) for a, b in pairs)
+    return len(first.fields) == len(second.fields) and not any(disjoint(a.types, b.types) for a, b in pairs)
 
 
 def _spellings(label: str) -> list[str]:
@@ -180,7 +180,7 @@ def _spellings(label: str) -> list[str]:
     )
 
 
-def _cited(use: Use, where: str = "") -> str:
+def cited(use: Use, where: str = "") -> str:
     return f"{use.op}{use.text}{where} at {use.file}:{use.line}"
 
 
@@ -237,7 +237,7 @@ class Checks:
         given, aggregates = self._params(use), self._reader.keys(use.node, use.step, "aggregate")
         formals = {field.name for field in use.fields if field.name}
         # Patterns, advertised classes and fields that are not understood may bind any name.
-        vague = use.open or use.shape.part or use.op.endswith("_any") or any(map(_may_bind, use.fields))
+        vague = use.open or use.shape.part or use.op.endswith("_any") or any(map(may_bind, use.fields))
         known = None if vague or given is None or aggregates is None else formals | given | aggregates | _CONTEXT
         is_handler = use.op == "on"  # a lambda there is judged by splitting it
         for value in self._reader.option(use.node, use.step, *(("when", 1) if is_handler else ("where", -1))):
@@ -266,7 +266,7 @@ class Checks:
         return None if own is None or given is None else {*own, *given}
 
 
-def _may_bind(field: Field) -> bool:
+def may_bind(field: Field) -> bool:
     return field.nested or (field.role == "parametric" and field.types is None) or field.name == ""
 
 

@@ -1,10 +1,12 @@
-"""A report as text, as JSON and as a Mermaid diagram. Nothing from a script is ever obeyed by what shows it."""
+"""A report as text, JSON, a Mermaid diagram or GitHub's annotations. What shows it obeys nothing from a script."""
 
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby
+from pathlib import PurePath
 
 from linda.analysis.findings import Finding
+from linda.analysis.hangs import CODES
 from linda.analysis.report import Guard, Report, Template
 
 _WIDEST = 48  # a longer cell pushes its own row along, and not the whole column
@@ -17,8 +19,9 @@ def as_json(report: Report) -> str:
 
 
 def as_text(report: Report) -> str:
-    """What needs attention comes last, where a terminal leaves it in sight."""
-    sections = [
+    """The findings come first, and their count last."""
+    sections = [list(map(finding_line, report.findings))]
+    sections += [
         [file, *_table(map(_row, templates))] for file, templates in groupby(report.templates, lambda each: each.file)
     ]
     titled = {
@@ -28,7 +31,7 @@ def as_text(report: Report) -> str:
         "Indexes that --apply prepares": list(_table(report.indexes)),
     }
     sections += [[title, *lines] for title, lines in titled.items() if lines]
-    sections += [list(map(finding_line, report.findings)), [_summary(report)]]
+    sections += [[_summary(report)]]
     return "\n\n".join("\n".join(map(printable, lines)) for lines in sections if lines)
 
 
@@ -51,7 +54,19 @@ def as_mermaid(report: Report) -> str:
     return "\n".join([*lines, *arrows])
 
 
-FORMATS: dict[str, Callable[[Report], str]] = {"text": as_text, "json": as_json, "mermaid": as_mermaid}
+def as_github(report: Report) -> str:
+    """Workflow commands, which GitHub Actions shows beside the lines that they name."""
+    lines = [_annotation("warning" if each.code in CODES else "error", *each) for each in report.findings]
+    lines += [_annotation("error", each.file, each.line, "not analysed", each.message) for each in report.errors]
+    return "\n".join([*lines, _summary(report)])
+
+
+FORMATS: dict[str, Callable[[Report], str]] = {
+    "text": as_text,
+    "json": as_json,
+    "mermaid": as_mermaid,
+    "github": as_github,
+}
 
 
 def finding_line(finding: Finding) -> str:
@@ -60,6 +75,15 @@ def finding_line(finding: Finding) -> str:
 
 def printable(text: str) -> str:
     return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+
+
+def _annotation(level: str, file: str, line: int, title: str, message: str) -> str:
+    path = _escaped(PurePath(file).as_posix(), "%\r\n:,")
+    return f"::{level} file={path},line={line},title={title}::" + _escaped(message, "%\r\n")
+
+
+def _escaped(text: str, special: str) -> str:
+    return printable("".join(f"%{ord(char):02X}" if char in special else char for char in text))
 
 
 def _row(each: Template) -> list[str]:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from linda.analysis.causality import hints_in, infer
 from linda.analysis.findings import Checks, Finding, mismatches, refusal
+from linda.analysis.hangs import hangs
 from linda.analysis.receivers import Receivers
 from linda.analysis.uses import Field, Use, Uses
 from linda.analysis.valueflow import library
@@ -114,7 +115,7 @@ def _report(program: Program) -> Report:
     distinct = {(use.place, use.op, use.choice, use.kind, use.text): use for use in listed}  # among a function's copies
     templates = [_template(use, receivers) for use in distinct.values() if use.step.scope.script.given]
     guards, refused = _guards(flow, receivers)
-    findings = sorted({*mismatches(uses), *Checks(flow, reader).findings(uses), *refused})
+    findings = sorted({*mismatches(uses), *Checks(flow, reader).findings(uses), *refused, *hangs(flow, reader, uses)})
     indexes = sorted({index for use in listed for index in _indexes(use)})
     files = sum(module.script.given for module in program.modules.values()) + len(program.errors)
     return Report(files, templates, guards, sets, groups, indexes, findings, program.errors)

@@ -1,0 +1,169 @@
+"""The model that the findings read: for each process, a graph of what it may do next.
+
+A *process* is a script, or a function that runs as a thread, a task, a job or a handler. The functions that it calls are
+written out in its graph, once for each call. A *point* of the graph is an operation on a space, or a way of leaving.
+"""
+
+import ast
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import chain, islice
+from typing import Generic, Literal, NamedTuple, TypeVar
+
+from linda.analysis.findings import MOST_COMPARED, Finding, finding
+from linda.analysis.hangs.terms import Known, Term, differ
+from linda.analysis.uses import Kind, Use
+from linda.analysis.valueflow.files import Script
+from linda.analysis.valueflow.values import ANYWHERE
+from linda.match.values.printing import show
+
+T = TypeVar("T")
+_FARTHEST = 400  # points that are searched from one take. The bound keeps the time linear.
+
+Action = Literal["writes", "takes", "reads", "releases", "raises", "returns", "skips", "unknown", "ends", "passes"]
+"""`releases` ends a transaction, `skips` is `break` or `continue`, and `passes` only joins paths.
+
+What follows `unknown` cannot be told: a function was not read, or the way on depends on which way one went.
+"""
+
+
+class Place(NamedTuple):
+    script: Script
+    node: ast.expr | ast.stmt
+
+    def __str__(self) -> str:
+        return f"{self.script.name}:{self.node.lineno}"
+
+    def finding(self, code: str, message: str) -> Iterator[Finding]:
+        return finding(self.script, range(self.node.lineno, (self.node.end_lineno or 0) + 1), code, message)
+
+
+class Key(NamedTuple):
+    """A tuple or a template, as one call has it. A formal is None."""
+
+    use: Use
+    space: Term
+    fields: tuple[Term | None, ...]
+    open: bool
+
+    def __str__(self) -> str:
+        written = [each.text for each in self.use.fields] + ["?"] * len(self.fields)
+        shown = [show(each.value) if isinstance(each, Known) else written[at] for at, each in enumerate(self.fields)]
+        return f"({', '.join(shown + ['...'] * self.open)})"
+
+    def excludes(self, other: "Key") -> bool:
+        """Whether no tuple can be both."""
+        shorter, longer = sorted((self, other), key=lambda key: len(key.fields))
+        lengths = len(shorter.fields) < len(longer.fields) and not shorter.open
+        return lengths or differ(self.space, other.space) or any(map(differ, self.fields, other.fields))
+
+    def is_restored_by(self, written: "Key") -> bool:
+        """Whether that tuple surely has all the actuals of this template."""
+        same = (wanted in (None, given) for wanted, given in zip(self.fields, written.fields, strict=False))
+        return self.space == written.space and not self.excludes(written) and bool(written.fields) and all(same)
+
+
+@dataclass(eq=False)
+class Loop:
+    began: int  # symbols that are newer may vary with each turn
+    endless: bool
+
+
+@dataclass(eq=False)
+class Process:
+    many: bool  # several may run at once
+    parent: "Process | None" = None
+    children: int = 0  # that it has started and not yet awaited, at the point that is being read
+
+
+class Setting(NamedTuple):
+    """What surrounds a point."""
+
+    process: Process
+    calls: tuple[Place, ...] = ()  # that lead to it, outermost first
+    loops: tuple[Loop, ...] = ()
+    gates: frozenset[Term] = frozenset()  # locks of Python's own, and tests that may choose an order
+    timed: bool = False  # it is under `asyncio.timeout`
+
+
+@dataclass(eq=False)
+class Point:
+    action: Action
+    place: Place
+    setting: Setting
+    keys: tuple[Key, ...] = ()
+    waits: bool = False  # the process goes on only with a match
+    patient: bool = False  # and has no timeout
+    transaction: Term | None = None
+    alone: bool = False  # nothing that the process has started is running
+    next: list["Point"] = field(default_factory=list)
+
+    @property
+    def op(self) -> str:
+        return self.keys[0].use.op
+
+    @property
+    def sure(self) -> bool:
+        return bool(self.keys) and all(key.use.certainty == "sure" for key in self.keys)
+
+    def place_beside(self, other: "Point") -> Place:
+        """Where this is, in the innermost function that leads to both: the call of a helper, and not the helper."""
+        mine, theirs = ((*each.setting.calls, each.place) for each in (self, other))
+        return next((here for here, there in zip(mine, theirs, strict=False) if here != there), self.place)
+
+    def onward(self, stops: Callable[["Point"], bool]) -> list["Point"] | None:
+        """The points that may follow, up to and including those where it `stops`. None if they are too many."""
+        found = list(dict.fromkeys(self.next))
+        seen = set(found)
+        for point in found:
+            if len(found) > _FARTHEST:
+                return None
+            for each in () if stops(point) else point.next:
+                if each not in seen:
+                    seen.add(each)
+                    found.append(each)
+        return found
+
+
+class Lookup(NamedTuple):
+    """`match.name` or `match["name"]`."""
+
+    place: Place
+    name: str
+    uses: tuple[Use, ...]
+    by_key: bool
+
+
+@dataclass
+class Model:
+    uses: list[Use]
+    entries: list[Point] = field(default_factory=list)
+    points: list[Point] = field(default_factory=list)
+    lookups: list[Lookup] = field(default_factory=list)
+
+    @cached_property
+    def consumers(self) -> "ByKind[Use]":
+        return ByKind((use.kind, use) for use in self.uses if not use.produces)
+
+    @cached_property
+    def producers(self) -> "ByKind[Use]":
+        return ByKind((use.kind, use) for use in self.uses if use.produces)
+
+
+class ByKind(Generic[T]):
+    """Things filed by kind, where `*` overlaps anything."""
+
+    def __init__(self, filed: Iterable[tuple[Kind, T]]) -> None:
+        self._filed: dict[tuple[str | None, str | None], list[T]] = defaultdict(list)
+        for (space, label), thing in filed:
+            for key in ((space, label), (space, None), (None, label), (None, None)):
+                self._filed[key].append(thing)
+
+    def overlapping(self, kind: Kind) -> list[T] | None:
+        """None if there are too many to compare."""
+        spaces, labels = ([None] if part == ANYWHERE else [part, ANYWHERE] for part in kind)
+        filed = chain.from_iterable(self._filed.get((space, label), ()) for space in spaces for label in labels)
+        found = list(islice(filed, MOST_COMPARED))
+        return found if len(found) < MOST_COMPARED else None
