@@ -23,7 +23,7 @@ def unknown_bindings(model: Model, reader: Uses) -> Iterator[Finding]:
     calls: dict[Place, list[Use]] = defaultdict(list)
     for use in model.uses:
         if not use.produces:
-            calls[Place(use.step.scope.script, use.node)].append(use)
+            calls[Place.of(use.step.scope.script, use.node)].append(use)
     for place, uses in calls.items():
         for option in ("order_by", "by"):
             for text in texts(reader.option(uses[0].node, uses[0].step, option)) or ():

@@ -29,7 +29,8 @@ class _Order(NamedTuple):
         return self.wait.setting.process
 
     def __str__(self) -> str:
-        return f"keeps {self.kept.key} from line {self.kept.take.place_beside(self.wait).node.lineno} while it waits for {self.wanted}"
+        taken = self.kept.take.place_beside(self.wait)
+        return f"keeps {self.kept.key} from line {taken.line} while it waits for {self.wanted}"
 
 
 def deadlocks(kept: list[Kept]) -> Iterator[Finding]:

@@ -10,11 +10,12 @@ from linda.analysis.hangs.graph import Frame
 from linda.analysis.hangs.model import Key, Lookup, Model, Process
 from linda.analysis.hangs.operations import Arguments, Match, Object, Operations, Stream, Transaction, sequence
 from linda.analysis.hangs.terms import PURE, Derived, Known, Symbol, Term, derive, items_of, known
+from linda.analysis.uses import argument
 from linda.analysis.valueflow.expressions import decorations, last_name
 from linda.analysis.valueflow.flow import Flow
 from linda.analysis.valueflow.library import FORWARDERS
 from linda.analysis.valueflow.scopes import COMPREHENSIONS, FUNCTIONS, Block, Scope, Step, head_of, parameters
-from linda.analysis.valueflow.values import Constant, Container, Defined, Foreign, Values
+from linda.analysis.valueflow.values import Constant, Container, Defined, Foreign, Instance, Values, union
 
 _DEEPEST = 10  # of calls within calls
 UNTOLD = Arguments([], {}, True)
@@ -161,16 +162,12 @@ class Expressions(Operations, ABC):
         return self.enter_any(node, callees, receiver, given, awaited, at_yield)
 
     def callees(self, node: ast.expr, receiver: Term | None = None) -> list[Defined]:
-        found = [each for each in self.values(node) if isinstance(each, Defined)]
-        if isinstance(node, ast.Attribute) and isinstance(receiver, Object) and receiver.cls:
-            own = {each.scope for each in self.methods(receiver.cls, node.attr)}
-            found = [each for each in found if each.scope in own] or found
-        return sorted(found, key=lambda each: (each.scope.script.name, each.scope.node.lineno))
+        if isinstance(node, ast.Attribute) and isinstance(receiver, Object) and receiver.instances:
+            return self.methods(receiver.instances, node.attr)
+        return _defined(self.values(node))
 
-    def methods(self, cls: Scope, name: str) -> list[Defined]:
-        members = self.flow.member(self.flow.ancestry(cls), name) or ()
-        scopes = (each.scope for each in members if isinstance(each, Defined))
-        return [Defined(scope, True) for scope in scopes if isinstance(scope.node, FUNCTIONS)]
+    def methods(self, owners: Values, name: str) -> list[Defined]:
+        return _defined(union(self.flow.attribute(each, name) for each in owners if isinstance(each, Instance)))
 
     def enter_any(
         self,
@@ -183,7 +180,7 @@ class Expressions(Operations, ABC):
     ) -> Term:
         """Read a call of one of these. A coroutine that is not awaited here is a process of its own."""
         before, ends, results = self.ends, [], set()
-        for callee in callees:
+        for callee in (self._copy_for(node, each) for each in callees):
             self.ends, scope = before, callee.scope
             if isinstance(scope.node, ast.ClassDef):
                 results.add(self._construct(node, scope, given))
@@ -194,6 +191,9 @@ class Expressions(Operations, ABC):
             ends.append(self.ends)
         self.join(node, *ends or [before])
         return results.pop() if len(results) == len(callees) == 1 else self.fresh()
+
+    def _copy_for(self, call: ast.AST, callee: Defined) -> Defined:
+        return Defined(self.flow.copies.called(callee.scope, call), callee.bound)
 
     def _enter(
         self, node: ast.AST, callee: Defined, receiver: Term, given: Arguments, at_yield: Callable[[Term], None] | None
@@ -253,8 +253,8 @@ class Expressions(Operations, ABC):
         self.frames.pop()
 
     def _construct(self, node: ast.AST, cls: Scope, given: Arguments) -> Term:
-        made = Object(cls=cls)
-        if makers := self.methods(cls, "__init__"):
+        made = Object({}, frozenset(each for each in self.values(node) if getattr(each, "cls", None) is cls))
+        if makers := self.methods(made.instances, "__init__"):
             self.enter_any(node, makers, made, given)
         else:
             declared = [each for base in reversed(self.flow.ancestry(cls)) for each in base.node.body]
@@ -293,8 +293,8 @@ class Expressions(Operations, ABC):
             return first
         elif name == "acquire":
             self.setting = self.setting._replace(gates=self.setting.gates | {receiver})
-        elif name == "start" and isinstance(receiver, Object) and receiver.cls:
-            for run in self.methods(receiver.cls, "run"):
+        elif name == "start" and isinstance(receiver, Object):
+            for run in self.methods(receiver.instances, "run"):
                 self.start(run, receiver, Arguments([], {}))
         self._hand_over(node, given)
         if name in library.JOINS and not (name == "join" and isinstance(receiver, Known)):
@@ -335,20 +335,25 @@ class Expressions(Operations, ABC):
         name = last_name(node)
         for at, each in enumerate((*node.args, *(keyword.value for keyword in node.keywords)), 1):
             named = isinstance(each, ast.Name | ast.Attribute | ast.Lambda)
-            for callee in self.callees(each) if named else ():
+            for callee in [self._copy_for(node, found) for found in self.callees(each)] if named else ():
                 if not isinstance(callee.scope.node, FUNCTIONS):
                     continue
                 receiver = self.term(each.value) if isinstance(each, ast.Attribute) else self.fresh()
-                if heard and callee in heard[0].use.handlers and self._may_enter(callee.scope):
+                if heard and heard[0].use.handlers and each is argument(node, -1, 'callback') and self._may_enter(callee.scope):
                     self.run_apart(callee, receiver, Arguments([self.match(heard)], {}), Process(True), heard)
                 elif name in FORWARDERS:
                     passed = Arguments(given.positional[at:], given.named, given.more or name == "partial")
                     self.start(callee, receiver, passed, many=name == "partial")
                 elif name in ("Thread", "Process"):
                     packed = items_of(given.named["args"]) if "args" in given.named else ()
-                    self.start(callee, receiver, Arguments([*packed or ()], {}, not packed or "kwargs" in given.named))
+                    self.start(callee, receiver, Arguments(list(packed or ()), {}, not packed or "kwargs" in given.named))
                 else:
                     self.start(callee, receiver, UNTOLD, many=True)
+
+
+def _defined(values: Values) -> list[Defined]:
+    found = (each for each in values if isinstance(each, Defined))
+    return sorted(found, key=lambda each: (each.scope.script.name, each.scope.node.lineno))
 
 
 def _attributes_set(step: Step) -> list[str]:

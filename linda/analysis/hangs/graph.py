@@ -45,8 +45,8 @@ class Graph:
         self.readings[code] += 1
         return self.readings[code] <= _MOST_READINGS
 
-    def place(self, node: Any) -> Place:
-        return Place(self.frame.scope.script, node)
+    def place(self, node: ast.AST) -> Place:
+        return Place.of(self.frame.scope.script, node)
 
     def add(self, action: Action, node: ast.AST, **facts: Any) -> Point:
         point = Point(action, self.place(node), self.setting, alone=not self.setting.process.children, **facts)

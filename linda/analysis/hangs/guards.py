@@ -20,7 +20,7 @@ def never_true(uses: list[Use], flow: Flow, reader: Uses) -> Iterator[Finding]:
     calls: dict[Place, list[Use]] = defaultdict(list)
     for use in uses:
         if not use.produces and use.certainty == "sure":
-            calls[Place(use.step.scope.script, use.node)].append(use)
+            calls[Place.of(use.step.scope.script, use.node)].append(use)
     for place, together in calls.items():
         causes = [
             _cause(use, guard, flow, reader)
@@ -66,5 +66,5 @@ def _returned(node: ast.AST) -> ast.expr | None:
 
 def _classes(names: frozenset[str]) -> Types:
     """A name that the notation does not have is a record's."""
-    tags = (tag for name in names for tag in (kind.tags if (kind := named_kind(name)) else [Record]))
+    tags = (tag for kind in map(named_kind, names) for tag in (kind.tags if kind else [Record]))
     return frozenset(Record if isinstance(tag, str) else tag for tag in tags)

@@ -1,7 +1,7 @@
 """The model that the findings read: for each process, a graph of what it may do next.
 
-A *process* is a script, or a function that runs as a thread, a task, a job or a handler. The functions that it calls are
-written out in its graph, once for each call. A *point* of the graph is an operation on a space, or a way of leaving.
+A *process* is a script, or a function that runs as a thread, a task, a job or a handler. The functions that it calls
+are written out in its graph, once for each call. A *point* is an operation on a space, or a way of leaving.
 """
 
 import ast
@@ -30,14 +30,23 @@ What follows `unknown` cannot be told: a function was not read, or the way on de
 
 
 class Place(NamedTuple):
+    """Where some code is written, which is the same for all the copies of its function."""
+
     script: Script
-    node: ast.expr | ast.stmt
+    line: int
+    column: int
+    last_line: int
+    last_column: int
+
+    @classmethod
+    def of(cls, script: Script, node: ast.AST) -> "Place":
+        return cls(script, *(getattr(node, name, 0) for name in ("lineno", "col_offset", "end_lineno", "end_col_offset")))
 
     def __str__(self) -> str:
-        return f"{self.script.name}:{self.node.lineno}"
+        return f"{self.script.name}:{self.line}"
 
     def finding(self, code: str, message: str) -> Iterator[Finding]:
-        return finding(self.script, range(self.node.lineno, (self.node.end_lineno or 0) + 1), code, message)
+        return finding(self.script, range(self.line, self.last_line + 1), code, message)
 
 
 class Key(NamedTuple):

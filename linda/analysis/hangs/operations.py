@@ -12,8 +12,7 @@ from linda.analysis.hangs.terms import Derived, Term, items_of, known
 from linda.analysis.uses import Use
 from linda.analysis.valueflow import library
 from linda.analysis.valueflow.expressions import last_name
-from linda.analysis.valueflow.scopes import Scope
-from linda.analysis.valueflow.values import ANYWHERE
+from linda.analysis.valueflow.values import ANYWHERE, NOTHING, Values
 
 TAKES = frozenset({"in_", "inp", "in_any", "in_many"}) | library.HOLDS
 _WAITS = frozenset({"in_", "rd", "in_any", "rd_any", "claim", "hold"})
@@ -30,7 +29,7 @@ class Object(Term):
     """Something that was made in sight, and equals only itself."""
 
     attributes: dict[str, Term] = field(default_factory=dict)
-    cls: Scope | None = None
+    instances: Values = NOTHING  # what the value flow has for it, if its class is in sight
 
     __eq__ = object.__eq__
     __hash__ = object.__hash__

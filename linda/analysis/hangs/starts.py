@@ -80,4 +80,4 @@ def _told(waits: list[Point], sources: dict[Point, list[Point]]) -> Iterator[Fin
 
 
 def _position(point: Point) -> tuple[bool, str, int]:
-    return not point.place.script.given, point.place.script.name, point.place.node.lineno
+    return not point.place.script.given, point.place.script.name, point.place.line

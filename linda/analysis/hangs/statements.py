@@ -16,7 +16,7 @@ from linda.analysis.uses import Use
 from linda.analysis.valueflow.expressions import decorations, last_name
 from linda.analysis.valueflow.flow import Flow
 from linda.analysis.valueflow.scopes import FUNCTIONS, Scope, head_of
-from linda.analysis.valueflow.values import Defined, Foreign, Instance
+from linda.analysis.valueflow.values import Defined, Foreign
 
 _MOST_UNROLLED = 8  # turns of a loop over a display
 _ORDERINGS = frozenset({"Lt", "LtE", "Gt", "GtE"})
@@ -286,9 +286,8 @@ class Statements(Expressions):
             return
         term = self.term(manager, awaited=True)
         names = ("__aenter__", "__aexit__") if isinstance(node, ast.AsyncWith) else ("__enter__", "__exit__")
-        classes = [each.cls for each in self.values(manager) if isinstance(each, Instance)]
-        classes = [term.cls] if isinstance(term, Object) and term.cls else classes
-        enters, exits = ([each for cls in classes for each in self.methods(cls, name)] for name in names)
+        owners = term.instances if isinstance(term, Object) else self.values(manager)
+        enters, exits = (self.methods(owners, name) for name in names)
         if enters:
             entered = self.enter_any(manager, enters, term, Arguments([], {}))
             self.protect(manager, partial(body, entered), partial(self.enter_any, manager, exits, term, UNTOLD))

@@ -4,7 +4,6 @@ The value flow gives the set of all that an expression may ever be. A term says 
 two expressions can be known to be equal, to differ, or to be neighbours on a ring, without their values being known.
 """
 
-import ast
 import operator
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
@@ -153,13 +152,12 @@ def _on_numbers(function: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any
 
 
 _FOLDS: dict[str, Callable[..., Any]] = {
-    **{"Add": operator.add, "Sub": operator.sub, "USub": operator.neg, "Not": operator.not_},
-    **{"Mod": _on_numbers(operator.mod), "Mult": _on_numbers(operator.mul)},
-    **{"Eq": operator.eq, "NotEq": operator.ne, "Lt": operator.lt, "LtE": operator.le},
-    **{"Gt": operator.gt, "GtE": operator.ge, "Subscript": operator.getitem},
-    **{"min": min, "max": max, "sorted": sorted, "len": len, "str": str},
-    ast.JoinedStr.__name__: lambda *parts: "".join(map(str, parts)),
-}
+    "Add": operator.add, "Sub": operator.sub, "USub": operator.neg, "Not": operator.not_,
+    "Mod": _on_numbers(operator.mod), "Mult": _on_numbers(operator.mul), "Subscript": operator.getitem,
+    "Eq": operator.eq, "NotEq": operator.ne, "Lt": operator.lt, "LtE": operator.le, "Gt": operator.gt,
+    "GtE": operator.ge, "min": min, "max": max, "sorted": sorted, "len": len, "str": str,
+    "JoinedStr": lambda *parts: "".join(map(str, parts)),
+}  # fmt: skip
 _ONE_TO_ONE = frozenset({"Attribute", "Subscript", "JoinedStr", "items", "str", "space"})
 PURE = frozenset({"min", "max", "sorted", "len", "str", "list", "tuple", "reversed", "range"})
 """The built-in functions whose result depends on their arguments alone."""
