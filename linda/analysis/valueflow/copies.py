@@ -63,6 +63,10 @@ class Copies:
                 self._sources[made] = function
         return given[call]
 
+    def called(self, function: Scope, call: ast.AST) -> Scope:
+        """The copy that a call has been given."""
+        return self._given.get(function, {}).get(call, function)
+
     def stop_waiting(self) -> None:
         """Let the functions that no call has reached make their own calls."""
         self._cells.add(self, ANYTHING)
