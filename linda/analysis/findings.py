@@ -100,9 +100,13 @@ def mismatches(uses: list[Use]) -> Iterator[Finding]:
 
 
 def _is_blamable(use: Use) -> bool:
-    """The server itself writes to dead spaces, and a `collect` is judged by what it takes."""
+    """The server itself writes to dead spaces, and a `collect` is judged by what it takes.
+
+    An eval may be made for its effect alone, or be read through its handle.
+    """
     told = bool(use.fields) and not use.kind.space.endswith(".dead")
-    return told and use.certainty == "sure" and not (use.produces and use.op in library.MOVES)
+    active = use.op == "eval" or (use.op == "schedule" and any(field.types is None for field in use.fields))
+    return told and use.certainty == "sure" and not active and not (use.produces and use.op in library.MOVES)
 
 
 def _judge(use: Use, others: _Side) -> tuple[str, str, list[Use]] | None:

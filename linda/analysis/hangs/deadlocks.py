@@ -47,7 +47,7 @@ def deadlocks(kept: list[Kept]) -> Iterator[Finding]:
 def _orders(kept: list[Kept]) -> Iterator[_Order]:
     waits: dict[Point, list[Kept]] = defaultdict(list)
     for each in kept:
-        for point in each.meanwhile:
+        for point in () if each.passed_on else each.meanwhile:
             if point.patient and point.sure and not point.op.endswith("_any"):
                 waits[point].append(each)
     for wait, held in waits.items():

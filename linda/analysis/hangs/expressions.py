@@ -15,7 +15,7 @@ from linda.analysis.valueflow.expressions import decorations, last_name
 from linda.analysis.valueflow.flow import Flow
 from linda.analysis.valueflow.library import FORWARDERS
 from linda.analysis.valueflow.scopes import COMPREHENSIONS, FUNCTIONS, Block, Scope, Step, head_of, parameters
-from linda.analysis.valueflow.values import Constant, Container, Defined, Foreign, Instance, Values, union
+from linda.analysis.valueflow.values import Constant, Container, Defined, Foreign, Instance, Space, Values, union
 
 _DEEPEST = 10  # of calls within calls
 UNTOLD = Arguments([], {}, True)
@@ -30,7 +30,9 @@ class Expressions(Operations, ABC):
         self.unread: set[Scope] = set()  # functions with a call that was not followed
         self.entered: dict[Term, list[Term]] = {}  # the transactions in each `ExitStack`
         written = [act.target for acts in flow.trace.values() for act in acts if act.verb == "writes"]
-        self._mutated = {each.node for each in written if isinstance(each, Container)}
+        self.mutated = {each.node for each in written if isinstance(each, Container)}
+        functions = (scope for scope in flow.program.scopes.values() if isinstance(scope.node, FUNCTIONS))
+        self._shared = {(scope.home_of(name), name) for scope in functions for name in scope.declared}
         self._reassigned = {name for step in flow.program.steps for name in _attributes_set(step)}
 
     @abstractmethod
@@ -81,7 +83,9 @@ class Expressions(Operations, ABC):
                 self.choose(node, self.fresh(), lambda: terms.extend(map(self.term, others)), lambda: None)
                 return self.derived("BoolOp", *terms)
             case ast.Yield() if self.frame.at_yield:
-                self.frame.at_yield(self.term(node.value))
+                term = self.term(node.value)
+                self.may_raise(node)
+                self.frame.at_yield(term)
                 return self.fresh()
             case _ if isinstance(node, COMPREHENSIONS):
                 return self.comprehend(node)
@@ -93,7 +97,7 @@ class Expressions(Operations, ABC):
                 return self.derived(type(op).__name__, *parts)
             case ast.JoinedStr():
                 return self.derived("JoinedStr", *parts)
-            case ast.Tuple(elts=items) | ast.List(elts=items) if items and node not in self._mutated:
+            case ast.Tuple(elts=items) | ast.List(elts=items) if items and node not in self.mutated:
                 if not any(isinstance(item, ast.Starred) for item in items):
                     return self.derived("items", *parts)
             case ast.Yield() | ast.YieldFrom():
@@ -109,9 +113,7 @@ class Expressions(Operations, ABC):
         """A variable of another scope is trusted only if it is assigned once."""
         home = self.frame.scope.home_of(node.id)
         own = home.owner is self.frame.scope.owner
-        if (node.id in home.unsteady and (home.children or not own)) or (
-            not own and len(home.bindings.get(node.id, ())) > 1
-        ):
+        if (home, node.id) in self._shared or (not own and len(home.bindings.get(node.id, ())) > 1):
             return self.fresh()
         calls = (each for each in reversed(self.frames) if each.scope.owner is home.owner)
         frame = self.frame if own else next(calls, self.modules.get(home))
@@ -123,6 +125,7 @@ class Expressions(Operations, ABC):
         return known(value.value) if isinstance(value, Constant) and not others else None
 
     def _attribute(self, node: ast.Attribute, owner: Term) -> Term:
+        self._note_drop(node)
         if isinstance(owner, Match):
             self._look_up(node, owner, node.attr)
         elif node.attr in self._reassigned:
@@ -130,6 +133,10 @@ class Expressions(Operations, ABC):
         if isinstance(owner, Object) and node.attr in owner.attributes:
             return owner.attributes[node.attr]
         return self._constant(node) or self.derived("Attribute", owner, known(node.attr))
+
+    def _note_drop(self, node: ast.expr) -> None:
+        if isinstance(node, ast.Attribute) and node.attr == "drop":
+            self.model.dropped.update(each.name for each in self.values(node.value) if isinstance(each, Space))
 
     def _item(self, node: ast.Subscript, owner: Term, key: Term) -> Term:
         if isinstance(owner, Stream) and not isinstance(node.slice, ast.Slice):
@@ -147,6 +154,7 @@ class Expressions(Operations, ABC):
     def call(self, node: ast.Call, awaited: bool, at_yield: Callable[[Term], None] | None = None) -> Term:
         receiver = self.term(node.func.value if isinstance(node.func, ast.Attribute) else node.func)
         given = self._arguments(node)
+        self._note_drop(node.func)
         if not self.ends:
             return self.fresh()
         if node in self.uses:
@@ -203,12 +211,15 @@ class Expressions(Operations, ABC):
             self.unread.add(callee.scope)
             self.add("unknown", node)
             return self.fresh()
-        frame, drawn = Frame(callee.scope, at_yield=at_yield), len(self.model.points)
+        frame, before, drawn = Frame(callee.scope, at_yield=at_yield), self.ends, len(self.model.points)
         with self.within(frame, calls=(*self.setting.calls, self.place(node))):
             self._run(callee, receiver, given)
-        if len(set(frame.results)) == 1:
-            return frame.results[0]
-        return self.fresh(outcome=any(point.keys for point in self.model.points[drawn:]))
+        uses = [key.use for point in self.model.points[drawn:] for key in point.keys]
+        if not (at_yield or self.setting.cleanup) and library.does_work(callee.scope.node, uses):
+            after, self.ends = self.ends, before
+            self.may_raise(node)
+            self.ends = after
+        return frame.results[0] if len(set(frame.results)) == 1 else self.fresh(outcome=bool(uses))
 
     def _may_enter(self, scope: Scope) -> bool:
         recursive = any(frame.scope.owner is scope for frame in self.frames)
@@ -314,7 +325,7 @@ class Expressions(Operations, ABC):
                 self.add("releases", node, transaction=receiver)
                 return self.fresh()
             case "claims", Stream():
-                return Stream(op="claims", keys=receiver.keys, endless=receiver.endless, patient=False)
+                return Stream(op="claims", keys=receiver.keys, patient=False)
             case "next", Stream():
                 if given.positional or given.named:
                     self.may_raise(node)
@@ -339,14 +350,21 @@ class Expressions(Operations, ABC):
                 if not isinstance(callee.scope.node, FUNCTIONS):
                     continue
                 receiver = self.term(each.value) if isinstance(each, ast.Attribute) else self.fresh()
-                if heard and heard[0].use.handlers and each is argument(node, -1, 'callback') and self._may_enter(callee.scope):
+                if (
+                    heard
+                    and heard[0].use.handlers
+                    and each is argument(node, -1, "callback")
+                    and self._may_enter(callee.scope)
+                ):
                     self.run_apart(callee, receiver, Arguments([self.match(heard)], {}), Process(True), heard)
                 elif name in FORWARDERS:
                     passed = Arguments(given.positional[at:], given.named, given.more or name == "partial")
                     self.start(callee, receiver, passed, many=name == "partial")
                 elif name in ("Thread", "Process"):
                     packed = items_of(given.named["args"]) if "args" in given.named else ()
-                    self.start(callee, receiver, Arguments(list(packed or ()), {}, not packed or "kwargs" in given.named))
+                    self.start(
+                        callee, receiver, Arguments(list(packed or ()), {}, not packed or "kwargs" in given.named)
+                    )
                 else:
                     self.start(callee, receiver, UNTOLD, many=True)
 

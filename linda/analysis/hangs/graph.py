@@ -101,12 +101,14 @@ class Graph:
             if ends:
                 self.ends = ends
                 if self.may_read(node):
-                    cleanup()
+                    with self.within(cleanup=True):
+                        cleanup()
                 else:
                     self.add("unknown", node)
                 self.jump(jump)
         self.ends = usual
-        cleanup()
+        with self.within(cleanup=True):
+            cleanup()
 
     @contextmanager
     def process(self, process: Process, frame: Frame) -> Iterator[None]:

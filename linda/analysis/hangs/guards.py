@@ -3,6 +3,7 @@
 import ast
 from collections import defaultdict
 from collections.abc import Iterator
+from typing import TypeAlias
 
 from linda.analysis.findings import Finding
 from linda.analysis.hangs.model import Place
@@ -14,6 +15,8 @@ from linda.match.guard.typecheck import Types, why_never_true
 from linda.match.template.kinds import named_kind
 from linda.match.values.canonical import Record
 
+_Formals: TypeAlias = dict[str, frozenset[str] | None]
+
 
 def never_true(uses: list[Use], flow: Flow, reader: Uses) -> Iterator[Finding]:
     """A call is blamed only if each guard that it may have fails with each template."""
@@ -23,7 +26,7 @@ def never_true(uses: list[Use], flow: Flow, reader: Uses) -> Iterator[Finding]:
             calls[Place.of(use.step.scope.script, use.node)].append(use)
     for place, together in calls.items():
         causes = [
-            _cause(use, guard, flow, reader)
+            _cause(use, _formals(use, together), guard, flow, reader)
             for use in together
             for guard in reader.option(use.node, use.step, *(("when", 1) if use.op == "on" else ("where", -1)))
         ]
@@ -32,10 +35,17 @@ def never_true(uses: list[Use], flow: Flow, reader: Uses) -> Iterator[Finding]:
             yield from place.finding("never-true", message)
 
 
-def _cause(use: Use, guard: Value, flow: Flow, reader: Uses) -> str | None:
-    if use.shape.part or reader.keys(use.node, use.step, "aggregate") is None:
-        return None
-    formals = {each.name: each.types for each in use.fields if each.name}
+def _formals(use: Use, together: list[Use]) -> _Formals:
+    """A pattern's guard has the names of all its parts, where each has one type."""
+    parts = [each for each in together if each.shape.written == use.shape.written] if use.shape.part else [use]
+    formals: _Formals = {}
+    for each in (field for part in parts for field in part.fields):
+        if each.name:
+            formals[each.name] = each.types if formals.get(each.name, each.types) == each.types else None
+    return formals | {part.shape.part: None for part in parts if part.shape.part}
+
+
+def _cause(use: Use, formals: _Formals, guard: Value, flow: Flow, reader: Uses) -> str | None:
     if text := texts(one(guard)):
         source, given = text[0], _params(use, flow)
     elif isinstance(guard, Defined) and (body := _returned(guard.scope.node)):

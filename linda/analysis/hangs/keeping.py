@@ -16,35 +16,33 @@ class Kept(NamedTuple):
     take: Point
     key: Key
     meanwhile: list[Point]
-    restore: Point
-
-    def is_restored_at(self, point: Point) -> bool:
-        return _restores(self.take, self.key, point)
+    restores: list[Point]  # first those that are reached without leaving early
+    passed_on: bool  # what is written back is another tuple of its kind, as with a token that goes round
 
 
 def kept_in(model: Model) -> Iterator[Kept]:
     for take in model.points:
         if take.action == "takes" and take.sure and take.op not in ("inp", "in_any"):
             for key in take.keys:
-                if key.fields and (kept := _kept(take, key)):
+                if key.fields and (kept := _kept(take, key, passed_on=False) or _kept(take, key, passed_on=True)):
                     yield kept
 
 
-def _kept(take: Point, key: Key) -> Kept | None:
+def _kept(take: Point, key: Key, passed_on: bool) -> Kept | None:
+    def restores(point: Point) -> bool:
+        if take.transaction:
+            return point.action == "releases" and point.transaction == take.transaction
+        fits = key.is_like if passed_on else key.is_restored_by
+        return point.action == "writes" and point.op.startswith("out") and any(map(fits, point.keys))
+
     def ends(point: Point) -> bool:
-        return _restores(take, key, point) or point is take or point.action in ("unknown", "ends")
+        return restores(point) or point is take or point.action in ("unknown", "ends")
 
-    if (meanwhile := take.onward(ends)) is None:
+    meanwhile = take.onward(ends) or []
+    if not (found := list(filter(restores, meanwhile))):
         return None
-    restores = [point for point in meanwhile if _restores(take, key, point)]
-    usual = take.onward(lambda point: ends(point) or point.action in LEAVES) or []
-    if not take.transaction and any(ends(point) and point not in restores for point in usual):
+    usual = set(take.onward(lambda point: ends(point) or point.action in LEAVES) or ())
+    if not take.transaction and not (usual & {*found} and all(restores(point) for point in usual if ends(point))):
         return None
-    restores.sort(key=lambda point: point not in usual)
-    return Kept(take, key, [point for point in meanwhile if not ends(point)], restores[0]) if restores else None
-
-
-def _restores(take: Point, key: Key, point: Point) -> bool:
-    if take.transaction:
-        return point.action == "releases" and point.transaction == take.transaction
-    return point.action == "writes" and point.op.startswith("out") and any(map(key.is_restored_by, point.keys))
+    found.sort(key=lambda point: point not in usual)
+    return Kept(take, key, [point for point in meanwhile if not ends(point)], found, passed_on)

@@ -1,48 +1,62 @@
 """`never-taken`: a loop writes tuples that are read, and that nothing ever removes."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 from linda.analysis.findings import Finding, cited
-from linda.analysis.hangs.model import Key, Loop, Model, Point
+from linda.analysis.hangs.model import Key, Loop, Model, Point, Process
 from linda.analysis.hangs.operations import TAKES
-from linda.analysis.uses import Use
+from linda.analysis.uses import Kind, Use
 from linda.analysis.valueflow import library
 from linda.analysis.valueflow.values import ANYWHERE
 
 _BOUNDS = frozenset({"ttl", "replace", "unless", "once", "ephemeral", None})  # None is `**options`
-_REMOVES = TAKES | {"collect", "replace", "clear"}
+_REMOVES = TAKES | {"collect", "replace"}
 
 
 def never_taken(model: Model) -> Iterator[Finding]:
-    for point in model.points:
-        if point.action == "writes" and point.sure and point.op in library.STORES:
-            loops = (Loop(0, True),) if point.op == "schedule" else point.setting.loops
-            for key in point.keys if loops and _BOUNDS.isdisjoint(_options(point.keys[0].use)) else ():
-                yield from _judged(model, point, key, loops)
+    writes = [(point, key) for point in model.points if point.action == "writes" for key in point.keys]
+    writes = [(point, key) for point, key in writes if point.op in library.STORES]
+    writers: dict[Kind, set[Process]] = defaultdict(set)
+    for point, key in writes:
+        writers[key.use.kind].add(point.setting.process)
+    for point, key in writes:
+        repeats = point.setting.loops or point.op == "schedule"
+        if not (repeats and point.sure and _BOUNDS.isdisjoint(_options(key.use))):
+            continue
+        readers = _only_readers(model, key.use.kind)
+        if readers and not (len(writers[key.use.kind]) == 1 and _fills_a_table(point, key, readers)):
+            yield from point.place.finding(
+                "never-taken",
+                f"{key.use.text} is written again and again, and is read by {cited(readers[0])} but never taken, so "
+                "the tuples pile up: take them, or give them `ttl=` or `replace=`",
+            )
 
 
-def _judged(model: Model, point: Point, key: Key, loops: tuple[Loop, ...]) -> Iterator[Finding]:
-    """A loop that ends may be filling a table. It is blamed only if no reader can get past its first tuple."""
-    consumers = model.consumers.overlapping(key.use.kind) or []
-    if key.use.kind.label == ANYWHERE or any(use.op in _REMOVES for use in consumers):
-        return
-    readers = [use for use in consumers if use.op in library.READS | {"count"} and use.certainty == "sure"]
-    if not any(use.kind == key.use.kind for use in readers):
-        return
-    if any(loop.endless or all(_sees_only_the_first(use, key, loop) for use in readers) for loop in loops):
-        yield from point.place.finding(
-            "never-taken",
-            f"{key.use.text} is written again and again, and is read by {cited(readers[0])} but never taken, so "
-            "the tuples pile up: give it `ttl=` or `replace=`",
-        )
+def _only_readers(model: Model, kind: Kind) -> list[Use]:
+    """The reads of a kind; none, if anything may remove its tuples."""
+    consumers = model.consumers.overlapping(kind) or []
+    dropped = model.dropped and (kind.space == ANYWHERE or model.dropped & {kind.space, ANYWHERE})
+    if dropped or kind.label == ANYWHERE or any(use.op in _REMOVES for use in consumers):
+        return []
+    return [use for use in consumers if use.op in library.READS and use.certainty == "sure" and use.kind == kind]
 
 
-def _sees_only_the_first(reader: Use, written: Key, loop: Loop) -> bool:
-    picks = reader.op not in ("rd", "rdp") or not _options(reader).isdisjoint(("where", "order_by", None))
-    varies = [term is not None and term.age > loop.began for term in written.fields]
+def _fills_a_table(point: Point, key: Key, readers: list[Use]) -> bool:
+    """Whether one process goes once through a collection, and readers can get at each of the tuples."""
+    process = point.setting.process
+    if point.op == "schedule" or (process.many and process.parent):
+        return False
+    return all(loop.fills and any(_can_pick(use, key, loop) for use in readers) for loop in point.setting.loops)
+
+
+def _can_pick(reader: Use, written: Key, loop: Loop) -> bool:
+    """Whether a reader can get past the oldest of a loop's tuples."""
+    if reader.op not in ("rd", "rdp") or reader.shape.part or _options(reader) & {"where", "order_by", None}:
+        return True
     asked = [each.role != "formal" or each.nested for each in reader.fields]
-    keyed = written.space.age > loop.began or any(a and b for a, b in zip(varies, asked, strict=False))
-    return not picks and not keyed and not reader.shape.part
+    keys = [written.space, *(term for term, by_value in zip(written.fields, asked, strict=False) if by_value)]
+    return loop.began is None or any(term and term.age > loop.began for term in keys)
 
 
 def _options(use: Use) -> set[str | None]:

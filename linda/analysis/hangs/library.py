@@ -4,7 +4,9 @@ import ast
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from linda.analysis.hangs.terms import Known, Term
+from linda.analysis.hangs.terms import PURE, Known, Term
+from linda.analysis.uses import Use
+from linda.analysis.valueflow.expressions import last_name
 from linda.analysis.valueflow.scopes import FUNCTIONS, Function
 
 MANAGERS = frozenset({"contextmanager", "asynccontextmanager"})
@@ -13,6 +15,7 @@ EXITS = frozenset({"sys.exit", "os._exit", "builtins.exit", "builtins.quit"})
 JOINS = frozenset({"join", "gather", "wait", "result", "shutdown", "as_completed"})
 TIMEOUTS = frozenset({"timeout", "timeout_at", "move_on_after", "fail_after"})
 
+_HARMLESS = PURE | {"print", "sleep", "random", "uniform", "randint", "append", "debug", "info", "time", "monotonic"}
 _FAILING_MODULES = frozenset({"requests", "httpx", "urllib", "subprocess", "socket", "shutil", "smtplib", "sqlite3"})
 _PARSERS = frozenset({"json.loads", "json.load", "pickle.loads", "pickle.load", "tomllib.loads", "ast.literal_eval"})
 _FAILING_METHODS = frozenset({"open", "read_text", "read_bytes", "write_text", "write_bytes", "raise_for_status"})
@@ -26,6 +29,16 @@ def often_fails(dotted: str, name: str, given: Sequence[Term]) -> bool:
     parses = dotted in _PARSERS and not all(isinstance(each, Known) for each in given)
     outside = dotted.partition(".")[0] in _FAILING_MODULES and not dotted.startswith(("urllib.parse", "socket.get"))
     return parses or outside or name in _FAILING_METHODS
+
+
+def does_work(function: Function, uses: Sequence[Use]) -> bool:
+    """Whether a function is taken to be able to raise: it makes calls, and is no mere helper for taking or giving."""
+    if uses:
+        return {use.op for use in uses} not in ({"in_"}, {"hold"}, {"out"}) or any(
+            use.node.keywords for use in uses if use.produces
+        )
+    calls = (last_name(each) for each in ast.walk(function) if isinstance(each, ast.Call))
+    return not _HARMLESS.issuperset(calls)
 
 
 def own_nodes(body: Sequence[ast.AST]) -> Iterator[ast.AST]:

@@ -40,7 +40,9 @@ class Place(NamedTuple):
 
     @classmethod
     def of(cls, script: Script, node: ast.AST) -> "Place":
-        return cls(script, *(getattr(node, name, 0) for name in ("lineno", "col_offset", "end_lineno", "end_col_offset")))
+        return cls(
+            script, *(getattr(node, name, 0) for name in ("lineno", "col_offset", "end_lineno", "end_col_offset"))
+        )
 
     def __str__(self) -> str:
         return f"{self.script.name}:{self.line}"
@@ -68,6 +70,10 @@ class Key(NamedTuple):
         lengths = len(shorter.fields) < len(longer.fields) and not shorter.open
         return lengths or differ(self.space, other.space) or any(map(differ, self.fields, other.fields))
 
+    def is_like(self, other: "Key") -> bool:
+        """Whether both surely have one space, label and length."""
+        return (self.space, self.fields[:1], len(self.fields)) == (other.space, other.fields[:1], len(other.fields))
+
     def is_restored_by(self, written: "Key") -> bool:
         """Whether that tuple surely has all the actuals of this template."""
         same = (wanted in (None, given) for wanted, given in zip(self.fields, written.fields, strict=False))
@@ -76,8 +82,8 @@ class Key(NamedTuple):
 
 @dataclass(eq=False)
 class Loop:
-    began: int  # symbols that are newer may vary with each turn
-    endless: bool
+    began: int | None  # symbols that are newer may vary with each turn; None if each turn is written out
+    fills: bool  # it goes through a collection, and waits for nothing
 
 
 @dataclass(eq=False)
@@ -95,6 +101,7 @@ class Setting(NamedTuple):
     loops: tuple[Loop, ...] = ()
     gates: frozenset[Term] = frozenset()  # locks of Python's own, and tests that may choose an order
     timed: bool = False  # it is under `asyncio.timeout`
+    cleanup: bool = False  # it is in a `finally`, or the like
 
 
 @dataclass(eq=False)
@@ -151,6 +158,7 @@ class Model:
     entries: list[Point] = field(default_factory=list)
     points: list[Point] = field(default_factory=list)
     lookups: list[Lookup] = field(default_factory=list)
+    dropped: set[str] = field(default_factory=set)  # spaces
 
     @cached_property
     def consumers(self) -> "ByKind[Use]":

@@ -58,7 +58,6 @@ class Stream(Object):
     op: str = ""
     keys: tuple[Key, ...] = ()
     patient: bool = True
-    endless: bool = False
 
 
 class Operations(Graph):
@@ -84,8 +83,7 @@ class Operations(Graph):
             return self.fresh()
         timed = given.more or given.named.get("timeout", known(None)) != known(None)
         if op in ("claims", "subscribe", "in_many", "rd_many"):
-            endless = not (timed or op.endswith("_many") or given.named.keys() & {"until", "until_empty"})
-            return Stream(op=op, keys=keys, patient=endless, endless=endless)
+            return Stream(op=op, keys=keys, patient=not (timed or given.named.keys() & {"until", "until_empty"}))
         if not direct or not awaited:
             self.add("unknown", node)
             return self.fresh()
@@ -100,13 +98,15 @@ class Operations(Graph):
         claim = Transaction({"match": match}) if op in library.HOLDS else None
         action: Action = "takes" if op in TAKES else "reads"
         patient = waits and patient and not self.setting.timed
+        for loop in self.setting.loops if waits else ():
+            loop.fills = False
         self.add(action, node, keys=keys, waits=waits, patient=patient, transaction=claim or transaction)
         return claim or (self.fresh() if op in library.COUNTS else match)
 
-    def next_of(self, node: ast.AST, stream: Stream) -> Term:
+    def next_of(self, stream: Stream) -> Term:
         if stream.op.endswith("_many"):
             return self.match(stream.keys)
-        return self.receive(node, stream.op, stream.keys, True, stream.patient)
+        return self.receive(stream.keys[0].use.node, stream.op, stream.keys, True, stream.patient)
 
     def match(self, keys: tuple[Key, ...]) -> Match:
         key = keys[0]

@@ -63,7 +63,7 @@ class Statements(Expressions):
         self.run_apart(Defined(scope), self.fresh(), UNTOLD, Process(True))
 
     def hear(self, keys: tuple[Key, ...]) -> None:
-        self.setting = self.setting._replace(loops=(Loop(0, True),))
+        self.setting = self.setting._replace(loops=(Loop(0, fills=False),))
         self.receive(keys[0].use.node, "subscribe", keys, True, False)
 
     def block(self, body: Sequence[ast.stmt]) -> None:
@@ -177,8 +177,7 @@ class Statements(Expressions):
             self.block(node.orelse)
             self.jump("break")
 
-        endless = isinstance(node.test, ast.Constant) and not _has(node.body, ast.Break, ast.Return)
-        self._repeat(node, [node], turn, endless)
+        self._repeat(node, [node], turn, fills=False)
 
     def _for(self, node: Any, code: Sequence[ast.AST], body: Callable[[], object], orelse: Sequence[ast.stmt]) -> None:
         source = self.term(node.iter, awaited=True)
@@ -186,34 +185,44 @@ class Statements(Expressions):
         if items and len(items) <= _MOST_UNROLLED and not _has(code, ast.Break, ast.Continue) and self.may_read(node):
             for item in items:
                 self.assign(node.target, item)
-                body()
+                with self.within(loops=(*self.setting.loops, Loop(None, fills=True))):
+                    body()
             self.block(orelse)
             return
 
         def turn() -> None:
-            self.assign(node.target, item := self._item_of(node.iter, source))
-            self._hold(node.iter, item, body)
+            self.assign(node.target, item := self._item_of(source))
+            with self.catching("continue") as left:
+                self._hold(node.iter, item, body)
+            self.join(node.iter, self.ends, left["continue"])
 
         def leave() -> None:
             self.block(orelse)
             self.jump("break")
 
-        endless = source.endless if isinstance(source, Stream) else last_name(node.iter) in ("count", "cycle")
-        endless = endless and not _has(code, ast.Break, ast.Return)
-        self._repeat(node.iter, code, lambda: self.choose(node.iter, self.fresh(), turn, leave), endless)
+        def turn_or_leave() -> None:
+            if _is_never_empty(source):
+                turn()
+                self.choose(node.iter, self.fresh(), lambda: None, leave)
+            else:
+                self.choose(node.iter, self.fresh(), turn, leave)
 
-    def _item_of(self, node: ast.expr, source: Term) -> Term:
+        self._repeat(node.iter, code, turn_or_leave, fills=last_name(node.iter) not in ("count", "cycle"))
+
+    def _item_of(self, source: Term) -> Term:
         match source:
             case Stream():
-                return self.next_of(node, source)
+                return self.next_of(source)
+            case Derived("each", (item,)):
+                return item
             case Derived("range", (count,) | (Known(0), count)):
                 return self.fresh(below=count)
             case Derived("range"):
                 return self.fresh(below=source)
         return self.fresh()
 
-    def _repeat(self, node: ast.AST, code: Sequence[ast.AST], turn: Callable[[], None], endless: bool) -> None:
-        loop = Loop(next(self.clock), endless)
+    def _repeat(self, node: ast.AST, code: Sequence[ast.AST], turn: Callable[[], None], fills: bool) -> None:
+        loop = Loop(next(self.clock), fills)
         self._forget(code)
         top = self.add("passes", node)
         with self.within(loops=(*self.setting.loops, loop)), self.catching("break", "continue") as left:
@@ -224,10 +233,13 @@ class Statements(Expressions):
         self.join(node, left["break"])
 
     def comprehend(self, node: Any) -> Term:
+        """A list of objects that are all made alike stands for any one of them."""
+        made: list[Term] = []
+
         def loop(generators: list[ast.comprehension]) -> None:
             if not generators:
                 for part in (node.key, node.value) if isinstance(node, ast.DictComp) else (node.elt,):
-                    self.term(part)
+                    made.append(self.term(part))
                 return
             inner = partial(loop, generators[1:])
             for test in reversed(generators[0].ifs):
@@ -238,7 +250,8 @@ class Statements(Expressions):
         self.frame.scope = next((each for each in outer.children if each.node is node), outer)
         loop(node.generators)
         self.frame.scope = outer
-        return self.fresh()
+        alike = len(made) == 1 and type(made[0]) is Object and node not in self.mutated
+        return Derived("each", tuple(made)) if alike else self.fresh()
 
     def _try(self, node: ast.Try | ast.TryStar) -> None:
         """An exception is taken to be caught by any of the handlers, and any handler may run."""
@@ -340,6 +353,15 @@ class Statements(Expressions):
             body(self.fresh())
         for jump in sorted(jumped):
             self.jumps[jump] += self.ends
+
+
+def _is_never_empty(source: Term) -> bool:
+    match source:
+        case Derived("range", (Known(int(stop)),)):
+            return stop > 0
+        case Derived("range", (Known(int(start)), Known(int(stop)))):
+            return stop > start
+    return bool(sequence(source))
 
 
 def _has(code: Sequence[ast.AST], *kinds: type) -> bool:
