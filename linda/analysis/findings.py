@@ -83,6 +83,7 @@ def mismatches(uses: list[Use]) -> Iterator[Finding]:
     """A call is blamed only if it fails in every space, and with every label, that it may have."""
     sides = {produces: _Side(use for use in uses if use.produces is produces) for produces in (True, False)}
     explained: set[object] = set()  # kinds whose consumer has been told of its producer: one mistake, one finding
+    unmet: set[str] = set()  # the spellings of labels that are waited for in vain
     for produces in (False, True):
         blamable = (use for use in uses if use.produces is produces and _is_blamable(use))
         for _, together in groupby(blamable, key=lambda use: (use.place, use.choice)):
@@ -93,6 +94,9 @@ def mismatches(uses: list[Use]) -> Iterator[Finding]:
             use, (code, message, culprits) = choices[0], verdict
             if use.shape.negated and code == "never-produced":
                 continue  # it waits for what does not come; only a producer that it cannot hear is a mistake
+            if _is_eval(use) and unmet.isdisjoint(_spellings(use.kind.label)):
+                continue  # it may be made for its effect alone, or be read through its handle
+            unmet.update(() if produces else _spellings(use.kind.label))
             if not (produces and (use.kind, use.shape.fields) in explained):
                 lines = range(use.line, (use.node.end_lineno or use.line) + 1)
                 yield from finding(use.step.scope.script, lines, code, message)
@@ -100,13 +104,13 @@ def mismatches(uses: list[Use]) -> Iterator[Finding]:
 
 
 def _is_blamable(use: Use) -> bool:
-    """The server itself writes to dead spaces, and a `collect` is judged by what it takes.
-
-    An eval may be made for its effect alone, or be read through its handle.
-    """
+    """The server itself writes to dead spaces, and a `collect` is judged by what it takes."""
     told = bool(use.fields) and not use.kind.space.endswith(".dead")
-    active = use.op == "eval" or (use.op == "schedule" and any(field.types is None for field in use.fields))
-    return told and use.certainty == "sure" and not active and not (use.produces and use.op in library.MOVES)
+    return told and use.certainty == "sure" and not (use.produces and use.op in library.MOVES)
+
+
+def _is_eval(use: Use) -> bool:
+    return use.op == "eval" or (use.op == "schedule" and any(field.types is None for field in use.fields))
 
 
 def _judge(use: Use, others: _Side) -> tuple[str, str, list[Use]] | None:

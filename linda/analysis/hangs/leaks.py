@@ -25,7 +25,8 @@ def never_taken(model: Model) -> Iterator[Finding]:
         if not (repeats and point.sure and _BOUNDS.isdisjoint(_options(key.use))):
             continue
         readers = _only_readers(model, key.use.kind)
-        if readers and not (len(writers[key.use.kind]) == 1 and _fills_a_table(point, key, readers)):
+        meant = len(writers[key.use.kind]) == 1 and (_fills_a_table(point, key, readers) or _is_a_batch(point, key))
+        if readers and not meant:
             yield from point.place.finding(
                 "never-taken",
                 f"{key.use.text} is written again and again, and is read by {cited(readers[0])} but never taken, so "
@@ -48,6 +49,13 @@ def _fills_a_table(point: Point, key: Key, readers: list[Use]) -> bool:
     if point.op == "schedule" or (process.many and process.parent):
         return False
     return all(loop.fills and any(_can_pick(use, key, loop) for use in readers) for loop in point.setting.loops)
+
+
+def _is_a_batch(point: Point, key: Key) -> bool:
+    """Whether the loop ends, and its own process then reads all that it wrote."""
+    after = point.onward(lambda _: False) or []
+    reads = (each for each in after if each.action == "reads" and each.op == "rd_many" and not each.setting.loops)
+    return not point.setting.process.many and any(each.keys[0].use.kind == key.use.kind for each in reads)
 
 
 def _can_pick(reader: Use, written: Key, loop: Loop) -> bool:

@@ -83,6 +83,8 @@ class Operations(Graph):
             return self.fresh()
         timed = given.more or given.named.get("timeout", known(None)) != known(None)
         if op in ("claims", "subscribe", "in_many", "rd_many"):
+            if op == "rd_many":
+                self.add("reads", node, keys=keys)
             return Stream(op=op, keys=keys, patient=not (timed or given.named.keys() & {"until", "until_empty"}))
         if not direct or not awaited:
             self.add("unknown", node)

@@ -134,8 +134,7 @@ class Statements(Expressions):
     def _leave(self, node: ast.Return | ast.Raise | ast.Break | ast.Continue) -> None:
         if isinstance(node, ast.Return):
             self.frame.results.append(self.term(node.value))
-            body = self.frame.scope.node.body
-            if isinstance(body, list) and node is not body[-1]:
+            if not _is_last(node, self.frame.scope.node):
                 self.add("returns", node)
             self.jump("return")
         elif isinstance(node, ast.Raise):
@@ -362,6 +361,14 @@ def _is_never_empty(source: Term) -> bool:
         case Derived("range", (Known(int(start)), Known(int(stop)))):
             return stop > start
     return bool(sequence(source))
+
+
+def _is_last(statement: ast.stmt, code: Any) -> bool:
+    """Whether a statement ends a function, if only from within its last `with` or `try`."""
+    if not isinstance(code.body, list):
+        return True
+    last = code.body[-1]
+    return last is statement or (isinstance(last, ast.With | ast.AsyncWith | ast.Try) and _is_last(statement, last))
 
 
 def _has(code: Sequence[ast.AST], *kinds: type) -> bool:
