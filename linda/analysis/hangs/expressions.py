@@ -135,7 +135,7 @@ class Expressions(Operations, ABC):
         return self._constant(node) or self.derived("Attribute", owner, known(node.attr))
 
     def _note_drop(self, node: ast.expr) -> None:
-        if isinstance(node, ast.Attribute) and node.attr == "drop":
+        if isinstance(node, ast.Attribute) and node.attr in ("drop", "clear"):
             self.model.dropped.update(each.name for each in self.values(node.value) if isinstance(each, Space))
 
     def _item(self, node: ast.Subscript, owner: Term, key: Term) -> Term:
@@ -379,8 +379,5 @@ def _attributes_set(step: Step) -> list[str]:
     if getattr(step.scope.node, "name", "") == "__init__" and isinstance(step.node, ast.Assign | ast.AnnAssign):
         return []
     targets = [*getattr(step.node, "targets", ()), *filter(None, [getattr(step.node, "target", None)])]
-    return [each.attr for target in targets for each in ast.walk(target) if _is_stored(each, ast.Attribute)]
-
-
-def _is_stored(node: Any, kind: type) -> bool:
-    return isinstance(node, kind) and isinstance(getattr(node, "ctx", None), ast.Store)
+    parts = (each for target in targets for each in ast.walk(target))
+    return [each.attr for each in parts if isinstance(each, ast.Attribute) and isinstance(each.ctx, ast.Store)]

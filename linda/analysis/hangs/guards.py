@@ -9,7 +9,7 @@ from linda.analysis.findings import Finding
 from linda.analysis.hangs.model import Place
 from linda.analysis.uses import Use, Uses, actual, argument
 from linda.analysis.valueflow.flow import Flow
-from linda.analysis.valueflow.scopes import FUNCTIONS, Block, Step, parameters
+from linda.analysis.valueflow.scopes import Block, Step, parameters
 from linda.analysis.valueflow.values import Defined, Value, Values, one, texts
 from linda.match.guard.typecheck import Types, why_never_true
 from linda.match.template.kinds import named_kind
@@ -70,7 +70,7 @@ def _params(use: Use, flow: Flow) -> dict[str, Values]:
 def _returned(node: ast.AST) -> ast.expr | None:
     if isinstance(node, ast.Lambda):
         return node.body
-    body = node.body[bool(ast.get_docstring(node)) :] if isinstance(node, FUNCTIONS) else []
+    body = node.body[bool(ast.get_docstring(node)) :] if isinstance(node, ast.FunctionDef) else []
     return body[0].value if len(body) == 1 and isinstance(body[0], ast.Return) else None
 
 

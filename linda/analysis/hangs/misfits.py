@@ -1,6 +1,6 @@
 """`never-matched`: one producer writes another type than the kind's other producers write, and its readers ask for."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from linda.analysis.findings import Finding, cited, disjoint
 from linda.analysis.hangs.model import Key, Model
@@ -25,7 +25,10 @@ def never_matched(model: Model) -> Iterator[Finding]:
         producers = model.producers.overlapping(use.kind) or ()
         for reader in (each for each in typed if each.kind.label == use.kind.label and each.certainty == "sure"):
             at = _misfit(fields, reader)
-            if at is not None and any(_fits(each, reader) for each in producers):
+            if at is None:
+                continue
+            others = producers if use.fields[at].types else [each for each in producers if each.place != use.place]
+            if any(_fits(each, reader) for each in others):
                 passed = use.fields[at].types != fields[at].types and point.setting.calls
                 yield from point.place.finding(
                     "never-matched",
@@ -42,17 +45,17 @@ def _fields(key: Key) -> list[Field]:
     return [actual(one(constant(term.value)), each.text) if isinstance(term, Known) else each for each, term in pairs]
 
 
-def _is_meant_for(fields: list[Field] | tuple[Field, ...], reader: Use) -> bool:
+def _is_meant_for(fields: Sequence[Field], reader: Use) -> bool:
     """Whether only types can keep a tuple from a template. To this end 1 and 1.0 are one value."""
     lengths = len(fields) == len(reader.fields) or (reader.open and len(fields) > len(reader.fields))
-    values = [
-        [each.values and frozenset(value for _, value in each.values) for each in side]
-        for side in (fields, reader.fields)
-    ]
-    return lengths and not any(map(disjoint, *values))
+    return lengths and not any(map(disjoint, map(_values, fields), map(_values, reader.fields)))
 
 
-def _misfit(fields: list[Field] | tuple[Field, ...], reader: Use) -> int | None:
+def _values(field: Field) -> frozenset[object] | None:
+    return frozenset(value for _, value in field.values) if field.values else None
+
+
+def _misfit(fields: Sequence[Field], reader: Use) -> int | None:
     pairs = enumerate(zip(fields, reader.fields, strict=False))
     return next((at for at, (given, wanted) in pairs if disjoint(given.types, wanted.types)), None)
 

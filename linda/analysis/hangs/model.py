@@ -158,7 +158,7 @@ class Model:
     entries: list[Point] = field(default_factory=list)
     points: list[Point] = field(default_factory=list)
     lookups: list[Lookup] = field(default_factory=list)
-    dropped: set[str] = field(default_factory=set)  # spaces
+    dropped: set[str] = field(default_factory=set)  # spaces on which `drop` or `clear` is called
 
     @cached_property
     def consumers(self) -> "ByKind[Use]":

@@ -8,7 +8,7 @@ from typing import Any
 
 from linda.analysis.hangs import library
 from linda.analysis.hangs.expressions import UNTOLD, Expressions
-from linda.analysis.hangs.graph import Frame
+from linda.analysis.hangs.graph import Frame, Jump
 from linda.analysis.hangs.model import Key, Loop, Model, Process
 from linda.analysis.hangs.operations import Arguments, Object, Stream, Transaction, sequence
 from linda.analysis.hangs.terms import Derived, Known, Term, is_outcome, known
@@ -19,6 +19,7 @@ from linda.analysis.valueflow.scopes import FUNCTIONS, Scope, head_of
 from linda.analysis.valueflow.values import Defined, Foreign
 
 _MOST_UNROLLED = 8  # turns of a loop over a display
+_RAISE: tuple[Jump] = ("raise",)
 _ORDERINGS = frozenset({"Lt", "LtE", "Gt", "GtE"})
 
 
@@ -257,7 +258,7 @@ class Statements(Expressions):
 
         def handled() -> None:
             before = self.ends
-            with self.catching(*["raise"] * bool(node.handlers)) as left:  # type: ignore[arg-type]
+            with self.catching(*_RAISE * bool(node.handlers)) as left:
                 self.block(node.body)
             self.block(node.orelse)
             usual = self.ends
@@ -313,7 +314,7 @@ class Statements(Expressions):
         forgives = isinstance(manager, ast.Call) and Foreign("contextlib.suppress") in self.values(manager.func)
         gates = self.setting.gates | ({term} if is_lock else set())
         with self.within(gates=gates, timed=self.setting.timed or timed):
-            with self.catching(*["raise"] * forgives) as left:  # type: ignore[arg-type]
+            with self.catching(*_RAISE * forgives) as left:
                 self._hold(manager, term, body)
             self.join(manager, self.ends, left.get("raise", []), before if timed or forgives else [])
         if name.endswith(("Executor", "Pool", "TaskGroup", "executor")):
@@ -331,7 +332,8 @@ class Statements(Expressions):
     def _with_generator(self, manager: ast.Call, body: Callable[[Term], None]) -> None:
         """The block runs at the `yield`. If it jumps, the generator still goes on to its end."""
         frame, calls = self.frame, self.setting.calls
-        jumped, yields = set(), []
+        jumped: set[Jump] = set()
+        yields: list[Term] = []
 
         def at_yield(term: Term) -> None:
             yields.append(term)

@@ -109,7 +109,7 @@ def findings_of(tmp_path, source):
 
 def test_a_branch_that_one_caller_never_takes_is_not_blamed(tmp_path):
     source = 'def use(s, write):\n if write: space(s).out("x")\n else: space(s).in_("y")\n'
-    assert findings_of(tmp_path, source + 'use("a", 1); use("b", 0); space("a").in_("x"); space("b").out("y")') == []
+    assert findings_of(tmp_path, source + 'space("b").out("y"); use("a", 1); use("b", 0); space("a").in_("x")') == []
 
 
 def test_one_callers_tuples_do_not_hide_anothers_mistake(tmp_path):
