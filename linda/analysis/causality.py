@@ -139,6 +139,9 @@ class _Dependencies:
             for scope in self._flow.copies.of_method(handler.scope) if use.op == "on" else [handler.scope]:
                 self._consumed.append((bit, (scope, 0)))
                 self._handling.own[scope] |= bit
+                for guard in self._flow.guards_of(handler.scope) if use.op == "on" else ():
+                    self._produced.own[guard, "returned"] |= bit  # what a guard reads decides which events arrive
+                    self._produced.link((guard, "returned"), (scope, 0))
 
     def follow(self, scope: Scope, acts: Collection[Act]) -> None:
         heard = {act.target for act in acts if act.verb == "hears"}

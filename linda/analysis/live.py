@@ -9,7 +9,7 @@ import os
 import sys
 import sysconfig
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from types import CodeType
@@ -109,8 +109,12 @@ def _groups(cls: type) -> list[list[str]]:
             return [spaces_of_sink(cls)]
         assumed.update(_variables(handlers[name][0], body))
     flow = _flow_for(cls, reading, assumed)
-    reached = _reached(flow, filter(None, bodies.values()), cls)
-    uses = [use for use in Uses(flow).all() if use.op != "on" and use.step.scope.owner in reached]
+    line = _classes(cls, program)
+    methods = [*filter(None, bodies.values()), *(method for scope in line for method in scope.children)]
+    reached = _reached(flow, methods, _own(cls, line))
+    found = Uses(flow).all()
+    uses = _partners(flow, found, reached, line)
+    uses += [use for use in found if use.op != "on" and use.step.scope.owner in reached]
     for name, body in bodies.items():
         assert body
         shape, step = Shape((REST,), part=name if handlers[name][1].pattern else None), program.steps[0]
@@ -131,35 +135,64 @@ def _classes(cls: type, program: Program) -> list[Scope]:
 
 
 def _flow_for(cls: type, reading: Reading, assumed: dict[tuple[Scope, str], Values]) -> Flow:
-    """Classes that have neither a base nor a subclass in the program can all use one flow."""
-    line = _classes(cls, reading.program)
-    if len(line) == 1:
-        flow = reading.flow(assumed)
-        classes = (scope for scope in reading.program.scopes.values() if isinstance(scope.node, ast.ClassDef))
-        if not any(line[0] in flow.ancestry(each)[1:] for each in classes):
-            return flow
+    """Classes can all use one flow, if it tells each from its kin. It cannot for a base that it takes as abstract."""
+    line, flow = _classes(cls, reading.program), reading.flow(assumed)
+    plan, own = flow.copies.plan, _own(cls, line)
+    classes = (scope for scope in reading.program.scopes.values() if isinstance(scope.node, ast.ClassDef))
+    alone = len(line) == 1 and not any(own in flow.ancestry(each)[1:] for each in classes)
+    if alone or (own in plan.by_instance and own not in plan.abstract):
+        return flow
     return reading.flow(assumed | dict(_selves(cls, line)))
+
+
+def _own(cls: type, line: list[Scope]) -> Scope | None:
+    name = _module_file(cls.__module__), cls.__qualname__
+    return next((scope for scope in line if (scope.script.path, _qualified(scope)) == name), None)
 
 
 def _selves(cls: type, line: list[Scope]) -> Iterator[tuple[tuple[Scope, str], Values]]:
     """In the methods that it inherits, `self` is of this class and not of its siblings."""
-    if own := [scope for scope in line if _qualified(scope) == cls.__qualname__]:
+    if own := _own(cls, line):
         for scope in line:
             for method in scope.children:
                 if isinstance(method.node, FUNCTIONS) and [each.arg for each in method.node.args.args[:1]] == ["self"]:
-                    yield (method, "self"), frozenset(map(Instance, own))
+                    yield (method, "self"), one(Instance(own))
 
 
-def _reached(flow: Flow, handlers: Iterable[Scope], cls: type) -> set[Scope]:
-    """The class's methods, and all that they call."""
-    pending = [*handlers, *(method for scope in _classes(cls, flow.program) for method in scope.children)]
+def _reached(flow: Flow, methods: list[Scope], cls: Scope | None = None) -> set[Scope]:
+    """These methods, as `cls` has them, with their guards and all that they call."""
+    pending = [each for method in methods for each in (*flow.copies.of_method(method, cls), *flow.guards_of(method))]
     reached: set[Scope] = set()
     while pending:
         if (scope := pending.pop()) not in reached:
             reached.add(scope)
-            pending += flow.copies.of_method(scope)
             pending += [act.target for act in flow.trace.get(scope, ()) if act.verb in ("calls", "starts")]
     return reached
+
+
+def _partners(flow: Flow, uses: list[Use], reached: set[Scope], line: list[Scope]) -> list[Use]:
+    """Other classes' handlers that share a variable with this class's code. It adds their code to `reached`."""
+    others = {
+        use: _reached(flow, [each.scope for each in use.handlers])
+        for use in uses
+        if use.op == "on" and use.step.scope not in line
+    }
+    partners: list[Use] = []
+    while True:
+        reads, writes = _places(flow, reached, "reads"), _places(flow, reached, "writes")
+        joined = [
+            use
+            for use, code in others.items()
+            if _places(flow, code, "writes") & (reads | writes) or _places(flow, code, "reads") & writes
+        ]
+        if not joined:
+            return partners
+        partners += joined
+        reached.update(*map(others.pop, joined))
+
+
+def _places(flow: Flow, code: Iterable[Scope], verb: str) -> set[Hashable]:
+    return {act.target for scope in code for act in flow.trace.get(scope, ()) if act.verb == verb}
 
 
 def _variables(function: Callable[..., Any], body: Scope) -> Iterator[tuple[tuple[Scope, str], Values]]:

@@ -9,8 +9,9 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeGuard
 
 from linda.analysis.valueflow import library
+from linda.analysis.valueflow.calls import Site
 from linda.analysis.valueflow.expressions import decorations, fixed_items, is_type, last_name
-from linda.analysis.valueflow.flow import Flow, Site
+from linda.analysis.valueflow.flow import Flow
 from linda.analysis.valueflow.scopes import FUNCTIONS, Scope, Step
 from linda.analysis.valueflow.values import (
     ANYWHERE,

@@ -9,7 +9,10 @@ from pathlib import Path
 import pytest
 
 from linda.analysis.report import analyze
+from linda.analysis.valueflow.copies import MOST_COPIES
 from linda.analysis.valueflow.files import scripts_in
+from linda.analysis.valueflow.flow import Flow
+from linda.analysis.valueflow.program import Program
 from tests.rig.analysis import report_of
 
 
@@ -28,6 +31,10 @@ def test_the_standard_library_has_no_findings(tmp_path):
 
 GROWING = {
     "calls": "def f{n}(s): s.in_('k{n}', int); s.out('k{m}', 1); f{m}(s)\n",
+    "copies": "def f{n}(s): s.in_('k{n}', int); h{n}(s); h{n}(ts)\nf{n}(client.space('s{n}'))\n"
+    "def h{n}(s): s.out('k{n}', 1)\n",
+    "instances": "class C{n}:\n def __init__(self, s): self.s = s\n def run(self): self.s.out('k{n}')\n"
+    "C{n}(ts).run(); C{n}(client.space('s{n}'))\n",
     "script": "ts.out('k{n}', {n}); m = ts.in_('k{n}', list); len(m[1])\n",
     "methods": "class C{n}:\n def run(self, s): self.n = s.rd('k{n}', float); C{m}().run(ts); s.out('k{n}', 1)\n",
 }
@@ -50,3 +57,13 @@ def test_work_is_linear_in_the_size_of_the_code(tmp_path, piece):
         return count
 
     assert calls(160) < 4.6 * calls(40)
+
+
+def test_calls_that_double_at_each_level_make_a_bounded_number_of_copies(tmp_path):
+    levels = "".join(f"def f{n}(s): f{n + 1}(s); f{n + 1}(s)\n" for n in range(30))
+    calls = "def f30(s): s.out('k')\nf0(client.space('a')); f0(client.space('b'))\n"
+    (file := tmp_path / "script.py").write_text(
+        f"import linda_client\nclient = linda_client.connect()\n{levels}{calls}"
+    )
+    program = Program([file])
+    assert len(program.scopes) < len(Flow(program).settle().program.scopes) <= MOST_COPIES * len(program.scopes)

@@ -39,7 +39,7 @@ class Copies:
     def __init__(self, program: Program, cells: Cells, plan: Plan) -> None:
         self.plan, self._program, self._cells = plan, program, cells
         self._given: dict[Scope, dict[Hashable, Scope]] = defaultdict(dict)
-        self._bound: dict[Scope, dict[Hashable, Scope]] = defaultdict(dict)
+        self._bound: dict[Scope, dict[Instance, Scope]] = defaultdict(dict)
         self._instances: dict[Scope, dict[ast.AST, Instance]] = defaultdict(dict)
         self._spent: Counter[Hashable] = Counter()
         self._callers: dict[Scope, Scope] = {}
@@ -88,9 +88,10 @@ class Copies:
         """Whether a method is read for this instance, or for any."""
         return instance in self._bound[method] if instance else bool(self._bound[method])
 
-    def of_method(self, method: Scope) -> list[Scope]:
-        """A method, and its copies for other instances."""
-        return list(dict.fromkeys([method, *self._bound.get(method, {}).values()]))
+    def of_method(self, method: Scope, cls: Scope | None = None) -> list[Scope]:
+        """A method as it is read for all instances, or for those of one class. Without any, the method itself."""
+        bound = self._bound.get(method, {})
+        return list(dict.fromkeys(each for instance, each in bound.items() if cls in (None, instance.cls))) or [method]
 
     def source(self, function: Scope) -> Scope:
         """The function that was called, if this is the copy for one call."""

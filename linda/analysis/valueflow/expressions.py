@@ -16,7 +16,7 @@ from linda.analysis.valueflow import library
 from linda.analysis.valueflow.copies import Copies, Plan
 from linda.analysis.valueflow.files import locate
 from linda.analysis.valueflow.program import Program
-from linda.analysis.valueflow.scopes import COMPREHENSIONS, FUNCTIONS, Scope, Step, head_of
+from linda.analysis.valueflow.scopes import COMPREHENSIONS, FUNCTIONS, Scope, Step, end_of, head_of
 from linda.analysis.valueflow.values import (
     ANYTHING,
     MOST,
@@ -45,6 +45,7 @@ from linda.analysis.valueflow.values import (
 )
 
 Verb = Literal["reads", "writes", "calls", "starts", "does", "hears"]
+_PROPERTIES = frozenset({"property", "cached_property"})
 _LONGEST_NAME = 5  # in dots: `node = node.next` would otherwise make names for ever
 
 
@@ -68,8 +69,8 @@ class Lookup:
         """A write comes just after the expression that gives its value."""
         end = step.block.loop or node
         late = verb == "writes" and end is node
-        moment = getattr(end, "end_lineno", 0), getattr(end, "end_col_offset", 0) + late
-        self.trace[step.scope.owner].add(Act(moment, end is not node, verb, target))
+        line, column = end_of(end)
+        self.trace[step.scope.owner].add(Act((line, column + late), end is not node, verb, target))
 
     def variable(self, name: str, step: Step) -> Values:
         home = step.scope.home_of(name)
@@ -143,12 +144,22 @@ class Lookup:
             return one(Client())
         return own
 
+    def _getters(self, owners: Values, name: str) -> list[Scope]:
+        """The properties that run when this attribute is read."""
+        return [
+            self.method_for(each.scope, owner)
+            for owner in owners
+            if isinstance(owner, Instance)
+            for each in self.member(self.ancestry(owner.cls)[owner.inherited :], name) or ()
+            if isinstance(each, Defined) and decorations(each.scope) & _PROPERTIES
+        ]
+
     def _bind(self, value: Value, instance: Instance | None) -> Values:
         if not (isinstance(value, Defined) and isinstance(value.scope.node, FUNCTIONS)):
             return one(value)
         marks = decorations(value.scope)
         scope = self.method_for(value.scope, instance) if instance else value.scope
-        if instance and not marks.isdisjoint(("property", "cached_property")):
+        if instance and marks & _PROPERTIES:
             return self.cells.read((scope, "<result>"))
         return one(Defined(scope, "classmethod" in marks or (instance is not None and "staticmethod" not in marks)))
 
@@ -225,6 +236,8 @@ class Expressions(Lookup, ABC):
             case ast.Attribute():
                 owners = self.values(node.value, step)
                 found = union(self.attribute(each, node.attr) for each in owners)
+                for getter in self._getters(owners, node.attr):
+                    self.note(step, node, "calls", getter)
                 return self._noted(node, step, found, _fields(owners, node.attr))
             case ast.Call():
                 return self.call(node, step)
@@ -312,11 +325,13 @@ class Expressions(Lookup, ABC):
             if made.type == "dict":
                 items = union(self.cells.read((pair, 1)) for pair in items)
         elif isinstance(node, ast.Dict):
-            items = union(
-                self.values(value, step) if key else ANYTHING for key, value in zip(node.keys, node.values, strict=True)
-            )
-            for key in filter(None, node.keys):
-                self.values(key, step)
+            items = NOTHING
+            for key, value in zip(node.keys, node.values, strict=True):
+                items |= (values := self.values(value, step) if key else ANYTHING)
+                if isinstance(key, ast.Constant):
+                    self.cells.add((made, key.value), values)
+                elif key:
+                    self.values(key, step)
         else:
             each = [self.values(item, step) for item in node.elts]
             for position, values in enumerate(each if made.type == "tuple" else ()):

@@ -3,26 +3,20 @@
 Every step runs once, and again when a cell that it read has grown. A parameter has what any call passes. When all is
 quiet, the functions that nothing calls get unknown arguments, and then whatever is still unassigned becomes unknown.
 If different callers' spaces have met by then, all is followed once more, with copies of the functions where they met.
-
-In a call, arguments flow to parameters and results flow back, and the operations on spaces are recorded.
 """
 
 import ast
-from collections import defaultdict
-from collections.abc import Hashable
-from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from collections import Counter, defaultdict
+from typing import Any
 
 from linda.analysis.valueflow import library
+from linda.analysis.valueflow.calls import Arguments, Calls, Site, all_calls
 from linda.analysis.valueflow.copies import Plan
 from linda.analysis.valueflow.expressions import (
     Act,
-    Expressions,
-    Verb,
     combined,
     decorations,
     fixed_items,
-    last_name,
     takes_self,
 )
 from linda.analysis.valueflow.planning import plan_copies
@@ -33,251 +27,18 @@ from linda.analysis.valueflow.values import (
     ANYWHERE,
     NOTHING,
     UNKNOWN,
-    Client,
-    Constant,
     Container,
     Defined,
-    Foreign,
     Instance,
-    Matched,
-    Method,
     Module,
     Space,
-    Stream,
-    Typed,
-    Value,
     Values,
     Written,
-    constant,
     names,
     one,
     union,
     varying,
 )
-
-
-class Arguments(NamedTuple):
-    positional: list[Values]
-    named: dict[str, Values]
-    more: bool = False  # others may follow, which cannot be told
-
-
-@dataclass
-class Site:
-    """A call that is, or may be, an operation on a space."""
-
-    step: Step
-    receivers: set[Value] = field(default_factory=set)
-    skip: int | None = 0  # arguments that come before the operation's own; None if those are not in sight
-
-
-class Calls(Expressions):
-    def __init__(self, program: Program, plan: Plan) -> None:
-        super().__init__(program, plan)
-        self._constructed: set[Scope] = set()
-        self._instances: dict[Scope, dict[Instance, None]] = defaultdict(dict)  # of each class and its subclasses
-        self.sites: dict[tuple[ast.Call, str], Site] = {}
-        self.written: dict[ast.Call, Written] = {}
-        self.hints: dict[ast.Call, list[Values]] = {}
-
-    def call(self, node: ast.Call, step: Step) -> Values:
-        callees, given = self.values(node.func, step), self._arguments(node, step)
-        return union([self._apply(callee, given, node, step) for callee in callees])
-
-    def enter(self, callee: Defined, given: Arguments, node: ast.AST, step: Step, verb: Verb) -> Values:
-        scope = callee.scope
-        if isinstance(scope.node, ast.ClassDef):
-            return one(self._construct(scope, given, node, step))
-        if not callee.bound and given.positional and self.is_by_instance(scope):
-            rest = given._replace(positional=given.positional[1:])
-            selves = given.positional[0]
-            methods = [self.method_for(scope, each) if isinstance(each, Instance) else scope for each in selves]
-            return union([self.enter(Defined(each, True), rest, node, step, verb) for each in methods])
-        if (own := self.copies.for_call(scope, node, step.scope.owner)) is None:
-            return NOTHING
-        scope = own
-        self.note(step, node, verb, scope)
-        signature = scope.node.args
-        ordered = [*signature.posonlyargs, *signature.args][callee.bound :]
-        passed = dict(zip((each.arg for each in ordered), given.positional, strict=False)) | given.named
-        for holder in (scope, all_calls(scope)) if self.is_by_instance(scope) else (scope,):
-            for each in (*ordered, *signature.kwonlyargs):
-                if each.arg in passed or given.more:
-                    self.cells.add((holder, "<given>", each.arg), varying(passed.get(each.arg, ANYTHING)))
-                else:
-                    self.cells.add((holder, "<omitted>", each.arg), ANYTHING)
-        if not decorations(scope).isdisjoint(("contextmanager", "asynccontextmanager")):
-            return self.cells.read((scope, "<yields>"))
-        return self.cells.read((scope, "<result>"))
-
-    def _construct(self, cls: Scope, given: Arguments, node: ast.AST, step: Step) -> Instance:
-        line, made = self.ancestry(cls), self.copies.instance(cls, node)
-        self._constructed.add(cls)
-        self._add_instance(made)
-        if (makers := self.member(line, "__init__")) is not None:
-            for maker in makers:
-                if isinstance(maker, Defined) and not isinstance(maker.scope.node, ast.ClassDef):
-                    self.enter(Defined(self.method_for(maker.scope, made), True), given, node, step, "calls")
-            return made
-        declared = [name for each in reversed(line) for name in _annotated_fields(each)]
-        passed = dict(zip(declared, given.positional, strict=False)) | given.named
-        for name in declared:
-            self.cells.add(made.field(name), varying(passed.get(name, ANYTHING if given.more else NOTHING)))
-        return made
-
-    def _add_instance(self, instance: Instance) -> None:
-        for cls in self.ancestry(instance.cls):
-            self.cells.add((cls, "<instances>"), one(instance))
-            self._instances[cls][instance] = None
-
-    def _selves(self, method: Scope) -> Values:
-        own = self.is_by_instance(method)
-        return self.cells.read((self.copies.source(method), "<self>") if own else (method.parent, "<instances>"))
-
-    def _super(self, method: Scope, cls: Scope) -> Values:
-        if not self.is_by_instance(method):
-            return one(Instance(cls, 1)) if isinstance(cls.node, ast.ClassDef) else ANYTHING
-        lines = {each: self.ancestry(each.cls) for each in self._selves(method) if isinstance(each, Instance)}
-        return frozenset(replace(each, inherited=line.index(cls) + 1) for each, line in lines.items() if cls in line)
-
-    def _arguments(self, node: ast.Call, step: Step) -> Arguments:
-        positional, named, more = [], {}, False
-        for argument in node.args:
-            values = self.values(argument, step)
-            more |= isinstance(argument, ast.Starred)
-            positional += [] if more else [values]
-        for keyword in node.keywords:
-            named[keyword.arg or "**"] = self.values(keyword.value, step)
-        return Arguments(positional, named, more or "**" in named)
-
-    def _apply(self, callee: Value, given: Arguments, node: ast.Call, step: Step) -> Values:
-        match callee:
-            case Defined():
-                return self.enter(callee, given, node, step, "calls")
-            case Foreign(name) if name.startswith("linda_client."):
-                return self._of_client(name.partition(".")[2], given, node, step)
-            case Foreign("builtins.super") if cls := step.scope.owner.parent:
-                return self._super(step.scope.owner, cls)
-            case Foreign(name) if name in library.RESULTS:
-                self._hand_over(given, node, step)
-                return one(Typed(library.RESULTS[name]))
-            case Method() if (result := self._of_method(callee, given, node, step)) is not None:
-                return result
-        if last_name(node) in library.TRANSPARENT and given.positional:
-            return given.positional[0]
-        self._hand_over(given, node, step)
-        return given.positional[0] if callee == Foreign("functools.partial") and len(node.args) == 1 else ANYTHING
-
-    def _of_client(self, name: str, given: Arguments, node: ast.Call, step: Step) -> Values:
-        if name in ("connect", "embedded"):
-            return one(Client())
-        if name == "independent":
-            self.hints[node] = given.positional
-        if name == "call":
-            self._hand_over(given, node, step)
-        if name in library.WRITTEN or name == "on":
-            return one(self.written.setdefault(node, Written(name, node, step)))
-        return ANYTHING
-
-    def _of_method(self, method: Method, given: Arguments, node: ast.Call, step: Step) -> Values | None:
-        receiver, name = method.receiver, method.name
-        vague = receiver == UNKNOWN or isinstance(receiver, Method)
-        if name == "space" and (vague or isinstance(receiver, Client)):
-            within = receiver.transaction if isinstance(receiver, Client) else None
-            asked = (
-                given.positional[0] if given.positional else given.named.get("name", ANYTHING if given.more else None)
-            )
-            if asked == varying([constant(None)]):
-                return asked  # an optional space, which this caller has left out
-            return frozenset(
-                Space(each, within) for each in (["default"] if asked is None else names(asked) if asked else [])
-            )
-        if name == "transaction" and (vague or isinstance(receiver, Client)):
-            return one(Client(node))
-        if name in library.OPERATIONS and (vague or isinstance(receiver, Space)):
-            return self._operate(method, given, node, step)
-        if name == "next" and isinstance(receiver, Stream):
-            return self.elements(one(receiver), node, step)
-        if name == "claims" and isinstance(receiver, Stream):
-            self.note(step, node, "hears", receiver.node)
-            return one(Stream("claims", receiver.node))
-        if name in library.MUTATORS and isinstance(node.func, ast.Attribute):
-            self.mutate(node.func.value, one(receiver), node, step)
-        if isinstance(receiver, Container):
-            if name in library.ADDERS and given.positional:
-                self.cells.add(receiver, given.positional[-1])
-            elif name in ("extend", "update"):
-                self.cells.add(receiver, ANYTHING)
-            if name in ("get", "pop", "setdefault"):
-                return self.cells.read(receiver).union(*given.positional[1:])
-        return None
-
-    def mutate(self, target: ast.expr, values: Values, node: ast.AST, step: Step) -> None:
-        containers: list[Hashable] = [each for each in values if isinstance(each, Container)]
-        for place in self.places(target, step) + containers:
-            self.note(step, node, "writes", place)
-
-    def _operate(self, method: Method, given: Arguments, node: ast.Call, step: Step) -> Values:
-        self._record(method, node, step, 0)
-        for callback in given.named.get("callback", ()):
-            if isinstance(callback, Defined):
-                self.cells.give_up((callback.scope, "<given>", each.arg) for each in _parameters(callback)[:1])
-        if method.name in ("claims", "subscribe"):
-            return one(Stream(method.name, node))
-        if method.name in library.HOLDS:
-            return one(Client(node))
-        spelled_out = len(node.args) > 1 and not given.more and getattr(node.args[-1], "value", None) is not ...
-        return self._match(node, given) if spelled_out and method.name in ("in_", "rd", "inp", "rdp") else ANYTHING
-
-    def _match(self, node: ast.Call, given: Arguments) -> Values:
-        for position, values in enumerate(given.positional):
-            for value in values:
-                if isinstance(value, Written) and value.what == "formal" and len(value.node.args) == 2:
-                    name, hint = value.node.args
-                    got = self.annotated(hint, value.step)
-                    self.cells.add((Matched(node), getattr(name, "value", None)), got)
-                else:
-                    got = varying([value]) if isinstance(value, Constant) else self.of_type(value)
-                self.cells.add((Matched(node), position), got)
-        return one(Matched(node))
-
-    def _record(self, method: Method, node: ast.Call, step: Step, skip: int | None) -> None:
-        self.sites.setdefault((node, method.name), Site(step, skip=skip)).receivers.add(method.receiver)
-        self.note(step, node, "does", node)
-
-    def _hand_over(self, given: Arguments, node: ast.Call, step: Step) -> None:
-        """Code that is not at hand may call any function that it is given."""
-        forwards = last_name(node) in library.FORWARDERS
-        for position, values in enumerate((*given.positional, *given.named.values()), 1):
-            for value in values:
-                if isinstance(value, Defined) and not isinstance(value.scope.node, ast.ClassDef):
-                    passed = given._replace(positional=given.positional[position:]) if forwards else self._packed(given)
-                    self.enter(value, passed, node, step, "starts")
-                elif (
-                    isinstance(value, Method) and isinstance(value.receiver, Space) and value.name in library.OPERATIONS
-                ):
-                    self._record(value, node, step, position if forwards and last_name(node) != "partial" else None)
-
-    def _packed(self, given: Arguments) -> Arguments:
-        """The arguments in the `args=` of a thread or a process."""
-        packs = given.named.get("args", ANYTHING)
-        lengths = {len(fixed_items(pack) or ()) for pack in packs}
-        columns = [union(self.cells.read((pack, at)) for pack in packs) for at in range(min(lengths, default=0))]
-        return Arguments(columns, {}, 0 in lengths or len(lengths) > 1 or "kwargs" in given.named)
-
-
-def all_calls(method: Scope) -> Hashable:
-    """What holds the arguments of the calls of a method on any instance."""
-    return method.origin, "<all calls>"
-
-
-def _parameters(callee: Defined) -> list[ast.arg]:
-    return [] if isinstance(callee.scope.node, ast.ClassDef) else parameters(callee.scope.node)[callee.bound :]
-
-
-def _annotated_fields(cls: Scope) -> list[str]:
-    return [name for name, steps in cls.bindings.items() if steps and isinstance(steps[0].node, ast.AnnAssign)]
-
 
 _ROUNDS = 2  # of making unassigned cells unknown: the first can lead to reading others
 
@@ -287,11 +48,21 @@ class Flow(Calls):
         super().__init__(program, plan or Plan())
         self._unseen: set[Scope] = set()  # methods' copies for instances on which no call is in sight
         self.handlers: dict[ast.Call, Scope] = {}  # the methods under `@on(...)`
+        self._guards: dict[Scope, set[Scope]] = defaultdict(set)  # their `when=`
+
+    def guards_of(self, handler: Scope) -> set[Scope]:
+        """An override without `@on` keeps the guard that it inherits."""
+        for cls in self.ancestry(handler.parent) if handler.parent else ():
+            for each in self.cells.read((cls, getattr(handler.node, "name", ""))):
+                if isinstance(each, Defined) and each.scope in self._guards:
+                    return self._guards[each.scope]
+        return set()
 
     def settle(self) -> "Flow":
         """The finished flow, which is another object if functions had to be copied."""
         self.cells.schedule(self.program.steps)
         self._run()
+        self._run_unused_partials()
         uncalled = self._uncalled()
         self._call_from_outside(uncalled)
         self._give_up()
@@ -314,6 +85,7 @@ class Flow(Calls):
         self._call_from_outside(uncalled)
         self.copies.stop_waiting()
         self._run()
+        self._run_unused_partials()
         while unbound := self._unbound() or self._unbound(overridden=True):
             for method, instance in unbound:
                 self._unseen.add(copy := self.method_for(method, instance))
@@ -333,14 +105,17 @@ class Flow(Calls):
         ]
 
     def _plan(self) -> Plan:
-        mixed = [site.step for (node, op), site in list(self.sites.items()) if self._is_mixed(node, op, site)]
-        if not mixed:
+        if not any(module.script.uses_linda for module in self.program.modules.values()):
             return Plan()
+        mixed = [site.step for (node, op), site in list(self.sites.items()) if self._is_mixed(node, op, site)]
+        guarded = Counter(guard for guards in self._guards.values() for guard in guards)
+        shared = {guard for guard, count in guarded.items() if count > 1}
         writers = self.cells.writers = {}
-        self.cells.schedule(self.program.steps)
+        self.cells.schedule(self.program.steps if mixed else ())
         self._run()
         self.cells.writers = None
         plan = plan_copies(self, mixed, writers)
+        plan.by_call |= shared
         plan.abstract = {cls for cls in plan.by_instance - self._constructed if len(self._instances[cls]) > 1}
         return plan
 
@@ -360,9 +135,13 @@ class Flow(Calls):
         match key:
             case (Scope() as cls, ".", name, _):
                 return not self.member(self.ancestry(cls), name)
-            case (_, "<bases>" | "<wrappers>") | (_, "<omitted>" | "<given>", _):
+            case (_, "<bases>" | "<wrappers>" | "<unused>") | (_, "<omitted>" | "<given>", _):
                 return False
         return True
+
+    def _run_unused_partials(self) -> None:
+        self.cells.give_up((each, "<unused>") for each in self._partials if each not in self._applied)
+        self._run()
 
     def _uncalled(self) -> set[Scope]:
         called = {act.target for acts in self.trace.values() for act in acts if act.verb in ("calls", "starts")}
@@ -474,12 +253,23 @@ class Flow(Calls):
             for value in self.values(decorator, step):
                 if isinstance(value, Written) and value.what == "on":
                     self.handlers[value.node] = scope
+                    self._guard(scope, value)
                 elif isinstance(value, Defined):
                     self.cells.add((scope.origin, "<wrappers>"), frozenset(map(Defined, value.scope.children)))
         if isinstance(node, ast.ClassDef):
             self.cells.add((scope, "<bases>"), union(self.values(base, step) for base in node.bases))
             if scope.origin not in self.copies.plan.abstract:
                 self._add_instance(Instance(scope))
+
+    def _guard(self, handler: Scope, on: Written) -> None:
+        """A guard's `self` is the sink, and its other arguments come from the event."""
+        guards = self._guards[handler]
+        given = Arguments([], {"self": self.cells.read((handler.parent, "<instances>"))}, more=True)
+        for node in [*on.node.args[1:2], *(each.value for each in on.node.keywords if each.arg == "when")]:
+            for guard in self.values(node, on.step):
+                if isinstance(guard, Defined) and isinstance(guard.scope.node, FUNCTIONS):
+                    self.enter(guard, given, on.node, on.step, "starts")
+                    guards.update(filter(None, [self.copies.for_call(guard.scope, on.node, on.step.scope.owner)]))
 
     def _receive(self, node: ast.arguments, step: Step) -> None:
         scope, ordered = step.scope, [*node.posonlyargs, *node.args]

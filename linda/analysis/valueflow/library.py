@@ -48,6 +48,8 @@ RESULTS = TYPES | {
 
 # These call the function that they are given with the arguments that follow it.
 FORWARDERS = _words("partial submit call to_thread run_in_executor start_soon call_soon call_later callback")
+# These make tasks of the coroutines that they are given.
+SPAWNERS = _words("create_task ensure_future gather")
 # These give back what they are given.
 TRANSPARENT = _words("enter_context enter_async_context closing aclosing wait_for local")
 ADDERS = _words("append appendleft add insert setdefault put put_nowait")

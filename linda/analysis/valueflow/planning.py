@@ -11,14 +11,25 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping
 from linda.analysis.valueflow.copies import Plan
 from linda.analysis.valueflow.expressions import Lookup
 from linda.analysis.valueflow.scopes import FUNCTIONS, Scope, Step, parameters
-from linda.analysis.valueflow.values import UNKNOWN, Constant, Container, Defined, Instance, Method, Space, Typed, Value
+from linda.analysis.valueflow.values import (
+    UNKNOWN,
+    Constant,
+    Container,
+    Defined,
+    Instance,
+    Method,
+    Partial,
+    Space,
+    Typed,
+    Value,
+)
 
 _OVERFLOW = frozenset({UNKNOWN, Typed("str")})  # what is left of too many spaces, or names
 
 
 def plan_copies(flow: Lookup, mixed: Iterable[Step], writers: Mapping[Hashable, Iterable[Step]]) -> Plan:
     """`mixed` are the steps with an operation on several spaces."""
-    plan, classes = Plan(), set()
+    plan, classes = Plan(), _sinks_with_kin(flow)
     for key in _sources(flow, mixed, writers):
         match key:
             case (Scope() as function, "<given>", _):
@@ -31,6 +42,12 @@ def plan_copies(flow: Lookup, mixed: Iterable[Step], writers: Mapping[Hashable, 
             plan.by_construction |= family
     plan.by_call |= {each for each in flow.program.scopes.values() if _runs_copies(flow, each, plan)}
     return plan
+
+
+def _sinks_with_kin(flow: Lookup) -> set[Scope]:
+    """Sinks that inherit from the program's classes. Each is attached alone, so it must not get its siblings' state."""
+    lines = (flow.ancestry(cls) for cls in flow.program.scopes.values() if isinstance(cls.node, ast.ClassDef))
+    return {line[0] for line in lines if line[1:] and any(map(flow.is_sink, line))}
 
 
 def _sources(flow: Lookup, mixed: Iterable[Step], writers: Mapping[Hashable, Iterable[Step]]) -> Iterator[Hashable]:
@@ -49,7 +66,11 @@ def _sources(flow: Lookup, mixed: Iterable[Step], writers: Mapping[Hashable, Ite
 def _may_bring_space(value: Value) -> bool:
     if isinstance(value, Method):
         return isinstance(value.receiver, Space)
-    return value.type == "str" if isinstance(value, Constant) else isinstance(value, Space | Container | Instance)
+    return (
+        value.type == "str"
+        if isinstance(value, Constant)
+        else isinstance(value, Space | Container | Instance | Partial)
+    )
 
 
 def _families(flow: Lookup, classes: set[Scope]) -> Iterator[set[Scope]]:

@@ -180,6 +180,21 @@ def _returning(value: ast.expr, place: ast.expr) -> ast.Return:
     return ast.copy_location(ast.Return(value), place)
 
 
+def end_of(node: Any) -> tuple[int, int]:
+    return getattr(node, "end_lineno", 0), getattr(node, "end_col_offset", 0)
+
+
+def suspensions(function: Function) -> list[ast.AST]:
+    """What lets other tasks run before it ends, in the order of the ends. The function itself is the last."""
+    found: list[ast.AST] = [function]
+    pending = list(ast.iter_child_nodes(function))
+    while pending:
+        node = pending.pop()
+        found += [node] * isinstance(node, ast.Await | ast.AsyncWith)
+        pending += () if isinstance(node, FUNCTIONS) else ast.iter_child_nodes(node)
+    return sorted(found, key=end_of)
+
+
 def head_of(node: ast.AST) -> Iterator[ast.AST]:
     """A node's children, less the statements under it."""
     inner = (ast.stmt, ast.ExceptHandler, ast.match_case, ast.expr_context)

@@ -120,6 +120,13 @@ class Matched(Value):
     node: ast.Call
 
 
+@dataclass(frozen=True, slots=True)
+class Partial(Value):
+    """What a call of `functools.partial` gives."""
+
+    node: ast.Call
+
+
 Values: TypeAlias = frozenset[Value]
 UNKNOWN = Value()
 NOTHING: Values = frozenset()

@@ -40,6 +40,14 @@ STYLES = {
     ),
     "a decorator": ("def loud(f):\n def wrapper(*a): f(*a)\n return wrapper\n@loud\n" + STAGE, "stage({}, {})"),
     "a thread": (STAGE, "Thread(target=stage, args=({}, {})).start()"),
+    "a thread's keywords": (STAGE, "Thread(target=stage, kwargs={{'src': {}, 'dst': {}}}).start()"),
+    "a partial that is called": (STAGE, "partial(stage, {})({})"),
+    "one partial for both": (STAGE.replace("(src, d", "(c, src, d") + "go = partial(stage, client)\n", "go({}, {})"),
+    "a partial that nothing calls": (STAGE, "job = partial(stage, {}, dst={})"),
+    "a partial as a callback": (
+        'def put(d, m): space(d).out("job")\n',
+        'space({}).subscribe("job", callback=partial(put, {}))',
+    ),
     "a pool": (STAGE, "pool.submit(stage, {}, {})"),
     "a partial": (STAGE, "Thread(target=partial(stage, {}, {})).start()"),
     "a method": ("class W:\n " + STAGE.replace("(src, dst)", "(self, src, dst)") + "w = W()\n", "w.stage({}, {})"),
@@ -76,7 +84,15 @@ def test_two_pipelines_stay_apart(tmp_path, definitions, call):
     assert groups_of(tmp_path, f"{definitions}def one(): {one}\ndef two(): {two}\n") == "ab cd"
 
 
+ONE, TWO = 'stage("a", "b")', 'stage("c", "d")'
+MAIN = f"async {STAGE}async def main():\n "
 CASES = {
+    MAIN + f"await asyncio.gather({ONE}, {TWO})": "ab cd",
+    MAIN + f"x = asyncio.create_task({ONE}); y = asyncio.create_task({TWO}); await x; await y": "ab cd",
+    MAIN + f"async with asyncio.TaskGroup() as g: g.create_task({ONE}); g.create_task({TWO})": "ab cd",
+    MAIN + f"async with asyncio.TaskGroup() as g: g.create_task({ONE})\n await {TWO}": "abcd",
+    MAIN + f"await asyncio.gather({ONE}); await asyncio.gather({TWO})": "abcd",
+    MAIN + f'await asyncio.gather({ONE}, {TWO}); space("e").out("done")': "abcde",
     STAGE + 'def one(): stage("a", "b")\ndef two(): stage("b", "c")': "abc",
     STAGE + 'stage("a", "b"); stage("c", "d")': "abcd",
     "class W:\n" + RUN + 'class X(W): src, dst = "a", "b"\nclass Y(W): src, dst = "c", "d"': "ab cd",
