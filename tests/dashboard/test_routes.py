@@ -141,3 +141,39 @@ def test_many_waiters_share_one_sample_for_their_misses(monkeypatch):
         assert 0 < len(compared) <= 1200
         ts.out_many([("job", -n) for n in range(1, 11)])
         assert all(wait.result(PATIENCE) for wait in waits)
+
+
+def test_a_row_says_when_it_expires_and_is_due(server, client, name):
+    client.space(name).out("later", delay=100, ttl=1000)
+    (row,) = ask(server, "browse", space=name, query=EVERYTHING, state="any").body["rows"]
+    assert row["due"] - row["time"] == pytest.approx(100, abs=1)
+    assert 999 < row["expires"] - row["time"] < 1101
+
+
+def test_a_dead_event_names_its_subscription_only_to_those_who_may_read_all_its_spaces(serve, path):
+    token = linda_token(path, "create", "viewer", "--read", "orders")
+    server = serve("--token", "root", store=path)
+    with linda_client.connect(server.url, token="root") as client:
+        orders = client.space("orders")
+        with orders.subscribe(linda_client.pattern('a(), b() @ "payroll"'), group="audit", attempts=1) as group:
+            orders.publish("a")
+            client.space("payroll").publish("b")
+            for claim in group.claims(until_empty=True):
+                with claim:
+                    claim.fail("ValueError: no\nsecond line")
+    for asker, subscription in ("root", "audit"), (token, None):
+        (row,) = ask(server, "browse", asker, space="orders.dead", query=EVERYTHING).body["rows"]
+        assert (row["headline"], row["subscription"]) == ("ValueError: no", subscription)
+
+
+def test_subscriptions_say_their_terms_and_their_subscribers(client, name):
+    ts = client.space(name)
+    terms = {"by": "k", "within": 60, "aggregate": {"total": "sum(n)"}}
+    with ts.subscribe("t", formal("k"), formal("n"), group="sums", **terms) as group, ts.subscribe("t", ...):
+        ts.publish_many([("t", "a", 1), ("t", "a", 2)])
+        claims = group.claims()
+        with next(claims):
+            grouped, plain = ts.subscriptions()
+    assert {key: grouped[key] for key in terms} == terms
+    assert grouped["subscribers"] == [{"client": "tester", "connected": True, "unfinished": 1}]
+    assert plain["subscribers"] == [{"client": "tester", "connected": True, "unfinished": 2}]

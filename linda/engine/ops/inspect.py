@@ -14,8 +14,10 @@ from typing import Any, TypeAlias
 from linda.engine.ops import evals
 from linda.engine.ops.explain import near_misses
 from linda.engine.ops.lookup import matches, shelves
+from linda.engine.state.access import Grant
 from linda.engine.state.computation import function_of
 from linda.engine.state.model import JOBS, Call, OpenTransaction, Session
+from linda.engine.state.origins import Origin
 from linda.engine.state.spaces import Spaces
 from linda.engine.state.state import State
 from linda.engine.state.subscribers import Durable
@@ -25,6 +27,7 @@ from linda.match.values.packed import outline
 from linda.match.values.printing import show
 from linda.space.rows import Rows
 from linda.space.space import Space
+from linda.wire.causes import headline
 from linda.wire.clipping import clip, clip_tuple
 from linda.wire.messages.inspect import Browse, Deadlocks, Evaluators, Holders, Kinds, Stats, Survey, Waiters
 from linda.wire.rights import Right
@@ -105,7 +108,7 @@ def kinds(state: State, call: Call, message: Kinds) -> dict[str, Any]:
 def browse(state: State, call: Call, message: Browse) -> dict[str, Any]:
     among = shelves(state.spaces.to_read(message.space), None, message.state)
     rows = matches(among, message.query, _PAGE + 1, after=message.after)
-    return {"rows": [*map(_shown, rows[:_PAGE])], "more": len(rows) > _PAGE}
+    return {"rows": [_shown(row, call.session.grant) for row in rows[:_PAGE]], "more": len(rows) > _PAGE}
 
 
 def waiters(state: State, call: Call, message: Waiters) -> list[dict[str, Any]]:
@@ -244,17 +247,26 @@ def _template(shape: tuple[Any, ...]) -> str:
     return f"({', '.join(map(part, shape))})"
 
 
-def _shown(row: Row) -> dict[str, Any]:
-    seq, fields, time, source, metadata = row
-    attempts, error = (metadata or NO_METADATA).attempts, (metadata or NO_METADATA).error
+def died_in(row: Row, grant: Grant) -> str | None:
+    """The subscription in which a dead event died, if the token may read all of that subscription's spaces."""
+    origin = Origin.of(row)
+    return origin.subscription if origin and grant.has_all(Right.READ, (origin.space, *origin.spaces)) else None
+
+
+def _shown(row: Row, grant: Grant) -> dict[str, Any]:
+    seq, fields, time, source, metadata = *row[:4], row[4] or NO_METADATA
     return {
         "seq": seq,
         "tuple": clip_tuple(fields),
         "time": time,
         "source": source,
-        "attempts": attempts,
-        "error": error,
-        "unfinished": (metadata or NO_METADATA).unfinished,
+        "expires": metadata.expires,
+        "due": metadata.due,
+        "attempts": metadata.attempts,
+        "error": metadata.error,
+        "headline": metadata.error and headline(metadata.error),
+        "unfinished": metadata.unfinished,
+        "subscription": died_in(row, grant),
     }
 
 

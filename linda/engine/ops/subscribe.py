@@ -20,9 +20,11 @@ from linda.match.row import Circumstances, Event, Row
 from linda.space import search
 from linda.wire import cbor, protocol
 from linda.wire.messages.subscribe import Consumed, Listen, Redeliver, Subscribe, Subscriptions, Unsubscribe, Update
+from linda.wire.names import principal
 from linda.wire.rights import Right
 
 _SUBSCRIPTION_EFFORT = 150
+_MOST_LISTED = 200  # members of a group
 _MOST_REPLAYED = 50_000  # existing tuples put through a pattern or a history, while their spaces are locked
 
 
@@ -154,8 +156,12 @@ def unsubscribe(state: State, call: Call, message: Unsubscribe) -> bool:
 def subscriptions(state: State, call: Call, message: Subscriptions) -> list[dict[str, Any]]:
     """List subscriptions, but for patterns that span a space which the caller may not read."""
     grant = call.session.grant
+    members: dict[Subscription, list[Member]] = {}
+    for member in effort.each([*state.subscribers.spanning(principal(message.space))], 3):
+        if isinstance(member, Member):
+            members.setdefault(member.subscription, []).append(member)
     return [
-        _describe(each)
+        _describe(each) | {"subscribers": _subscribers(members.get(each, []))}
         for each in effort.each(state.router.on(message.space), 15)
         if grant.has_all(Right.READ, each.interest.spaces)
     ]
@@ -189,11 +195,29 @@ def _describe(subscription: Subscription) -> dict[str, Any]:
         "queue": terms.queue,
         "durable": terms.stored_as,
         "group": terms.group,
+        "by": terms.by,
+        "within": terms.within,
+        "aggregate": terms.aggregate,
         "forgotten": interest.forgotten,
         "pending": interest.pending,
         "overruns": interest.overruns,
         **subscription.outlet.status(),
     }
+
+
+def _subscribers(members: list[Member]) -> list[dict[str, Any]]:
+    """Who the members are, and how many events each has been sent, or has claimed, and has yet to finish."""
+
+    def unfinished(member: Member) -> int:
+        if member.durable is None:
+            return member.feed.told - member.feed.consumed
+        backlog = member.durable.backlog.space
+        return len(member.recipient.sent) + sum(backlog in tx.shares for tx in member.session.transactions.values())
+
+    return [
+        {"client": each.session.name, "connected": each.feed.stream.connected, "unfinished": unfinished(each)}
+        for each in members[:_MOST_LISTED]
+    ]
 
 
 def _require_unchanged(durable: Durable | None, subscriber: str, terms: Subscribe) -> None:
