@@ -9,12 +9,13 @@ The connection's reader fills the feeds while other threads drain them, so all o
 
 import threading
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, MutableMapping
 from dataclasses import dataclass
 from heapq import heappop, heappush
 from itertools import count
 from math import inf
 from typing import Any, NamedTuple, TypeAlias
+from weakref import WeakValueDictionary
 
 from linda.limits import UNLIMITED
 from linda.match.values.order import descending, ordinal
@@ -24,14 +25,26 @@ _STALLED = 1.0  # seconds after which a member gives back the events that it has
 
 
 class Packet:
-    """An event as it arrived, for all the feeds that it is for. Those that may share one decoding keep it here."""
+    """An event as it arrived, or a pattern's several, for all the feeds that it is for.
 
-    __slots__ = ("decoded", "flat", "rows")
+    Those that may share one decoding keep it here. Several events have a packet each as well, in `events`. That is
+    one from `known`, by seq, if the event is also in another pattern's match that has yet to be consumed.
+    """
 
-    def __init__(self, rows: list[Any]) -> None:
+    __slots__ = ("__weakref__", "decoded", "events", "flat", "rows")
+
+    def __init__(self, rows: list[Any], known: "MutableMapping[int, Packet] | None" = None) -> None:
         self.rows = rows
-        self.flat = cbor.is_flat((rows[0][1],))  # then nothing in it can be changed
+        self.flat = len(rows) == 1 and cbor.is_flat((rows[0][1],))  # then nothing in it can be changed
         self.decoded: dict[Any, Any] = {}
+        self.events = [_packet_of(row, {} if known is None else known) for row in rows] if len(rows) > 1 else None
+
+
+def _packet_of(row: list[Any], known: MutableMapping[int, Packet]) -> Packet:
+    packet = known.get(row[0])
+    if packet is None or packet.rows[0][2:] != row[2:]:  # it is another kind of event, or from another store
+        packet = known[row[0]] = Packet([row])
+    return packet
 
 
 @dataclass(slots=True)
@@ -142,6 +155,7 @@ class Inbox:
         self.regrouped: Callable[[str, str], None] = lambda group, former: None
         self.resumes = False  # the server understands `resume`, and still has the subscriptions' store
         self._ids = count(1)
+        self._packets: WeakValueDictionary[int, Packet] = WeakValueDictionary()
         self._everywhere: dict[int, Feed] = {}  # the feeds of all the client's inboxes
         self._renewals: list[dict[str, Any]] = []
         self._acknowledged = 0
@@ -208,7 +222,7 @@ class Inbox:
             for entry in entries[max(self.received + 1 - first, 0) :]:
                 self.received += 1
                 if entry[0] == protocol.EVENT:
-                    self._deliver(Packet(entry[1]), entry[2])
+                    self._deliver(Packet(entry[1], self._packets), entry[2])
                 elif (feed := self.feeds.get(entry[1])) is not None:
                     self._note(feed, entry[0], entry[2])
             self.due |= self.received - self._acknowledged >= 1000
