@@ -218,7 +218,7 @@ class PatternInterest(Interest):
 
     @property
     def overruns(self) -> int:
-        return self._pattern.overruns
+        return self.matcher.overruns
 
     @property
     def forgotten(self) -> int:

@@ -2,7 +2,7 @@
 
 Subscriptions are filed in the same kind of index as waiters, so an event meets only those whose actuals, equalities
 and ranges it satisfies. One whose guard is switched off is not filed at all. Nor does an event meet every member of
-a queue, or every subscriber when it is addressed to a few.
+a queue, or every subscriber when it is addressed to a few. Twins, which remember the same events, share one search.
 """
 
 from collections.abc import Collection, Hashable
@@ -14,8 +14,10 @@ from typing import Any, TypeAlias
 from sortedcontainers import SortedKeyList
 
 from linda import effort
-from linda.events.interest import Interest, Outlet
+from linda.events.interest import Interest, Outlet, PatternInterest
 from linda.events.notice import Notice, Packet
+from linda.events.requests import Address, Held, Requests
+from linda.events.twins import Families, Twins
 from linda.match.join.solver import TooLong
 from linda.match.query import Query
 from linda.match.query_index import QueryIndex, accepting
@@ -41,6 +43,7 @@ class Subscription:
     cost: int = 0  # in bytes, beside what its interest remembers
     filed: list[tuple[str, Query]] = field(default_factory=list)
     cohort: "_Cohort | None" = None
+    lapsed: dict[int, Held] = field(default_factory=dict)  # by number: the requests that it is to withdraw
 
 
 class _Cohort:
@@ -50,8 +53,15 @@ class _Cohort:
         self.likeness, self.terms = likeness, terms
         self.members: SortedKeyList[Subscription, tuple[int, int]] = SortedKeyList(key=_TURN)
 
-    def next_in_turn(self) -> Subscription:
-        return next((member for member in self.members if member.outlet.ready), self.members[0])
+    def next_in_turn(self, to: frozenset[str] | None) -> Subscription | None:
+        """The first of those addressed that is ready, or else the first of those addressed."""
+        first = None
+        for member in self.members:
+            if to is None or not to.isdisjoint(member.terms.names):
+                if member.outlet.ready:
+                    return member
+                first = first or member
+        return first
 
 
 _Entry: TypeAlias = tuple[Subscription | _Cohort, int]
@@ -68,6 +78,8 @@ class Router:
         self._by_name: dict[str, dict[Subscription, None]] = {}
         self._cohorts: dict[Hashable, _Cohort] = {}
         self._clock = count(1)
+        self._families: Families[Subscription] = Families(context)
+        self.requests: Requests[Subscription] = Requests(context)
 
     def on(self, space: str) -> list[Subscription]:
         return list(self._by_space.get(space, ()))
@@ -81,6 +93,7 @@ class Router:
 
     def add(self, subscription: Subscription) -> None:
         subscription.interest.start(self._context, subscription.outlet)
+        self._families.add(subscription)
         subscription.age = self._context.seqs()
         self._by_space.setdefault(subscription.terms.space, {})[subscription] = None
         for name in subscription.terms.names:
@@ -92,17 +105,32 @@ class Router:
         _unlist(self._by_space, subscription.terms.space, subscription)
         for name in set(subscription.terms.names):
             _unlist(self._by_name, name, subscription)
+        self._families.remove(subscription)
         subscription.interest.stop()
         self._context.memory.free(subscription.interest)
 
     def update(self, subscription: Subscription, params: dict[str, Any]) -> None:
+        self._families.single_out(subscription)
         subscription.interest.update(params)
         self._unfile(subscription)
         self._file(subscription)
 
     def set_back(self, seconds: float) -> None:
-        for subscription in chain.from_iterable(self._by_space.values()):
+        everyone = chain.from_iterable(self._by_space.values())
+        for subscription in {self._families.of.get(each, each): each for each in everyone}.values():
             subscription.interest.set_back(seconds)
+
+    def renew(self, address: Address) -> None:
+        """A caller is about to wait for an answer. Its request comes anew to the patterns that have withdrawn it."""
+        for event, parts in self.requests.renew(address).values():
+            now = self._context.clock.wall
+            passed = {
+                each: sieves
+                for each, sieves in parts.items()
+                if each in self._by_space.get(each.terms.space, ())
+                and (each.terms.within is None or now - event.time <= each.terms.within)
+            }
+            self._deliver(event._replace(number=self._context.seqs(), time=now), passed)
 
     def announce(self, change: RowChange) -> None:
         index = self._indexes.get(change.space)
@@ -115,10 +143,13 @@ class Router:
             passed: dict[Subscription, list[int]] = {}
             for entries in accepting(index.candidates(row[1]) if addressees is None else addressees, row, around):
                 for who, sieve in entries:
-                    terms = who.terms
-                    if change.kind in terms.on and (change.to is None or not change.to.isdisjoint(terms.names)):
-                        subscription = who if isinstance(who, Subscription) else who.next_in_turn()
-                        passed.setdefault(subscription, []).append(sieve)
+                    if change.kind not in who.terms.on:
+                        continue
+                    if not isinstance(who, Subscription):
+                        if member := who.next_in_turn(change.to):
+                            passed.setdefault(member, []).append(sieve)
+                    elif change.to is None or not change.to.isdisjoint(who.terms.names):
+                        passed.setdefault(who, []).append(sieve)
             if row[4] and row[4].take_told and change.kind == "in":
                 passed = {each: sieves for each, sieves in passed.items() if self._age(each) > row[4].take_told}
             if passed:
@@ -129,13 +160,18 @@ class Router:
         interest = subscription.interest
         if not interest.stateful:
             return interest.consider(event, passed, packet)
+        twins = self._families.of.get(subscription)
+        everyone = twins.members if twins else (subscription,)
+        if subscription.lapsed:
+            _withdraw_lapsed(subscription, everyone)
         try:
             return interest.consider(event, passed, packet)
         except TooLong:
-            subscription.outlet.miss()
+            for each in everyone:
+                each.outlet.miss()
             return None
         finally:
-            self._context.memory.charge(interest, interest.weight)
+            self._context.memory.charge(twins or interest, interest.weight)
             effort.spend(50)
 
     def _age(self, subscription: Subscription) -> int:
@@ -157,17 +193,44 @@ class Router:
             if watched == space
         ]
 
+    def _notices(
+        self, event: Event, passed: dict[Subscription, list[int]], packet: Packet
+    ) -> list[tuple[Subscription, Notice]]:
+        """What each subscription is to be told.
+
+        Notices of the same events are side by side, and share one packet, so that a stream carries them as one entry.
+        """
+        plain, families = Notice(packet), self._families
+        single: list[tuple[Subscription, Notice]] = []
+        matches: dict[Hashable, tuple[Packet, list[tuple[Subscription, Notice]]]] = {}
+        found: dict[Twins[Subscription] | None, Notice | None] = {}
+        for subscription in effort.each(sorted(passed, key=_AGE), 2) if len(passed) > 1 else passed:
+            if subscription.interest.plain:
+                single.append((subscription, plain))
+                continue
+            if (twins := families.of.get(subscription)) is None or twins not in found:
+                twins = twins and families.part(twins, passed)
+                found[twins] = self.notice(subscription, event, passed[subscription], packet)
+            if (notice := found[twins]) is None:
+                continue
+            if notice.extra is None or "order" not in notice.extra:
+                single.append((subscription, notice))
+            else:
+                shared, alike = matches.setdefault(tuple(notice.extra["order"]), (notice.packet, []))
+                alike.append((subscription, notice if notice.packet is shared else notice._replace(packet=shared)))
+        return single + [each for _, alike in matches.values() for each in alike] if matches else single
+
     def _deliver(self, event: Event, passed: dict[Subscription, list[int]]) -> None:
-        plain = Notice(packet := Packet.of([event]))
+        notices = self._notices(event, passed, packet := Packet.of([event]))
+        if event.reply is not None and (holders := [each for each in passed if _remembers(each.interest, event)]):
+            self.requests.hold(event, packet.cost, holders)
         queues: dict[tuple[str, str], list[tuple[Subscription, Notice]]] = {}
-        for subscription in effort.each(sorted(passed, key=_AGE), 3) if len(passed) > 1 else passed:
-            interest = subscription.interest
-            if notice := plain if interest.plain else self.notice(subscription, event, passed[subscription], packet):
-                terms = subscription.terms
-                if terms.queue is None:
-                    subscription.outlet.offer(notice)
-                else:
-                    queues.setdefault((terms.space, terms.queue), []).append((subscription, notice))
+        for subscription, notice in effort.each(notices, 1) if len(notices) > 1 else notices:
+            terms = subscription.terms
+            if terms.queue is None:
+                subscription.outlet.offer(notice)
+            else:
+                queues.setdefault((terms.space, terms.queue), []).append((subscription, notice))
         for members in queues.values():
             chosen, notice = min(members, key=lambda member: (not member[0].outlet.ready, member[0].served))
             if chosen.cohort is not None:
@@ -218,8 +281,21 @@ class Router:
         terms = subscription.terms
         if terms.queue is None or not (subscription.interest.plain and subscription.filed):
             return None
-        likeness = terms.space, terms.queue, tuple(terms.on), tuple(terms.names), subscription.filed[0][1].identity
+        likeness = terms.space, terms.queue, tuple(terms.on), subscription.filed[0][1].identity
         return self._cohorts.get(likeness) or self._cohorts.setdefault(likeness, _Cohort(likeness, terms))
+
+
+def _remembers(interest: Interest, event: Event) -> bool:
+    return isinstance(interest, PatternInterest) and event.number in interest.matcher
+
+
+def _withdraw_lapsed(subscription: Subscription, twins: Collection[Subscription]) -> None:
+    assert isinstance(subscription.interest, PatternInterest)
+    for number in [*subscription.lapsed]:
+        parts = subscription.interest.matcher.withdraw(number)
+        for each in twins:
+            if held := each.lapsed.pop(number, None):
+                held.withdrawn_from = parts
 
 
 def _unlist(lists: dict[str, dict[Subscription, None]], key: str, subscription: Subscription) -> None:

@@ -7,6 +7,7 @@ from linda.engine.sessions import transactions
 from linda.engine.state.model import REPLIES, Call, Found, Session, Wait
 from linda.engine.state.state import State
 from linda.errors import SchemaError
+from linda.events.requests import ANSWER_LIFE, Address
 from linda.limits import UNLIMITED
 from linda.match.query import Query, make_query
 from linda.match.row import Metadata
@@ -14,8 +15,6 @@ from linda.match.template.classes import EventClass, parse_class
 from linda.space import search
 from linda.space.observers import RowChange
 from linda.wire.messages.publish import Advertise, Advertised, Answer, Publish, Reply
-
-_ANSWER_LIFE = 60.0  # seconds for which an answer waits for a requester that has lost its connection
 
 
 def publish(state: State, call: Call, message: Publish) -> bool:
@@ -46,16 +45,23 @@ def reply(state: State, call: Call, message: Reply) -> bool | None:
     if search.find(replies.visible, _addressed(message)):
         return None
     transactions.require_memory(state, None, [(message.value,)])
-    replies.add([(message.space, message.to, message.value)], call.session.name, Metadata(expires=_ANSWER_LIFE))
+    replies.add([(message.space, message.to, message.value)], call.session.name, Metadata(expires=ANSWER_LIFE))
+    state.router.requests.end(Address(message.space, message.to))
     return True
 
 
 def answer(state: State, call: Call, message: Answer) -> Found | Wait:
+    """Wait for the answer to a request. Patterns that remember the request may use it for just as long."""
     replies, query = state.spaces.to_write(REPLIES), _addressed(message)
     if rows := search.find(replies.visible, query):
         replies.take(rows, replies.visible)
         return Found(REPLIES, 0, rows)
-    return Wait(REPLIES, takes=[query])
+    address = Address(message.space, message.to)
+    if message.timeout is not None and call.asked + message.timeout <= state.clock.now:
+        state.router.requests.lapse(address)
+    else:
+        state.router.renew(address)
+    return Wait(REPLIES, takes=[query], topics=[address])
 
 
 def advertise(state: State, call: Call, message: Advertise) -> bool:

@@ -14,6 +14,7 @@ from typing import NamedTuple
 from linda.engine.state.model import Call, Outbox, Wait
 from linda.engine.state.spaces import Spaces
 from linda.events.durable import Backlog
+from linda.events.requests import Address
 from linda.events.router import Router
 from linda.match.query_index import QueryIndex, accepting
 from linda.match.row import Row
@@ -103,6 +104,8 @@ class Waiters:
             self._topics.setdefault(topic, OrderedDict())[call] = None
             if type(topic) is Queue:
                 self._queues.setdefault(topic.space, {})[topic] = None
+            elif type(topic) is Address:
+                self._router.requests.attend(topic)
 
     def _unfile(self, call: Call, wait: Wait) -> None:
         self._steps.left -= len(wait.topics)
@@ -122,6 +125,8 @@ class Waiters:
                     del self._queues[topic.space][topic]
                     if not self._queues[topic.space]:
                         del self._queues[topic.space]
+                elif type(topic) is Address:
+                    self._router.requests.leave(topic)
             elif topic == (wait.space, ROOM):
                 self.announce(topic)  # the next writer may need less room than this one
         del self._by_space[wait.space][call]

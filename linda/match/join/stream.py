@@ -5,6 +5,7 @@
 - A match includes the event that has just come. That is the latest of all, so it can only end a part.
 """
 
+import copy
 import math
 from bisect import bisect_left
 from collections import OrderedDict
@@ -43,6 +44,12 @@ class Pool:
 
     def __len__(self) -> int:
         return len(self.entries) + len(self._raw)
+
+    def copy(self) -> "Pool":
+        """A pool of the same entries, whose indexes are made again when they are needed."""
+        other = copy.copy(self)
+        other.entries, other._raw, other._indexes = self.entries.copy(), self._raw.copy(), {}
+        return other
 
     def oldest(self) -> int:
         number: int = (self.entries or self._raw)[0][NUMBER]
@@ -126,6 +133,34 @@ class Matcher:
     @property
     def remembered(self) -> int:
         return len(self._memories)
+
+    @property
+    def overruns(self) -> int:
+        return self._pattern.overruns
+
+    @property
+    def is_blank(self) -> bool:
+        """Whether it is as good as new."""
+        return not (self._memories or self.dropped or self.overruns)
+
+    def __contains__(self, number: int) -> bool:
+        return number in self._memories
+
+    def copy(self) -> "Matcher":
+        """A matcher that remembers the same events, and goes its own way from here on."""
+        other = copy.copy(self)
+        other._groups = {group: [pool.copy() for pool in pools] for group, pools in self._groups.items()}
+        other._memories = OrderedDict(
+            (n, each._replace(places=each.places.copy())) for n, each in self._memories.items()
+        )
+        return other
+
+    def withdraw(self, number: int) -> list[int]:
+        """Forget an event. Returns the parts that still remembered it."""
+        parts = [*self._memories[number].places] if number in self._memories else []
+        if parts:
+            self._forget(number)
+        return parts
 
     def update(self, pattern: Pattern) -> None:
         """Go on with the same text and other parameters. Remembered events stay."""
