@@ -5,7 +5,6 @@ formal and not the old variable.
 """
 
 from collections.abc import Iterable
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 from linda.limits import DEFAULT_LIMITS, UNLIMITED
@@ -27,15 +26,6 @@ class Sought(NamedTuple):
     form: Form | None
 
 
-def _bound(match: Match, name: str) -> Any:
-    """None for what an event lacks, as it may if it was stored under an earlier template or other aggregates."""
-    with suppress(KeyError, AttributeError, IndexError):
-        with suppress(IndexError):  # one missing field spoils every look-up by key, but not by attribute
-            return match[name]
-        return getattr(match, name)
-    return None
-
-
 class Variables:
     def __init__(self) -> None:
         self.values: dict[str, Any] = {}
@@ -49,7 +39,8 @@ class Variables:
         self._types[name] = kind.text
 
     def bind(self, formals: Iterable[str], match: Match) -> dict[str, Any]:
-        bindings = {name: canonical(_bound(match, name), UNLIMITED) for name in formals}
+        """A formal is None if the event lacks it, as one that a group stored under an earlier template may."""
+        bindings = {name: canonical(getattr(match, name, None), UNLIMITED) for name in formals}
         self.values.update(bindings)
         return bindings
 

@@ -22,7 +22,7 @@ from linda.analysis.sharing import library
 from linda.analysis.sharing.flow import Arguments, named_arguments, of_handler
 from linda.analysis.sharing.heap import Names
 from linda.analysis.sharing.outlets import outlet, outlet_of_space
-from linda.analysis.sharing.terms import Callee, Function, Shape, Verdict
+from linda.analysis.sharing.terms import UNKNOWN, Callee, Function, Shape, Verdict
 
 
 class Source:
@@ -106,11 +106,14 @@ class Receiver:
     """Says, event by event, whether a callback or a sink's handler may share.
 
     `find` gives the function that is about to be called. A callback takes the whole event. A handler, for which
-    `keywords` is given, takes those fields by name, and the others after the label by position.
+    `keywords` is given, takes the last fields by those names, and the others after the label by position. That of a
+    pattern takes only what those names bind.
     """
 
-    def __init__(self, find: Callable[[], Callable[..., Any]], keywords: Sequence[str] | None) -> None:
-        self._find, self._keywords = find, keywords
+    def __init__(
+        self, find: Callable[[], Callable[..., Any]], keywords: Sequence[str] | None, of_pattern: bool = False
+    ) -> None:
+        self._find, self._keywords, self._of_pattern = find, keywords, of_pattern
         self._proofs: dict[Shape, Proof] = {}
         self._allowance = _PROOFS
 
@@ -126,8 +129,10 @@ class Receiver:
     def _arguments(self, event: Shape) -> Arguments:
         if self._keywords is None:
             return Arguments([event], {})
-        positional = event.items[1 : max(len(event.items) - len(self._keywords), 0)]
-        return Arguments(positional, {name: event.members[name] for name in self._keywords})
+        if self._of_pattern:
+            return Arguments([], {name: event.members.get(name, UNKNOWN) for name in self._keywords})
+        first = max(len(event.items) - len(self._keywords), 0)
+        return Arguments(event.items[1:first], dict(zip(self._keywords, event.items[first:], strict=False)))
 
 
 class Proof:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import Any
 
-from linda.analysis.sharing.terms import ARRAY, IMMUTABLE, Kind, Shape
+from linda.analysis.sharing.terms import ARRAY, IMMUTABLE, Kind, Shape, event_shape, pattern_fields
 from linda.match.values.adapters import field_names
 from linda.match.values.canonical import SCALARS, Array, Record
 
@@ -26,6 +26,13 @@ def observe(match: Any) -> Shape | None:
         return _match(match)
     except (_Unfit, RecursionError):
         return None
+
+
+def joined(parts: Mapping[str, Shape | list[Shape]]) -> Shape:
+    """The shape of a pattern's match, given that of each part's event, or of each event in a window."""
+    shapes = [_interned("list", (*dict.fromkeys(each),)) if isinstance(each, list) else each for each in parts.values()]
+    whole = event_shape(pattern_fields(dict(zip(parts, shapes, strict=True))))
+    return _interned("tuple", whole.items, tuple(whole.members.items()), True)
 
 
 @lru_cache(4096)

@@ -46,6 +46,12 @@ def event_shape(fields: Sequence[Field]) -> Shape:
     return Shape("tuple", items, {each.name: each.shape for each in fields if each.name}, True)
 
 
+def pattern_fields(parts: Mapping[str, Shape]) -> list[Field]:
+    """The fields of a pattern's match, given each part's event, or list of them. It also has its events' bindings."""
+    bound = [Field(name, shape, nested=True) for part in parts.values() for name, shape in part.members.items()]
+    return [*bound, *(Field(name, part) for name, part in parts.items())]
+
+
 def record_shape(members: Mapping[str, Shape], is_tuple: bool) -> Shape:
     return Shape("record", tuple(members.values()), members, is_tuple)
 

@@ -122,20 +122,55 @@ def test_sinks_share_unless_an_override_changes_the_event(server, name):
 
 
 PAIRS = """
+from linda_client import Sink, on
 def read(heard, m):
-    heard.put(str(m.first.rows))
+    heard.put((id(m.first.rows), str(m.rows), len(m.second), None))
 def change(heard, m):
     m.first.rows.append(0)
-    heard.put(str(m.first.rows))
+    heard.put((id(m.first.rows), str(m.rows), len(m.second), m))
+def shorten(heard, m):
+    m.second.pop()
+    heard.put((id(m.first.rows), str(m.rows), len(m.second), m))
+class Reader(Sink):
+    def __init__(self, heard):
+        self.heard = heard
+    @on(SPACE, pattern="a(?rows), b[2](?more)")
+    def react(self, b, rows):
+        self.heard.put((id(rows), str(rows), len(b), self.look(b[1].more)))
+    def look(self, more):
+        return str(more)
+class Changer(Reader):
+    def look(self, more):
+        more.append(0)
+        return more
 """
 
 
-def test_each_subscriber_to_a_pattern_has_its_own_match(server, name):
-    module, heard = load(PAIRS), SimpleQueue()
+def test_the_readers_of_patterns_share_one_decoding_of_each_event(server, name):
+    module, heard = load(f"SPACE = {name!r}{PAIRS}"), SimpleQueue()
     with connect(server.url) as client:
-        space, pair = client.space(name), pattern("a(?rows) as first, b(?more) as second")
-        for callback in ("change", "read", "change", "read", "read"):
+        space, pair = client.space(name), pattern("a(?rows) as first, b[2](?more) as second")
+        for callback in ("change", "read", "shorten", "read", "change"):
             space.subscribe(pair, callback=partial(module[callback], heard))
-        space.publish_many([("a", [1]), ("b", [2])])
-        found = [heard.get(timeout=10) for _ in range(5)]
-    assert sorted(found) == ["[1, 0]"] * 2 + ["[1]"] * 3
+        for cls in ("Changer", "Reader", "Reader"):
+            client.attach(module[cls](heard))
+        space.publish_many([("a", [1]), ("b", [2]), ("b", [3])])
+        found = [heard.get(timeout=10) for _ in range(8)]
+    changed, read, shortened = ("[1, 0]", 2), ("[1]", 2), ("[1]", 1)
+    assert [each[1:3] for each in found] == [changed, read, shortened, read, changed, read, read, read]
+    assert [each[3] for each in found[5:]] == [[3, 0], "[3]", "[3]"]
+    assert len({found[at][0] for at in (1, 3, 6, 7)}) == 1
+    assert len({each[0] for each in found}) == 5
+
+
+def test_different_matches_share_the_events_that_they_have_in_common(server, name):
+    module, heard = load(f"SPACE = {name!r}{PAIRS}"), SimpleQueue()
+    with connect(server.url) as client:
+        space = client.space(name)
+        for size in (1, 2):
+            text = f"b[{size}](?more) as second, a(?rows) as first"
+            space.subscribe(pattern(text), callback=partial(module["read"], heard))
+        space.publish_many([("b", [2]), ("b", [3]), ("a", [1])])
+        found = [heard.get(timeout=10) for _ in range(2)]
+    assert [each[1:3] for each in found] == [("[1]", 1), ("[1]", 2)]
+    assert found[0][0] == found[1][0]

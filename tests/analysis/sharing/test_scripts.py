@@ -7,6 +7,7 @@ import pytest
 
 from linda.analysis import sharing
 from linda.analysis.sharing.flow import Flow
+from tests.rig.analysis import report_of
 
 FIELDS = [sharing.Field(None, sharing.IMMUTABLE), sharing.Field("rows", sharing.shape_of("list[float]"))]
 
@@ -70,3 +71,39 @@ def test_the_work_is_linear(script, monkeypatch):
         return len(steps)
 
     assert work(300) < 2.5 * work(150)
+
+
+TEXT = '"tick[4](?time:int, ?q:Quote), hint(?price:float), book({1: ?rows})"'
+RECEIVERS = [
+    f"class S(Sink):\n @on('m', pattern={TEXT})\n def react(self, tick, price, rows):\n  BODY",
+    f"class S(Sink):\n @on('m', pattern=pattern({TEXT}, Quote=Quote))\n def react(self, rows, tick, price):\n  BODY",
+    f"def react(m):\n tick, price, rows = m.tick, m.hint.price, m['rows']\n BODY\n"
+    f"ts.subscribe(pattern({TEXT}), callback=react)",
+    f"def f():\n m = ts.in_(pattern({TEXT}))\n tick, price, rows = m[0], m.price, m.book.rows\n BODY",
+]
+
+
+@pytest.mark.parametrize("receiver", RECEIVERS)
+@pytest.mark.parametrize(
+    ("body", "verdict"),
+    [
+        ("print(tick[0].q.price, sum(each.time for each in tick), len(rows)); save(price)", "shared"),
+        ("tick[0].q.price = price", "copied"),
+        ("tick.pop()", "copied"),
+        ("save(rows)", "copied"),
+    ],
+)
+def test_the_receiver_of_a_pattern_is_judged_on_its_whole_match(tmp_path, receiver, body, verdict):
+    record = "from dataclasses import dataclass\n@dataclass\nclass Quote:\n price: float\n"
+    report = report_of(tmp_path, record + receiver.replace("BODY", body))
+    assert {each.kind.partition("/")[2]: each.sharing for each in report.templates} == {
+        "tick": verdict,
+        "hint": "immutable",
+        "book": verdict,
+    }
+    assert not [each for each in report.findings if "Quote" in each.message and "parameter" in each.message]
+
+
+def test_a_window_of_scalars_is_still_a_list(tmp_path):
+    source = "ts.subscribe(pattern('tick[2](?n:int)'), callback=lambda m: m.tick.pop())"
+    assert [each.sharing for each in report_of(tmp_path, source).templates] == ["copied"]

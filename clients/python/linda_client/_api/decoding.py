@@ -1,8 +1,14 @@
-"""Making matches of a subscription's events, and judging again those that an update has overtaken."""
+"""Making matches of a subscription's events, and judging again those that an update has overtaken.
+
+A packet keeps what its receivers have in common. Those that provably leave it alone get one and the same match, and
+each of the others gets its own. A pattern's match is put together from those of its events, by the same rule.
+"""
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import TYPE_CHECKING, Any, cast
 
+from linda.errors import InvalidValue
 from linda.limits import UNLIMITED
 from linda.match.query import make_query
 from linda.match.row import Circumstances
@@ -12,7 +18,7 @@ from linda.wire import cbor
 from linda.wire.rows import events_in, row_in
 from linda_client._api.match import Match, matches_of, with_aggregates
 from linda_client._api.patterns import Pattern
-from linda_client._protocol.inbox import Delivery
+from linda_client._protocol.inbox import Delivery, Packet
 from linda_client._warnings import log
 
 if TYPE_CHECKING:
@@ -21,21 +27,61 @@ if TYPE_CHECKING:
 
 
 class _Decoded:
-    """What the receivers of one event with one template have in common, where that event could be changed."""
+    """What the receivers of one event with one template have in common. Several threads may use it at once."""
 
-    __slots__ = ("match", "shape")
+    __slots__ = ("_decode", "_shared", "_spare", "shape")
 
-    def __init__(self, match: Match) -> None:
+    def __init__(self, decode: Callable[[], Match]) -> None:
         from linda.analysis.sharing.observed import observe
 
-        self.shape: Shape | None = observe(match)
-        self.match: Match | None = None  # none until a receiver proves harmless
+        self._decode, self._spare = decode, [decode()]  # the one that was looked at goes to whoever asks first
+        self._shared: Match | None = None
+        self.shape: Shape | None = observe(self._spare[0])
+
+    def own(self) -> Match:
+        try:
+            return self._spare.pop()
+        except IndexError:
+            return self._decode()
+
+    def shared(self) -> Match:
+        match = self._shared = self._shared or self.own()
+        return match
+
+
+class _DecodedPattern:
+    """The same for the receivers of one match of a pattern."""
+
+    __slots__ = ("_events", "_pattern", "_shared", "shape")
+
+    def __init__(self, pattern: Pattern, events: list[_Decoded]) -> None:
+        from linda.analysis.sharing.observed import joined
+
+        self._pattern, self._events = pattern, events
+        self._shared: Match | None = None
+        shapes = [event.shape for event in events]
+        self.shape: Shape | None = None if None in shapes else joined(pattern.arrange(shapes))
+
+    def own(self) -> Match:
+        return self._pattern.join([event.own() for event in self._events])
+
+    def shared(self) -> Match:
+        match = self._shared = self._shared or self._pattern.join([event.shared() for event in self._events])
+        return match
+
+
+def _event(row: Any, template: BoundTemplate, space: str | None) -> Match:
+    (match,) = matches_of([row], template)
+    match._is_event = True
+    if space is not None:
+        match._space = space
+    return match
 
 
 class Decoder:
     def __init__(self, template: BoundTemplate | Pattern, source: list[Any], aggregates: Iterable[str] = ()) -> None:
         self._template, self._aggregates = template, tuple(aggregates)
-        self._joined = isinstance(template, Pattern)  # the server joins for each subscription, and sends each its own
+        self._pattern = template if isinstance(template, Pattern) else None
         self._text, packed, self._where = source
         self.params = _unpacked(packed)
         self.forms: list[str] = []
@@ -52,7 +98,14 @@ class Decoder:
         self.forms = forms
         if isinstance(self._template, BoundTemplate):
             self._template = self._template._replace(form=parse_template(forms[0], self.params, UNLIMITED))
-            self._sharing: Hashable = self._template.form, *self._template.classes.values()
+            self._slots: list[tuple[BoundTemplate, str | None]] = [(self._template, None)]
+        else:
+            self._slots = self._template.slots(forms)
+        # Receivers share under equal keys: one for each event, and one for the whole.
+        self._keys = [(each.form, space, *each.classes.values()) for each, space in self._slots]
+        self._key: Hashable = self._keys[0]
+        if self._pattern is not None:
+            self._key = *((part.name, part.window) for part in self._pattern.matched), *self._keys
 
     def check(self, packed: dict[str, Any]) -> None:
         """Raises if the guard cannot take these values."""
@@ -64,43 +117,51 @@ class Decoder:
     def share_with(self, find: Callable[[], Callable[..., Any]], keywords: Sequence[str] | None = None) -> None:
         """Give no copy of an event that the receiver provably leaves alone. The proof is kept current.
 
-        For a sink, `find` is `partial(getattr, sink, name)`, and `keywords` are the fields that are passed by name.
+        For a sink, `find` is `partial(getattr, sink, name)`, and `keywords` name the arguments that are passed by name.
         """
         from linda.analysis.sharing.live import Receiver
 
-        self._receiver = Receiver(find, keywords)
+        self._receiver = Receiver(find, keywords, of_pattern=self._pattern is not None)
 
     def match(self, delivery: Delivery) -> Match:
-        packet = delivery.packet
-        if delivery.extra is not None and "aggregates" in delivery.extra:
-            return with_aggregates(self._decode(packet.rows), _unpacked(delivery.extra["aggregates"]))
-        if self._joined:
-            return self._decode(packet.rows)
-        known: Any = packet.decoded.get(self._sharing)
-        if packet.flat:
-            match: Match = known or packet.decoded.setdefault(self._sharing, self._decode(packet.rows))
+        packet, extra, receiver = delivery.packet, delivery.extra, self._receiver
+        if self._aggregates or (extra is not None and "aggregates" in extra):
+            stored = _unpacked((extra or {}).get("aggregates", {}))  # in a group, perhaps under other terms
+            return with_aggregates(self._decode(packet), dict.fromkeys(self._aggregates) | stored)
+        known: Any = packet.decoded.get(self._key)
+        if packet.flat and self._pattern is None:
+            match: Match = known or packet.decoded.setdefault(self._key, self._decode(packet))
             return match
-        if (receiver := self._receiver) is None:
-            return self._decode(packet.rows)
-        own = self._decode(packet.rows) if known is None else None
+        if receiver is None:
+            return self._decode(packet)
         try:
-            if own is not None:
-                known = packet.decoded[self._sharing] = _Decoded(own)
+            known = known or packet.decoded.setdefault(self._key, self._in_common(packet))
             harmless = known.shape is not None and receiver.may_share(known.shape)
+        except InvalidValue:
+            raise
         except Exception:
             log.warning("the analysis of a receiver of %s failed, so it gets copies of events", self, exc_info=True)
-            harmless, self._receiver = False, None
-        if not harmless:
-            return own or self._decode(packet.rows)
-        match = known.match = known.match or own or self._decode(packet.rows)
-        return match
+            self._receiver = None
+            return self._decode(packet)
+        return cast(Match, known.shared() if harmless else known.own())
 
-    def _decode(self, rows: list[Any]) -> Match:
-        if not isinstance(self._template, BoundTemplate):
-            return self._template.match(rows, self.forms, event=True)
-        (match,) = matches_of(rows, self._template)
-        match._is_event = True
-        return match
+    def requests(self, packet: Packet) -> list[tuple[str | None, str]]:
+        """The address of each request among a packet's events, after the space that its part names."""
+        slots = zip(packet.rows, self._slots, strict=False)
+        return [(space, row[4]["reply"]) for row, (_, space) in slots if row[4] and row[4].get("reply")]
+
+    def _decode(self, packet: Packet) -> Match:
+        if self._pattern is None:
+            return _event(packet.rows[0], *self._slots[0])
+        return self._pattern.join([_event(row, *slot) for row, slot in zip(packet.rows, self._slots, strict=True)])
+
+    def _in_common(self, packet: Packet) -> _Decoded | _DecodedPattern:
+        events = []
+        for event, slot, key in zip(packet.events or [packet], self._slots, self._keys, strict=True):
+            if (known := event.decoded.get((_Decoded, key))) is None:
+                known = event.decoded[_Decoded, key] = _Decoded(partial(_event, event.rows[0], *slot))
+            events.append(known)
+        return events[0] if self._pattern is None else _DecodedPattern(self._pattern, events)
 
     def accepts(self, delivery: Delivery, now: float) -> bool:
         params, judge = self.params, self._judge

@@ -1,15 +1,16 @@
 """What a read or a take gives back."""
 
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
-from functools import lru_cache
+from functools import lru_cache, reduce
 from itertools import repeat
-from operator import itemgetter
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, TypeVarTuple, Unpack
+from operator import getitem, itemgetter
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, TypeVar, TypeVarTuple, Unpack
 
 from linda.limits import UNLIMITED
-from linda.match.template.form import Form
+from linda.match.template.form import Form, Path, place
 from linda.match.template.formals import BoundTemplate
 from linda.match.template.notation import parse_template
 from linda.match.values.canonical import SCALARS
@@ -28,8 +29,15 @@ else:
     Fields = TypeVarTuple("Fields")
     MatchT = TypeVar("MatchT", bound="Match", covariant=True)
 
+Reader: TypeAlias = Callable[[Any], Any]
+"""Gives what one name binds in a match. Raises `Lacking` if the event does not have it."""
+
 _FIELDS = itemgetter(1)
 _all_scalars = SCALARS.issuperset
+
+
+class Lacking(AttributeError):
+    """A member of a group can get an event that was stored under another template, and is too short for its own."""
 
 
 class Meta(NamedTuple):
@@ -48,7 +56,9 @@ class Match(tuple[*Fields]):
     _form: Form | None = None
     _row: Any = (0, (), 0.0, "", None)
     _is_event = False
+    _space: str | None = None  # of a pattern's event, if its part names one
     _aggregates: Mapping[str, Any] = {}
+    _readers: Mapping[str, Reader] = {}
 
     @property
     def meta(self) -> Meta:
@@ -58,18 +68,35 @@ class Match(tuple[*Fields]):
         return Meta(seq, datetime.fromtimestamp(time, UTC), source, metadata.get("error"), kind)
 
     def __getitem__(self: "Match", key: Any) -> Any:
-        return self._bindings()[key] if type(key) is str else tuple.__getitem__(self, key)
+        if type(key) is not str:
+            return tuple.__getitem__(self, key)
+        try:
+            return self._readers[key](self)
+        except Lacking as error:
+            raise KeyError(str(error)) from None
 
     def __reduce__(self: "Match") -> tuple[Any, ...]:
         text, parameters = (self._form.text, self._form.parameters) if self._form else ("(...)", frozenset())
         return _rebuild, (text, parameters, tuple(self), (self._row[0], (), *self._row[2:]))
 
     def _bindings(self: "Match") -> dict[str, Any]:
-        return self._form.bindings(tuple(self)) if self._form else {}
+        bindings = {}
+        for name, read in self._readers.items():
+            with suppress(Lacking):
+                bindings[name] = read(self)
+        return bindings
+
+    def _events(self: "Match") -> Sequence["Match"]:
+        """The matches of single tuples that it consists of."""
+        return (self,)
 
     def _missing(self, name: str) -> Any:
-        bound = ", ".join((*(self._form.names if self._form else ()), *self._aggregates)) or "nothing"
-        raise AttributeError(f"this match has no {name!r}: its template binds {bound}")
+        if name in self._readers:
+            return self._readers[name](self)  # which says why its property failed
+        bound = ", ".join(self._readers) or "nothing"
+        raise AttributeError(
+            f"this match has no {name!r}: its {'template binds' if self._form else 'pattern has'} {bound}"
+        )
 
     if TYPE_CHECKING:
 
@@ -81,38 +108,50 @@ class Match(tuple[*Fields]):
         __getattr__ = _missing
 
 
+def match_class(base: type[Match], readers: Mapping[str, Reader], **members: Any) -> type[Match]:
+    """Bindings are properties of a subclass, so that they win over a tuple's methods and cost nothing until read."""
+    bindings = {name: property(read) for name, read in readers.items() if not (name[0] == "_" and hasattr(base, name))}
+    return type("Match", (base,), bindings | members | {"_readers": {**base._readers, **readers}})
+
+
 @lru_cache(1024)
 def _class_for(form: Form) -> type[Match]:
-    """Bindings are properties of a subclass, so that they win over a tuple's methods and cost nothing until read."""
+    return match_class(Match, {name: _reader(name, path) for name, path in form.paths.items()}, _form=form)
 
-    def binding(name: str) -> property:
-        path = form.paths[name]
-        if len(path) == 1:
-            return property(lambda match: tuple.__getitem__(match, path[0]))
-        return property(lambda match: match._bindings()[name])
 
-    bindings = {name: binding(name) for name in form.names if not (name.startswith("_") and hasattr(Match, name))}
-    return type("Match", (Match,), bindings | {"_form": form})
+def _reader(name: str, path: Path) -> Reader:
+    first, steps = path[0], path[1:]
+
+    def read(match: Match) -> Any:
+        try:
+            field = tuple.__getitem__(match, first)
+            return reduce(getitem, steps, field) if steps else field
+        except (LookupError, TypeError):
+            raise Lacking(
+                f"this match has no {name!r}: its tuple lacks {place(path)}, as one that a group stored under "
+                "another template may"
+            ) from None
+
+    return read
 
 
 def with_aggregates(match: Match, values: dict[str, Any]) -> Match:
     """A copy of a match that also binds the aggregates of its subscription."""
     copy = _aggregated_class(type(match), *values)(match)
-    copy._row, copy._is_event, copy._aggregates = match._row, match._is_event, values
+    vars(copy).update(vars(match), _aggregates=values)
     return copy
 
 
 @lru_cache(1024)
 def _aggregated_class(base: type[Match], *names: str) -> type[Match]:
-    def aggregate(name: str) -> property:
-        return property(lambda match: match._aggregates[name])
+    def aggregate(name: str) -> Reader:
+        return lambda match: match._aggregates[name]
 
-    def reduce(match: Match) -> tuple[Any, ...]:
+    def reduced(match: Match) -> tuple[Any, ...]:
         rebuild, arguments = base.__reduce__(match)
         return with_aggregates, (rebuild(*arguments), match._aggregates)
 
-    methods = {"__reduce__": reduce, "_bindings": lambda match: base._bindings(match) | match._aggregates}
-    return type("Match", (base,), {name: aggregate(name) for name in names} | methods)
+    return match_class(base, {name: aggregate(name) for name in names}, __reduce__=reduced)
 
 
 def _rebuild(text: str, parameters: frozenset[str], fields: tuple[Any, ...], row: Any) -> Match:

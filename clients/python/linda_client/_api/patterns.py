@@ -1,14 +1,17 @@
 """Patterns, selectors and Siena filters, as users write them; and what a pattern matches."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 from linda.errors import InvalidGuard, InvalidTemplate, InvalidValue
 from linda.limits import UNLIMITED
+from linda.match.template.form import Form
 from linda.match.template.formals import BoundTemplate
 from linda.match.template.notation import parse_template
+from linda.match.values.adapters import BUILT_IN, adapter_of
 from linda.match.values.native import canonical
-from linda_client._api.match import Match, matches_of
+from linda_client._api.match import Match, Reader, match_class, matches_of
 
 
 class Filter(NamedTuple):
@@ -45,15 +48,19 @@ class Pattern:
 
         if not isinstance(text, str):
             raise InvalidTemplate(f"pattern() takes notation in a str, not a {type(text).__name__}")
+        self.classes = {name: _record_class(name, value) for name, value in params.items() if isinstance(value, type)}
         try:
-            self.params = {name: canonical(value) for name, value in params.items()}
+            self.params = {name: canonical(value) for name, value in params.items() if name not in self.classes}
         except InvalidValue as error:
             raise InvalidTemplate(f"a parameter of the pattern: {error}") from None
-        self.text, self.parts = text, parse_parts(text, frozenset(params))
-        self.classes: dict[str, type] = {}
+        self.text, self.parts = text, parse_parts(text, frozenset(self.params))
+        self.matched = tuple(part for part in self.parts if not part.negated)
+        """The parts that a match has."""
 
     def __repr__(self) -> str:
-        return f"pattern({self.text!r}{''.join(f', {name}={value!r}' for name, value in self.params.items())})"
+        given = [f"{name}={value!r}" for name, value in self.params.items()]
+        given += [f"{name}={cls.__name__}" for name, cls in self.classes.items()]
+        return f"pattern({', '.join([repr(self.text), *given])})"
 
     @property
     def names(self) -> list[str]:
@@ -61,20 +68,53 @@ class Pattern:
         bound = [parse_template(part.text, self.params).names for part in self.parts if part.window is None]
         return [part.name for part in self.parts] + [name for names in bound for name in names]
 
-    def match(self, rows: list[Any], forms: list[str], event: bool = False) -> Match:
-        members, rest = [], iter(rows)
-        parts = [part for part in self.parts if not part.negated]
-        for part, text in zip(parts, forms, strict=False):
-            template = BoundTemplate(parse_template(text, self.params, UNLIMITED), self.params, self.classes)
-            found = matches_of([next(rest) for _ in range(part.window or 1)], template)
-            for each in found:
-                each._is_event = event
-            members.append(found[0] if part.window is None else found)
-        return _joined(tuple(part.name for part in parts), members, max(rows, key=lambda row: row[0]), event)
+    def match(self, rows: list[Any], forms: list[str]) -> Match:
+        """The match of stored tuples. `forms` are the parts' templates, as the server has read them."""
+        slots = zip(rows, self.slots(forms), strict=True)
+        return self.join([matches_of([row], template)[0] for row, (template, _) in slots])
+
+    def slots(self, forms: list[str]) -> list[tuple[BoundTemplate, str | None]]:
+        """For each tuple of a match: its template, and the space that its part names."""
+        return [
+            (BoundTemplate(parse_template(text, self.params, UNLIMITED), self.params, self.classes), part.space)
+            for part, text in zip(self.matched, forms, strict=False)
+            for _ in range(part.window or 1)
+        ]
+
+    def arrange(self, slots: Sequence[Any]) -> dict[str, Any]:
+        """Given one thing for each tuple of a match, each part's own: a list of them for a window."""
+        rest = iter(slots)
+        return {
+            part.name: next(rest) if part.window is None else [next(rest) for _ in range(part.window)]
+            for part in self.matched
+        }
+
+    def join(self, matches: list[Match]) -> Match:
+        """The match that consists of these, one for each tuple."""
+        parts, newest = self.arrange(matches), max(matches, key=lambda match: match._row[0])
+        return _joined(tuple(parts), parts.values(), newest._row, newest._is_event)
+
+
+def _record_class(name: str, cls: type) -> type:
+    adapter = adapter_of(cls)
+    if adapter is None:
+        raise InvalidTemplate(
+            f"the pattern's {name}={cls.__name__} is neither a value nor a record class, such as a dataclass: "
+            "write a formal's type in the text, as in ?n:int"
+        )
+    if adapter.name != name and adapter.name not in BUILT_IN:
+        raise InvalidTemplate(
+            f"the records of {cls.__name__} are called {adapter.name}: write that in place of {name}, "
+            "both in the pattern's text and as the keyword"
+        )
+    return cls
 
 
 def pattern(text: str, /, **params: Any) -> Pattern:
-    """Several tuples or events at once, such as `pattern("fork(a) as left, fork(b) as right", a=1, b=2)`."""
+    """Several tuples or events at once, such as `pattern("fork(a) as left, fork(b) as right", a=1, b=2)`.
+
+    A keyword may also give a record class, whose records are then rebuilt: `pattern("tick[4](?q:Quote)", Quote=Quote)`.
+    """
     return Pattern(text, params)
 
 
@@ -82,29 +122,30 @@ class _Joined(Match):
     """Its items are the parts' matches, a list of them for a window. Its `meta` is that of the newest."""
 
     _names: tuple[str, ...] = ()
+    _flattened: Sequence[Match] = ()  # kept apart, since its receiver may change a window
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _joined, (self._names, tuple(self), (self._row[0], (), *self._row[2:]), self._is_event)
 
-    def __getattr__(self, name: str) -> Any:
-        if name in (bindings := self._bindings()):
-            return bindings[name]
-        raise AttributeError(f"this match has no {name!r}: its pattern has {', '.join(bindings)}")
-
-    def _bindings(self) -> dict[str, Any]:
-        shared = {name: value for part in self if isinstance(part, Match) for name, value in part._bindings().items()}
-        return shared | dict(zip(self._names, self, strict=True))
+    def _events(self) -> Sequence[Match]:
+        return self._flattened
 
 
 def _joined(names: tuple[str, ...], members: Any, row: Any, event: bool) -> Match:
-    match = _class_for(names)(members)
+    match: Any = _class_for(names, *[None if type(each) is list else each._form for each in members])(members)
     match._row, match._is_event = row, event
-    return match
+    match._flattened = [one for each in members for one in (each if type(each) is list else (each,))]
+    joined: Match = match
+    return joined
 
 
 @lru_cache(256)
-def _class_for(names: tuple[str, ...]) -> type[Match]:
-    def part(at: int) -> property:
-        return property(lambda match: tuple.__getitem__(match, at))
+def _class_for(names: tuple[str, ...], *forms: Form | None) -> type[Match]:
+    def part(at: int) -> Reader:
+        return lambda match: tuple.__getitem__(match, at)
 
-    return type("Match", (_Joined,), {name: part(at) for at, name in enumerate(names)} | {"_names": names})
+    def formal(at: int, name: str) -> Reader:
+        return lambda match: (own := tuple.__getitem__(match, at))._readers[name](own)
+
+    formals = {name: formal(at, name) for at, form in enumerate(forms) if form for name in form.names}
+    return match_class(_Joined, formals | {name: part(at) for at, name in enumerate(names)}, _names=names)

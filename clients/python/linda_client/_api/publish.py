@@ -2,9 +2,9 @@
 
 import os
 from collections.abc import Iterable
-from typing import Any, TypeAlias
+from typing import Any, Protocol, TypeAlias, runtime_checkable
 
-from linda.errors import InvalidRequest, Timeout
+from linda.errors import InvalidRequest, LindaError, Timeout
 from linda.match.values.native import canonical_fields
 from linda.match.values.printing import show_tuple
 from linda_client._api.batches import pieces
@@ -17,14 +17,22 @@ from linda_client._protocol.arguments import Duration, given, seconds
 
 _BURST = 1000  # events in one request: routing them cannot be done in steps, and subscribers drain meanwhile
 
-Address: TypeAlias = str | type
-"""A subscription's name, or a class of sinks."""
+
+@runtime_checkable
+class Addressee(Protocol):
+    """A sink, as a publisher sees it."""
+
+    def _linda_addresses(self) -> list[str]: ...
+
+
+Address: TypeAlias = str | type | Addressee
+"""The name of a subscription or a sink, a class that sinks inherit, or an attached sink."""
 
 
 class Publishing(Scope):
     @operation
     def publish(self, *fields: Any, to: Address | Iterable[Address] | None = None) -> Steps[None]:
-        """Notify subscribers, and store nothing. With `to`, only those of that name or those names."""
+        """Notify subscribers, and store nothing. With `to`, only those of a name or a class, or one sink."""
         yield self._request("publish", self._event(fields, to))
 
     @operation
@@ -48,8 +56,14 @@ class Publishing(Scope):
         if self._tx is not None:
             raise InvalidRequest("a request cannot be part of a transaction: nobody would hear it before the commit")
         address, wait = os.urandom(16).hex(), seconds("timeout", timeout)
-        yield self._request("publish", self._event(fields, to) | {"reply": address})
-        found = yield "answer", {"space": self.name, "to": address, "timeout": wait}
+        event, answer = self._event(fields, to) | {"reply": address}, {"space": self.name, "to": address}
+        try:
+            yield self._request("publish", event)
+            found = yield "answer", answer | {"timeout": wait}
+        except BaseException as error:
+            if not (isinstance(error, LindaError) or self._connection.closed):
+                self._connection.post("answer", answer | {"timeout": 0})  # the server may have seen no wait to cancel
+            raise
         if found is None:
             asked = show_tuple(canonical_fields(unwrapped(fields)))
             raise Timeout(f"no subscriber in {self.name!r} answered {asked:.200} within {timeout} s")
@@ -69,13 +83,26 @@ class Publishing(Scope):
         return {"tuples": [plain_tuple(fields, self._limits)]} | _addressed(to)
 
 
-def address_of(target: Address) -> str:
+def address_of(cls: type) -> str:
     """A class is known by its name alone, so that the publisher and the sink need not share a module."""
-    return f"class {target.__name__}" if isinstance(target, type) else target
+    return f"class {'Sink' if cls is object else cls.__name__}"
 
 
 def _addressed(to: Address | Iterable[Address] | None) -> dict[str, Any]:
     if to is None:
         return {}
-    targets = to if isinstance(to, Iterable) and not isinstance(to, str | type) else [to]
-    return given(to=[address_of(target) for target in targets])
+    is_one = isinstance(to, str | type) or not isinstance(to, Iterable) or isinstance(to, Addressee)
+    targets: Any = [to] if is_one else to
+    return given(to=[name for target in targets for name in _names(target)])
+
+
+def _names(target: object) -> list[str]:
+    if isinstance(target, str):
+        return [target]
+    if isinstance(target, type):
+        return [address_of(target)]
+    if isinstance(target, Addressee):
+        return target._linda_addresses()
+    raise InvalidRequest(
+        f"to= takes a name, a class that sinks inherit, an attached sink, or several, not {target!r:.80}"
+    )

@@ -8,11 +8,13 @@
   under older ones.
 """
 
+import os
 import re
 from collections.abc import Callable
 from datetime import date, time, timedelta
 from enum import Enum
 from functools import partial
+from hashlib import sha256
 from inspect import isawaitable
 from numbers import Number
 from pathlib import PurePath
@@ -28,15 +30,16 @@ from linda_client._io.connection import Steps, caught_up
 from linda_client._io.forks import notice_fork
 from linda_client._protocol.arguments import Duration
 from linda_client._sinks.binding import Binding
-from linda_client._sinks.handlers import blueprint
+from linda_client._sinks.handlers import Handler, blueprint
 from linda_client._sinks.sink import Sink
 
 _ATOMS = (float, int, str, type(None), bytes, Number, date, time, timedelta, UUID, Enum, range, re.Pattern, PurePath)
 
 
 class Attachment:
-    def __init__(self, client: BaseClient[Any], sink: Sink) -> None:
+    def __init__(self, client: BaseClient[Any], sink: Sink, name: str | None) -> None:
         self.client, self.connection, self._sink = client, client._connection, sink
+        self._names, self._own_address = [] if name is None else [name], f"sink {os.urandom(12).hex()}"
         cls: type = type(sink)
         self._blueprint = blueprint(cls)
         fields = sorted({field for handler in self._blueprint.handlers for field in handler.guard.fields})
@@ -53,7 +56,8 @@ class Attachment:
             for group in self._blueprint.groups:
                 yield "merge", {"groups": [group], "at": group[0]}
             for binding in bindings:
-                yield from binding.subscribe(self.client)
+                names = [*self._names, *binding.handler.options["names"], self._address(binding.handler)]
+                yield from binding.subscribe(self.client, names)
                 with self.connection.session.inbox.lock:
                     self._bindings[binding.handler.name] = binding
                 self.catch_up()
@@ -78,6 +82,10 @@ class Attachment:
         with self.connection.session.inbox.lock:
             self._follow(self._read_fields(), None, lambda: None)
 
+    def addresses(self) -> list[str]:
+        """The names by which `to=sink` reaches its handlers. There are none once its client is closed."""
+        return [] if self.connection.closed else [*dict.fromkeys(map(self._address, self._blueprint.handlers))]
+
     def pull(self, name: str, timeout: Duration | None) -> Any:
         pulled = {name: each for name, each in self._bindings.items() if each.handler.declaration.pull}
         if name not in pulled:
@@ -88,6 +96,12 @@ class Attachment:
         notice_fork()
         run = self.connection.run(pulled[name].next_run(timeout), "next")
         return pulled[name].finish_later(run) if isawaitable(run) else pulled[name].finish(run)
+
+    def _address(self, handler: Handler) -> str:
+        """Names are among a stored subscription's terms, which must not change with each sink that joins it."""
+        if stored := handler.options.get("group") or handler.options.get("durable"):
+            return f"sink {sha256(ascii((handler.declaration.space, stored)).encode()).hexdigest()[:24]}"
+        return self._own_address
 
     def _follow(self, fields: dict[str, Any], assigned: str | None, store: Callable[[], None]) -> None:
         commits = [binding.prepare(fields, assigned) for binding in self._bindings.values()]
@@ -108,10 +122,12 @@ class Attachment:
             next(binding.consumer.close(None), None)  # it ends at once; only the wait for the server is left out
 
 
-def attach(client: BaseClient[Any], sink: Sink) -> Steps[None]:
+def attach(client: BaseClient[Any], sink: Sink, name: str | None) -> Steps[None]:
+    if name is not None and not (isinstance(name, str) and name):
+        raise InvalidRequest(f'name= takes a text that is not empty, such as "monitor-1", not {name!r:.80}')
     if (former := _attachment_of(sink)) is not None and not former.connection.closed:
         raise InvalidRequest(f"this {type(sink).__name__} is attached already")
-    return Attachment(client, sink).open()
+    return Attachment(client, sink, name).open()
 
 
 def detach(client: BaseClient[Any], sink: Sink) -> Steps[None]:

@@ -98,11 +98,11 @@ class Binding:
         for values in (self._server, self._private):
             values.current = values.changes(fields)
 
-    def subscribe(self, client: BaseClient[Any]) -> Steps[None]:
+    def subscribe(self, client: BaseClient[Any], names: list[str]) -> Steps[None]:
         handler, space = self.handler, client.space(self.handler.declaration.space)
         guard, aggregates = handler.guard, [*handler.options.get("aggregate", ())]
         self.consumer = yield from space._subscribe(
-            handler.template, guard.server.text, self._server.current, handler.options
+            handler.template, guard.server.text, self._server.current, handler.options | {"names": names}
         )
         # Nothing is proved of the Python in a guard, which sees the event too; and aggregates come with a copy.
         if handler.rest is None and not aggregates:

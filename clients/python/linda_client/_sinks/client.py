@@ -8,11 +8,11 @@ from linda_client._sinks.sink import Sink
 
 class SinkClient(BaseClient[SpaceT]):
     @operation
-    def attach(self, sink: Sink) -> Steps[None]:
-        """Subscribe a sink's handlers. From now on their guards follow its fields."""
+    def attach(self, sink: Sink, *, name: str | None = None) -> Steps[None]:
+        """Subscribe a sink's handlers. From now on their guards follow its fields. `to=name` reaches it."""
         from linda_client._sinks.attachment import attach
 
-        return attach(self, sink)
+        return attach(self, sink, name)
 
     @operation
     def detach(self, sink: Sink) -> Steps[None]:

@@ -139,7 +139,7 @@ def _handler(cls: type, name: str, function: Callable[..., Any], declaration: De
 
 def _require_bound(arguments: tuple[str, ...], pattern: Pattern) -> None:
     """A guard can name a part with `not`, but a match has no event for it."""
-    parts = [part for part in pattern.parts if not part.negated]
+    parts = pattern.matched
     forms = [parse_template(part.text, pattern.params) for part in parts if part.window is None]
     bound = dict.fromkeys([*(part.name for part in parts), *(name for form in forms for name in form.names)])
     for name in arguments:
@@ -174,7 +174,7 @@ def _formal(function: Callable[..., Any], argument: inspect.Parameter, last: boo
 
 def _options(cls: type, declaration: Declaration) -> dict[str, Any]:
     options = subscription_options(**{name: v for name, v in declaration.options.items() if name != "on_overflow"})
-    classes = dict.fromkeys(address_of(owner) for owner in cls.__mro__ if issubclass(owner, Sink))
+    classes = dict.fromkeys(map(address_of, cls.__mro__))
     if declaration.pull and "group" in options:
         options["pull"] = True  # so that it is sent no event while it is not asking
     return options | {"names": [*options.get("names", ()), *classes]}

@@ -20,6 +20,7 @@ class Attached(Protocol):
 
     def assign(self, attribute: str, value: Any, store: Callable[[str, Any], None]) -> None: ...
     def catch_up(self) -> None: ...
+    def addresses(self) -> list[str]: ...
     def pull(self, name: str, timeout: Duration | None) -> Any: ...
 
 
@@ -35,6 +36,13 @@ class Sink:
         if self._linda_attachment is None:
             raise InvalidRequest(f"this {type(self).__name__} is not attached: call client.attach first")
         return self._linda_attachment.pull(handler, timeout)
+
+    def _linda_addresses(self) -> list[str]:
+        if self._linda_attachment is None or not (addresses := self._linda_attachment.addresses()):
+            raise InvalidRequest(
+                f"to= was given a {type(self).__name__} that is not attached: call client.attach first"
+            )
+        return addresses
 
     def __getstate__(self) -> Any:
         """A copy is not attached."""
