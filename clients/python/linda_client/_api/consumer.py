@@ -75,10 +75,12 @@ class Consumer:
         self._adopt(packed, version)
 
     def reply(self, event: Match, value: Any) -> Steps[None]:
-        address = (event._row[4] or {}).get("reply") if isinstance(event, Match) else None
-        if address is None:
+        events = event._events() if isinstance(event, Match) else ()
+        requests = [(each._space, address) for each in events if (address := (each._row[4] or {}).get("reply"))]
+        if not requests:
             raise InvalidRequest("only an event that came from request() can be answered")
-        yield "reply", self._reply(address, value)
+        for space, address in requests:
+            yield "reply", self._reply(space, address, value)
 
     def _adopt(self, packed: dict[str, Any], version: int) -> None:
         """Events are judged by new parameters only once these are sure, so a refused update loses none."""
@@ -235,8 +237,9 @@ class Consumer:
         if error is not None and not (self.connection.closed and isinstance(error, LindaError)):
             log.error("the callback of %r raised", self, exc_info=error)
         if delivery is not None:
-            if answer is not None and (metadata := delivery.packet.rows[-1][4]) and metadata.get("reply"):
-                self._answer(metadata["reply"], answer)
+            if answer is not None:
+                for space, address in self.decoder.requests(delivery.packet):
+                    self._answer(space, address, answer)
             if delivery.extra is not None:
                 self.conclude(delivery, error)
         if self._is_in_callback:
@@ -249,12 +252,13 @@ class Consumer:
             self.connection.post("unsubscribe", self.feed.request())
             self.connection.flush()
 
-    def _reply(self, address: str, answer: Any) -> dict[str, Any]:
-        return {"space": self.space.name, "to": address, "value": plain("the answer", answer, self.space._limits)}
+    def _reply(self, space: str | None, address: str, answer: Any) -> dict[str, Any]:
+        value = plain("the answer", answer, self.space._limits)
+        return {"space": space or self.space.name, "to": address, "value": value}
 
-    def _answer(self, address: str, answer: Any) -> None:
+    def _answer(self, space: str | None, address: str, answer: Any) -> None:
         try:
-            self.connection.post("reply", self._reply(address, answer))
+            self.connection.post("reply", self._reply(space, address, answer))
         except LindaError as error:
             log.error("the callback of %r could not answer: %s", self, error)
         self.connection.flush()
