@@ -21,6 +21,7 @@ from linda.server.context import HUB, problems
 from linda.server.http import dashboard
 from linda.server.http.auth import Auth, Guests
 from linda.server.http.forwarding import forward_browsers
+from linda.server.http.mending import list_deadlocks
 from linda.server.http.metrics import serve_metrics
 from linda.server.http.openapi import serve_openapi
 from linda.server.http.rest import list_groups, merge_groups, serve_action, split_group
@@ -102,6 +103,7 @@ def _application(hub: Hub, auth: Auth, guests: Guests) -> web.Application:
     app.router.add_get(protocol.PATH, serve_websocket)
     app.router.add_post(protocol.TUNNEL_PATH + r"/{tunnel:\w{16,64}}/{number:[0-9]{1,18}}", serve_tunnel)
     app.router.add_post("/v1/spaces/{space}/{action}", serve_action)
+    app.router.add_get("/v1/deadlocks", list_deadlocks)
     app.router.add_get("/v1/groups", list_groups)
     app.router.add_post("/v1/groups", merge_groups)
     app.router.add_post("/v1/groups/split", split_group)

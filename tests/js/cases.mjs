@@ -33,6 +33,79 @@ const range = (length) => Array.from({ length }, (_, n) => n);
 const rows = (length) => range(length).map((n) => ["n", n]);
 
 export const cases = {
+  async "dead tuples are retried, and others cleared"(space, client) {
+    await space.outMany(rows(3));
+    for (const _ of range(3)) await (await space.claim(N)).fail("no good");
+    same(await space.retry(N, { subscription: "other" }), 0);
+    same(await space.retry(N, { where: "n > least", params: { least: 0 } }), 2);
+    same([await numbers(space), await numbers(client.space(`${space.name}.dead`))], [[1, 2], [0]]);
+    await space.outMany(rows(2), { delay: 3600 });
+    await space.claim(["n", 1]);
+    same([await space.clear(["n", 0], { state: "visible" }), await space.clear(N)], [0, 3]);
+    same(await space.count(N, { state: "any" }), 1);
+    for (const bad of [space.clear(), space.retry(), space.clear(N, { state: "held" }), space.release({})].map(outcome))
+      same((await bad).startsWith("invalid_"), true);
+  },
+
+  async "a retry warns of the events that it must leave dead"(space, _, server) {
+    const warnings = [];
+    const client = await connect(server.url, { token: server.token, onWarning: (text) => warnings.push(text) });
+    const group = await space.subscribe(N, { group: "g" });
+    await space.publish(["n", 1]);
+    await group.claims((claim) => claim.fail("no good"), { untilEmpty: true });
+    await space.unsubscribe("g");
+    same([await client.space(space.name).retry(N), /left 1 dead.*has ended/.test(warnings[0])], [0, true]);
+    await client.close();
+  },
+
+  async "a deadlock is listed, and ends when a holder is released"(space, _, server) {
+    const client = await connect(server.url, { token: server.token, name: "both", onWarning() {} });
+    const mine = async () => (await client.deadlocks()).filter(([first]) => first.space === space.name);
+    await space.outMany(rows(2));
+    const [a, b] = [client.begin({ lease: 60 }), client.begin()];
+    await a.space(space.name).in(["n", 0]);
+    await b.space(space.name).in(["n", 1]);
+    const waits = [a.space(space.name).in(["n", 1]), b.space(space.name).in(["n", 0])].map(outcome);
+    await waiters(space, 2);
+    same(
+      (await space.waiters()).map((each) => each.template),
+      ['("n", 1)', '("n", 0)'],
+    );
+    same(
+      (await mine())
+        .flat()
+        .map((each) => each.holds)
+        .sort(),
+      [['("n", 0)'], ['("n", 1)']],
+    );
+    const [holder] = await space.holders();
+    same([holder.client, holder.tuples, holder.lease], ["both", ['("n", 0)'], 60]);
+    same([await space.release(holder), await space.release(holder.id)], [true, false]);
+    same([await Promise.all(waits), await mine()], [["lease_lost", "no error"], []]);
+    await client.close();
+  },
+
+  async "under Node a wait in the body of a hold is known to hold it up"(space, _, server) {
+    const client = await connect(server.url, { token: server.token, onWarning() {} });
+    const [own, controller] = [client.space(space.name), new AbortController()];
+    await own.outMany(rows(2));
+    const lock = (n, m) =>
+      own.hold(["n", n], async () => {
+        await until(async () => (await own.holders()).length === 2);
+        await own.hold(["n", m], () => {}, { signal: controller.signal });
+      });
+    const locks = [lock(0, 1), lock(1, 0)].map(outcome);
+    await waiters(space, 2);
+    const cycles = (await client.deadlocks()).filter(([first]) => first.space === space.name);
+    same(
+      cycles.map((cycle) => cycle.length),
+      globalThis.process?.getBuiltinModule ? [2] : [],
+    );
+    controller.abort();
+    await Promise.all(locks);
+    await client.close();
+  },
+
   async "a claim by key passes over the keys that are in progress"(space) {
     await space.outMany([
       ["a", 1],

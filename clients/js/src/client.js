@@ -26,6 +26,8 @@ export async function connect(url = environment.LINDA_URL || "http://127.0.0.1:7
   return new Client(pool);
 }
 
+/** @typedef {{client: string, space: string, template: string, holds: string[]}[]} Deadlock */
+
 export class Client {
   #pool;
 
@@ -42,6 +44,14 @@ export class Client {
   /** @returns {Promise<string[]>} */
   async spaces() {
     return this.#pool.ask("spaces", {});
+  }
+
+  /**
+   * The cycles of transactions that wait for each other's tuples. Each waits for what the next one holds.
+   * @returns {Promise<Deadlock[]>}
+   */
+  async deadlocks() {
+    return (await this.#pool.askAll("deadlocks")).filter(Array.isArray).flat(); // a node may have left meanwhile
   }
 
   /** A transaction that the caller must end. The server hears of it with its first request. @param {{lease?: number}} [options] */

@@ -30,6 +30,11 @@ export class Cluster {
     this.connections = new Set([this.seed]);
   }
 
+  /** One connection for each node. */
+  get nodes() {
+    return this.#members.size ? [...this.#members.values()] : [this.seed];
+  }
+
   /** A call with no place goes to each node in turn. @param {string | undefined} place @returns {Connection} */
   route(place) {
     if (!this.#members.size) return this.seed;

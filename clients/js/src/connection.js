@@ -137,6 +137,11 @@ export class Connection {
     this.#pinged = null;
   }
 
+  /** That of the protocol which its server last spoke. */
+  get revision() {
+    return this.#revision;
+  }
+
   /** The frames to send now. @param {number} now */
   *outgoing(now) {
     if (!this.ready) return;

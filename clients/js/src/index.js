@@ -20,6 +20,9 @@ export {
   tuple,
 } from "./values.js";
 
+/** @typedef {import("./client.js").Deadlock} Deadlock */
+/** @typedef {import("./space.js").Holder} Holder */
+/** @typedef {import("./space.js").Waiter} Waiter */
 /** @typedef {import("./errors.js").Code} Code */
 /** @typedef {import("./evals.js").Status} Status */
 /** @typedef {import("./templates.js").Match} Match */

@@ -1,9 +1,10 @@
 /** The I/O of a client's connections: a transport for each, the clock, and calls as promises. */
 
 import { Cluster } from "./cluster.js";
+import { enclosing } from "./enclosing.js";
 import { LindaError } from "./errors.js";
 import { Transport, now } from "./transport.js";
-import { placeOf } from "./session.js";
+import { OPERATING, placeOf } from "./session.js";
 
 /** @import { Connection } from "./connection.js" */
 /** @import { Args, Session } from "./session.js" */
@@ -48,7 +49,7 @@ export class Pool {
     if (this.#stopped) throw this.#stopped;
     const { promise, resolve, reject } = deferred();
     const { glance } = this.session;
-    const call = connection.submit(op, args, now(), { resolve, reject });
+    const call = connection.submit(op, this.#withAside(op, args, connection), now(), { resolve, reject });
     const leave = () => {
       call.connection.abandon(call, now());
       this.flush();
@@ -62,6 +63,11 @@ export class Pool {
 
   /** @type {Ask} */
   ask = async (op, args, signal) => this.call(op, args, signal).result;
+
+  /** Ask every node. @param {string} op */
+  async askAll(op) {
+    return Promise.all(this.#cluster.nodes.map((connection) => this.call(op, {}, undefined, connection).result));
+  }
 
   /** Make a call that nobody waits for. It is retried for as long as the client is open. @param {string} op @param {Args} args */
   post(op, args) {
@@ -87,6 +93,18 @@ export class Pool {
     const signal = AbortSignal.timeout(FAREWELL * 1000);
     await Promise.allSettled(this.#ready().map(async (connection) => this.call("bye", {}, signal, connection).result));
     this.#stop(closed);
+  }
+
+  /**
+   * Add to a wait the transactions that it holds up. A promise that a body starts and does not await is taken to hold
+   * up that body too. So a claim that ends a loop goes without them, since there they would change its outcome.
+   * @param {string} op @param {Args} args @param {Connection} connection
+   */
+  #withAside(op, args, connection) {
+    const waits = op === "take" || op === "read" || (op === "claim" && !args.until_empty && !args.until);
+    if (!waits || args.timeout === 0 || connection.revision < OPERATING) return args;
+    const aside = enclosing(this).filter((id) => id !== args.tx);
+    return aside.length ? { ...args, aside } : args;
   }
 
   #ready() {

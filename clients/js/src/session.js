@@ -21,15 +21,20 @@ export const placeOf = (args) => args.at ?? args.space;
 /** A name that nobody can guess. */
 export const randomId = () => hex(crypto.getRandomValues(new Uint8Array(16)));
 
+/** The revision that brought `retry`, `clear`, `deadlocks`, and `aside` on takes and reads. */
+export const OPERATING = 5;
+
 /** The revisions of the protocol that some requests need, each with what it brought. */
 export const REVISIONS = new Map([
   [2, "jobs and for claims by key"],
   [4, "groups, aggregates, claims of events, and a subscription's attempts and backoff"],
+  [OPERATING, "retry, clear and deadlocks"],
 ]);
 
 /** The revision of the protocol that a server must have for a request. @param {string} op @param {Args} args */
 function revisionFor(op, args) {
   if (op === "subscribe") return (args.group ?? args.attempts ?? args.backoff ?? args.aggregate) == null ? 0 : 4;
+  if (op === "retry" || op === "clear" || op === "deadlocks") return OPERATING;
   if (op === "claim" && args.subscription) return 4;
   return op.startsWith("eval") || (op === "claim" && (args.by ?? args.at_once)) ? 2 : 0;
 }

@@ -1,12 +1,13 @@
 /** A space outside any transaction: the tuple operations, and what only such a space can do. */
 
 import { decode, encode } from "./cbor.js";
-import { refuseUnknown, timedOut } from "./errors.js";
+import { LindaError, refuseUnknown, timedOut } from "./errors.js";
 import { Feed } from "./feed.js";
 import { Operations, wireOf } from "./operations.js";
 import { Subscription } from "./subscription.js";
 import { Query, rowsOf } from "./templates.js";
-import { Claim, runClaims } from "./transaction.js";
+import { Float } from "./values.js";
+import { Claim, Hold, runClaims } from "./transaction.js";
 
 /** @import { Pool } from "./pool.js" */
 /** @import { Overflow } from "./errors.js" */
@@ -44,6 +45,27 @@ import { Claim, runClaims } from "./transaction.js";
  * @property {number} [within] Seconds over which the aggregates are taken.
  * @property {(gap: Overflow) => void} [onOverflow] Told of gaps during `for await`. By default a warning.
  */
+/**
+ * @typedef {object} Waiter Templates and tuples are text in the notation, and may be cut short.
+ * @property {string} client
+ * @property {string} op
+ * @property {string | null} template
+ * @property {string | null} where
+ * @property {number} since Seconds since the epoch.
+ * @property {number | null} timeout
+ * @property {{tuple: string, field: number | null, cause: string, message: string} | null} miss
+ */
+/**
+ * @typedef {object} Holder
+ * @property {string} id
+ * @property {string} client
+ * @property {boolean} connected
+ * @property {number} held
+ * @property {string[]} tuples The first few, as text in the notation.
+ * @property {number} since Seconds since the epoch.
+ * @property {number | null} attempt
+ * @property {number | null} lease
+ */
 
 export class Space extends Operations {
   #pool;
@@ -56,7 +78,7 @@ export class Space extends Operations {
 
   /** Take a match in a new transaction, which the caller must end. @param {Template} template @param {Search & Claiming} [options] */
   async claim(template, options = {}) {
-    return (await this.#claim(template, options, {})) ?? timedOut(options.timeout);
+    return (await this.#claim(Claim, template, options, {})) ?? timedOut(options.timeout);
   }
 
   /**
@@ -66,7 +88,11 @@ export class Space extends Operations {
   async claims(template, body, { untilEmpty, until, onError, ...options } = {}) {
     const ending = { until_empty: untilEmpty, until: wireOf(until) };
     const { warn } = this.#pool.session;
-    await runClaims(() => this.#claim(template, options, ending), body, { signal: options.signal, onError, warn });
+    await runClaims(() => this.#claim(Claim, template, options, ending), body, {
+      signal: options.signal,
+      onError,
+      warn,
+    });
   }
 
   /**
@@ -75,12 +101,8 @@ export class Space extends Operations {
    * @param {Search & {lease?: number}} [options] @returns {Promise<T>}
    */
   async hold(template, body, options = {}) {
-    const claim = (await this.#claim(template, options, { hold: true })) ?? timedOut(options.timeout);
-    try {
-      return await body(claim.match);
-    } finally {
-      await claim.release();
-    }
+    const hold = (await this.#claim(Hold, template, options, { hold: true })) ?? timedOut(options.timeout);
+    return hold.during(body);
   }
 
   /** It is active when this resolves. `signal` closes it. @param {Template} template @param {Guard & Abortable & Subscribing} [options] */
@@ -142,12 +164,57 @@ export class Space extends Operations {
     return this.#pool.ask("stats", { space: this.name });
   }
 
+  /** Who waits here, for what, and the nearest miss. The longest wait comes first. @returns {Promise<Waiter[]>} */
+  async waiters() {
+    return (await this.#pool.ask("waiters", { space: this.name })).map(withNumbers);
+  }
+
+  /** Who holds which tuples here. The oldest transaction comes first. @returns {Promise<Holder[]>} */
+  async holders() {
+    return (await this.#pool.ask("holders", { space: this.name })).map(withNumbers);
+  }
+
+  /** Abort a transaction that `holders` lists, and say whether it was open. @param {Holder | string} holder Or its id. */
+  async release(holder) {
+    const id = typeof holder === "string" ? holder : holder?.id;
+    if (typeof id !== "string")
+      throw new LindaError("invalid_request", "release takes one of the objects that holders() lists, or its id");
+    return Boolean(await this.#pool.ask("release", { space: this.name, holder: id }));
+  }
+
+  /**
+   * Send this space's dead tuples that match back to where they died, and say how many. That is the space, the
+   * evaluators, or the one subscription. With `subscription`, only those that died there go.
+   * @param {Template} template @param {Guard & Abortable & {subscription?: string}} [options] @returns {Promise<number>}
+   */
+  async retry(template, { where, params, subscription, signal, ...rest } = {}) {
+    refuseUnknown(rest);
+    const args = { space: this.name, query: new Query(template, { where, params }).wire, subscription };
+    const [count, left, obstacle] = await this.#pool.ask("retry", args, signal);
+    if (left) this.#pool.session.warn(`retry left ${left} dead in '${this.name}'. Of the first: ${obstacle}`);
+    return count;
+  }
+
+  /**
+   * Remove the matches that nobody holds, by default the delayed ones too, and say how many.
+   * @param {Template} template @param {Guard & Abortable & {state?: "visible" | "delayed" | "any"}} [options]
+   * @returns {Promise<number>}
+   */
+  async clear(template, { where, params, state, signal, ...rest } = {}) {
+    refuseUnknown(rest);
+    const args = { space: this.name, query: new Query(template, { where, params }).wire, state };
+    return this.#pool.ask("clear", args, signal);
+  }
+
   async drop() {
     await this.#pool.ask("drop", { space: this.name });
   }
 
-  /** @param {Template} template @param {Search & Claiming} options @param {object} extra */
-  async #claim(template, options, extra) {
+  /**
+   * @template {Claim} C @param {new (...args: ConstructorParameters<typeof Claim>) => C} Kind
+   * @param {Template} template @param {Search & Claiming} options @param {object} extra
+   */
+  async #claim(Kind, template, options, extra) {
     const { where, params, orderBy, timeout, signal, lease, attempts, backoff, by, atOnce, ...rest } = options;
     refuseUnknown(rest);
     const query = new Query(template, { where, params });
@@ -155,12 +222,16 @@ export class Space extends Operations {
     const terms = { lease, attempts: wireAttempts(attempts), backoff, by, at_once: atOnce };
     const begun = this.#pool.call("claim", { ...search, ...terms, ...extra }, signal);
     const found = await begun.result;
-    return found ? new Claim(this.#pool, { ...begun, at: this.name }, query.match(rowsOf(found[1])[0])) : null;
+    return found ? new Kind(this.#pool, { ...begun, at: this.name }, query.match(rowsOf(found[1])[0])) : null;
   }
 }
 
 /** A value that its owner's later changes do not reach. @param {unknown} value */
 const copy = (value) => decode(encode(value));
+
+/** A whole number of seconds arrives as a `Float`. @param {object} entry */
+const withNumbers = (entry) =>
+  Object.fromEntries(Object.entries(entry).map(([name, value]) => [name, value instanceof Float ? +value : value]));
 
 /** On the wire, 0 sets no end. @param {number | undefined} attempts */
 const wireAttempts = (attempts) => (attempts === Infinity ? 0 : attempts);

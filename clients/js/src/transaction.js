@@ -1,5 +1,6 @@
 /** Transactions, and claims: those that begin with a take. */
 
+import { enclosedBy } from "./enclosing.js";
 import { LindaError } from "./errors.js";
 import { Operations } from "./operations.js";
 
@@ -49,7 +50,7 @@ export class Transaction {
   async run(body) {
     let result;
     try {
-      result = await body(this);
+      result = await this.around(() => body(this));
     } catch (error) {
       // The body's error says more than one from the abort, which is retried in any case.
       await this.end("abort", { error: failure(error) }).catch(() => {});
@@ -57,6 +58,12 @@ export class Transaction {
     }
     await this.end("commit", {});
     return result;
+  }
+
+  /** Run `body` so that its waits are known to hold up this transaction. @protected @template T @param {() => T} body */
+  around(body) {
+    const id = () => (this.#over ? 0 : typeof this.#begun === "function" ? undefined : this.#begun.id);
+    return enclosedBy({ pool: this.#pool, id }, body);
   }
 
   /** @protected @param {"commit" | "abort"} op @param {object} args */
@@ -103,6 +110,18 @@ export class Claim extends Transaction {
   /** Send the tuple to the dead space now. @param {unknown} error */
   async fail(error) {
     await this.end("abort", { error: describe(error), fatal: true });
+  }
+}
+
+/** A claim that always puts its tuple back. */
+export class Hold extends Claim {
+  /** @template T @param {(match: Match) => T | Promise<T>} body @returns {Promise<T>} */
+  async during(body) {
+    try {
+      return await this.around(() => body(this.match));
+    } finally {
+      await this.release();
+    }
   }
 }
 

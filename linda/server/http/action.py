@@ -81,6 +81,11 @@ def search_in(body: Body, limits: Limits) -> dict[str, Any]:
     return {"queries": [query_in(body)], **options_in(body, "order_by", "timeout")}
 
 
+def as_given(body: Body, limits: Limits) -> dict[str, Any]:
+    """The arguments of a request that takes the body's members as they are."""
+    return options_in(body, *body)
+
+
 def found_match(body: Body, found: Any) -> Body | None:
     """The answer to such a request."""
     if found is None:

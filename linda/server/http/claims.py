@@ -13,7 +13,7 @@ from aiohttp import web
 from linda.errors import InvalidRequest, LeaseLost
 from linda.limits import Limits
 from linda.server.context import GRANT
-from linda.server.http.action import Action, Body, found_match, options_in, search_in
+from linda.server.http.action import Action, Body, as_given, found_match, options_in, search_in
 from linda.server.transports.local import SEQUELS, UNKEYED, ClaimingSession, Identity, ReturningSession
 from linda.wire.names import check_space_name
 from linda.wire.protocol import KEYED, SILENCE
@@ -44,10 +44,6 @@ def _claimed(body: Body, begun: Any) -> Body | None:
     return {"claim": receipt, **(found_match(body, found) or {}), "attempt": notes.get("attempts", 0) + 1}
 
 
-def _sequel(body: Body, limits: Limits) -> dict[str, Any]:
-    return options_in(body, *body)
-
-
 async def _go_on(request: web.Request, op: str, args: dict[str, Any], keyed: Identity | None) -> Any:
     space, receipt = check_space_name(args.pop("space")), args.pop("claim")
     request[GRANT].require(Right.WRITE, space)
@@ -62,7 +58,7 @@ async def _go_on(request: web.Request, op: str, args: dict[str, Any], keyed: Ide
 
 
 def _later(op: str, summary: str, answer: str, *members: str) -> Action:
-    return Action(op, summary, ("claim", *members), _sequel, lambda *_: {answer: True}, _go_on)
+    return Action(op, summary, ("claim", *members), as_given, lambda *_: {answer: True}, _go_on)
 
 
 ACTIONS = {

@@ -6,7 +6,7 @@ from typing import Any
 from linda.errors import EvalError, InvalidRequest
 from linda.limits import Limits
 from linda.server.context import Logged
-from linda.server.http.action import Action, Body, fields_in, options_in, params_in, value_of
+from linda.server.http.action import Action, Body, as_given, fields_in, options_in, params_in, value_of
 from linda.wire import cbor
 
 _OPTIONS = (
@@ -55,10 +55,6 @@ def _terms(body: Body) -> dict[str, Any]:
     return {"id": secrets.token_hex(12), **options_in(body, *_OPTIONS, "ttl"), **retry_on}
 
 
-def _as_given(body: Body, limits: Limits) -> dict[str, Any]:
-    return options_in(body, *body)
-
-
 def _awaiting(body: Body, limits: Limits) -> dict[str, Any]:
     if type(body["id"]) is not str:
         raise InvalidRequest("id is the text that eval or submit answered with")
@@ -85,7 +81,7 @@ def result_of(end: dict[str, Any]) -> Body:
 ACTIONS = {
     "eval": Action("eval", "Have a tuple computed.", ("tuple", "params", *_OPTIONS, "ttl"), _eval, _started),
     "submit": Action("eval", "Have a function called.", ("call", "args", "kwargs", *_OPTIONS), _submit, _started),
-    "eval_state": Action("eval_watch", "Say how an eval stands.", ("id",), _as_given, lambda _, it: state_of(it)),
+    "eval_state": Action("eval_watch", "Say how an eval stands.", ("id",), as_given, lambda _, it: state_of(it)),
     "eval_result": Action(
         "eval_ends",
         "Wait for an eval's result.",
@@ -94,9 +90,9 @@ ACTIONS = {
         lambda _, ends: result_of(ends[0]) if ends else None,
     ),
     "eval_cancel": Action(
-        "eval_cancel", "Cancel an eval.", ("id", "stop"), _as_given, lambda _, done: {"cancelled": bool(done)}
+        "eval_cancel", "Cancel an eval.", ("id", "stop"), as_given, lambda _, done: {"cancelled": bool(done)}
     ),
     "eval_retry": Action(
-        "eval_retry", "Run a failed eval afresh.", ("id",), _as_given, lambda _, done: {"retried": bool(done)}
+        "eval_retry", "Run a failed eval afresh.", ("id",), as_given, lambda _, done: {"retried": bool(done)}
     ),
 }

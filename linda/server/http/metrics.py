@@ -1,8 +1,8 @@
 """`GET /metrics`, for Prometheus.
 
-Clients choose spaces' names, so only so many become labels, and the rest are summed. Those are the oldest that the
-token may read: any choice that followed the load would start new series for ever. The count goes in steps, between
-other clients' requests, so a scrape is not of one instant.
+Clients choose the names of spaces and subscriptions, so only so many become labels, and the rest are summed. Those are
+the oldest that the token may read: any choice that followed the load would start new series for ever. The count goes
+in steps, between other clients' requests, so a scrape is not of one instant.
 """
 
 import asyncio
@@ -23,8 +23,10 @@ from linda.wire.rights import Right
 if TYPE_CHECKING:
     from prometheus_client import Metric
 
-NAMED_SPACES = 200  # with up to twelve series each, a small load for any Prometheus
+NAMED_SPACES = 200  # with up to thirteen series each, a small load for any Prometheus
+NAMED_BACKLOGS = 500
 REST = "*"  # which no space can be called
+_DEAD = ".dead"
 _STEP = 500  # spaces; a millisecond or two
 
 _CODES = [LindaError.code, *(kind.code for kind in LindaError.__subclasses__())]
@@ -35,6 +37,7 @@ class Tally(NamedTuple):
     visible: int
     held: int
     delayed: int
+    dead: int
     waiters: int
     subscriptions: int
     written: int
@@ -55,6 +58,7 @@ class Scrape(NamedTuple):
 
     hub: Hub
     tallies: dict[str, Tally]
+    lags: dict[tuple[str, str], int]  # by space and subscription
 
     def collect(self) -> Iterator["Metric"]:
         from prometheus_client import PROCESS_COLLECTOR
@@ -68,6 +72,7 @@ class Scrape(NamedTuple):
         from prometheus_client.core import GaugeMetricFamily as Gauge
 
         tuples = Gauge("linda_tuples", "Tuples in a space.", labels=["space", "state"])
+        dead = Gauge("linda_dead_tuples", "Tuples that have died in a space.", labels=["space"])
         waiters = Gauge("linda_waiters", "Requests that wait on a space.", labels=["space"])
         subscriptions = Gauge("linda_subscriptions", "Subscriptions to a space.", labels=["space"])
         written = Counter("linda_written", "Tuples written to a space.", labels=["space"])
@@ -77,13 +82,18 @@ class Scrape(NamedTuple):
             tuples.add_metric([space, "visible"], tally.visible)
             tuples.add_metric([space, "held"], tally.held)
             tuples.add_metric([space, "delayed"], tally.delayed)
+            if tally.dead or not space.endswith(_DEAD):
+                dead.add_metric([space.removesuffix(_DEAD)], tally.dead)
             waiters.add_metric([space], tally.waiters)
             subscriptions.add_metric([space], tally.subscriptions)
             written.add_metric([space], tally.written)
             taken.add_metric([space], tally.taken)
             for status in _EVAL_STATES if tally[-len(_EVAL_STATES) :] != _NO_EVALS else ():
                 evals.add_metric([space, status], getattr(tally, status))
-        yield from (tuples, waiters, subscriptions, written, taken, evals)
+        lag = Gauge("linda_lag", "Stored events that are not yet handled.", labels=["space", "subscription"])
+        for labels, events in self.lags.items():
+            lag.add_metric(labels, events)
+        yield from (tuples, dead, waiters, subscriptions, written, taken, evals, lag)
         yield Gauge("linda_spaces", "Spaces that the token may read.", sum(t.spaces for t in self.tallies.values()))
 
     def _of_server(self) -> Iterator["Metric"]:
@@ -109,7 +119,8 @@ async def serve_metrics(request: web.Request) -> web.Response:
 
     hub = request.app[HUB]
     encode, media = choose_encoder(request.headers.get("Accept", ""))
-    scrape = Scrape(hub, await _tallies(hub.engine.state, request[GRANT]))
+    state, grant = hub.engine.state, request[GRANT]
+    scrape = Scrape(hub, await _tallies(state, grant), await _lags(state, grant))
     return web.Response(body=encode(scrape), headers={"Content-Type": media})
 
 
@@ -130,6 +141,26 @@ async def _tallies(state: State, grant: Grant) -> dict[str, Tally]:
     return tallies
 
 
+async def _lags(state: State, grant: Grant) -> dict[tuple[str, str], int]:
+    lags: dict[tuple[str, str], int] = {}
+    for count, durable in enumerate([*state.subscribers.durables.values()], 1):
+        terms = durable.subscription.terms
+        if grant.has_all(Right.READ, durable.subscription.interest.spaces):
+            labels = (terms.space, terms.stored_as or "") if len(lags) < NAMED_BACKLOGS else (REST, REST)
+            lags[labels] = lags.get(labels, 0) + durable.backlog.lag
+        if count % _STEP == 0:
+            await asyncio.sleep(0)
+    return lags
+
+
+def _dead(state: State, space: Space) -> int:
+    """Dead tuples count with their living space, which is older and so more often named; alone if it is gone."""
+    if space.name.endswith(_DEAD):
+        return 0 if state.spaces.is_in_use(space.name.removesuffix(_DEAD)) else space.visible.rows.size
+    dead = state.spaces.get(space.name + _DEAD)
+    return 0 if dead is None else dead.visible.rows.size
+
+
 def _figures(state: State, space: Space) -> tuple[int, ...]:
     """In the order of a `Tally`, which would take longer to make than all of this."""
     evals = state.evals.counts.get(space.name)
@@ -138,6 +169,7 @@ def _figures(state: State, space: Space) -> tuple[int, ...]:
         space.visible.rows.size,
         space.held.rows.size,
         space.delayed.rows.size,
+        _dead(state, space),
         len(state.waiters.on(space.name)),
         len(state.router.on(space.name)),
         space.written,

@@ -15,6 +15,7 @@ from linda.server.context import CBOR, JSON
 from linda.server.http import sse
 from linda.server.http.action import Action
 from linda.server.http.auth import is_public
+from linda.server.http.mending import list_deadlocks
 from linda.server.http.rest import ACTIONS, list_groups, merge_groups, serve_action, split_group
 from linda.server.transports.tunnel import serve_tunnel
 from linda.server.transports.websocket import serve_websocket
@@ -45,8 +46,12 @@ def _about(description: str, *choices: Schema) -> Schema:
     return {"description": description} | (choices[0] if len(choices) == 1 else {"anyOf": list(choices)})
 
 
+def _or_null(schema: Schema) -> Schema:
+    return schema | {"type": [schema["type"], "null"]}
+
+
 _VALUES = {"type": "object", "additionalProperties": ref("Value")}
-_TEXT_OR_NULL = {"type": ["string", "null"]}
+_TEXT_OR_NULL = _or_null(TEXT)
 
 NAMED: dict[str, Schema] = {
     "Value": {"description": 'Any JSON. What JSON lacks is an object with one $ key, such as {"$decimal": "1.10"}.'},
@@ -54,6 +59,26 @@ NAMED: dict[str, Schema] = {
     "Space": TEXT | {"pattern": r"^[A-Za-z0-9_][A-Za-z0-9_.-]{0,199}(\.dead)?$"},
     "Match": record(tuple=ref("Tuple"), bindings=_VALUES),
     "Groups": record(groups=array(array(ref("Space")))),
+    "Waiter": record(
+        client=TEXT,
+        op=TEXT,
+        template=_TEXT_OR_NULL,
+        where=_TEXT_OR_NULL,
+        since=SECONDS,
+        timeout=_or_null(SECONDS),
+        miss=_or_null(record(tuple=TEXT, field=_or_null({"type": "integer"}), cause=TEXT, message=TEXT)),
+    ),
+    "Holder": record(
+        id=TEXT,
+        client=TEXT,
+        connected=FLAG,
+        held=NATURAL,
+        tuples=array(TEXT),
+        since=SECONDS,
+        attempt=_or_null(NATURAL),
+        lease=_or_null(SECONDS),
+    ),
+    "Deadlock": array(record(client=TEXT, space=ref("Space"), template=TEXT, holds=array(TEXT))),
     "Problem": record(title=TEXT, status={"type": "integer"}, detail=TEXT, code=TEXT),
 }
 
@@ -67,7 +92,10 @@ MEMBERS: dict[str, Schema] = {
     "to": _about("Notify only the subscriptions with these names.", TEXT, array(TEXT)),
     "timeout": _about("Seconds to wait. By default for ever.", SECONDS),
     "order_by": _about("A formal's name, with - before it for the highest value.", TEXT),
-    "state": _about("Which tuples count. By default the visible.", {"enum": ["visible", "held", "delayed", "any"]}),
+    "state": _about(
+        "Which tuples. By default the visible for count, and any that nobody holds for clear.",
+        {"enum": ["visible", "held", "delayed", "any"]},
+    ),
     "ttl": _about("Seconds until the tuple expires.", SECONDS),
     "delay": _about("Seconds until the tuple is visible, or the eval may start.", SECONDS),
     "once": _about("A key that admits one tuple or eval. For out, true makes the tuple its own key.", ref("Value")),
@@ -90,6 +118,8 @@ MEMBERS: dict[str, Schema] = {
     "keep_for": _about("Seconds for which the eval is kept after its end. By default a day.", SECONDS),
     "id": _about("The id that eval or submit answered with.", TEXT),
     "stop": _about("Also stop the function, if it is running.", FLAG),
+    "subscription": _about("Only the events that died in this durable subscription or group.", TEXT),
+    "holder": _about("An id that the action holders answered with.", TEXT),
 }
 """Of the actions' bodies."""
 
@@ -115,6 +145,11 @@ ANSWERS: dict[str, Schema] = {
     "eval_ends": record(result=ref("Value")),
     "eval_cancel": record(cancelled=FLAG),
     "eval_retry": record(retried=FLAG),
+    "retry": record(retried=NATURAL, left=NATURAL, reason=_TEXT_OR_NULL),
+    "clear": record(cleared=NATURAL),
+    "waiters": record(waiters=array(ref("Waiter"))),
+    "holders": record(holders=array(ref("Holder"))),
+    "release": record(released=FLAG),
 }
 """By the actions' operations."""
 
@@ -187,6 +222,10 @@ _DETAILS: dict[Any, Operation] = {
             200: _answer("Server-sent events.", {"text/event-stream": TEXT}),
             204: _answer("Last-Event-ID shows that the caller has had the end."),
         },
+    ),
+    list_deadlocks: Operation(
+        "List the deadlocks on this server.",
+        {200: _answer("Each waits for what the next one holds.", {JSON: record(deadlocks=array(ref("Deadlock")))})},
     ),
     list_groups: Operation("List the causal groups.", _GROUPS),
     merge_groups: Operation("Merge causal groups, and prepare indexes.", _GROUPS, {JSON: _MERGE}),

@@ -14,7 +14,7 @@ from linda.errors import InvalidRequest
 from linda.limits import Limits
 from linda.match.template.notation import parse_template
 from linda.server.context import CBOR, GRANT, HUB, JSON, read_body
-from linda.server.http import claims, evals
+from linda.server.http import claims, evals, mending
 from linda.server.http.action import Action, Body, fields_in, found_match, options_in, query_in, read_member, search_in
 from linda.server.transports.keepalive import watch_host
 from linda.server.transports.local import FIRST_FREE_ID, Identity, LocalSession
@@ -59,6 +59,7 @@ ACTIONS = {
     "count": Action("count", "Count the matches.", (*_PROBE[:3], "state"), _count, lambda _, n: {"count": n}),
     **claims.ACTIONS,
     **evals.ACTIONS,
+    **mending.ACTIONS,
 }
 
 
@@ -67,7 +68,7 @@ async def serve_action(request: web.Request) -> web.Response:
     if name not in ACTIONS:
         raise web.HTTPNotFound(reason=f"no such action; there are {', '.join(ACTIONS)}")
     action, data = ACTIONS[name], await read_body(request)
-    body = _read_members(name, action, _decode(request, data, hub.limits))
+    body = _read_members(name, action, _decode(request, data, hub.limits) if data or action.members else {})
     args = action.arguments(body, hub.limits) | {"space": request.match_info["space"]}
     if OPERATIONS[action.op].waits:
         watch_host(request)
@@ -86,8 +87,9 @@ def _decode(request: web.Request, data: bytes, limits: Limits) -> Body:
 
 def _read_members(name: str, action: Action, body: Body) -> Body:
     if unknown := [member for member in body if member not in action.members]:
-        raise InvalidRequest(f"{name} has no member {unknown[0]!r:.50}; it takes {', '.join(action.members)}")
-    if body.get(action.members[0]) is None:
+        known = ", ".join(action.members) or "none"
+        raise InvalidRequest(f"{name} has no member {unknown[0]!r:.50}; it takes {known}")
+    if action.members and body.get(action.members[0]) is None:
         raise InvalidRequest(f'{name} needs "{action.members[0]}"')
     return body
 

@@ -4,8 +4,8 @@ import re
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from linda.server.http.metrics import NAMED_SPACES
-from linda_client import connect
+from linda.server.http.metrics import NAMED_BACKLOGS, NAMED_SPACES
+from linda_client import connect, pattern
 from tests.docs.pages import read, table
 from tests.rig.http import Routes, request
 from tests.rig.tokens import bearer, linda_token
@@ -40,6 +40,7 @@ def test_a_space_shows_its_tuples_waiters_and_traffic(serve):
         ("linda_tuples", "jobs", "visible"): 5,
         ("linda_tuples", "jobs", "held"): 1,
         ("linda_tuples", "jobs", "delayed"): 2,
+        ("linda_dead_tuples", "jobs"): 0,
         ("linda_waiters", "jobs"): 1,
         ("linda_subscriptions", "jobs"): 1,
         ("linda_written_total", "jobs"): 11,
@@ -57,6 +58,34 @@ def test_a_group_is_one_subscription_and_its_backlog_is_no_space(serve):
         for seen in with_members, scrape(server):
             assert (seen["linda_subscriptions", "orders"], seen["linda_spaces",]) == (1, 1)
             assert not any(value for key, value in seen.items() if key[0] == "linda_tuples")
+
+
+def test_each_backlog_shows_its_lag_to_those_who_may_read_all_its_spaces(serve, path):
+    token = linda_token(path, "create", "monitor", "--read", "ours")
+    server = serve("--token", "every-right", store=path)
+    with connect(server.url, token="every-right") as client:
+        ts = client.space("ours")
+        ts.subscribe(pattern('a(?n), b(?n) @ "theirs"'), durable="spanning")
+        ts.subscribe("a", int, group='odd "name"\n').close()
+        ts.publish_many(("a", n) for n in range(3))
+        lags = {key[1:]: value for key, value in scrape(server, token).items() if key[0] == "linda_lag"}
+        assert lags == {("ours", 'odd "name"\n'): 3}
+        for n in range(NAMED_BACKLOGS):
+            ts.subscribe("c", durable=f"d{n}").close()
+        ts.publish("c")
+        lags = {key[1:]: value for key, value in scrape(server, "every-right").items() if key[0] == "linda_lag"}
+        assert (len(lags), lags["ours", "spanning"], lags["*", "*"]) == (NAMED_BACKLOGS + 1, 0, 2)
+
+
+def test_dead_tuples_count_for_their_space_even_when_it_is_gone(serve):
+    with connect((server := serve()).url) as client:
+        for ts in map(client.space, ("kept", "dropped")):
+            ts.out("job")
+            with ts.claim("job") as claim:
+                claim.fail("no good")
+        ts.drop()
+    dead = {key[1]: value for key, value in scrape(server).items() if key[0] == "linda_dead_tuples"}
+    assert dead == {"kept": 1, "dropped": 1}
 
 
 def test_evals_are_counted_by_state(serve):
@@ -96,9 +125,11 @@ def test_a_token_sees_its_own_spaces_and_every_refusal(serve, path):
 def test_the_manual_lists_every_metric_and_the_cap(serve):
     server, page = serve("--max-memory", "1G"), read("docs/operating.md")
     Routes(server, "any").post("submit", call="math:sqrt")
+    with connect(server.url) as client:
+        client.space().subscribe("x", durable="d")
     listed = {name for row in table(page, "Monitoring") for name in re.findall(r"`(\w+)", row[0])}
     assert listed == {key[0] for key in scrape(server) if key[0].startswith("linda_")}
-    assert f"the {NAMED_SPACES} oldest" in page
+    assert f"the {NAMED_SPACES} oldest" in page and f"the {NAMED_BACKLOGS} oldest" in page
 
 
 def test_an_index_counts_as_memory(serve):
