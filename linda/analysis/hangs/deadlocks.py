@@ -7,8 +7,9 @@ from typing import NamedTuple
 from linda.analysis.findings import MOST_COMPARED, Finding
 from linda.analysis.hangs.keeping import Kept
 from linda.analysis.hangs.model import ByKind, Key, Place, Point, Process
-from linda.analysis.hangs.terms import Known, Symbol, Term, ring_step
+from linda.analysis.hangs.terms import Derived, Known, Symbol, Term, ring_step, symbols_in
 
+_ORDERINGS = frozenset({"Lt", "LtE", "Gt", "GtE"})
 _REMEDY = "take them in one order everywhere, or together with a pattern"
 
 
@@ -94,11 +95,21 @@ def _blocks(holder: _Order, waiter: _Order) -> bool:
 
 def _may_overlap(first: _Order, second: _Order) -> bool:
     """Whether both can be under way at once."""
-    if first.gates & second.gates:
+    if first.gates & second.gates or _comparisons(first) & _comparisons(second):
         return False
     if first.process is second.process:
         return first.process.many
     return not (_runs_apart(first, second.process) or _runs_apart(second, first.process))
+
+
+def _comparisons(order: _Order) -> set[Place]:
+    """The tests such as `rank(a) < rank(b)` that may have chosen this order."""
+    return {
+        place
+        for place, term in order.kept.take.setting.tests
+        if isinstance(term, Derived) and term.how in _ORDERINGS
+        if not any(isinstance(side, Known) for side in term.parts)
+    }
 
 
 def _runs_apart(order: _Order, other: Process) -> bool:
@@ -112,14 +123,17 @@ def _runs_apart(order: _Order, other: Process) -> bool:
 def _rings(orders: list[_Order]) -> Iterator[Finding]:
     """Two tuples of one kind, which many processes choose as neighbours on a ring, or at random.
 
-    One process that goes round the other way breaks a ring, and so may anything else that is kept meanwhile.
+    A process that goes round the other way breaks a ring. So may one that a test lets off, and anything else that is
+    kept meanwhile.
     """
     pairs = [_difference(each.kept.key, each.wanted) for each in orders]
     steps = {ring_step(*pair) if pair else None for pair in pairs}
     for each, pair in zip(orders, pairs, strict=True):
         if pair is None or each.gates or not each.process.many:
             continue
-        if len(steps) == 1 and None not in steps:
+        tested = {symbol for test in each.wait.setting.tests for symbol in symbols_in(test.term)}
+        let_off = len(orders) == 1 and not tested.isdisjoint(symbols_in(pair[0]) & symbols_in(pair[1]))
+        if len(steps) == 1 and None not in steps and not let_off:
             yield from each.place.finding(
                 "deadlock", f"this {each}, and so does each neighbour round the ring: {_REMEDY}"
             )

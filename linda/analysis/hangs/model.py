@@ -93,13 +93,19 @@ class Process:
     children: int = 0  # that it has started and not yet awaited, at the point that is being read
 
 
+class Test(NamedTuple):
+    place: Place
+    term: Term
+
+
 class Setting(NamedTuple):
     """What surrounds a point."""
 
     process: Process
     calls: tuple[Place, ...] = ()  # that lead to it, outermost first
     loops: tuple[Loop, ...] = ()
-    gates: frozenset[Term] = frozenset()  # locks of Python's own, and tests that may choose an order
+    gates: frozenset[Term] = frozenset()  # locks of Python's own
+    tests: tuple[Test, ...] = ()  # the latest few that decide whether it is reached
     timed: bool = False  # it is under `asyncio.timeout`
     cleanup: bool = False  # it is in a `finally`, or the like
 

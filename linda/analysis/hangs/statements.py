@@ -9,9 +9,9 @@ from typing import Any
 from linda.analysis.hangs import library
 from linda.analysis.hangs.expressions import UNTOLD, Expressions
 from linda.analysis.hangs.graph import Frame, Jump
-from linda.analysis.hangs.model import Key, Loop, Model, Process
+from linda.analysis.hangs.model import Key, Loop, Model, Process, Test
 from linda.analysis.hangs.operations import Arguments, Object, Stream, Transaction, sequence
-from linda.analysis.hangs.terms import Derived, Known, Term, is_outcome, known
+from linda.analysis.hangs.terms import Derived, Known, Term, known, symbols_in
 from linda.analysis.uses import Use
 from linda.analysis.valueflow.expressions import decorations, last_name
 from linda.analysis.valueflow.flow import Flow
@@ -20,7 +20,7 @@ from linda.analysis.valueflow.values import Defined, Foreign
 
 _MOST_UNROLLED = 8  # turns of a loop over a display
 _RAISE: tuple[Jump] = ("raise",)
-_ORDERINGS = frozenset({"Lt", "LtE", "Gt", "GtE"})
+_MOST_TESTS = 16  # that a point remembers
 
 
 def model_of(flow: Flow, uses: list[Use]) -> Model:
@@ -151,19 +151,20 @@ class Statements(Expressions):
         if isinstance(test, Known):
             arms[not test.value]()
             return
-        if is_outcome(test):
+        if any(symbol.outcome for symbol in symbols_in(test)):
             self.add("unknown", node)
-        orders = isinstance(test, Derived) and test.how in _ORDERINGS and len(arms) == 2
-        gates = {known(node)} if orders and getattr(node, "orelse", None) else set()
+        tests = (*self.setting.tests, Test(self.place(node), test))[-_MOST_TESTS:]
         frame, before, outcomes = self.frame, self.ends, []
         variables = frame.variables
         for arm in arms:
             self.ends, frame.variables = before, dict(variables)
-            with self.within(gates=self.setting.gates | gates):
+            with self.within(tests=tests):
                 arm()
             if self.ends:
                 outcomes.append((self.ends, frame.variables))
         frame.variables = variables
+        if len(outcomes) < len(arms):
+            self.setting = self.setting._replace(tests=tests)
         for name in {name for _, each in outcomes for name, term in each.items() if variables.get(name) is not term}:
             terms = {each[name] for _, each in outcomes if name in each}
             variables[name] = terms.pop() if len(terms) == 1 else self.fresh()

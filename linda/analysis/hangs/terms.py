@@ -91,8 +91,10 @@ def derive(how: str, parts: Sequence[Term]) -> Term | None:
     return term if term.size <= _LARGEST else None
 
 
-def is_outcome(term: Term) -> bool:
-    return any(map(is_outcome, term.parts)) if isinstance(term, Derived) else isinstance(term, Symbol) and term.outcome
+def symbols_in(term: Term) -> set[Symbol]:
+    if isinstance(term, Derived):
+        return {symbol for part in term.parts for symbol in symbols_in(part)}
+    return {term} if isinstance(term, Symbol) else set()
 
 
 def differ(first: Term | None, second: Term | None) -> bool:
