@@ -126,6 +126,8 @@ class Calls(Expressions):
         passed = dict(zip(declared, given.positional, strict=False)) | given.named
         for name in declared:
             self.cells.add(made.field(name), varying(passed.get(name, ANYTHING if given.more else NOTHING)))
+        if any(last_name(base) in library.MODELS for each in line for base in each.node.bases):
+            self.admit_annotations(made)
         return made
 
     def _add_instance(self, instance: Instance) -> None:
@@ -167,6 +169,8 @@ class Calls(Expressions):
                 return self._of_client(name.partition(".")[2], given, node, step)
             case Foreign("builtins.super") if cls := step.scope.owner.parent:
                 return self._super(step.scope.owner, cls)
+            case Foreign("builtins.round") if len(node.args) + len(node.keywords) == 1 and not given.more:
+                return one(Typed("int"))
             case Foreign(name) if name in library.RESULTS:
                 self._hand_over(given, node, step)
                 return one(Typed(library.RESULTS[name]))
@@ -247,17 +251,21 @@ class Calls(Expressions):
 
     def _operate(self, method: Method, given: Arguments, node: ast.Call, step: Step) -> Values:
         self._record(method, node, step, 0)
+        if method.name not in library.READS | library.HOLDS | library.LISTENS:
+            return ANYTHING
+        spelled_out = len(node.args) > 1 and not given.more and getattr(node.args[-1], "value", None) is not ...
+        spelled_out &= not method.name.endswith("_any")
+        match = self._match(node, given) if spelled_out else one(Matched(node, spelled_out=False))
+        self.cells.add((node, "<match>"), match)
         for callback in given.named.get("callback", ()):
             if isinstance(callback, Defined):
-                self.cells.give_up((callback.scope, "<given>", each.arg) for each in _parameters(callback)[:1])
+                for each in _parameters(callback)[:1]:
+                    self.cells.add((callback.scope, "<given>", each.arg), match)
             elif isinstance(callback, Partial):
-                self._complete(callback, Arguments([ANYTHING], {}), node, step, "starts")
-        if method.name in ("claims", "subscribe"):
+                self._complete(callback, Arguments([match], {}), node, step, "starts")
+        if method.name in ("claims", "subscribe", "in_many", "rd_many"):
             return one(Stream(method.name, node))
-        if method.name in library.HOLDS:
-            return one(Client(node))
-        spelled_out = len(node.args) > 1 and not given.more and getattr(node.args[-1], "value", None) is not ...
-        return self._match(node, given) if spelled_out and method.name in ("in_", "rd", "inp", "rdp") else ANYTHING
+        return one(Client(node)) if method.name in library.HOLDS else match
 
     def _match(self, node: ast.Call, given: Arguments) -> Values:
         for position, values in enumerate(given.positional):

@@ -103,7 +103,9 @@ class Lookup:
             case Space() if name == "name":
                 return one(constant(value.name))
             case Matched():
-                return self.cells.read((value, name))
+                return self.cells.read((value, name)) if value.spelled_out else ANYTHING
+            case Client(ast.Call() as claim) if name == "match":
+                return self.cells.read((claim, "<match>"))
             case Method():
                 return one(Method(UNKNOWN, name))
         return one(Method(value, name))
@@ -278,8 +280,23 @@ class Expressions(Lookup, ABC):
             case Foreign(name) if name in library.TYPES:
                 return one(Typed(library.TYPES[name]))
             case Defined(scope) if isinstance(scope.node, ast.ClassDef):
-                return self.cells.read((scope, "<instances>"))
+                instances = self.cells.read((scope, "<instances>"))
+                for each in instances:
+                    if isinstance(each, Instance):
+                        self.admit_annotations(each)
+                return instances
         return ANYTHING
+
+    def admit_annotations(self, record: Instance) -> None:
+        """A record that is filled out of sight may hold whatever its annotations allow, and not just its defaults."""
+        fields = (steps[0] for cls in self.ancestry(record.cls) for steps in cls.bindings.values() if steps)
+        for step in fields:
+            if isinstance(step.node, ast.AnnAssign) and isinstance(step.node.target, ast.Name):
+                hints = self.values(step.node.annotation, step)
+                plain = (each for each in hints if isinstance(each, Foreign) and each.name in library.TYPES)
+                vague = any(isinstance(each, Written) for each in hints) and isinstance(step.node.value, ast.Constant)
+                allowed = ANYTHING if vague else union(map(self.of_type, plain))
+                self.cells.add(record.field(step.node.target.id), allowed)
 
     def _variables(self, node: ast.Name, step: Step) -> list[Hashable]:
         home = step.scope.home_of(node.id)
@@ -343,7 +360,7 @@ class Expressions(Lookup, ABC):
     def _item(self, value: Value, keys: Values, node: ast.Subscript, step: Step) -> Values:
         if is_type(value):
             return one(Written("generic", node, step))
-        if isinstance(node.slice, ast.Slice) or not isinstance(value, Container | Matched):
+        if isinstance(node.slice, ast.Slice) or not (isinstance(value, Container) or fixed_items(value)):
             return ANYTHING
         if not keys:
             return keys
@@ -362,14 +379,16 @@ class Expressions(Lookup, ABC):
             case Stream("claims"):
                 return one(Client(value.node))
             case Stream():
-                self.note(step, node, "hears", value.node)
+                if value.op == "subscribe":
+                    self.note(step, node, "hears", value.node)
+                return self.cells.read((value.node, "<match>"))
         return ANYTHING
 
 
 def fixed_items(value: Value) -> Sequence[ast.expr] | None:
     """The items of a tuple whose length is known. For a match, they are its template's."""
     if isinstance(value, Matched):
-        return value.node.args
+        return value.node.args if value.spelled_out else None
     if isinstance(value, Container) and isinstance(value.node, ast.Tuple):
         return None if any(isinstance(item, ast.Starred) for item in value.node.elts) else value.node.elts
     return None

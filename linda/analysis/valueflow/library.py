@@ -28,6 +28,7 @@ TYPES = {
     "uuid.UUID": "UUID",
     "numpy.ndarray": "ndarray",
 }
+MODELS = _words("BaseModel BaseSettings SQLModel")  # these convert what they are given to their fields' types
 ANY = _words("linda_client.ANY typing.Any builtins.object")
 RESULTS = TYPES | {
     name: result

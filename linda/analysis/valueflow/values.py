@@ -107,7 +107,7 @@ class Method(Value):
 
 @dataclass(frozen=True, slots=True)
 class Stream(Value):
-    """A subscription, or a loop of claims, known by the call that made it."""
+    """A subscription, a loop of claims or a list of matches, known by the call that made it."""
 
     op: str
     node: ast.AST
@@ -118,6 +118,7 @@ class Matched(Value):
     """What a call of `in_` or the like gives. Its fields have the types that the template asks for."""
 
     node: ast.Call
+    spelled_out: bool = True  # the call's arguments are the fields, so that these are known
 
 
 @dataclass(frozen=True, slots=True)
