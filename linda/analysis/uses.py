@@ -20,7 +20,9 @@ from linda.analysis.valueflow.values import (
     Defined,
     Foreign,
     Instance,
+    Matched,
     Space,
+    Stream,
     Typed,
     Value,
     Values,
@@ -216,7 +218,7 @@ def _type_of(value: Value) -> str | None:
 
 def _record_name(scope: Scope) -> str | None:
     bases = {last_name(base) for base in getattr(scope.node, "bases", ())}
-    decorated = decorations(scope) & {"dataclass", "define", "frozen", "mutable"}
+    decorated = decorations(scope) & {"dataclass", "define", "frozen", "mutable", "s", "attrs"}
     return scope.node.name if decorated or bases & {"NamedTuple", "BaseModel"} else None
 
 
@@ -291,6 +293,7 @@ _UNTOLD = Shape((REST,))
 class Uses:
     def __init__(self, flow: Flow) -> None:
         self._flow, self._fields = flow, Fields(flow)
+        self._matches: dict[ast.Call, list[Shape]] = {}
         self._linda = any(module.script.uses_linda for module in flow.program.modules.values())
 
     def all(self) -> list[Use]:
@@ -356,11 +359,15 @@ class Uses:
         given = given[1:] if op in library.MOVES or op == "schedule" else given
         if op in ("out_many", "publish_many"):
             values = self._flow.values(given[0], step)
-            items = {item for each in values for item in (self._flow.cells.read(each) or [Value()])}
+            cells = ((each.node, "<match>") if isinstance(each, Stream) else each for each in values)
+            items = {item for each in cells for item in (self._flow.cells.read(each) or [Value()])}
             return [_ordered([shape for item in items for shape in self._whole(item)])]
         if op in ("in_any", "rd_any"):
             return [_ordered([s for each in self._flow.values(one, step) for s in self._whole(each)]) for one in given]
         values = self._flow.values(given[0], step) if len(given) == 1 else frozenset()
+        unpacked = self._flow.values(given[0].value, step) if isinstance(given[0], ast.Starred) else ()
+        if len(given) == 1 and unpacked and all(isinstance(each, Matched) for each in unpacked):
+            return [_ordered([shape for each in unpacked for shape in self._whole(each)])]
         starred = any(isinstance(each, ast.Starred) for each in given)
         if starred or not any(map(_may_be_whole, values)):
             return [[Shape(tuple(self._fields.of(given, step)) or (REST,))]]
@@ -369,6 +376,8 @@ class Uses:
 
     def _whole(self, value: Value) -> list[Shape]:
         """What stands for a whole template or tuple."""
+        if isinstance(value, Matched):
+            return self._matched(value.node)
         if isinstance(value, Container) and (items := fixed_items(value)):
             return [Shape(tuple(self._fields.of(items, value.step)))]
         if isinstance(value, Written) and value.what in ("template", "pattern") and value.node.args:
@@ -376,6 +385,16 @@ class Uses:
             if found and params is not None:
                 return [shape for text in found for shape in _read(text, params, value)]
         return [_UNTOLD]
+
+    def _matched(self, node: ast.Call) -> list[Shape]:
+        """A match, used as a tuple, is its template with a value for each formal."""
+        if node not in self._matches:
+            self._matches[node] = [_UNTOLD]  # for a template that is its own match
+            op = last_name(node)
+            site = self._flow.sites.get((node, op))
+            shapes = [shape for group in self._groups(op, node.args, site.step) for shape in group] if site else []
+            self._matches[node] = _ordered(list(map(_filled, shapes)))
+        return self._matches[node]
 
     def _of_handler(self, node: ast.Call, scope: Scope) -> Iterator[Use]:
         step = self._flow.written[node].step
@@ -417,6 +436,14 @@ def _read(text: str, params: dict[str, Values], written: Written) -> list[Shape]
     except LindaError:
         return [_UNTOLD]
     return [Shape(tuple(of_form(form, params)), part.space, written, part.name, part.negated) for part, form in forms]
+
+
+def _filled(template: Shape) -> Shape:
+    def value(each: Field) -> Field:
+        plain = each == REST or each.role != "formal"
+        return each if plain else Field("parametric", each.name or each.hint, each.types, None, each.hint)
+
+    return _UNTOLD if template.part else Shape(tuple(map(value, template.fields)))
 
 
 def _kinds(shape: Shape, spaces: list[str]) -> Iterator[Kind]:

@@ -93,6 +93,25 @@ def test_findings(tmp_path, source, expected):
     assert ", ".join(f"{each.line} {each.code}" for each in report.findings) == expected
 
 
+@pytest.mark.parametrize(
+    "writing_back",
+    [
+        'with client.transaction() as tx: s = tx.space("jobs"); s.out(s.in_("job", int))',
+        'ts.out(*ts.rd("job", int))',
+        'ts.out(ts.rd(template("job(?n)")))',
+        'ts.out(ts.rd("job", ...))',
+        'ts.out(ts.rd_any(("job", int), ("job", 1)))',
+        'ts.out_many(ts.in_many("job", int))',
+        'for m in ts.in_many("job", int): ts.out(m)',
+        'for c in ts.claims("job", int): c.space("jobs").out(c.match, delay=1)',
+        'ts.subscribe("job", int, callback=lambda m: ts.publish(m))',
+    ],
+)
+def test_a_match_that_is_written_again_hides_no_other_label(tmp_path, writing_back):
+    report = report_of(tmp_path, f'{JOB}{writing_back}\nts.out("result", 1)\nts.in_("reslut", int)')
+    assert [(each.line, each.code) for each in report.findings] == [(4, "never-consumed"), (5, "never-produced")]
+
+
 def test_a_finding_names_the_nearest_producer(tmp_path):
     report = report_of(tmp_path, 'ts.in_("job", int)\nts.out("log", "x")\nts.out("jobs", 1)')
     assert report.findings[0].message.endswith(f'the nearest producer is out("jobs", 1) at {tmp_path / "main.py"}:4')

@@ -99,3 +99,24 @@ def test_the_json_has_templates_guards_sets_groups_and_findings(tmp_path):
     (finding,) = report["findings"]
     assert (status, finding["file"], finding["line"], finding["code"]) == (1, "m.py", 4, "wrong-type")
     assert "w.py:9" in finding["message"]
+
+
+STUCK = PRELUDE + 'ts.in_("turn")\nts.out("turn")\n'
+
+
+def test_a_warning_opens_the_report_and_fails_only_under_strict(tmp_path):
+    (tmp_path / "w.py").write_text(STUCK)
+    status, out, _ = linda(tmp_path, "analyze", "w.py")
+    assert (status, out.partition(" nothing")[0]) == (0, "w.py:2: never-started")
+    assert linda(tmp_path, "analyze", "w.py", "--strict")[:2] == (1, out)
+
+
+def test_github_gets_one_escaped_annotation_for_each_finding_and_error(tmp_path):
+    (tmp_path / "a,b%.py").write_text(STUCK + r"""ts.in_("100%\n::error::x")""")
+    (tmp_path / "broken.py").write_text("def (")
+    status, out, error = linda(tmp_path, "analyze", "a,b%.py", "broken.py", "--format", "github")
+    warning, finding, unread, _ = out.splitlines()
+    assert (status, error) == (2, "")
+    assert warning.startswith("::warning file=a%2Cb%25.py,line=2,title=never-started::nothing writes")
+    assert finding.startswith(r'::error file=a%2Cb%25.py,line=4,title=never-produced::nothing produces ("100%25\n::')
+    assert unread.startswith("::error file=broken.py,line=1,title=not analysed::does not parse")

@@ -13,7 +13,7 @@ from linda.analysis.hangs.terms import PURE, Derived, Known, Symbol, Term, deriv
 from linda.analysis.uses import argument
 from linda.analysis.valueflow.expressions import decorations, last_name
 from linda.analysis.valueflow.flow import Flow
-from linda.analysis.valueflow.library import FORWARDERS
+from linda.analysis.valueflow.library import FORWARDERS, MODELS
 from linda.analysis.valueflow.scopes import COMPREHENSIONS, FUNCTIONS, Block, Scope, Step, head_of, parameters
 from linda.analysis.valueflow.values import Constant, Container, Defined, Foreign, Instance, Space, Values, union
 
@@ -267,7 +267,7 @@ class Expressions(Operations, ABC):
         made = Object({}, frozenset(each for each in self.values(node) if getattr(each, "cls", None) is cls))
         if makers := self.methods(made.instances, "__init__"):
             self.enter_any(node, makers, made, given)
-        else:
+        elif MODELS.isdisjoint(last_name(base) for each in self.flow.ancestry(cls) for base in each.node.bases):
             declared = [each for base in reversed(self.flow.ancestry(cls)) for each in base.node.body]
             names = [last_name(each.target) for each in declared if isinstance(each, ast.AnnAssign)]
             made.attributes.update(dict(zip(names, given.positional, strict=False)) | given.named)
