@@ -5,9 +5,11 @@ is nothing but equalities and ranges covers any whose guard has them all, and no
 """
 
 import operator
-from collections.abc import Hashable, Iterator
+from bisect import bisect_left, bisect_right, insort
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from datetime import date, datetime, timedelta
 from decimal import Decimal
+from itertools import chain, count
 from typing import Any, Generic, TypeAlias, TypeVar
 
 from linda.match.query import Query
@@ -25,7 +27,12 @@ _IMPLIED = {  # by a narrow bound's symbol and a wide one's: how the first's val
     **{(symbol, ">="): operator.ge for symbol in (">", ">=", "==")},
 }
 
+_FREE_MISSES, _EARNED_MISSES, _MOST_MISSES = 8, 16, 20_000
+
 _Bound: TypeAlias = tuple[Path, str, Any]
+_Corner: TypeAlias = tuple[tuple[str, str, Any], ...]
+_Filed: TypeAlias = tuple[_Corner, int, T, "Region"]  # the int keeps equal corners apart
+_CORNER = operator.itemgetter(0)
 
 
 class Region:
@@ -72,44 +79,86 @@ def _implies(narrow: _Bound, wide: _Bound) -> bool:
     return bool(stands(value, wide_value))
 
 
+def _corner(region: Region, fixed: frozenset[Path]) -> _Corner:
+    """A region's lower bounds on all but the fixed paths, in a form that sorts."""
+    lows = (bound for bound in region.bounds if bound[1] in (">", ">=", "==") and bound[0] not in fixed)
+    return tuple(sorted((repr(path), _scale(value), value) for path, _, value in lows))
+
+
+def _scale(value: Any) -> str:
+    """Values of one scale can be compared."""
+    if type(value) is datetime:
+        return "naive" if value.tzinfo is None else "aware"
+    return "float" if type(value) is int else type(value).__name__
+
+
 class RegionIndex(Generic[T]):
-    """Items that each have a region. A search passes over those of other templates and those with other equalities."""
+    """Items that each have a region. A search passes over those of other templates and those with other equalities.
+
+    The rest are sorted by their lower bounds, and a search begins at the nearest. Among ranges of one value that do not
+    cover each other, that is where its answers are. Beyond them it goes on only while the index has *credit*, which
+    each new item earns and each miss spends. So the cost of n items grows as n does, and a large index may miss some.
+    """
 
     def __init__(self) -> None:
-        self._by_identity: dict[Hashable, dict[T, Region]] = {}
+        self._by_identity: dict[Hashable, dict[T, _Filed[T]]] = {}
         # By family; then by whether they are boxes, and which paths have an equality; then by the values there.
-        self._shelves: dict[Hashable, dict[tuple[bool, frozenset[Path]], dict[Hashable, dict[T, Region]]]] = {}
+        self._shelves: dict[Hashable, dict[tuple[bool, frozenset[Path]], dict[Hashable, list[_Filed[T]]]]] = {}
+        self._credit, self._serials = _MOST_MISSES, count()
 
     def add(self, item: T, region: Region) -> None:
         """Add an item, unless it is there."""
-        shelf = self._shelves.setdefault(region.family, {}).setdefault((region.is_box, frozenset(region.points)), {})
-        shelf.setdefault(frozenset(region.points.items()), {})[item] = region
-        self._by_identity.setdefault(region.identity, {})[item] = region
+        if item not in (same := self._by_identity.setdefault(region.identity, {})):
+            paths = frozenset(region.points)
+            shelf = self._shelves.setdefault(region.family, {}).setdefault((region.is_box, paths), {})
+            same[item] = _corner(region, paths), next(self._serials), item, region
+            insort(shelf.setdefault(frozenset(region.points.items()), []), same[item])
+            self._credit = min(self._credit + _EARNED_MISSES, _MOST_MISSES)
 
     def discard(self, item: T, region: Region) -> None:
         """Remove an item, if it is there."""
-        if item in self._by_identity.get(region.identity, ()):
+        if filed := self._by_identity.get(region.identity, {}).get(item):
             _remove(self._by_identity, region.identity, item)
             kind, values = (region.is_box, frozenset(region.points)), frozenset(region.points.items())
-            _remove(self._shelves, region.family, kind, values, item)
+            row = self._shelves[region.family][kind][values]
+            del row[bisect_left(row, filed[:2])]
+            if not row:
+                _remove(self._shelves, region.family, kind, values)
 
     def covering(self, region: Region) -> Iterator[T]:
         """The items whose regions cover this one."""
         yield from self._by_identity.get(region.identity, ())
         for (are_boxes, paths), shelf in self._shelves.get(region.family, {}).items():
             if region.is_empty:
-                yield from (item for items in shelf.values() for item in items)
+                yield from (filed[2] for row in shelf.values() for filed in row)
             elif are_boxes and paths <= region.points.keys():
-                items = shelf.get(frozenset((path, region.points[path]) for path in paths), {})
-                yield from (item for item, own in items.items() if own.covers(region))
+                row = shelf.get(frozenset((path, region.points[path]) for path in paths), [])
+                at = bisect_right(row, _corner(region, paths), key=_CORNER)
+                rest = map(row.__getitem__, chain(range(at - 1, 0, -1), range(max(at, 1), len(row))))
+                yield from self._search(chain(row[:1], rest), lambda own: own.covers(region))  # it may have no bound
 
     def covered_by(self, region: Region) -> Iterator[T]:
         """The items whose regions this one covers, if it is a box."""
         for (_, paths), shelf in self._shelves.get(region.family, {}).items() if region.is_box else ():
-            if paths >= region.points.keys():
-                is_alike = len(paths) == len(region.points)
-                for items in [shelf.get(frozenset(region.points.items()), {})] if is_alike else shelf.values():
-                    yield from (item for item, own in items.items() if region.covers(own))
+            if paths > region.points.keys():
+                yield from self._search(chain.from_iterable(shelf.values()), region.covers)
+            elif paths == region.points.keys() and (row := shelf.get(frozenset(region.points.items()))):
+                at = bisect_left(row, _corner(region, paths), key=_CORNER)
+                order = chain(range(at, len(row)), range(at - 1, -1, -1))
+                yield from self._search(map(row.__getitem__, order), region.covers)
+
+    def _search(self, candidates: Iterable[_Filed[T]], fits: Callable[[Region], bool]) -> Iterator[T]:
+        free = _FREE_MISSES
+        for _, _, item, region in candidates:
+            if fits(region):
+                free += 1
+                yield item
+            elif free:
+                free -= 1
+            elif self._credit:
+                self._credit -= 1
+            else:
+                return
 
 
 def _remove(nested: dict[Any, Any], key: Hashable, *deeper: Hashable) -> None:

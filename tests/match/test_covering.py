@@ -69,3 +69,20 @@ def test_the_index_finds_what_a_scan_does(guards):
         assert set(index.covering(region)) == {at for at, other in kept if other.covers(region)}
         if region.is_box:
             assert set(index.covered_by(region)) == {at for at, other in kept if region.covers(other)}
+
+
+def test_many_ranges_cost_a_few_comparisons_each_and_their_covers_are_still_found(monkeypatch):
+    def between(low, high):
+        return Region(query("a <= x < b", a=low, b=high))
+
+    covers, compared, index = Region.covers, [], RegionIndex()
+    monkeypatch.setattr(Region, "covers", lambda *pair: compared.append(1) or covers(*pair))
+    for low in [n * 7 % 1500 for n in range(1500)]:
+        region = between(low, low + 1)
+        assert not [*index.covering(region), *index.covered_by(region)]
+        index.add(low, region)
+    assert len(compared) < 60 * 1500
+    for low in range(0, 1400, 100):
+        assert [*index.covering(between(low + 0.25, low + 0.5))] == [low]
+        assert [*index.covering(Region(query("x == a", a=low)))] == [low]
+        assert [*index.covered_by(between(low - 0.5, low + 100))] == [*range(low, low + 100)]
