@@ -103,3 +103,21 @@ def test_a_token_sees_only_the_spaces_that_it_may_read(bench):
     ((seen,),) = bench.caller(Grant("clerk", "c:", [(SPACE, Right.READ)])).ask("deadlocks")
     assert (seen["space"], seen["holds"]) == (SPACE, [])
     assert bench.caller(Grant("other", "o:", [("x", Right.READ)])).ask("deadlocks") == []
+
+
+def test_a_cycle_that_closes_when_another_holder_commits_is_warned_of(bench, warnings):
+    third = bench.caller()
+    third.out(("spoon", 0), ("cup", 0), ("cup", 0))
+    left, right = bench.caller(), bench.caller()
+    spare = third.begin()
+    third.take(query("cup(0)"), tx=spare)
+    txs = left.begin(), right.begin()
+    left.take(query("spoon(0)"), tx=txs[0])
+    right.take(query("cup(0)"), tx=txs[1])
+    left.wait("take", query("cup(0)"), tx=txs[0])
+    right.wait("take", query("spoon(0)"), tx=txs[1])
+    bench.sleep(1.5)
+    assert not warnings
+    third.ask("commit", tx=spare)
+    bench.sleep(2)
+    assert sorted(who for who, _ in warnings) == sorted([left.name, right.name])

@@ -23,6 +23,7 @@ from linda.wire.clipping import clip, clip_tuple
 from linda.wire.rights import Right
 
 _WARN_AFTER = 1.0
+_RAREST = 30.0  # seconds between looks at a request that has waited long
 _LOOK_AGAIN = 0.1  # seconds, when a space is busy
 _MOST_HELD = 64  # matches; with more, the tuples are work and no lock
 _SHOWN = 5
@@ -60,17 +61,26 @@ class Deadlocks:
                     yield shown
 
     def _check(self, call: Call) -> None:
-        """The last request to join a cycle is the one that finds all of them old enough."""
+        """The last request to join a cycle is the one that finds all of them old enough.
+
+        A cycle can also close with no new request, as when another holder commits. So each looks again from time
+        to time.
+        """
+        if call.is_warned or call.wait is None:
+            return
         try:
-            cycle = {} if call.is_warned else self._cycle_through(call, {})
+            cycle = self._cycle_through(call, {})
         except Unready:
             self._clock.after(_LOOK_AGAIN, partial(self._check, call))
             return
-        if all(each.asked <= call.asked or self._clock.now - each.asked >= _WARN_AFTER for each in cycle):
-            for each in cycle:
-                if not each.is_warned:
-                    each.is_warned = True
-                    self._outbox.send(each.session.connection, each.id, protocol.NOTE, _warning(each, cycle))
+        now = self._clock.now
+        if not cycle or any(each.asked > call.asked and now - each.asked < _WARN_AFTER for each in cycle):
+            self._clock.after(min(max(now - call.asked, _WARN_AFTER), _RAREST), partial(self._check, call))
+            return
+        for each in cycle:
+            if not each.is_warned:
+                each.is_warned = True
+                self._outbox.send(each.session.connection, each.id, protocol.NOTE, _warning(each, cycle))
 
     def _cycle_through(self, start: Call, blocks: dict[Call, _Block | None]) -> dict[Call, _Block]:
         """The shortest cycle from a request back to it, in order; or nothing, unless the request is stuck."""
