@@ -7,11 +7,15 @@ it is passed on as it is, and its notices are passed back.
 
 import asyncio
 from collections.abc import Callable, Coroutine, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from time import thread_time
 from typing import Any, cast
+from weakref import WeakKeyDictionary
 
 from linda import effort
+from linda.engine.state.model import Call
 from linda.engine.state.state import State
 from linda.engine.state.subscribers import Member
 from linda.errors import LindaError, Unavailable
@@ -23,16 +27,15 @@ from linda.match.query import Query, make_query
 from linda.match.row import Event
 from linda.match.template.classes import Classes, parse_class
 from linda.match.template.notation import parse_template
-from linda.match.values.canonical import weigh
 from linda.relay.summary import Summary, Want
-from linda.relay.upstream import Tap, Upstream
+from linda.relay.upstream import News, Tap, Upstream
 from linda.space.observers import RowChange
 from linda.wire import cbor, protocol
 from linda.wire.messages.subscribe import Subscribe
-from linda.wire.rows import row_in
 
 _FOR_THE_ROOT = ("priority", "by", "strict", "within", "keep", "aggregate", "attempts", "backoff", "pull")
 _OF_THE_MOMENT = frozenset({"prev", "last", "now"})
+_REST = 4  # times the CPU time of a round, before one that nobody waits for
 
 Spawn = Callable[[Coroutine[Any, Any, None]], "asyncio.Task[None]"]
 
@@ -66,13 +69,15 @@ class Channel:
 
     def __init__(self, relay: Relay, space: str, on_empty: Callable[[], object]) -> None:
         self._relay, self._space, self._on_empty = relay, space, on_empty
-        self._summary = Summary(self._tap, partial(relay.upstream.catch_up, space))
+        self._summary = Summary(self._tap, partial(relay.upstream.catch_up, space), self._strand)
         self._rounds: asyncio.Task[None] | None = None
-        self._latest: tuple[int, str] | None = None
+        self._asked = asyncio.Event()
+        self._latest: tuple[int, float, str] | None = None
 
     async def put(self, link: "Link", want: Want) -> None:
         """Return once the root sends what a link wants."""
         done = self._summary.put(link, want)
+        self._asked.set()
         self._start_rounds()
         await done
 
@@ -81,13 +86,13 @@ class Channel:
         self._summary.remove(link)
         self._start_rounds()
 
-    def hear(self, rows: list[Any], extra: dict[str, Any] | None) -> None:
+    def hear(self, news: News, extra: dict[str, Any] | None) -> None:
         """An event comes once for each entry that wants it, and those come together. Requests are not passed on."""
-        (row,) = rows
+        (row,) = news.wire
         notes = row[4] or {}
-        if (event := (row[0], notes.get("kind", "out"))) != self._latest and not notes.get("reply"):
+        if (event := (row[0], row[2], notes.get("kind", "out"))) != self._latest and not notes.get("reply"):
             self._latest = event
-            self._relay.state.context.observers.changes.append(RowChange(self._space, event[1], [row_in(row)]))
+            self._relay.state.context.observers.changes.append(RowChange(self._space, event[2], news.rows))
 
     def hear_of_gap(self, missed: int | None) -> None:
         """There is no telling which subscriptions wanted the events that were lost."""
@@ -97,8 +102,11 @@ class Channel:
                 link.hear_of_gap(None)
 
     def hear_of_end(self, tap: Tap, reason: str) -> None:
-        for link in effort.each(self._summary.lose(tap, Unavailable(reason)), 40):
-            cast(Link, link).hear_of_end(tap, reason)
+        self._summary.lose(tap, Unavailable(reason))
+        self._start_rounds()
+
+    def _strand(self, link: "Link", cause: LindaError) -> None:
+        self._relay.upstream.later(self._space, partial(link.expel, str(cause)))
 
     def _tap(self, want: Want) -> Tap:
         args = {"space": self._space, "query": [want.text, want.params, want.where], "on": [*want.kinds]}
@@ -108,8 +116,15 @@ class Channel:
         self._rounds = self._rounds or self._relay.spawn(self._run_rounds())
 
     async def _run_rounds(self) -> None:
+        """When the widest of many followers leaves, all are looked at again. So those that leave are taken together."""
         while self._summary.has_work:
+            began = thread_time()
             await self._summary.run_round()
+            await asyncio.sleep(0)
+            if not self._summary.is_awaited:
+                self._asked.clear()
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(self._asked.wait(), min(_REST * (thread_time() - began), 1))
         self._rounds = None
         if self._summary.is_empty:
             self._on_empty()
@@ -127,8 +142,8 @@ class Link(Interest):
         self._args = {name: value for name, value in args.items() if name not in ("id", "resume", "at")}
         self.spaces, self.sieves, self.forms, self.params = spaces, [], [], {}
         self.opening = Errand()
-        self.errands: dict[int, Errand] = {}
-        """By the request that waits for each, until that is answered."""
+        self.errands: WeakKeyDictionary[Call, Errand] = WeakKeyDictionary()
+        """By the call that waits for each. After a cut all are asked anew, so that updates keep their order."""
         self._waiting: list[Errand] = []
         self._task: asyncio.Task[None] | None = None
         self._classes: Classes = {}
@@ -144,9 +159,9 @@ class Link(Interest):
         """Ask upstream for its events."""
         self.member, self._task = member, self._relay.spawn(self._work())
 
-    def ask(self, request: int, errand: Errand) -> None:
+    def ask(self, call: Call, errand: Errand) -> None:
         """Queue an update; or, without parameters, a wait for all that the root has sent so far."""
-        self.errands[request] = errand
+        self.errands[call] = errand
         self._waiting.append(errand)
         self._task = self._task or self._relay.spawn(self._work())
 
@@ -166,20 +181,24 @@ class Link(Interest):
     def consider(self, event: Event, passed: Sequence[int], packet: Packet) -> Notice | None:
         return Notice(packet)
 
-    def hear(self, rows: list[Any], extra: dict[str, Any] | None) -> None:
-        if not (self._has_stopped or any(row[4] and row[4].get("reply") for row in rows)):
-            self.member.feed.offer(Notice(Packet(rows, sum(weigh(row_in(row)[1]) for row in rows)), extra))
+    def hear(self, news: News, extra: dict[str, Any] | None) -> None:
+        if not (self._has_stopped or any(row[4] and row[4].get("reply") for row in news.wire)):
+            self.member.feed.offer(Notice(Packet(news.wire, news.cost), extra))
 
     def hear_of_gap(self, missed: int | None) -> None:
         if not self._has_stopped:
             self.member.feed.note(protocol.GAP, missed)
 
     def hear_of_end(self, tap: Tap, reason: str) -> None:
+        self.expel(reason)
+
+    def expel(self, reason: str) -> None:
+        """End the subscription here, since upstream has."""
         if not self._has_stopped:
             self._relay.state.subscribers.expel(self.member, f"the relay's upstream has ended it: {reason}")
 
     async def _work(self) -> None:
-        """Updates that have queued up travel as one."""
+        """Updates that have queued up travel as one. If that is refused, each is tried alone."""
         if not self.forms:
             await self._run([self.opening], self._open())
         while self._waiting:
@@ -193,6 +212,10 @@ class Link(Interest):
             query = await work
         except LindaError as error:
             refusal = error
+        if refusal and len(errands) > 1:
+            for errand in errands:
+                await self._run([errand], self._follow([errand]))
+            return
         self._relay.upstream.later(self._terms.space, partial(self._finish, errands, query, refusal))
 
     async def _open(self) -> Query | None:

@@ -49,9 +49,9 @@ def subscribe(relay: Relay, state: State, call: Call, message: Subscribe) -> lis
 def update(relay: Relay, state: State, call: Call, message: Update) -> bool | Wait:
     if (member := state.subscribers.member(call.session, message.id)) is None:
         return False
-    if call.id not in (link := _link_of(member)).errands:
+    if call not in (link := _link_of(member)).errands:
         ordinary.require_parameters(message, link.parameters)
-        link.ask(call.id, Errand(call.args["params"], message.version))
+        link.ask(call, Errand(call.args["params"], message.version))
     return _await(member, call) or True
 
 
@@ -60,9 +60,11 @@ def listen(relay: Relay, state: State, call: Call, message: Listen) -> bool | Wa
     member = state.subscribers.member(call.session, message.id)
     if member is None or message.timeout != 0:
         return ordinary.listen(state, call, message)
-    if call.id not in (link := _link_of(member)).errands:
-        link.ask(call.id, errand := Errand())
-        state.clock.after(_CATCHING_UP if relay.upstream.connection.ready else 0, partial(_stop_waiting, state, errand))
+    if call not in (link := _link_of(member)).errands:
+        if not relay.upstream.connection.ready:
+            return ordinary.listen(state, call, message)
+        link.ask(call, errand := Errand())
+        state.clock.after(_CATCHING_UP, partial(_stop_waiting, state, errand))
     if wait := _await(member, call):
         return wait
     return None if isinstance(ordinary.listen(state, call, message), Wait) else True
@@ -84,6 +86,8 @@ def _admit(relay: Relay, state: State, call: Call, terms: Subscribe) -> Member:
     for argument, option in _NOT_RELAYED.items():
         if is_given(terms, argument):
             raise refusal(f"a subscription with {option}=", relay.upstream.url)
+    if not terms.resume:
+        relay.upstream.require_admitted()
     ordinary.require_room(state, call.session, terms)
     if (terms.query is None) == (terms.pattern is None):
         raise InvalidRequest("subscribe takes either a query or a pattern")
@@ -109,10 +113,8 @@ def _stop_waiting(state: State, errand: Errand, refusal: Unavailable | None = No
 
 def _await(member: Member, call: Call) -> Wait | None:
     """Wait for a request's errand, or else see how it went."""
-    errands = _link_of(member).errands
-    if not (errand := errands[call.id]).is_done:
+    if not (errand := _link_of(member).errands[call]).is_done:
         return Wait(topics=[errand, member.feed], is_timed=False)
-    del errands[call.id]
     if errand.refusal is not None:
         raise errand.refusal
     return None

@@ -6,15 +6,16 @@ import uuid
 from collections.abc import AsyncIterator, Coroutine
 from contextlib import asynccontextmanager
 from hashlib import sha256
+from math import inf
 from typing import Any
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from linda.errors import InvalidRequest, Unauthorized, Unavailable
+from linda.errors import InvalidRequest, LindaError, Unauthorized, Unavailable
 from linda.relay.links import Relay
 from linda.relay.ops import handlers_for, refusal
-from linda.relay.upstream import AwaitingConnection, Settings, Upstream, connect, settings_for
+from linda.relay.upstream import AwaitingConnection, Settings, Upstream, connect, settings_for, token_refused
 from linda.server.context import HUB
 from linda.server.http.auth import is_loopback
 from linda.server.logs import log
@@ -30,7 +31,8 @@ _CUT_OFF = 3.0  # seconds of its absence after which subscribers are told, witho
 @asynccontextmanager
 async def relaying(options: Options, url: str, token: str | None) -> AsyncIterator[Running]:
     """Serve as a relay of the server at `url`."""
-    upstream, tasks = Upstream(await _reach(settings_for(url, token), options)), set[asyncio.Task[None]]()
+    most_bytes = min(options.limits.buffer_bytes, options.max_memory or options.limits.buffer_bytes)
+    upstream, tasks = Upstream(await _reach(settings_for(url, token), options), most_bytes), set[asyncio.Task[None]]()
     welcome: dict[str, Any] = {"store": _STORE}
 
     def spawn(work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
@@ -57,6 +59,7 @@ async def relaying(options: Options, url: str, token: str | None) -> AsyncIterat
             name = _name(options.host, int(running.url.rpartition(":")[2]))
             welcome["relays"] = _chain(name, upstream)
             spawn(_watch(name, upstream, welcome))
+            spawn(_log_absences(upstream))
             yield running
     finally:
         for task in tasks:
@@ -67,8 +70,8 @@ async def relaying(options: Options, url: str, token: str | None) -> AsyncIterat
 async def _reach(settings: Settings, options: Options) -> AwaitingConnection:
     try:
         return await connect(settings)
-    except Unauthorized as error:
-        raise Unauthorized(f"the upstream {settings.url} wants a valid --upstream-token: {error}") from None
+    except Unauthorized:
+        raise token_refused(settings.url) from None
     except Unavailable as error:
         there = settings._replace(url=settings.addresses[0]).endpoint
         if there.port == options.port and (is_loopback(there.host) or there.host == options.host):
@@ -77,20 +80,38 @@ async def _reach(settings: Settings, options: Options) -> AwaitingConnection:
 
 
 async def _watch(name: str, upstream: Upstream, welcome: dict[str, Any]) -> None:
+    """Each node of a cluster is watched by itself, since the relay may be cut off from only one."""
     loop = asyncio.get_running_loop()
-    seen, is_cut_off = loop.time(), False
+    due: dict[object, float] = {}
     while True:
-        welcome["relays"] = _chain(name, upstream)
-        if upstream.connection.ready:
-            if is_cut_off:
-                log.info("the upstream %s is back", upstream.url)
-            seen, is_cut_off = loop.time(), False
-        elif not is_cut_off and loop.time() - seen > _CUT_OFF:
-            log.warning("the upstream %s is away", upstream.url)
-            is_cut_off = True
-            for space in upstream.taps:
-                upstream.report_gap(space)
+        welcome["relays"], away = _chain(name, upstream), upstream.away
+        due = {node: due.get(node, loop.time() + _CUT_OFF) for node in away}
+        for node, spaces in away.items():
+            if due[node] < loop.time():
+                due[node] = inf
+                for space in spaces:
+                    upstream.report_gap(space)
         await asyncio.sleep(_LOOK)
+
+
+async def _log_absences(upstream: Upstream) -> None:
+    """Only a request finds out whether the relay's token is what keeps it out."""
+    said = None
+    while True:
+        await asyncio.sleep(_LOOK)
+        news = None
+        if not upstream.connection.ready:
+            try:
+                await asyncio.wait_for(upstream.ask("ping", {}), _CUT_OFF)
+            except TimeoutError:
+                news = said or f"the upstream {upstream.url} is away"
+            except LindaError as error:
+                news = str(error)
+        if news is None and said is not None:
+            log.info("the upstream %s is back", upstream.url)
+        elif news != said:
+            log.warning("%s", news)
+        said = news
 
 
 def _chain(name: str, upstream: Upstream) -> list[str]:

@@ -7,19 +7,22 @@ that is switched on after a reply from upstream gets no event that was sent befo
 import asyncio
 from collections import deque
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
-from linda.errors import Unavailable
+from linda.errors import LindaError, Unauthorized, Unavailable
+from linda.match.row import Row
+from linda.match.values.canonical import weigh
 from linda.server.hub import Hub
+from linda.space.memory import ITEM
+from linda.wire.rows import row_in
 from linda_client._io.async_connection import AwaitingConnection
 from linda_client._io.connection import Steps
 from linda_client._io.settings import Settings, make_settings
 from linda_client._protocol.inbox import Delivery, Feed, Gap
 from linda_client._protocol.session import Call
 
-__all__ = ["AwaitingConnection", "Settings", "Tap", "Upstream", "connect", "settings_for"]
+__all__ = ["AwaitingConnection", "News", "Settings", "Tap", "Upstream", "connect", "settings_for", "token_refused"]
 
 _BUFFER = 200_000  # events by which the relay may fall behind
 _LINGER = 60.0  # seconds for which events may still be on their way after an `unsubscribe`
@@ -27,10 +30,18 @@ _RETRY = 0.1
 _GRACE = 2
 
 
+class News(NamedTuple):
+    """An event, or a pattern's several: as they travel, as the engine has them, and their weight."""
+
+    wire: list[Any]
+    rows: list[Row]
+    cost: int
+
+
 class Listener(Protocol):
     """Who is told of a tap's news. Each method runs in the engine."""
 
-    def hear(self, rows: list[Any], extra: dict[str, Any] | None) -> None:
+    def hear(self, news: News, extra: dict[str, Any] | None) -> None:
         """An event has come, or a pattern's several."""
 
     def hear_of_gap(self, missed: int | None) -> None:
@@ -46,6 +57,13 @@ def settings_for(url: str, token: str | None) -> Settings:
     return settings._replace(token=settings.token if token else None, name=f"relay {settings.client_name}")
 
 
+def token_refused(url: str) -> Unauthorized:
+    """The error for a relay whose upstream does not admit it."""
+    return Unauthorized(
+        f"the relay's upstream, {url}, does not admit it: start the relay with a valid --upstream-token"
+    )
+
+
 async def connect(settings: Settings) -> AwaitingConnection:
     """Open a connection to an upstream, or raise."""
     connection = AwaitingConnection(settings)
@@ -58,13 +76,16 @@ class Upstream:
 
     hub: Hub  # the relay's own, which it has before anyone subscribes
 
-    def __init__(self, connection: AwaitingConnection) -> None:
+    def __init__(self, connection: AwaitingConnection, most_bytes: int) -> None:
+        """The queue holds events of about `most_bytes`."""
         self.connection, self.url = connection, connection.settings.url
         self.taps: dict[str, dict[Tap, None]] = {}
         """By space."""
         self._renewing: dict[str, set[Tap]] = {}  # by space: the taps that were lost, and are not yet made again
-        self._queue: deque[tuple[str, Callable[[], object]]] = deque()
-        self._overflowed: set[Listener] = set()
+        self._queue: deque[tuple[str, Callable[[], object], int]] = deque()
+        self._room = most_bytes
+        self._refusal: Unauthorized | None = None  # of its token, since it was last connected
+        self._overflowed: set[Listener] = set()  # those for whom the last thing in the queue is a gap
         self._is_draining = False
         connection.session.inbox.regrouped = self._regrouped
 
@@ -73,22 +94,45 @@ class Upstream:
         """The relays between here and the root."""
         return [*self.connection.session.welcome.get("relays", ())]
 
+    @property
+    def away(self) -> dict[object, list[str]]:
+        """For each server or node that does not answer: the spaces whose events it should send."""
+        sessions = (each for each in self.connection.router.sessions if not each.ready)
+        return {each: [*{feed.args["space"] for feed in each.inbox.feeds.values()}] for each in sessions}
+
+    def require_admitted(self) -> None:
+        """Raise `Unauthorized` while upstream is known to refuse the relay's token."""
+        if self.connection.ready:
+            self._refusal = None
+        elif self._refusal is not None:
+            raise Unauthorized(*self._refusal.args)
+
     async def ask(self, op: str, args: dict[str, Any]) -> Any:
         """Make a request that is safe to repeat, however long upstream is away."""
         while True:
-            with suppress(Unavailable):
+            try:
                 return await self.connection.run(_single(Call(op, args)))
-            self.connection.require_open()
+            except Unavailable:
+                self.connection.require_open()
+            except Unauthorized:
+                self._refusal = token_refused(self.url)
+                self.require_admitted()
+                raise
             await asyncio.sleep(_RETRY)
 
     async def catch_up(self, space: str) -> None:
         """Return once the root has acted on what was asked about a space, and all its events so far have arrived."""
-        if tap := next(iter(self.taps.get(space, ())), None):
-            await self.ask("listen", tap.feed.request(epoch=0, received=0, timeout=0))
+        while tap := next(iter(self.taps.get(space, ())), None):
+            try:
+                await self.ask("listen", tap.feed.request(epoch=0, received=0, timeout=0))
+                return
+            except LindaError:
+                await asyncio.sleep(_RETRY)
 
-    def later(self, space: str, action: Callable[[], object]) -> None:
+    def later(self, space: str, action: Callable[[], object], cost: int = 0) -> None:
         """Have the engine do something in a space, after all that has arrived so far."""
-        self._queue.append((space, action))
+        self._queue.append((space, action, cost))
+        self._room -= cost
         if not self._is_draining:
             self._is_draining = True
             asyncio.get_running_loop().call_soon(self.hub.act, self._drain)
@@ -101,19 +145,24 @@ class Upstream:
     def receive(self, tap: "Tap", item: object) -> None:
         """Queue what has arrived for a tap. While a space has lost a tap, its gap goes on, and nothing is passed."""
         space, listener = tap.space, tap.listener
-        if type(item) is Gap and not tap.feed.confirmed:
+        if type(item) is Gap and tap.is_lost:
             self._renewing.setdefault(space, set()).add(tap)
         elif space in self._renewing:
             return
         elif type(item) is Gap:
             self.later(space, partial(listener.hear_of_gap, item.missed))
-        elif type(item) is Delivery and len(self._queue) < _BUFFER:
+        elif type(item) is Delivery and len(self._queue) < _BUFFER and self._room > 0:
             if self._overflowed:
                 self._overflowed.discard(listener)
-            self.later(space, partial(listener.hear, item.packet.rows, item.extra))
+            cost, shared = ITEM, item.packet.decoded
+            if News not in shared:
+                rows = [*map(row_in, item.packet.rows)]
+                shared[News] = News(item.packet.rows, rows, sum(weigh(row[1]) for row in rows))
+                cost += shared[News].cost
+            self.later(space, partial(listener.hear, shared[News], item.extra), cost)
         elif listener not in self._overflowed:
             self._overflowed.add(listener)
-            self.later(space, partial(listener.hear_of_gap, None))
+            self.later(space, partial(self._report_overflow, listener))
 
     def note_renewal(self, tap: "Tap") -> None:
         """A tap is made again, or is no longer needed. The gap is told last, so that what is read after it is fresh."""
@@ -122,6 +171,11 @@ class Upstream:
             if not renewing:
                 del self._renewing[tap.space]
                 self.report_gap(tap.space)
+
+    def _report_overflow(self, listener: Listener) -> None:
+        """What it misses from now on is another gap."""
+        self._overflowed.discard(listener)
+        listener.hear_of_gap(None)
 
     def _regrouped(self, group: str, former: str) -> None:
         """Subscribers run a causal group's callbacks in order, so the engine must know the groups of the root."""
@@ -132,7 +186,9 @@ class Upstream:
         while self._queue:
             steps.between(10)
             steps.claim(self._queue[0][0])
-            self._queue.popleft()[1]()
+            _, action, cost = self._queue.popleft()
+            self._room += cost
+            action()
             steps.notify()
         self._is_draining = False
 
@@ -147,6 +203,11 @@ class Tap:
         self.feed.arrived, self.feed.changed = self._arrived, self._changed
         self._is_closed = False
         upstream.taps.setdefault(self.space, {})[self] = None
+
+    @property
+    def is_lost(self) -> bool:
+        """Whether upstream had it, and is yet to answer the request that makes it again."""
+        return not (self.feed.confirmed or self.feed.is_being_made() or self._is_closed)
 
     async def open(self) -> list[str]:
         """Subscribe. Returns the text of each template, once the root has the subscription."""
@@ -174,7 +235,7 @@ class Tap:
             raise Unavailable(feed.ended)
 
     def close(self) -> None:
-        """Unsubscribe. Events that are on their way are still heard, since another tap may have taken over only now."""
+        """Unsubscribe. Events and gaps on their way are still heard, since another tap may have taken over only now."""
         if not self._is_closed:
             self._is_closed, self.feed.confirmed = True, False  # so that it is not made again
             del (taps := self._upstream.taps[self.space])[self]
@@ -186,9 +247,7 @@ class Tap:
             asyncio.get_running_loop().call_later(_LINGER, lambda: self.feed.inbox.close(self.feed, "closed"))
 
     def _arrived(self, feed: Feed) -> None:
-        item = feed.inbox.take(feed)
-        if type(item) is Delivery or not self._is_closed:
-            self._upstream.receive(self, item)
+        self._upstream.receive(self, feed.inbox.take(feed))
 
     def _changed(self, feed: Feed) -> None:
         if self._is_closed:

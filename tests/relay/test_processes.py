@@ -1,11 +1,15 @@
 """`linda relay` as a process: kills, tokens, and upstreams that it refuses."""
 
 from contextlib import ExitStack, suppress
+from itertools import count
 
 import pytest
 
 from linda_client import Overflow, Timeout, Unauthorized, connect, formal, pattern
+from tests.rig.http import request
+from tests.rig.postgres import Cluster
 from tests.rig.programs import Process, require
+from tests.rig.proxy import Proxy
 from tests.rig.servers import Relay
 from tests.rig.waiting import PATIENCE, background, until
 
@@ -87,3 +91,43 @@ def test_subscribers_need_its_token_and_can_read_no_more_than_its_upstream_token
         client.space("closed").subscribe("n", int)
     with pytest.raises(Unauthorized, match="no read right on 'closed'"):
         client.space("open").subscribe(pattern('a(?n), b(?n) @ "closed"'))
+
+
+def test_a_revoked_upstream_token_is_an_overflow_and_is_named_to_newcomers_and_in_the_log(serve, stack, path):
+    with Process(require("linda"), "token", "create", "relay", "--read", "*", "--store", path) as made:
+        token = made.line()
+    relay = stack(Relay(serve("--token", "admin", store=path).url, "--upstream-token", token))
+    ts = stack(connect(relay.url)).space()
+    sub = ts.subscribe("n", formal("n"))
+    with Process(require("linda"), "token", "revoke", "relay", "--store", path) as revoking:
+        assert revoking.wait() == 0
+    with pytest.raises(Overflow):
+        sub.next(PATIENCE)
+    until(lambda: "--upstream-token" in relay.stderr)
+    for label in "n", "other":
+        with pytest.raises(Unauthorized, match="--upstream-token"):
+            ts.subscribe(label, formal("n"), where="n < 1")
+    assert relay.stop() == 0
+
+
+def test_a_cut_from_one_node_of_a_cluster_is_an_overflow_in_its_spaces_alone(postgres, stack):
+    cluster = stack(Cluster(postgres))
+    near, proxy = cluster.add(), stack(Proxy(None))
+    proxy.lead_to(cluster.add("--advertise", proxy.url))
+    client, homes, names = stack(connect(near.url)), {}, count()
+
+    def has_a_space_on_each():
+        client.space(f"s{next(names)}").configure(capacity=None)
+        nodes = request(near, "GET", "/v1/cluster").body["nodes"]
+        homes.update({node["url"]: node["groups"][0][0] for node in nodes if node["groups"]})
+        return len(homes) == 2
+
+    until(has_a_space_on_each)
+    below = stack(connect(stack(Relay(near.url)).url))
+    kept, cut = (below.space(homes[url]).subscribe("n", int) for url in (near.url, proxy.url))
+    proxy.drop_replies()
+    proxy.cut()
+    with pytest.raises(Overflow):
+        cut.next(PATIENCE)
+    client.space(homes[near.url]).publish("n", 1)
+    assert kept.next(PATIENCE) == ("n", 1)

@@ -59,7 +59,7 @@ async def test_nobody_is_ever_uncovered_and_nothing_covered_is_kept(refuses):
 
 async def play(chance, refuses):
     upstream, wants = Upstream(chance, refuses), {}
-    summary = Summary(lambda want: Source(upstream, want), upstream.delay)
+    summary = Summary(lambda want: Source(upstream, want), upstream.delay, pytest.fail)
 
     async def follow(name, where):
         for _ in range(chance.randrange(1, 6)):
@@ -94,3 +94,44 @@ async def play(chance, refuses):
     await summary.run_round()
     assert summary.is_empty
     assert not upstream.open
+
+
+def below(limit):
+    return Want(Region(make_query(TEXT, "n <= b", {"b": limit})), TEXT, {"b": limit}, "n <= b", ())
+
+
+async def test_a_wider_follower_costs_the_same_however_many_it_covers():
+    hashed = []
+
+    class Follower:
+        def __hash__(self):
+            hashed.append(self)
+            return id(self)
+
+    upstream = Upstream(random.Random(0), 0)
+    summary = Summary(lambda want: Source(upstream, want), upstream.delay, pytest.fail)
+    for limit in range(300):
+        hashed.clear()
+        summary.put(Follower(), below(limit))
+        await summary.run_round()
+    assert len(set(map(id, hashed))) <= 2
+    assert [*upstream.open.values()] == [("n <= b", {"b": 299})]
+
+
+@pytest.mark.parametrize("seed", range(12))
+async def test_an_entry_that_upstream_ends_during_a_round_leaves_nobody_in_silence(seed):
+    upstream, stranded, chance = Upstream(random.Random(seed), 0), set(), random.Random(seed)
+    summary = Summary(lambda want: Source(upstream, want), upstream.delay, lambda who, _: stranded.add(who))
+    summary.put("old", below(2))
+    await summary.run_round()
+    other = Want(Region(make_query(TEXT, "n == a", {"a": 7})), TEXT, {"a": 7}, "n == a", ())
+    asked = {"wide": summary.put("wide", below(4)), "other": summary.put("other", other)}
+    running = asyncio.create_task(summary.run_round())
+    for _ in range(chance.randrange(12)):
+        await asyncio.sleep(0)
+    summary.lose(chance.choice([*upstream.open]), LimitExceeded("ended"))
+    await running
+    sent = set().union(*(accepted(*each) for each in upstream.open.values()))
+    refused = {who for who, done in asked.items() if done.exception()}
+    for who, needed in {"old": 2, "wide": 4, "other": 7}.items():
+        assert needed in sent or who in stranded | refused
