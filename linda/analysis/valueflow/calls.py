@@ -1,6 +1,7 @@
 """Calls: arguments flow to parameters and results flow back, and the operations on spaces are recorded."""
 
 import ast
+import re
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Hashable
@@ -40,9 +41,12 @@ from linda.analysis.valueflow.values import (
     constant,
     names,
     one,
+    texts,
     union,
     varying,
 )
+
+_NAMED_FORMAL = re.compile(r"\?(\w+)(?::(\w+)\s*(?=[,)]))?")  # with its type, if that is one word
 
 
 class Arguments(NamedTuple):
@@ -255,7 +259,7 @@ class Calls(Expressions):
             return ANYTHING
         spelled_out = len(node.args) > 1 and not given.more and getattr(node.args[-1], "value", None) is not ...
         spelled_out &= not method.name.endswith("_any")
-        match = self._match(node, given) if spelled_out else one(Matched(node, spelled_out=False))
+        match = self._match(node, given) if spelled_out else self._match_by_names(node, step)
         self.cells.add((node, "<match>"), match)
         for callback in given.named.get("callback", ()):
             if isinstance(callback, Defined):
@@ -271,13 +275,37 @@ class Calls(Expressions):
         for position, values in enumerate(given.positional):
             for value in values:
                 if isinstance(value, Written) and value.what == "formal" and len(value.node.args) == 2:
-                    name, hint = value.node.args
-                    got = self.annotated(hint, value.step)
-                    self.cells.add((Matched(node), getattr(name, "value", None)), got)
+                    got = self._bind_formal(Matched(node), value)
                 else:
                     got = varying([value]) if isinstance(value, Constant) else self.of_type(value)
                 self.cells.add((Matched(node), position), got)
         return one(Matched(node))
+
+    def _match_by_names(self, node: ast.Call, step: Step) -> Values:
+        """The match of `*fields` or of a `template`, of which only the named formals are known."""
+        match = Matched(node, spelled_out=False)
+        for argument in node.args:
+            for value in self.values(argument.value if isinstance(argument, ast.Starred) else argument, step):
+                for each in self.cells.read(value) if isinstance(value, Container) else [value]:
+                    if isinstance(each, Written) and each.what == "formal":
+                        self._bind_formal(match, each)
+                    elif isinstance(each, Written) and each.what == "template" and each.node.args:
+                        self._bind_notation(match, self.values(each.node.args[0], each.step))
+                    elif not isinstance(each, Constant | Typed | Foreign):
+                        self.cells.add((match, "<any name>"), ANYTHING)
+        return one(match)
+
+    def _bind_formal(self, match: Matched, formal: Written) -> Values:
+        name, hint, *_ = *formal.node.args, None, None
+        got = self.annotated(hint, formal.step)
+        self.cells.add((match, getattr(name, "value", None)), got)
+        return got
+
+    def _bind_notation(self, match: Matched, text: Values) -> None:
+        if text and texts(text) is None:
+            self.cells.add((match, "<any name>"), ANYTHING)
+        for name, hint in (pair for each in texts(text) or () for pair in _NAMED_FORMAL.findall(each)):
+            self.cells.add((match, name), one(Typed(hint)) if hint in library.SCALARS - {"None"} else ANYTHING)
 
     def _record(self, method: Method, node: ast.Call, step: Step, skip: int | None) -> None:
         self.sites.setdefault((node, method.name), Site(step, skip=skip)).receivers.add(method.receiver)

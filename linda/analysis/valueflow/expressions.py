@@ -102,8 +102,10 @@ class Lookup:
                 return union(self._bind(each, None) for each in found) if found is not None else ANYTHING
             case Space() if name == "name":
                 return one(constant(value.name))
+            case Matched(spelled_out=True):
+                return self.cells.read((value, name))
             case Matched():
-                return self.cells.read((value, name)) if value.spelled_out else ANYTHING
+                return self.cells.read((value, name)) | self.cells.read((value, "<any name>"))
             case Client(ast.Call() as claim) if name == "match":
                 return self.cells.read((claim, "<match>"))
             case Method():

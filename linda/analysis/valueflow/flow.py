@@ -135,7 +135,7 @@ class Flow(Calls):
         match key:
             case (Scope() as cls, ".", name, _):
                 return not self.member(self.ancestry(cls), name)
-            case (_, "<bases>" | "<wrappers>" | "<unused>") | (_, "<omitted>" | "<given>", _):
+            case (_, "<any name>" | "<bases>" | "<wrappers>" | "<unused>") | (_, "<omitted>" | "<given>", _):
                 return False
         return True
 
