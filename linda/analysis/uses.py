@@ -338,7 +338,7 @@ class Uses:
                 if op in library.MOVES and given:
                     for kind in _kinds(shape, names(self._flow.values(given[0], step))):
                         yield Use(op, kind, shape, True, node, step, certainty, within, (), -1)
-        for option in ("replace", "unless"):
+        for option in library.TEMPLATE_OPTIONS:
             for value in self.option(node, step, option):
                 for shape in self._whole(value):
                     yield from (
@@ -365,8 +365,9 @@ class Uses:
         if op in ("in_any", "rd_any"):
             return [_ordered([s for each in self._flow.values(one, step) for s in self._whole(each)]) for one in given]
         values = self._flow.values(given[0], step) if len(given) == 1 else frozenset()
-        unpacked = self._flow.values(given[0].value, step) if isinstance(given[0], ast.Starred) else ()
-        if len(given) == 1 and unpacked and all(isinstance(each, Matched) for each in unpacked):
+        only = given[0] if len(given) == 1 else None
+        unpacked = self._flow.values(only.value, step) if isinstance(only, ast.Starred) else ()
+        if unpacked and all(isinstance(each, Matched) for each in unpacked):
             return [_ordered([shape for each in unpacked for shape in self._whole(each)])]
         starred = any(isinstance(each, ast.Starred) for each in given)
         if starred or not any(map(_may_be_whole, values)):

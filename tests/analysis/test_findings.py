@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from linda.analysis.report import analyze
+from tests.docs.pages import PAGES, program, read
 from tests.rig.analysis import report_of
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -36,6 +37,13 @@ CASES = {
     JOB + SINK.format(', group="g", when=lambda self, n: n > self.least', "int"): "4 bad-guard",
     JOB + 'for claim in ts.subscribe("job", object, group="g").claims(): print(claim.match)': "",
     JOB + 'ts.in_("job", int)': "",
+    'ts.collect("old"); ts.schedule("name"); ts.in_(); ts.out(); ts.out_many(); ts.in_any()': "",
+    JOB + 'ts.out("closed"); ts.claims("job", int, until=("closed",))': "",
+    JOB + 'ts.out("b", ts.in_(template("job(?n:int)")).n)\nts.in_("b", float)': "4 wrong-type",
+    JOB + 'ts.out("b", ts.in_(template("job(?n:int|float)")).n)\nts.in_("b", float)': "",
+    JOB + 'T = "job", formal("n", int); ts.out("b", ts.claim(*T).match.n)\nts.in_("b", float)': "4 wrong-type",
+    JOB + 'T = whatever() or template("job(?n:int)"); ts.out("b", ts.in_(T).n)\nts.in_("b", float)': "",
+    'ts.out("b", round(whatever()))\nts.in_("b", float)': "3 wrong-type",
     JOB + 'ts.in_("job", float)': "3 wrong-type",
     JOB + 'ts.in_("job", bool)': "3 wrong-type",
     JOB + 'ts.in_("job", int | None)': "",
@@ -122,6 +130,14 @@ def test_the_examples_are_clean(path):
     report = analyze([path])
     assert report.templates
     assert report.findings == report.errors == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_manual_s_samples_are_clean(tmp_path, page):
+    """A page may show one side of an exchange. The tutorial writes an int for a float, to show what then happens."""
+    report = report_of(tmp_path, program(read(page)), prelude="")
+    codes = [each.code for each in report.findings if each.code not in ("never-produced", "never-consumed")]
+    assert (codes, report.errors) == (["never-matched"] * (page.name == "tutorial.md"), []), report.findings
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from linda.analysis.valueflow.copies import MOST_COPIES
 from linda.analysis.valueflow.files import scripts_in
 from linda.analysis.valueflow.flow import Flow
 from linda.analysis.valueflow.program import Program
-from tests.rig.analysis import report_of
+from tests.rig.analysis import PRELUDE, report_of
 
 
 @pytest.mark.timeout(1800)
@@ -24,8 +24,10 @@ def test_the_standard_library_has_no_findings(tmp_path):
         files = [tmp_path / f"copy_{number}.py" for number in range(25)]  # apart from all that they import
         for copy, file in zip(files, random.Random(0).sample(small, len(files)), strict=True):
             copy.write_bytes(file.read_bytes())
-    report = analyze(files)
-    assert report.files == len(files) > 5 * len(report.errors)
+    user = tmp_path / "user.py"  # without a use of a space, nothing would be read for hangs
+    user.write_text(PRELUDE + 'ts.out("job"); ts.in_("job")')
+    report = analyze([*files, user])
+    assert report.files - 1 == len(files) > 5 * len(report.errors)
     assert report.findings == []
 
 
@@ -36,6 +38,8 @@ GROWING = {
     "instances": "class C{n}:\n def __init__(self, s): self.s = s\n def run(self): self.s.out('k{n}')\n"
     "C{n}(ts).run(); C{n}(client.space('s{n}'))\n",
     "script": "ts.out('k{n}', {n}); m = ts.in_('k{n}', list); len(m[1])\n",
+    "locks": "def f{n}():\n with ts.hold('k{n}'), ts.hold('k{m}'): f{m}(); f{m}()\nts.out('k{n}')\n",
+    "branches": "m{n} = ts.in_('k{n}', int)\nif m{n}[1] > {n}: x{n} = 1\nfor i in (1, 2): ts.out('k{m}', i)\n",
     "methods": "class C{n}:\n def run(self, s): self.n = s.rd('k{n}', float); C{m}().run(ts); s.out('k{n}', 1)\n",
 }
 

@@ -7,6 +7,7 @@ from difflib import get_close_matches
 from linda.analysis.findings import Finding, may_bind
 from linda.analysis.hangs.model import Lookup, Model, Place
 from linda.analysis.uses import Use, Uses
+from linda.analysis.valueflow.library import TEMPLATE_OPTIONS
 from linda.analysis.valueflow.values import texts
 
 _OF_EVERY_MATCH = frozenset({"meta", *dir(tuple)})
@@ -22,7 +23,7 @@ def unknown_bindings(model: Model, reader: Uses) -> Iterator[Finding]:
         yield from _checked(place, "the match", name, [use for each in together for use in each.uses], reader)
     calls: dict[Place, list[Use]] = defaultdict(list)
     for use in model.uses:
-        if not use.produces:
+        if not use.produces and use.op not in TEMPLATE_OPTIONS:
             calls[Place.of(use.step.scope.script, use.node)].append(use)
     for place, uses in calls.items():
         for option in ("order_by", "by"):

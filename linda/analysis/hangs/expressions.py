@@ -255,7 +255,8 @@ class Expressions(Operations, ABC):
             passed[node.args.vararg.arg] = self.derived("items", *positional[len(ordered) :])
         for name, default in () if given.more else library.constant_defaults(node):
             passed.setdefault(name, known(default))
-        self.frame.variables |= {(scope, each.arg): passed.get(each.arg) or self.fresh() for each in parameters(node)}
+        for each in parameters(node):
+            self.frame.variables[scope, each.arg] = passed.get(each.arg) or self.fresh()
         self.frames.append(self.frame)
         with self.catching("return") as left:
             self.block([ast.copy_location(ast.Return(node.body), node)] if isinstance(node, ast.Lambda) else node.body)

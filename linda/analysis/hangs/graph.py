@@ -1,7 +1,7 @@
 """Drawing a process's graph from front to back, as its code is read."""
 
 import ast
-from collections import Counter, defaultdict
+from collections import ChainMap, Counter, defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -22,7 +22,7 @@ class Frame:
     """One call of a function."""
 
     scope: Scope  # the function, or the comprehension in it that is being read
-    variables: dict[tuple[Scope, str], Term] = field(default_factory=dict)
+    variables: ChainMap[tuple[Scope, str], Term] = field(default_factory=ChainMap)  # a layer for each open branch
     results: list[Term] = field(default_factory=list)
     at_yield: Callable[[Term], None] | None = None  # reads the block of the `with` that has entered this generator
 

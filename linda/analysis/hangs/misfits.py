@@ -6,7 +6,7 @@ from linda.analysis.findings import Finding, cited, disjoint
 from linda.analysis.hangs.model import Key, Model
 from linda.analysis.hangs.terms import Known
 from linda.analysis.uses import Field, Use, actual
-from linda.analysis.valueflow.library import MOVES
+from linda.analysis.valueflow.library import MOVES, TEMPLATE_OPTIONS
 from linda.analysis.valueflow.values import ANYWHERE, constant, one
 
 
@@ -17,7 +17,7 @@ def never_matched(model: Model) -> Iterator[Finding]:
         if use.kind.label == ANYWHERE or use.open or use.op in MOVES:
             continue
         readers = [each for each in model.consumers.overlapping(use.kind) or () if _is_meant_for(fields, each)]
-        typed = [each for each in readers if each.op not in ("replace", "unless") and _asks_by_type(each)]
+        typed = [each for each in readers if each.op not in TEMPLATE_OPTIONS and _asks_by_type(each)]
         if not typed or any(_misfit(fields, each) is None for each in typed):
             continue
         if any(_misfit(fields, each) is None and _takes_whatever_comes(each) for each in readers):

@@ -69,7 +69,7 @@ class Operations(Graph):
 
     def operate(self, node: ast.Call, receiver: Term, given: Arguments, awaited: bool) -> Term:
         """An operation that is not `awaited`, or is handed to other code, happens at a time that cannot be told."""
-        uses = [use for use in self.uses[node] if use.op not in ("replace", "unless")]
+        uses = [use for use in self.uses[node] if use.op not in library.TEMPLATE_OPTIONS]
         op, direct = uses[0].op, last_name(node) == uses[0].op
         space, transaction = receiver, None
         if isinstance(receiver, Derived) and receiver.how == "space":

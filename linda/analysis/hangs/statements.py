@@ -16,7 +16,7 @@ from linda.analysis.uses import Use
 from linda.analysis.valueflow.expressions import decorations, last_name
 from linda.analysis.valueflow.flow import Flow
 from linda.analysis.valueflow.scopes import FUNCTIONS, Scope, head_of
-from linda.analysis.valueflow.values import Defined, Foreign
+from linda.analysis.valueflow.values import Defined
 
 _MOST_UNROLLED = 8  # turns of a loop over a display
 _RAISE: tuple[Jump] = ("raise",)
@@ -157,7 +157,7 @@ class Statements(Expressions):
         frame, before, outcomes = self.frame, self.ends, []
         variables = frame.variables
         for arm in arms:
-            self.ends, frame.variables = before, dict(variables)
+            self.ends, frame.variables = before, variables.new_child()
             with self.within(tests=tests):
                 arm()
             if self.ends:
@@ -165,7 +165,7 @@ class Statements(Expressions):
         frame.variables = variables
         if len(outcomes) < len(arms):
             self.setting = self.setting._replace(tests=tests)
-        for name in {name for _, each in outcomes for name, term in each.items() if variables.get(name) is not term}:
+        for name in {name for _, each in outcomes for name in each.maps[0]}:
             terms = {each[name] for _, each in outcomes if name in each}
             variables[name] = terms.pop() if len(terms) == 1 else self.fresh()
         self.join(node, *(ends for ends, _ in outcomes))
@@ -248,7 +248,7 @@ class Statements(Expressions):
             self._for(generators[0], (), inner, ())
 
         outer = self.frame.scope
-        self.frame.scope = next((each for each in outer.children if each.node is node), outer)
+        self.frame.scope = self.flow.program.scopes[node]
         loop(node.generators)
         self.frame.scope = outer
         alike = len(made) == 1 and type(made[0]) is Object and node not in self.mutated
@@ -265,14 +265,13 @@ class Statements(Expressions):
             usual = self.ends
             if node.handlers:
                 self.ends = [*before, *left["raise"]]
-                variables = dict(self.frame.variables)
-                self._forget([node])
-                self.choose(node, self.fresh(), *(partial(self.block, each.body) for each in node.handlers))
-                if not self.ends:
-                    self.frame.variables.update(variables)
-                else:
-                    self._forget([node])
+                self.choose(node, self.fresh(), *(partial(handle, each) for each in node.handlers))
                 self.join(node, usual, self.ends)
+
+        def handle(handler: ast.ExceptHandler) -> None:
+            self._forget([node])
+            self.block(handler.body)
+            self._forget([handler])
 
         def final() -> None:
             self._forget([each for each in library.own_nodes([node]) if _is_flag(each)])
@@ -312,7 +311,7 @@ class Statements(Expressions):
         name, before = last_name(manager), self.ends
         is_lock = not isinstance(manager, ast.Call) and not isinstance(term, Object)
         timed = name in library.TIMEOUTS
-        forgives = isinstance(manager, ast.Call) and Foreign("contextlib.suppress") in self.values(manager.func)
+        forgives = name in library.CATCHERS
         gates = self.setting.gates | ({term} if is_lock else set())
         with self.within(gates=gates, timed=self.setting.timed or timed):
             with self.catching(*_RAISE * forgives) as left:

@@ -13,6 +13,7 @@ COUNTS = _words("count wait_empty")
 HOLDS = _words("claim claims hold")
 READS = _words("in_ rd inp rdp in_any rd_any in_many rd_many")
 OPERATIONS = STORES | PUBLISHES | MOVES | COUNTS | HOLDS | READS | {"subscribe"}
+TEMPLATE_OPTIONS = ("replace", "unless", "until")
 EVERYDAY = _words("count eval collect request schedule")  # on an unknown object, these are most likely not ours
 AMBIGUOUS = EVERYDAY | HOLDS | {"publish", "subscribe"}  # and these may well not be
 

@@ -11,13 +11,13 @@ from tests.analysis.corpus.planting.syntax import programs
 
 # The least share of each code's plants that must be found at a right line.
 FLOORS = {
-    "deadlock": 0.0,
-    "never-started": 0.0,
-    "lost-on-error": 0.0,
-    "never-taken": 0.0,
-    "never-matched": 0.0,
-    "never-true": 0.0,
-    "unknown-binding": 0.0,
+    "deadlock": 1.0,
+    "never-started": 1.0,
+    "lost-on-error": 1.0,
+    "never-taken": 0.76,
+    "never-matched": 1.0,
+    "never-true": 1.0,
+    "unknown-binding": 1.0,
     "never-produced": 1.0,
     "never-consumed": 0.97,
     "wrong-arity": 1.0,
