@@ -22,7 +22,7 @@ def session():
 @pytest.mark.parametrize(
     ("typed", "completed"),
     [
-        ("r", ["rd", "rdp", "repeat"]),
+        ("r", ["rd", "rdp", "release", "retry", "repeat"]),
         ("count; beg", ["count; begin"]),
         ("repeat 3 { ou", ["repeat 3 { out"]),
         ("repeat { ls }\nab", ["repeat { ls }\nabort"]),
@@ -48,6 +48,12 @@ def session():
         ("watch t(?n), not ", ["watch t(?n), not job("]),
         ("watch t(?n) where not j", ["watch t(?n) where not joy"]),
         ('watch("j', ['watch("job"']),
+        ("drop jobs.big-", ["drop jobs.big-1"]),
+        ("spaces ", ["spaces counts"]),
+        ("evals state f", ["evals state failed"]),
+        ("evals limit j", ["evals limit joy"]),
+        ("clear (...) state d", ["clear (...) state delayed", "clear (...) state dead"]),
+        ("retry = j", ["retry = joy"]),
         ("ls l", ["ls limit"]),
         ("ls state h", ["ls state held"]),
         ("count = j", ["count = joy"]),

@@ -3,7 +3,7 @@
 import glob
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from itertools import accumulate, dropwhile, pairwise
 from typing import NamedTuple
@@ -11,19 +11,57 @@ from typing import NamedTuple
 from linda.match.values.printing import show
 from linda_client import LindaError
 from linda_shell.context import Context
-from linda_shell.grammar import TYPES, Statement
+from linda_shell.grammar import TYPES, Operand, Statement
 from linda_shell.help import TOPICS
-from linda_shell.operands import ACTIVE_TUPLE, AGGREGATE, AGGREGATE_FUNCTIONS, SPACE, TEMPLATE, TOPIC, TUPLE, WATCHED
+from linda_shell.looking import known_causes
+from linda_shell.operands import (
+    ACTIVE_TUPLE,
+    AGGREGATE,
+    AGGREGATE_FUNCTIONS,
+    CAUSE,
+    DURABLE,
+    EVAL,
+    HOLDER,
+    SCHEDULE,
+    SPACE,
+    TEMPLATE,
+    TOPIC,
+    TUPLE,
+    WATCHED,
+)
+from linda_shell.output import inert
 from linda_shell.statements import STATEMENTS
 from linda_shell.tokens import Token, scan, tokenize
 
-_SPACE_NAME = re.compile(r"[\w.-]*")
+_BARE_NAME = re.compile(r"[\w.-]*")
 _BARE_PATH = re.compile(r"""\s+([^\s"';#]*)""")
 
 
 class Suggestion(NamedTuple):
     text: str
     meaning: str = ""
+
+
+def _named(name: str, meaning: str = "") -> Suggestion:
+    """A name as it must be typed: bare if it is one word, and else in quotes."""
+    is_bare = re.fullmatch(r"\w+([.-]\w+)*", name, re.ASCII)
+    return Suggestion(name if is_bare else show(name), inert(meaning).replace("\n", " "))
+
+
+def _open_evals(context: Context) -> Iterator[Suggestion]:
+    for state in ("running", "pending"):
+        yield from (_named(each["id"], f"{each['function'] or ''} {state}") for each in context.space.evals(state))
+
+
+_LISTED: dict[Operand, Callable[[Context], Iterable[Suggestion]]] = {
+    SPACE: lambda context: map(Suggestion, context.client.spaces()),
+    HOLDER: lambda context: (_named(each["id"], " ".join(each["tuples"])) for each in context.space.holders()),
+    EVAL: _open_evals,
+    SCHEDULE: lambda context: (_named(each["name"]) for each in context.space.schedules()),
+    DURABLE: lambda context: (_named(each["durable"]) for each in context.space.subscriptions() if each["durable"]),
+    CAUSE.operand: lambda context: (Suggestion(show(text)) for text in known_causes(context)),
+}
+"""The operands whose values the server can list."""
 
 
 def suggest(text: str, context: Context) -> tuple[str, list[Suggestion]]:
@@ -62,8 +100,11 @@ def _begun(text: str, tokens: list[Token]) -> str:
     if not tokens or tokens[-1].end < len(text):
         return ""
     statement = STATEMENTS.get(tokens[0].text)
-    if statement and statement.operand is SPACE and tokens[1:] and _SPACE_NAME.fullmatch(text, tokens[1].start):
-        return text[tokens[1].start :]
+    for at, token in enumerate(tokens[1:] if statement else ()):
+        clause = statement and statement.clauses.get(tokens[at].text)
+        operand = clause.operand if clause else statement.operand if statement and not at else None
+        if operand in _LISTED and _BARE_NAME.fullmatch(text, token.start):
+            return text[token.start :]
     return tokens[-1].text if tokens[-1].kind in ("name", "number", "unclosed") else ""
 
 
@@ -104,8 +145,9 @@ def _within(statement: Statement, after: list[Token], context: Context) -> Itera
     words = [token.text for token in after]
     outside_brackets = sum(token.nesting for token in after) == 0
     clause = statement.clauses.get(words[-1]) if words and outside_brackets else None
-    if statement.operand is SPACE and not after:
-        yield from map(Suggestion, context.client.spaces())
+    operand = clause.operand if clause else None if after else statement.operand
+    if operand is not None and operand in _LISTED:
+        yield from _LISTED[operand](context)
     elif statement.operand is TOPIC and not after:
         yield from map(Suggestion, [*STATEMENTS, *TOPICS])
     elif statement.operand in (TUPLE, ACTIVE_TUPLE, TEMPLATE, WATCHED) and words == ["("]:
@@ -117,9 +159,13 @@ def _within(statement: Statement, after: list[Token], context: Context) -> Itera
         yield from more
     elif clause and clause.operand.choices:
         yield from map(Suggestion, clause.operand.choices)
-    elif not clause and outside_brackets and (after[-1].ends_value if after else statement.optional):
+    elif (
+        not clause
+        and outside_brackets
+        and (after[-1].ends_value if after else statement.optional or not statement.operand)
+    ):
         yield from (Suggestion(name, each.summary) for name, each in statement.clauses.items() if name not in words)
-    elif statement.operand:
+    elif statement.operand or clause:
         yield from _variables(after, context)
 
 

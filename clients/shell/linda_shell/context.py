@@ -11,6 +11,8 @@ from linda_shell.grammar import InvalidStatement
 from linda_shell.output import Output
 from linda_shell.variables import Variables
 
+DEAD = ".dead"
+
 
 class Status(IntEnum):
     OK = 0
@@ -45,6 +47,17 @@ class Context:
         return (self._transaction or self.client).space(self.space_name)
 
     @property
+    def dead_space(self) -> Space:
+        """This space's dead space; or this space, if it is one."""
+        return self.client.space(self.space_name.removesuffix(DEAD) + DEAD)
+
+    def space_for(self, what: str, name: str | None = None) -> Space:
+        """This space or another, for something that no transaction could cover."""
+        if self.in_transaction:
+            raise InvalidStatement(f"{what} cannot be part of a transaction; commit or abort it first")
+        return self.client.space(self.space_name if name is None else name)
+
+    @property
     def in_transaction(self) -> bool:
         return self._transaction is not None
 
@@ -56,9 +69,9 @@ class Context:
             form = expanded(form, {declared.label: declared for declared in classes})
         return form.names
 
-    def found_nothing(self) -> None:
+    def found_nothing(self, note: str = "no match") -> None:
         self.status = Status.NO_MATCH
-        self.output.note("no match")
+        self.output.note(note)
 
     def use(self, name: str) -> None:
         self.client.space(name)  # refuses a bad name

@@ -34,6 +34,14 @@ TOPICS = {
         ("quote[3](?price)", "A window of three: quote[0].price, and so on."),
         ('quote(?p) as q @ "market"', "A part's name for the guard, and its space."),
     ],
+    "outages": [
+        ("spaces", "Which space has dead tuples, or waiters beside tuples."),
+        ("why", "Who waits, who holds, and deadlocks. Then: release ID."),
+        ("dead", "What has failed for good, and the causes."),
+        ("dead seq 17", "The whole traceback of one."),
+        ('retry cause "OSError: …"', "Send back those of one cause. Tab lists the causes."),
+        ("clear (...) state dead", "Discard the rest."),
+    ],
     "variables": [
         ("x = x + 1", "Set a variable."),
         ('in("job", ?n)', "A match sets the variables that its formals name."),

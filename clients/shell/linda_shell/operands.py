@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from linda.match.values.printing import show
+from linda.wire.causes import cause
 from linda_shell.grammar import Clause, InvalidStatement, Operand
 from linda_shell.tokens import Phrase
 from linda_shell.variables import Variables
@@ -79,6 +80,25 @@ def _aggregates(_: Variables, phrase: Phrase) -> dict[str, str]:
     return aggregates
 
 
+def _cause(variables: Variables, phrase: Phrase) -> str:
+    """An error's headline will do too, since the cause is made from that."""
+    if type(text := variables.value(phrase)) is not str:
+        raise InvalidStatement(f"expected a cause in quotes, as `dead` lists them, not {show(text)}")
+    return cause(text)
+
+
+def _seq(variables: Variables, phrase: Phrase) -> int:
+    if type(value := variables.value(phrase)) is not int or not 0 < value < 2**63:
+        raise InvalidStatement(f"expected a seq, as `dead` and `ls` list them, not {show(value)}")
+    return value
+
+
+def _states(*choices: str) -> Clause:
+    """The clause `state`, whose words need no quotes."""
+    operand = _one_of("STATE", *choices)._replace(noun="a state", choices=choices)
+    return Clause("state", operand, f"One of {', '.join(choices)}.")
+
+
 def _template(variables: Variables, phrase: Phrase) -> Any:
     return variables.template(phrase).template
 
@@ -93,6 +113,11 @@ SECONDS = Operand("SECONDS", "a number of seconds", _seconds)
 SPACE = Operand("NAME", "the name of a space", _name)
 CLASS = Operand("CLASS", "an event class, such as Seen(badge:int)", _text)
 TOPIC = Operand("TOPIC", "a topic", _name)
+TRUTH = Operand("BOOL", "true or false", _truth, ("true", "false"))
+HOLDER = Operand("ID", "an id that `holders` lists", _name)
+EVAL = Operand("ID", "an id that `evals` lists", _name)
+SCHEDULE = Operand("NAME", "the name of a schedule", _name)
+DURABLE = Operand("NAME", "the name of a durable subscription or a group", _name)
 
 WHERE = Clause("where", Operand("GUARD", "a guard, such as n > 0", _text), "Only tuples for which the guard is true.")
 ORDER_BY = Clause("order_by", Operand("[-]FORMAL", "a formal", _name), "Pick the lowest, or with - the highest.")
@@ -112,13 +137,21 @@ AGGREGATE = Clause(
     "Figures over the recent events: see `help aggregates`.",
     True,
 )
+TIMES = Clause("times", TRUTH, "With true, each tuple's age, and when it expires or is due.", True)
+COUNTS = Clause("counts", TRUTH, "Whether to show the counts. By default only a terminal gets them.")
+STOP = Clause("stop", TRUTH, "With true, also stop its function if that is running.")
+EVAL_STATE = _states("pending", "running", "done", "failed", "cancelled")
+CLEARED_STATE = _states("visible", "delayed", "any", "dead")
+CAUSE = Clause("cause", Operand("TEXT", "a cause in quotes", _cause), "Only dead tuples with this cause.", True)
+SUBSCRIPTION = Clause("subscription", DURABLE, "Only events that died in this subscription or group.", True)
+SEQ = Clause("seq", Operand("N", "a seq", _seq), "Only the tuple with this seq.", True)
 IMPORTING = (
     Clause(
         "as",
         Operand("LABEL|TEMPLATE", "a label or a template", Variables.row_template),
         "Put a label first, or fill a template's formals, which give the types.",
     ),
-    Clause("header", Operand("BOOL", "true or false", _truth, ("true", "false")), "Whether CSV has a header row."),
+    Clause("header", TRUTH, "Whether CSV has a header row."),
     Clause("skip", NUMBER, "The number of lines before the table."),
     Clause("separator", Operand("MARK", 'a character, such as ";"', _separator), "What stands between cells."),
     Clause("decimal", _one_of("MARK", ".", ","), 'The decimal mark, "." or ",".'),

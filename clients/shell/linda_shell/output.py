@@ -40,6 +40,7 @@ class Output:
     """Prints in the notation."""
 
     page: int | None = None  # how many tuples `ls` shows unless it is told
+    is_for_person = False
 
     def match(self, match: Match, bindings: Mapping[str, Any], aggregates: Sequence[str] = ()) -> None:
         """`aggregates` names some of the bindings. They go in a comment, so that the line still reads back."""
@@ -62,10 +63,21 @@ class Output:
     def figures(self, figures: Mapping[str, Any]) -> None:
         self._lines(f"{name}: {show(canonical(value, UNLIMITED))}" for name, value in figures.items())
 
-    def report(self, noun: str, entries: Sequence[Entry], columns: Columns) -> None:
+    def report(self, noun: str, entries: Iterable[Entry], columns: Columns) -> None:
         """A program gets each entry whole, as a dict; `columns` choose what a person sees."""
         for entry in entries:
             self.value(canonical(entry, UNLIMITED))
+
+    def traceback(self, entry: Entry) -> None:
+        """Print a dead tuple with the whole of its error."""
+        self.text(f"{entry['tuple']}\n{(entry['error'] or '').rstrip()}")
+
+    def outcome(self, value: int | bool, sentence: str) -> None:
+        """Say what a change came to: to a program as a value, and to a person in words."""
+        self.value(value)
+
+    def heading(self, text: str) -> None:
+        """Name the table that follows, for a person."""
 
     def explanation(self, explanation: Mapping[str, Any]) -> None:
         lines = [f"{name}: {explanation[name]}" for name in ("template", "index")]
@@ -113,6 +125,9 @@ class JsonOutput(Output):
 
     def value(self, value: Any) -> None:
         self._lines([json.dumps(json.pack(value))])
+
+    def traceback(self, entry: Entry) -> None:
+        self.figures(entry)
 
     def names(self, names: Sequence[str]) -> None:
         self._lines(map(json.dumps, names))

@@ -7,12 +7,14 @@ import itertools
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from linda.wire.protocol import PAGE
 from linda_client import Match
-from linda_shell import operands, reports
-from linda_shell.context import Context
-from linda_shell.grammar import Assignment, Clause, Command, Declaration, Operand, Statement, Step
+from linda_shell import looking, operands, reports
+from linda_shell.context import DEAD, Context, Status
+from linda_shell.grammar import Assignment, Clause, Command, Declaration, InvalidStatement, Operand, Statement, Step
 from linda_shell.help import help_on, overview
-from linda_shell.operands import LIMIT, ORDER_BY, STATE, TEMPLATE, TIMEOUT, WHERE
+from linda_shell.operands import CAUSE, LIMIT, ORDER_BY, SEQ, STATE, SUBSCRIPTION, TEMPLATE, TIMEOUT, TIMES, WHERE
+from linda_shell.reports import counted
 from linda_shell.watching import watch
 
 STATEMENTS: dict[str, Statement] = {}
@@ -80,6 +82,22 @@ def _fetch(context: Context, command: Command, call: Callable[..., Match | None]
         context.found_nothing()
     else:
         context.output.match(match, context.variables.bind(formals, match))
+
+
+def _choice(context: Context, command: Command) -> tuple[Any, dict[str, Any]]:
+    """The template and the options of `retry` or `clear`. The word alone is refused, since it may be a slip."""
+    if not command.operand.tokens and command.clauses.keys() <= {STATE.name}:
+        word = command.statement.name
+        raise InvalidStatement(f"{word} needs a template, a cause or a seq; for every tuple, write {word} (...)")
+    template, _, options = _search(context, command)
+    return template, options
+
+
+def _ended(context: Context, done: bool, success: str, failure: str) -> None:
+    """Report a statement that ends something. To find nothing to end is like finding no match."""
+    context.output.outcome(done, success if done else failure)
+    if not done:
+        context.status = Status.NO_MATCH
 
 
 @_statement(
@@ -150,17 +168,22 @@ def _count(context: Context, command: Command) -> None:
     context.output.value(context.space.count(template, **options))
 
 
-@_statement('ls("job", ...) limit 10', "List the matches, oldest first.", TEMPLATE, WHERE, STATE, LIMIT, optional=True)
+@_statement(
+    'ls("job", ...) limit 10', "List the matches, oldest first.", TEMPLATE, *(WHERE, STATE, LIMIT, TIMES), optional=True
+)
 def _ls(context: Context, command: Command) -> None:
     template, _, options = _search(context, command)
     limit = options.pop(LIMIT.name, context.output.page)
-    matches = context.space.rd_many(template, limit=limit, **options)
-    context.output.listing(matches)
-    if len(matches) == context.output.page and (total := context.space.count(template, **options)) > len(matches):
-        context.output.note(f"the oldest {len(matches)} of {total:,}; add `limit N` for more")
+    if options.pop(TIMES.name, False):
+        listed = looking.list_with_times(context, template, limit, options)
+    else:
+        context.output.listing(matches := context.space.rd_many(template, limit=limit, **options))
+        listed = len(matches)
+    if listed == context.output.page and (total := context.space.count(template, **options)) > listed:
+        context.output.note(f"the oldest {listed} of {total:,}; add `limit N` for more")
 
 
-@_statement('explain("job", 1.0)', "Show the index that serves a template, and its nearest misses.", TEMPLATE, WHERE)
+@_statement('explain("job", 1.0)', "Show a template's index and its nearest misses.", TEMPLATE, WHERE)
 def _explain(context: Context, command: Command) -> None:
     template, _, options = _search(context, command)
     context.output.explanation(context.space.explain(template, **options))
@@ -174,7 +197,7 @@ def _import(context: Context, command: Command) -> None:
 
     path = operands.path(context.variables, command.file)
     count = import_file(path, context.space, _options(context, command), context.output)
-    context.output.note(f"imported {count:,} tuple{'s' * (count != 1)}")
+    context.output.note(f"imported {counted(count, 'tuple')}")
 
 
 @_statement(
@@ -191,7 +214,7 @@ def _export(context: Context, command: Command) -> None:
     template, _, options = _search(context, command)
     path, form = operands.path(context.variables, command.file), context.variables.template(command.operand).form
     count = export_file(path, context.space, template, form, options, context.output)
-    context.output.note(f"exported {count:,} tuple{'s' * (count != 1)}")
+    context.output.note(f"exported {counted(count, 'tuple')}")
 
 
 @_statement("use jobs", "Work in another space.", operands.SPACE)
@@ -199,9 +222,12 @@ def _use(context: Context, command: Command) -> None:
     context.use(_operand(context, command))
 
 
-@_statement("spaces", "List the spaces.")
-def _spaces(context: Context, _: Command) -> None:
-    context.output.names(context.client.spaces())
+@_statement("spaces", "List the spaces, with their counts.", None, operands.COUNTS)
+def _spaces(context: Context, command: Command) -> None:
+    if _options(context, command).get(operands.COUNTS.name, context.output.is_for_person):
+        looking.list_spaces(context)
+    else:
+        context.output.names(context.client.spaces())
 
 
 @_statement("stats", "Show the figures of this space.")
@@ -222,6 +248,109 @@ def _holders(context: Context, _: Command) -> None:
 @_statement("subscriptions", "List the subscriptions and groups, with their lag.")
 def _subscriptions(context: Context, _: Command) -> None:
     context.output.report("subscriptions", context.space.subscriptions(), reports.SUBSCRIPTIONS)
+
+
+@_statement("why", "Show waiters, nearest misses, holders, deadlocks.")
+def _why(context: Context, _: Command) -> None:
+    looking.explain_waits(context)
+
+
+@_statement("release 9f2c41d07be3a655", "Abort a transaction that `holders` lists.", operands.HOLDER)
+def _release(context: Context, command: Command) -> None:
+    id = _operand(context, command)
+    done = context.space_for("release").release(id)
+    _ended(context, done, f"released {id}", f"no transaction {id} holds anything here; `holders` lists them")
+
+
+@_statement(
+    'dead ("job", ?n) limit 5',
+    "List the dead tuples, with their causes.",
+    TEMPLATE,
+    *(WHERE, CAUSE, SUBSCRIPTION, SEQ._replace(summary="Show this one, with the whole of its error."), LIMIT),
+    optional=True,
+)
+def _dead(context: Context, command: Command) -> None:
+    template, _, options = _search(context, command)
+    looking.list_dead(context, template, options)
+
+
+@_statement(
+    'retry ("job", ?n) where n > 0',
+    "Send dead tuples back to where they died.",
+    TEMPLATE,
+    *(WHERE, CAUSE, SUBSCRIPTION, SEQ),
+    optional=True,
+)
+def _retry(context: Context, command: Command) -> None:
+    template, options = _choice(context, command)
+    count = context.space_for("retry", context.space_name.removesuffix(DEAD))._mend_some("retry", template, **options)
+    context.output.outcome(count, f"sent {counted(count, 'dead tuple')} back")
+
+
+@_statement(
+    'clear ("job", ...) state dead',
+    "Remove the matches that nobody holds, or dead ones.",
+    TEMPLATE,
+    *(WHERE, operands.CLEARED_STATE, CAUSE, SEQ),
+    optional=True,
+)
+def _clear(context: Context, command: Command) -> None:
+    template, options = _choice(context, command)
+    name = context.space_name
+    if options.get(STATE.name, "dead" if CAUSE.name in options else "any") == "dead":
+        name, options[STATE.name] = context.dead_space.name, "any"
+    count = context.space_for("clear", name)._mend_some("clear", template, **options)
+    context.output.outcome(count, f"removed {counted(count, 'tuple')} from {name}")
+
+
+@_statement(
+    "evals state failed",
+    "List the evals that are kept, newest first.",
+    None,
+    *(operands.EVAL_STATE, LIMIT._replace(summary="Only the newest N.")),
+)
+def _evals(context: Context, command: Command) -> None:
+    options, space, page = _options(context, command), context.space, context.output.page
+    listed = space.evals(options.get(STATE.name), options.get(LIMIT.name, page or PAGE))
+    context.output.report("evals", listed, reports.EVALS)
+    if LIMIT.name not in options and len(listed) == page:
+        context.output.note(f"the newest {page}; add `limit N` for more")
+
+
+@_statement("cancel 5be07a1c93d24f6680c1e7aa", "Cancel an eval that `evals` lists.", operands.EVAL, operands.STOP)
+def _cancel(context: Context, command: Command) -> None:
+    id = _operand(context, command)
+    done = context.space_for("cancel").handle(id).cancel(**_options(context, command))
+    _ended(context, done, f"cancelled {id}", f"the eval {id} had already ended")
+
+
+@_statement("schedules", "List the schedules.")
+def _schedules(context: Context, _: Command) -> None:
+    context.output.report("schedules", context.space.schedules(), reports.SCHEDULES)
+
+
+@_statement("unschedule nightly", "End a schedule.", operands.SCHEDULE)
+def _unschedule(context: Context, command: Command) -> None:
+    name = _operand(context, command)
+    done = context.space_for("unschedule").unschedule(name)
+    _ended(context, done, f"ended the schedule {name}", f"there is no schedule {name} here; `schedules` lists them")
+
+
+@_statement("unsubscribe billing", "End a durable subscription or a group.", operands.DURABLE)
+def _unsubscribe(context: Context, command: Command) -> None:
+    name = _operand(context, command)
+    done = context.space_for("unsubscribe").unsubscribe(name)
+    _ended(context, done, f"ended {name}", f"there is no durable subscription or group {name} here")
+
+
+@_statement("drop scratch", "Remove a space, with all that is in it.", operands.SPACE)
+def _drop(context: Context, command: Command) -> None:
+    space = context.space_for("drop", _operand(context, command))
+    survey = space._look("survey")
+    space.drop()
+    _ended(context, survey["exists"], f"dropped {space.name}", f"there is no space {space.name}")
+    if survey["dead"]:
+        context.output.note(f"{space.name}{DEAD} is a space of its own, and has {counted(survey['dead'], 'tuple')}")
 
 
 @_statement("begin", "Begin a transaction.")

@@ -1,6 +1,6 @@
 """Output for a person: colour, tables and notes. Rich is only ever given `Text`, so a value is never read as markup."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -13,7 +13,7 @@ from linda.match.values.printing import glimpse, show, show_tuple
 from linda_client import Match
 from linda_shell.colours import coloured
 from linda_shell.output import Output, Parts, fields_of, inert, show_parts
-from linda_shell.reports import Columns, Entry
+from linda_shell.reports import UNBROKEN, Columns, Entry
 
 _CELL = 200  # characters of a field in a table; `rd` shows the whole tuple
 _STEPS = 500  # of a progress bar; moving it costs more than reading a line
@@ -22,6 +22,7 @@ _COLUMN = 8  # the least room worth giving a field, padding included
 
 class TerminalOutput(Output):
     page = 50
+    is_for_person = True
 
     def __init__(self) -> None:
         self._out = Console()
@@ -53,15 +54,17 @@ class TerminalOutput(Output):
             table.add_row(str(match.meta.seq), *_cells(fields, columns))
         self._out.print(table)
 
-    def report(self, noun: str, entries: Sequence[Entry], columns: Columns) -> None:
-        if not entries:
+    def report(self, noun: str, entries: Iterable[Entry], columns: Columns) -> None:
+        if not (entries := [*entries]):
             self.note(f"no {noun}")
             return
         table, texts = Table(box=box.SIMPLE_HEAD, show_edge=False), []
         for heading, text_of in columns.items():
             cells = ["" if (cell := text_of(entry)) is None else inert(str(cell)) for entry in entries]
             if any(cells):
-                table.add_column(heading, overflow="fold")
+                is_whole = heading in UNBROKEN
+                least = max(map(len, [heading, *cells])) if is_whole else None
+                table.add_column(heading, overflow="fold", no_wrap=is_whole, min_width=least)
                 texts.append(map(Text, cells))
         for row in zip(*texts, strict=True):
             table.add_row(*row)
@@ -69,6 +72,12 @@ class TerminalOutput(Output):
 
     def value(self, value: Any) -> None:
         self._out.print(_painted(show(value)), soft_wrap=True)
+
+    def outcome(self, value: int | bool, sentence: str) -> None:
+        self.text(sentence)
+
+    def heading(self, text: str) -> None:
+        self._out.print(Text(f"\n{text}", "bold"))
 
     def note(self, text: str) -> None:
         self._out.print(Text(inert(text), "dim"), soft_wrap=True)

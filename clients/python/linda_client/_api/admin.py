@@ -27,15 +27,12 @@ class Administering(Scope):
 
         That is the space, the evaluators, or the one subscription. With `subscription`, only those that died there go.
         """
-        count, left, obstacle = yield from self._mend("retry", fields, where, params, given(subscription=subscription))
-        if left:
-            self._connection.warner.warn(f"retry left {left:,} dead in {self.name!r}. Of the first: {obstacle}")
-        return int(count)
+        return self._mend("retry", fields, where, params, given(subscription=subscription))
 
     @operation
     def clear(self, *fields: Any, where: Where = None, params: Params = None, state: str = "any") -> Steps[int]:
         """Remove the matches that nobody holds, and return how many. `state` may also be "visible" or "delayed"."""
-        return int((yield from self._mend("clear", fields, where, params, given(state=state))))
+        return self._mend("clear", fields, where, params, given(state=state))
 
     @operation
     def release(self, holder: str | Mapping[str, Any]) -> Steps[bool]:
@@ -50,12 +47,33 @@ class Administering(Scope):
         """Remove the space, with its tuples, keys and settings."""
         yield from self._ask("drop")
 
+    @operation
+    def _mend_some(
+        self, /, op: str, template: Any, where: Where = None, params: Params = None, **options: Any
+    ) -> Steps[int]:
+        """For the shell: `retry` or `clear`, which may also choose by `cause` or `seq`."""
+        return self._mend(op, (template,), where, params, given(**options))
+
+    @operation
+    def _browse(self, /, template: Any, where: Where = None, params: Params = None, **options: Any) -> Steps[Any]:
+        """For the shell: a page of matches as text, with all that the server knows of them."""
+        return self._ask("browse", query=query_of((template,), where, params, self._limits).wire, **given(**options))
+
+    @operation
+    def _look(self, op: str) -> Steps[Any]:
+        """For the shell: the answer to `survey` or `evaluators`."""
+        return self._ask(op)
+
     def _mend(
         self, op: str, fields: tuple[Any, ...], where: Where, params: Params, options: dict[str, Any]
-    ) -> Steps[Any]:
+    ) -> Steps[int]:
         if self._tx is not None:
             raise InvalidRequest(f"{op} cannot be part of a transaction")
         if not fields:
             raise InvalidRequest(f"{op} takes a template; for every tuple, write {op}(...)")
         args = {"space": self.name, "query": query_of(fields, where, params, self._limits).wire} | options
-        return ask_for(self._connection, f"{op}()", (op, args), protocol.OPERATING)
+        result = yield from ask_for(self._connection, f"{op}()", (op, args), protocol.OPERATING)
+        count, left, obstacle = result if op == "retry" else (result, 0, None)
+        if left:
+            self._connection.warner.warn(f"retry left {left:,} dead in {self.name!r}. Of the first: {obstacle}")
+        return int(count)
