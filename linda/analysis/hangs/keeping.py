@@ -4,7 +4,7 @@ A tuple is *kept* from its take to the end of its transaction. Outside a transac
 written back on every path that does not leave early; otherwise the take is taken to be for good.
 """
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 
 from linda.analysis.hangs.model import Key, Model, Point
@@ -21,11 +21,20 @@ class Kept(NamedTuple):
 
 
 def kept_in(model: Model) -> Iterator[Kept]:
-    for take in model.points:
+    """Outside a transaction, only a take whose kind is written further on is worth a search."""
+    last_written = {
+        _family(point, key): at for at, point in enumerate(model.points) for key in point.keys if key.use.produces
+    }
+    for at, take in enumerate(model.points):
         if take.action == "takes" and take.sure and take.op not in ("inp", "in_any"):
             for key in take.keys:
-                if key.fields and (kept := _kept(take, key, passed_on=False) or _kept(take, key, passed_on=True)):
+                returns = key.fields and (take.transaction or last_written.get(_family(take, key), 0) > at)
+                if returns and (kept := _kept(take, key, passed_on=False) or _kept(take, key, passed_on=True)):
                     yield kept
+
+
+def _family(point: Point, key: Key) -> Hashable:
+    return point.setting.process, key.space, key.fields[:1]
 
 
 def _kept(take: Point, key: Key, passed_on: bool) -> Kept | None:

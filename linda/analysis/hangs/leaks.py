@@ -24,9 +24,10 @@ def never_taken(model: Model) -> Iterator[Finding]:
         repeats = point.setting.loops or point.op == "schedule"
         if not (repeats and point.sure and _BOUNDS.isdisjoint(_options(key.use))):
             continue
-        readers = _only_readers(model, key.use.kind)
+        if not (readers := _only_readers(model, key.use.kind)):
+            continue
         meant = len(writers[key.use.kind]) == 1 and (_fills_a_table(point, key, readers) or _is_a_batch(point, key))
-        if readers and not meant:
+        if not meant:
             yield from point.place.finding(
                 "never-taken",
                 f"{key.use.text} is written again and again, and is read by {cited(readers[0])} but never taken, so "

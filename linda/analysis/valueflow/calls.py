@@ -296,7 +296,7 @@ class Calls(Expressions):
         return one(match)
 
     def _bind_formal(self, match: Matched, formal: Written) -> Values:
-        name, hint, *_ = *formal.node.args, None, None
+        name, hint = [*formal.node.args, None, None][:2]
         got = self.annotated(hint, formal.step)
         self.cells.add((match, getattr(name, "value", None)), got)
         return got
