@@ -13,7 +13,7 @@ A row that is delayed is either waiting out a backoff, or is *pending*: the noti
 delay ends unless it is withdrawn first.
 """
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from functools import partial
 from math import exp, inf
 from typing import Any
@@ -60,9 +60,9 @@ class Recipient:
         is_idle = now <= self.asks_until if self.pulls else not self.sent
         return self.feed.ready and (is_idle or len(self.sent) + 1 <= self._pace_at(now))
 
-    def count_handled(self, now: float) -> None:
-        """Note that it has finished with a row."""
-        self._pace, self._paced_at = self._pace_at(now) + 1, now
+    def count_handled(self, now: float, rows: int = 1) -> None:
+        """Note that it has finished with some rows."""
+        self._pace, self._paced_at = self._pace_at(now) + rows, now
 
     def stop(self) -> None:
         """Send it nothing more until it asks."""
@@ -94,10 +94,13 @@ class Backlog:
         """How many notices are not yet handled."""
         return self.space.size - self._pending
 
-    def offer(self, notice: Notice, revision: int | None = None) -> None:
-        """Store a notice. One that was dead comes with the revision that it had."""
-        self.space.add([self._fields(notice, revision)], "")
-        effort.spend(15)
+    def offer(self, notice: Notice) -> None:
+        self.store([notice])
+
+    def store(self, notices: Sequence[Notice], revision: int | None = None) -> None:
+        """Add notices. One that was dead comes with the revision that it had."""
+        self.space.add([self._fields(notice, revision) for notice in notices], "")
+        effort.spend(5 + 10 * len(notices))
         self.pump()
 
     def miss(self) -> None:
@@ -128,7 +131,7 @@ class Backlog:
         self._context.clock.timers.cancel(recipient.timer)
         del self.recipients[recipient.name]
         self._wanting.pop(recipient, None)
-        self._take_back(recipient, [*recipient.sent])
+        self.give_back(recipient, [*recipient.sent])
 
     def restore(self, sent: records.Sent, leeway: float) -> None:
         """Keep a row for the member that it was sent to, until that has had time to return."""
@@ -170,21 +173,22 @@ class Backlog:
             self._context.journal.delete(self.space.name, records.Sent.kind, row[0])
         return row if self.space.held.has(row) else None
 
-    def handled(self, recipient: Recipient, token: int) -> None:
-        """Drop a notice that a member has handled."""
-        if row := self.withdraw(recipient, token):
-            self.space.take([row], self.space.held)
-            recipient.count_handled(self._context.clock.now)
+    def handled(self, recipient: Recipient, tokens: Sequence[int]) -> None:
+        """Drop the notices that a member has handled."""
+        if rows := self._withdraw_all(recipient, tokens):
+            self.space.take(rows, self.space.held)
+            recipient.count_handled(self._context.clock.now, len(rows))
 
-    def give_back(self, recipient: Recipient, token: int) -> None:
-        """Queue a notice again that a member has not begun to handle. A token of 0 stands for all that it inherited."""
-        self._take_back(recipient, [token] if token else sorted(recipient.inherited))
+    def give_back(self, recipient: Recipient, tokens: Sequence[int]) -> None:
+        """Queue notices again that a member has not begun to handle. Token 0 stands for all that it inherited."""
+        inherited = sorted(recipient.inherited) if 0 in tokens else ()
+        self.space.release(self._withdraw_all(recipient, [*tokens, *inherited]))
 
     def recall(self, recipient: Recipient) -> None:
         """Take back all that a member was sent, since it has begun to claim."""
         recipient.stop()
         if recipient.sent and recipient.feed is not None:
-            self._take_back(recipient, [*recipient.sent])
+            self.give_back(recipient, [*recipient.sent])
             recipient.feed.note(protocol.RECALLED, None)
 
     # Absences
@@ -238,9 +242,8 @@ class Backlog:
         recipient.feed.offer(Notice(packet, (extra or {}) | {"token": token, "stale": self.is_stale(row)}))
         effort.spend(25)
 
-    def _take_back(self, recipient: Recipient, tokens: list[int]) -> None:
-        rows = [self.withdraw(recipient, token) for token in effort.each(tokens, 3)]
-        self.space.release([*filter(None, rows)])
+    def _withdraw_all(self, recipient: Recipient, tokens: Sequence[int]) -> list[Row]:
+        return sorted(row for token in effort.each(tokens, 3) if (row := self.withdraw(recipient, token)))
 
     def _follow_delayed(self, row: Row, added: bool) -> None:
         if _is_pending(row):

@@ -9,11 +9,12 @@ from collections.abc import Collection, Hashable
 from dataclasses import dataclass, field
 from itertools import chain, count
 from operator import attrgetter
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 from sortedcontainers import SortedKeyList
 
 from linda import effort
+from linda.events.durable import Backlog
 from linda.events.interest import Interest, Outlet, PatternInterest
 from linda.events.notice import Notice, Packet
 from linda.events.requests import Address, Held, Requests
@@ -66,6 +67,9 @@ class _Cohort:
 
 _Entry: TypeAlias = tuple[Subscription | _Cohort, int]
 """Who is filed, and under which of its sieves."""
+
+_Stored: TypeAlias = dict[Backlog, list[Notice]]
+"""The notices that one change has for each group. They are stored together, which costs far less."""
 
 
 class Router:
@@ -139,6 +143,7 @@ class Router:
         now = self._context.clock.wall
         around = Circumstances(now, change.kind)
         addressees = None if change.to is None else self._addressees(change.space, change.to)
+        stored: _Stored = {}
         for row in effort.each(change.rows, 3):
             passed: dict[Subscription, list[int]] = {}
             for entries in accepting(index.candidates(row[1]) if addressees is None else addressees, row, around):
@@ -153,8 +158,12 @@ class Router:
             if row[4] and row[4].take_told and change.kind == "in":
                 passed = {each: sieves for each, sieves in passed.items() if self._age(each) > row[4].take_told}
             if passed:
-                self._deliver(Event(self._context.seqs(), now, change.kind, change.space, row, change.reply), passed)
+                event = Event(self._context.seqs(), now, change.kind, change.space, row, change.reply)
+                self._deliver(event, passed, stored)
                 effort.spend(8 + 3 * len(passed))
+        for backlog, notices in stored.items():
+            for some in effort.chunks(notices, 0):
+                backlog.store(some)
 
     def notice(self, subscription: Subscription, event: Event, passed: list[int], packet: Packet) -> Notice | None:
         interest = subscription.interest
@@ -220,14 +229,16 @@ class Router:
                 alike.append((subscription, notice if notice.packet is shared else notice._replace(packet=shared)))
         return single + [each for _, alike in matches.values() for each in alike] if matches else single
 
-    def _deliver(self, event: Event, passed: dict[Subscription, list[int]]) -> None:
+    def _deliver(self, event: Event, passed: dict[Subscription, list[int]], stored: _Stored | None = None) -> None:
         notices = self._notices(event, passed, packet := Packet.of([event]))
         if event.reply is not None and (holders := [each for each in passed if _remembers(each.interest, event)]):
             self.requests.hold(event, packet.cost, holders)
         queues: dict[tuple[str, str], list[tuple[Subscription, Notice]]] = {}
         for subscription, notice in effort.each(notices, 1) if len(notices) > 1 else notices:
             terms = subscription.terms
-            if terms.queue is None:
+            if terms.group is not None and stored is not None:
+                stored.setdefault(cast(Backlog, subscription.outlet), []).append(notice)
+            elif terms.queue is None:
                 subscription.outlet.offer(notice)
             else:
                 queues.setdefault((terms.space, terms.queue), []).append((subscription, notice))

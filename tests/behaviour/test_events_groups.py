@@ -8,7 +8,7 @@ import pytest
 import linda_client
 from linda_client import InvalidRequest, Timeout, Unavailable, formal, pattern
 from tests.rig.events import drain, numbers, opened, take
-from tests.rig.waiting import PATIENCE, until
+from tests.rig.waiting import PATIENCE, background, until
 
 N = ("n", formal("n"))
 KEYED = ("n", formal("n"), formal("key"))
@@ -161,11 +161,14 @@ def test_a_member_that_closes_keeps_its_event_until_the_callback_ends(sync_ts):
     first = sync_ts.subscribe(*KEYED, group="g", by="key", callback=lambda m: began.set() or go_on.wait(PATIENCE))
     sync_ts.publish_many([("n", 1, "a"), ("n", 2, "a")])
     assert began.wait(PATIENCE)
-    first.close()
+    closing = background(first.close)
+    until(lambda: first._consumer.feed.ended)
     second = sync_ts.subscribe(*KEYED, group="g", by="key")
     with pytest.raises(Timeout):
         second.next(0)
+    assert not closing.done()
     go_on.set()
+    closing.result(PATIENCE)
     assert second.next(PATIENCE).n == 2
     until(lambda: listed(sync_ts)["members"] == 1)
 
@@ -196,6 +199,7 @@ def test_durable_with_queue_warns_once_and_names_group(sync_ts, caplog, recwarn)
         ({"group": "g", "durable": "d"}, "give group= alone"),
         ({"group": "g", "queue": "q"}, "without queue="),
         ({"group": "g", "priority": "n"}, "drop priority="),
+        ({"group": "g", "name": "a"}, "without name="),
         ({"group": ""}, "must not be empty"),
         ({"group": "g", "by": "m"}, "must name a formal"),
         ({"group": "g", "attempts": 0}, "None for no end"),

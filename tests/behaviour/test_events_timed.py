@@ -102,6 +102,7 @@ def test_bad_aggregates_are_refused(sync_ts, options, remedy):
         ("a(?n), not b[2](?n)", {}, "no window"),
         ("a(?n), not b(?n)", {"queue": "q"}, "use group="),
         ("a(?n), not b(?n, ?m)", {"priority": "m"}, "the event that does not come"),
+        ("a(?n), not b(?n)", {"where": selector("n > 1")}, "as text or a lambda"),
         ("a(?n), b(?n)", {"aggregate": {"x": "count()"}}, "single template"),
     ],
 )

@@ -135,7 +135,7 @@ SABOTAGE = {
     "storing the next tick": (Schedules, "move_on", move_on_unrecorded, Ticks, "doubled"),
     "blocking a group's key": (KeyedQueues, "follow_progress", nothing, Books, "out of order"),
     "keeping a key's member through a restart": (Backlog, "restore", nothing, Shifts, "two at once"),
-    "taking back a member's events": (Backlog, "_take_back", nothing, Shifts, "still waiting"),
+    "taking back a member's events": (Backlog, "give_back", nothing, Shifts, "still waiting"),
     "withdrawing an absence": (Backlog, "cancel", nothing, Unpaid, "fired, though paid"),
     "finding absences after a restart": (Backlog, "scheduled", lambda backlog: (), Unpaid, "fired, though paid"),
     "charging for drafts": (Transaction, "_charge", nothing, Transfers, "miscounted"),

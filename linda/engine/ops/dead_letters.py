@@ -103,5 +103,5 @@ def _return_to_backlog(state: State, call: Call, row: Row, origin: Origin) -> st
         return "another event of its match is no longer in its dead space"
     for home, each in found:
         home.take([each], home.visible)
-    durable.backlog.offer(origin.notice([each for _, each in found]), origin.revision)
+    durable.backlog.store([origin.notice([each for _, each in found])], origin.revision)
     return None

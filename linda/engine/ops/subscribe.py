@@ -1,7 +1,9 @@
 """The requests that make, change, follow and end subscriptions."""
 
 from functools import partial
+from itertools import groupby
 from math import inf
+from operator import itemgetter
 from typing import Any
 
 from linda import effort
@@ -110,9 +112,9 @@ def consumed(state: State, call: Call, message: Consumed) -> bool:
     freed: dict[int, None] = {}  # the subscriptions that may have room for more
     returned = message.returned if message.epoch == stream.epoch else ()
     for pairs, settle in (message.handled, Backlog.handled), (returned, Backlog.give_back):
-        for id, token in effort.each(pairs, 10):
+        for id, run in groupby(effort.each(pairs, 5), itemgetter(0)):
             if (member := subscribers.member(call.session, id)) and member.durable:
-                settle(member.durable.backlog, member.recipient, token)
+                settle(member.durable.backlog, member.recipient, [token for _, token in run])
                 freed[id] = None
     if message.epoch == stream.epoch:
         was_full = stream.full

@@ -27,6 +27,10 @@ class PartSyntax(NamedTuple):
     ambiguous: bool = False  # its name is a label that later parts have too, so a guard cannot use it
     negated: bool = False
 
+    def __reduce__(self) -> tuple[type["PartSyntax"], tuple[object, ...]]:
+        """An older worker knows only the first five fields."""
+        return PartSyntax, self[:] if self.negated else self[:5]
+
 
 class _Written(NamedTuple):
     label: Token

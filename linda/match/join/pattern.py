@@ -41,6 +41,8 @@ def make_pattern(
     forms: Sequence[str] | None = None,
 ) -> "Pattern":
     """`classes` gives a space's event classes. `forms` are the parts' templates, if they were expanded elsewhere."""
+    if not isinstance(where, str | None):
+        raise InvalidGuard("a selector or a Siena filter reads one tuple: write a pattern's guard as text or a lambda")
     written = parse_parts(text, params, limits)
     if written[-1].negated and not events:
         raise InvalidTemplate("`not` waits for an event that does not come, so it goes only with subscribe and within=")

@@ -1,6 +1,7 @@
 """Consuming a subscription's events: by `next`, or through a callback. A sink's handlers use this too."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from time import monotonic, time
 from typing import Any
@@ -18,7 +19,7 @@ from linda.errors import (
 from linda_client._api.decoding import Decoder
 from linda_client._api.match import Match
 from linda_client._api.scope import Scope
-from linda_client._callbacks.runners import Run
+from linda_client._callbacks.runners import Run, current_turn
 from linda_client._failures import cause_of, is_failure
 from linda_client._io.connection import Steps, caught_up
 from linda_client._protocol.arguments import Duration, plain, seconds
@@ -27,6 +28,7 @@ from linda_client._warnings import log
 
 CLOSED = "this subscription is closed"
 
+_LAST_CALLBACK = 5.0  # seconds for which closing a member of a group waits for its callback
 _log_gap = partial(log.warning, "%s")
 
 
@@ -194,6 +196,15 @@ class Consumer:
         if was_open and not self.connection.closed:
             self.connection.post("unsubscribe", self.feed.request())  # retried even if this call gives up
             yield from caught_up(self.connection, if_ready=True)
+        elif (own := current_turn.get()) is None or own[1].feed is not self.feed:
+            yield from self._await_callback()
+
+    def _await_callback(self) -> Steps[None]:
+        """Let a member's callback end before its client is closed. Its leaving ends the `listen`."""
+        deadline = monotonic() + _LAST_CALLBACK
+        while self._leaves_after_callback and self.connection.ready and (left := deadline - monotonic()) > 0:
+            with suppress(Unavailable):
+                yield self._listen(left)
 
     def _require_open(self) -> None:
         if self.feed.ended is not None:

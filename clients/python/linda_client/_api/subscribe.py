@@ -197,6 +197,10 @@ def subscription_options(
     backoff: Duration | None = None,
     aggregate: Mapping[str, str] | None = None,
 ) -> dict[str, Any]:
+    if group is not None and name is not None:
+        raise InvalidRequest(
+            "any member of a group may get an event, so none has an address: give group= without name="
+        )
     if durable is not None and queue is not None:
         warn_once("durable= has one subscriber at a time, even with queue=. To share stored events, use group=")
     kinds = list(on) if isinstance(on, Iterable) and not isinstance(on, str) else [on]
