@@ -4,7 +4,7 @@ import ast
 from abc import ABC, abstractmethod
 
 from linda.analysis.sharing import library, operations
-from linda.analysis.sharing.heap import FOREIGN, INERT, NOTHING, Frame, Heap, Value, contents, members, union
+from linda.analysis.sharing.heap import FOREIGN, INERT, NOTHING, Frame, Heap, Value, contents, members, tainted, union
 from linda.analysis.sharing.operations import Call
 from linda.analysis.sharing.terms import Callee, Function, Unproven
 
@@ -165,6 +165,8 @@ class Expressions(ABC):
             raise Unproven(function, f"uses {name}")
         if _is_resolvable(function, frame):
             self.value(function, frame)
+            if _is_own_method(function) and not tainted(call.given):
+                return call.unknown()  # it would not be followed, so a proof need not depend on which method it is
             return self.invoke(frame.resolve(function) or FOREIGN, call)
         match function:
             case ast.Attribute(ast.Call(ast.Attribute(client, "space"))) if _is_resolvable(client, frame):
@@ -181,6 +183,10 @@ def _is_resolvable(node: ast.expr, frame: Frame) -> bool:
     while isinstance(node, ast.Attribute):
         node = node.value
     return isinstance(node, ast.Name) and ((owner := frame.owner(node.id)) is None or node.id in owner.resolvable)
+
+
+def _is_own_method(function: ast.expr) -> bool:
+    return isinstance(function, ast.Attribute) and isinstance(function.value, ast.Name) and function.value.id == "self"
 
 
 def _label(function: ast.expr) -> str:

@@ -139,6 +139,7 @@ class Proof:
     def __init__(self, function: Any, event: Shape, arguments: Arguments | None) -> None:
         self._function = function
         self._premises: list[tuple[Callable[[], object], object]] = []
+        self._methods: list[tuple[object, str, object]] = []  # premises too; but each look-up binds a method anew
         self._callees: dict[tuple[FunctionType, int], Callee | None] = {}
         skipped = 0
         while function.__class__ is partial:
@@ -155,8 +156,11 @@ class Proof:
     def holds_for(self, function: object) -> bool:
         if function is not self._function and not (type(function) is MethodType and function == self._function):
             return False
-        for look, found in self._premises:  # noqa: SIM110  # a generator would double the cost of each delivery
+        for look, found in self._premises:
             if look() is not found:
+                return False
+        for owner, name, method in self._methods:  # a generator would double the cost of each delivery
+            if type(found := getattr(owner, name, None)) is not MethodType or found != method:
                 return False
         return True
 
@@ -233,17 +237,16 @@ class Proof:
         return _ABSENT
 
     def _method(self, owner: object, name: str) -> Callee | None:
-        cls: Any = self._assume(type, owner)
+        cls: Any = type(owner)
         if name.startswith("__") or cls.__getattribute__ is not object.__getattribute__:
             return None
-        if self._assume(_own_attribute, owner, name) is not _ABSENT:
+        found = _class_attribute(cls, name)
+        if name in getattr(owner, "__dict__", ()) or type(found) not in (FunctionType, staticmethod, classmethod):
             return None
-        found = self._assume(_class_attribute, cls, name)
         if type(found) is staticmethod:
-            return self._callee(found.__func__)
-        if type(found) is classmethod:
-            return self._callee(found.__func__, cls)
-        return self._callee(found, owner) if type(found) is FunctionType else None
+            return self._callee(self._assume(getattr, owner, name, _ABSENT))
+        self._methods.append((owner, name, method := getattr(owner, name)))
+        return self._callee(method)
 
 
 def _held(cell: Any) -> object:
@@ -251,10 +254,6 @@ def _held(cell: Any) -> object:
         return cell.cell_contents
     except ValueError:
         return _ABSENT
-
-
-def _own_attribute(owner: object, name: str) -> object:
-    return getattr(owner, "__dict__", {}).get(name, _ABSENT)
 
 
 def _field(owner: object, name: str) -> object:
@@ -267,7 +266,10 @@ def _field(owner: object, name: str) -> object:
 
 
 def _class_attribute(cls: type, name: str) -> object:
-    return next((vars(base)[name] for base in cls.__mro__ if name in vars(base)), _ABSENT)
+    for base in cls.__mro__:
+        if name in base.__dict__:
+            return base.__dict__[name]
+    return _ABSENT
 
 
 def _library_name(found: Any) -> str | None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
+from itertools import repeat
 from typing import Any
 
 from linda.analysis.sharing.terms import ARRAY, IMMUTABLE, Kind, Shape, event_shape, pattern_fields
@@ -58,7 +59,7 @@ def _shape(value: Any) -> Shape:
         return _record(value._fields, False, False)
     if (names := field_names(cls)) is not None:
         coded = _has_code(cls)
-        return _record({name: getattr(value, name) for name in names}, issubclass(cls, tuple), coded)
+        return _record(dict(zip(names, map(getattr, repeat(value), names), strict=True)), issubclass(cls, tuple), coded)
     if cls.__name__ == "ndarray":
         return _VECTOR if value.ndim == 1 else ARRAY
     return _refuse()
@@ -71,8 +72,15 @@ def _match(match: Any) -> Shape:
 
 
 def _record(fields: Mapping[str, Any], ordered: bool, coded: bool) -> Shape:
+    if SCALARS.issuperset(map(type, fields.values())):
+        return _flat_record(tuple(fields), ordered, coded)
     members = {name: _shape(value) for name, value in fields.items()}
     return _interned("record", tuple(members.values()), tuple(members.items()), ordered, coded)
+
+
+@lru_cache(4096)
+def _flat_record(names: tuple[str, ...], ordered: bool, coded: bool) -> Shape:
+    return _interned("record", (IMMUTABLE,) * len(names), tuple(zip(names, repeat(IMMUTABLE))), ordered, coded)
 
 
 def _common(values: Iterable[Any]) -> Shape:

@@ -6,7 +6,7 @@ each of the others gets its own. A pattern's match is put together from those of
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 from linda.errors import InvalidValue
 from linda.limits import UNLIMITED
@@ -29,13 +29,13 @@ if TYPE_CHECKING:
 class _Decoded:
     """What the receivers of one event with one template have in common. Several threads may use it at once."""
 
-    __slots__ = ("_decode", "_shared", "_spare", "shape")
+    __slots__ = ("_decode", "_spare", "common", "shape")
 
     def __init__(self, decode: Callable[[], Match]) -> None:
         from linda.analysis.sharing.observed import observe
 
         self._decode, self._spare = decode, [decode()]  # the one that was looked at goes to whoever asks first
-        self._shared: Match | None = None
+        self.common: Match | None = None
         self.shape: Shape | None = observe(self._spare[0])
 
     def own(self) -> Match:
@@ -45,20 +45,20 @@ class _Decoded:
             return self._decode()
 
     def shared(self) -> Match:
-        match = self._shared = self._shared or self.own()
+        match = self.common = self.common or self.own()
         return match
 
 
 class _DecodedPattern:
     """The same for the receivers of one match of a pattern."""
 
-    __slots__ = ("_events", "_pattern", "_shared", "shape")
+    __slots__ = ("_events", "_pattern", "common", "shape")
 
     def __init__(self, pattern: Pattern, events: list[_Decoded]) -> None:
         from linda.analysis.sharing.observed import joined
 
         self._pattern, self._events = pattern, events
-        self._shared: Match | None = None
+        self.common: Match | None = None
         shapes = [event.shape for event in events]
         self.shape: Shape | None = None if None in shapes else joined(pattern.arrange(shapes))
 
@@ -66,7 +66,7 @@ class _DecodedPattern:
         return self._pattern.join([event.own() for event in self._events])
 
     def shared(self) -> Match:
-        match = self._shared = self._shared or self._pattern.join([event.shared() for event in self._events])
+        match = self.common = self.common or self._pattern.join([event.shared() for event in self._events])
         return match
 
 
@@ -128,14 +128,14 @@ class Decoder:
         if self._aggregates or (extra is not None and "aggregates" in extra):
             stored = _unpacked((extra or {}).get("aggregates", {}))  # in a group, perhaps under other terms
             return with_aggregates(self._decode(packet), dict.fromkeys(self._aggregates) | stored)
-        known: Any = packet.decoded.get(self._key)
+        decoded = packet.decoded
         if packet.flat and self._pattern is None:
-            match: Match = known or packet.decoded.setdefault(self._key, self._decode(packet))
+            match: Match = decoded.get(self._key) or decoded.setdefault(self._key, self._decode(packet))
             return match
         if receiver is None:
             return self._decode(packet)
         try:
-            known = known or packet.decoded.setdefault(self._key, self._in_common(packet))
+            known: _Decoded | _DecodedPattern = decoded.get(self._key) or self._in_common(packet)
             harmless = known.shape is not None and receiver.may_share(known.shape)
         except InvalidValue:
             raise
@@ -143,7 +143,7 @@ class Decoder:
             log.warning("the analysis of a receiver of %s failed, so it gets copies of events", self, exc_info=True)
             self._receiver = None
             return self._decode(packet)
-        return cast(Match, known.shared() if harmless else known.own())
+        return (known.common or known.shared()) if harmless else known.own()
 
     def requests(self, packet: Packet) -> list[tuple[str | None, str]]:
         """The address of each request among a packet's events, after the space that its part names."""
@@ -161,7 +161,10 @@ class Decoder:
             if (known := event.decoded.get((_Decoded, key))) is None:
                 known = event.decoded[_Decoded, key] = _Decoded(partial(_event, event.rows[0], *slot))
             events.append(known)
-        return events[0] if self._pattern is None else _DecodedPattern(self._pattern, events)
+        whole = packet.decoded[self._key] = (
+            events[0] if self._pattern is None else _DecodedPattern(self._pattern, events)
+        )
+        return whole
 
     def accepts(self, delivery: Delivery, now: float) -> bool:
         params, judge = self.params, self._judge
