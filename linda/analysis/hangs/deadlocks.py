@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
+from itertools import zip_longest
 from typing import NamedTuple
 
 from linda.analysis.findings import MOST_COMPARED, Finding
@@ -113,11 +114,11 @@ def _comparisons(order: _Order) -> set[Place]:
 
 
 def _runs_apart(order: _Order, other: Process) -> bool:
-    """Whether this comes before its process starts the other, or after it has awaited it."""
-    ancestor = other.parent
-    while ancestor and ancestor is not order.process:
-        ancestor = ancestor.parent
-    return ancestor is not None and order.wait.alone and not ancestor.many
+    """Whether this comes before the other process is started, or after it has been awaited."""
+    if order.process in other.line():
+        return order.wait.alone and not order.process.many
+    mine, theirs = next((a, b) for a, b in zip_longest(order.process.line(), other.line()) if a is not b)
+    return bool(theirs and mine.parent and not mine.parent.many and mine.started != theirs.started)
 
 
 def _rings(orders: list[_Order]) -> Iterator[Finding]:

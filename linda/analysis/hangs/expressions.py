@@ -230,7 +230,8 @@ class Expressions(Operations, ABC):
         parent = self.setting.process
         parent.children += 1
         if self._may_enter(callee.scope):
-            self.run_apart(callee, receiver, given, Process(many or parent.many or bool(self.setting.loops), parent))
+            many |= parent.many or bool(self.setting.loops)
+            self.run_apart(callee, receiver, given, Process(many, parent, parent.joins))
         else:
             self.unread.add(callee.scope)
 
@@ -303,14 +304,14 @@ class Expressions(Operations, ABC):
         elif name in ("enter_context", "enter_async_context") and first:
             self.entered.setdefault(receiver, []).append(first)
             return first
-        elif name == "acquire":
-            self.setting = self.setting._replace(gates=self.setting.gates | {receiver})
+        elif name == "acquire" and isinstance(node.func, ast.Attribute):
+            self.setting = self.setting._replace(gates=self.setting.gates | {last_name(node.func.value)})
         elif name == "start" and isinstance(receiver, Object):
             for run in self.methods(receiver.instances, "run"):
                 self.start(run, receiver, Arguments([], {}))
         self._hand_over(node, given)
-        if name in library.JOINS and not (name == "join" and isinstance(receiver, Known)):
-            self.setting.process.children = 0
+        if dotted == "asyncio.run" or (name in library.JOINS and not isinstance(receiver, Known)):
+            self.setting.process.join()
         return self.fresh()
 
     def _of_client(self, node: ast.Call, receiver: Term, given: Arguments) -> Term | None:

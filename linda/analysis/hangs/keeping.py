@@ -41,7 +41,7 @@ def _kept(take: Point, key: Key, passed_on: bool) -> Kept | None:
     def restores(point: Point) -> bool:
         if take.transaction:
             return point.action == "releases" and point.transaction == take.transaction
-        fits = key.is_like if passed_on else key.is_restored_by
+        fits = key.is_passed_on_by if passed_on else key.is_restored_by
         return point.action == "writes" and point.op.startswith("out") and any(map(fits, point.keys))
 
     def ends(point: Point) -> bool:

@@ -27,7 +27,7 @@ def never_taken(model: Model) -> Iterator[Finding]:
         if not (readers := _only_readers(model, key.use.kind)):
             continue
         meant = len(writers[key.use.kind]) == 1 and (_fills_a_table(point, key, readers) or _is_a_batch(point, key))
-        if not meant:
+        if not meant and _comes_round_again(point):
             yield from point.place.finding(
                 "never-taken",
                 f"{key.use.text} is written again and again, and is read by {cited(readers[0])} but never taken, so "
@@ -42,6 +42,12 @@ def _only_readers(model: Model, kind: Kind) -> list[Use]:
     if dropped or kind.label == ANYWHERE or any(use.op in _REMOVES for use in consumers):
         return []
     return [use for use in consumers if use.op in library.READS and use.certainty == "sure" and use.kind == kind]
+
+
+def _comes_round_again(point: Point) -> bool:
+    """It does not in a loop that tries until it succeeds. The turns of a handler or a schedule are not drawn."""
+    drawn = point.op != "schedule" and all(loop.began for loop in point.setting.loops)
+    return not drawn or point in (point.onward(lambda each: each is point) or [point])
 
 
 def _fills_a_table(point: Point, key: Key, readers: list[Use]) -> bool:

@@ -13,7 +13,7 @@ from itertools import chain, islice
 from typing import Generic, Literal, NamedTuple, TypeVar
 
 from linda.analysis.findings import MOST_COMPARED, Finding, finding
-from linda.analysis.hangs.terms import Known, Term, differ
+from linda.analysis.hangs.terms import Known, Term, differ, ring_step
 from linda.analysis.uses import Kind, Use
 from linda.analysis.valueflow.files import Script
 from linda.analysis.valueflow.values import ANYWHERE
@@ -70,9 +70,11 @@ class Key(NamedTuple):
         lengths = len(shorter.fields) < len(longer.fields) and not shorter.open
         return lengths or differ(self.space, other.space) or any(map(differ, self.fields, other.fields))
 
-    def is_like(self, other: "Key") -> bool:
-        """Whether both surely have one space, label and length."""
-        return (self.space, self.fields[:1], len(self.fields)) == (other.space, other.fields[:1], len(other.fields))
+    def is_passed_on_by(self, written: "Key") -> bool:
+        """Whether that tuple is this one, addressed to a neighbour on a ring."""
+        pairs = zip((self.space, *self.fields), (written.space, *written.fields), strict=False)
+        alike = (wanted in (None, given) or (wanted and given and ring_step(wanted, given)) for wanted, given in pairs)
+        return len(self.fields) == len(written.fields) and all(alike)
 
     def is_restored_by(self, written: "Key") -> bool:
         """Whether that tuple surely has all the actuals of this template."""
@@ -90,7 +92,16 @@ class Loop:
 class Process:
     many: bool  # several may run at once
     parent: "Process | None" = None
-    children: int = 0  # that it has started and not yet awaited, at the point that is being read
+    started: int = 0  # its parent's `joins` at the time
+    joins: int = 0  # how often it has awaited its children, up to the point that is being read
+    children: int = 0  # that it has started since
+
+    def join(self) -> None:
+        self.joins, self.children = self.joins + 1, 0
+
+    def line(self) -> "list[Process]":
+        """Its ancestors, the eldest first, and itself."""
+        return [*(self.parent.line() if self.parent else ()), self]
 
 
 class Test(NamedTuple):
@@ -104,7 +115,7 @@ class Setting(NamedTuple):
     process: Process
     calls: tuple[Place, ...] = ()  # that lead to it, outermost first
     loops: tuple[Loop, ...] = ()
-    gates: frozenset[Term] = frozenset()  # locks of Python's own
+    gates: frozenset[str] = frozenset()  # the names of the locks of Python's own that are held
     tests: tuple[Test, ...] = ()  # the latest few that decide whether it is reached
     timed: bool = False  # it is under `asyncio.timeout`
     cleanup: bool = False  # it is in a `finally`, or the like

@@ -309,16 +309,16 @@ class Statements(Expressions):
 
     def _with_foreign(self, manager: ast.expr, term: Term, body: Callable[[], None]) -> None:
         name, before = last_name(manager), self.ends
-        is_lock = not isinstance(manager, ast.Call) and not isinstance(term, Object)
+        is_lock = not isinstance(term, Object) and (not isinstance(manager, ast.Call) or "lock" in name.lower())
         timed = name in library.TIMEOUTS
         forgives = name in library.CATCHERS
-        gates = self.setting.gates | ({term} if is_lock else set())
+        gates = self.setting.gates | ({name} if is_lock else set())
         with self.within(gates=gates, timed=self.setting.timed or timed):
             with self.catching(*_RAISE * forgives) as left:
                 self._hold(manager, term, body)
             self.join(manager, self.ends, left.get("raise", []), before if timed or forgives else [])
         if name.endswith(("Executor", "Pool", "TaskGroup", "executor")):
-            self.setting.process.children = 0
+            self.setting.process.join()
 
     def _hold(self, node: ast.expr, term: Term, body: Callable[[], object]) -> None:
         """Read a block at whose end a transaction ends, or those that an `ExitStack` has entered."""

@@ -77,8 +77,10 @@ def f(x):
     finally:
         if held: ts.out("lock")
 """,
+        'ts.out("mail", 0)\ndef f(me, to):\n ts.in_("mail", me); open("log"); ts.out("mail", to)',
     ],
     "never-taken": [
+        'while True:\n try: ts.out("ready"); break\n except Unavailable: pass\nts.rd("ready")',
         'def f():\n while True: ts.out("load", 1)  #! never-taken\nts.rd("load", int)',
         'for n in range(9): ts.out("load", n)  #! never-taken\nts.rd("load", int)',
         'ts.schedule("s", "load", 1, every=1)  #! never-taken\nts.rd("load", int)',

@@ -203,6 +203,25 @@ def test_one_thread_may_use_both_orders(tmp_path):
     assert_findings_as_marked(tmp_path, LOCKS + BACKWARDS + forwards + "backwards()")
 
 
+def test_threads_that_run_one_after_the_other(tmp_path):
+    forwards = 'def forwards():\n with ts.hold("lock", "a"), ts.hold("lock", "b"): pass\n'
+    each = "thread = threading.Thread(target={}); thread.start(); thread.join()\n"
+    assert_findings_as_marked(
+        tmp_path, LOCKS + BACKWARDS + forwards + each.format("forwards") + each.format("backwards")
+    )
+
+
+def test_methods_under_one_lock_of_python_s(tmp_path):
+    source = """
+class Store:
+    def save(self):
+        with self.mutex, ts.hold("lock", "a"), ts.hold("lock", "b"): pass
+    def load(self):
+        with self.mutex, ts.hold("lock", "b"), ts.hold("lock", "a"): pass
+"""
+    assert_findings_as_marked(tmp_path, LOCKS + source)
+
+
 def test_the_first_reader_locks_for_all(tmp_path):
     source = """
         ts.out("readers", 0); ts.out("room")
