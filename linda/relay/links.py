@@ -24,7 +24,7 @@ from linda.events.notice import Notice, Packet
 from linda.limits import UNLIMITED
 from linda.match.covering import Region
 from linda.match.query import Query, make_query
-from linda.match.row import Event
+from linda.match.row import Circumstances, Event
 from linda.match.template.classes import Classes, parse_class
 from linda.match.template.notation import parse_template
 from linda.relay.summary import Summary, Want
@@ -103,7 +103,8 @@ class Channel:
 
     def hear_of_end(self, tap: Tap, reason: str) -> None:
         self._summary.lose(tap, Unavailable(reason))
-        self._start_rounds()
+        if self._summary.has_work:
+            self._start_rounds()
 
     def _strand(self, link: "Link", cause: LindaError) -> None:
         self._relay.upstream.later(self._space, partial(link.expel, str(cause)))
@@ -148,7 +149,9 @@ class Link(Interest):
         self._task: asyncio.Task[None] | None = None
         self._classes: Classes = {}
         self._tap: Tap | None = None  # its own, if it is passed on
-        self._is_local = self._has_stopped = False
+        self._updates: list[Errand] = []  # those that are not yet finished
+        self._coming: Query | None = None  # what they will make of it
+        self._is_local = self._has_stopped = self._has_withheld = False
 
     @property
     def parameters(self) -> dict[str, Any]:
@@ -163,6 +166,9 @@ class Link(Interest):
         """Queue an update; or, without parameters, a wait for all that the root has sent so far."""
         self.errands[call] = errand
         self._waiting.append(errand)
+        if errand.params is not None:
+            self._updates.append(errand)
+            self._anticipate()
         self._task = self._task or self._relay.spawn(self._work())
 
     def stop(self) -> None:
@@ -173,13 +179,19 @@ class Link(Interest):
             self._tap.close()
         if self._is_local:
             self._relay.channel(self._terms.space).remove(self)
+        del self.member  # a server seldom collects cycles
+        self._task = self._tap = None
 
     def update(self, params: dict[str, Any]) -> None:
         """Its sieves are set by then."""
         self.params = params
 
     def consider(self, event: Event, passed: Sequence[int], packet: Packet) -> Notice | None:
-        return Notice(packet)
+        """Its subscriber would only discard an event that an update on its way rejects."""
+        if self._coming is None or self._coming.accepts(event.row, Circumstances(event.time, event.kind)):
+            return Notice(packet)
+        self._has_withheld = True
+        return None
 
     def hear(self, news: News, extra: dict[str, Any] | None) -> None:
         if not (self._has_stopped or any(row[4] and row[4].get("reply") for row in news.wire)):
@@ -196,6 +208,15 @@ class Link(Interest):
         """End the subscription here, since upstream has."""
         if not self._has_stopped:
             self._relay.state.subscribers.expel(self.member, f"the relay's upstream has ended it: {reason}")
+
+    def _anticipate(self) -> None:
+        """An update narrows at once, though it widens only when the root has it."""
+        self._coming = None
+        if self._updates and self.sieves:
+            changes = {name: value for errand in self._updates for name, value in (errand.params or {}).items()}
+            with suppress(LindaError):  # its errand will say why
+                self._coming = self._compile(self.parameters | changes)
+        self.plain = self._coming is None
 
     async def _work(self) -> None:
         """Updates that have queued up travel as one. If that is refused, each is tried alone."""
@@ -263,6 +284,12 @@ class Link(Interest):
         if query is not None and not self._has_stopped:
             self.sieves, self.off = [(self._terms.space, query)], query.off
             state.router.update(self.member.subscription, query.params)
+        if self._updates:
+            if refusal and self._has_withheld:
+                self.hear_of_gap(None)
+            self._updates = [errand for errand in self._updates if errand not in errands]
+            self._has_withheld &= bool(self._updates) and not refusal
+            self._anticipate()
         for errand in errands:
             errand.is_done, errand.refusal = True, errand.refusal or refusal
             if errand.params is not None and not (refusal or self._has_stopped):

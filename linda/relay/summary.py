@@ -125,8 +125,9 @@ class Summary:
         donors = self._donors(targets, old)
         if fresh := [self._make(entry) for entry in new if entry not in donors]:
             await _all(fresh)
-        # Without a round trip, a follower that widens would get events from before it asked.
-        behind = [self._catch_up()] if widens and not fresh else []
+        # Without a round trip to the root, a follower that widens would get events from before it asked.
+        travels = fresh or any(not donor.want.region.covers(entry.want.region) for entry, donor in donors.items())
+        behind = [self._catch_up()] if widens and not travels else []
         await _all([*[self._change(donor, entry, targets) for entry, donor in donors.items()], *behind])
         refusals = {follower: targets[follower].refusal for follower in asked}
         if self._move(targets, [*old, *new]):

@@ -244,7 +244,12 @@ class Tap:
             self._upstream.note_renewal(self)
             if not self._upstream.connection.closed:
                 self._upstream.connection.post("unsubscribe", self.feed.request())
-            asyncio.get_running_loop().call_later(_LINGER, lambda: self.feed.inbox.close(self.feed, "closed"))
+            asyncio.get_running_loop().call_later(_LINGER, self._forget)
+
+    def _forget(self) -> None:
+        """A server seldom collects cycles, so none is left."""
+        self.feed.arrived, self.feed.changed = None, lambda feed: None
+        self.feed.inbox.close(self.feed, "closed")
 
     def _arrived(self, feed: Feed) -> None:
         self._upstream.receive(self, feed.inbox.take(feed))

@@ -6,8 +6,9 @@ from functools import partial
 import pytest
 
 from linda.relay import upstream as upstreams
+from linda.space.observers import RowChange
 from linda.wire import protocol
-from linda_client import InvalidGuard, Overflow, formal
+from linda_client import InvalidGuard, Overflow, Timeout, formal
 from tests.relay.rig import drain
 from tests.rig.waiting import PATIENCE
 
@@ -90,3 +91,24 @@ async def test_a_refused_update_does_not_take_its_neighbours_with_it(tree):
     assert (good, type(bad)) == (None, InvalidGuard)
     await root.publish("n", 5)
     assert await drain(sub) == [("n", 5)]
+
+
+@pytest.mark.parametrize("is_refused", [False, True])
+async def test_an_update_on_its_way_withholds_what_it_rejects_and_owns_up_if_refused(tree, is_refused):
+    def update(ordinary, state, *request):
+        rows = [(state.context.seqs(), ("n", n), 0.0, "", None) for n in (7, 1)]
+        state.router.announce(RowChange("s", "out", rows))
+        state.subscribers.flush(request[0].session)
+        if is_refused:
+            raise InvalidGuard("no")
+        return ordinary(state, *request)
+
+    ts = await tree.space(relay := await tree.relay())
+    sub = await below(ts, 9)
+    intercept(tree.root, "update", update)
+    await asyncio.gather(sub.update(limit=5), return_exceptions=True)
+    (local,) = relay.hub.engine.state.router.on("s")
+    assert local.outlet.told == 1
+    assert await sub.next(0) == ("n", 1)
+    with pytest.raises(Overflow if is_refused else Timeout):
+        await sub.next(0)

@@ -1,6 +1,8 @@
 """What a relay hands on, what it asks of its upstream, and what it refuses."""
 
 import asyncio
+import gc
+import weakref
 
 import aiohttp
 import pytest
@@ -162,3 +164,22 @@ async def test_server_sent_events_pass_and_other_routes_are_refused(tree):
         async with http.post("/v1/spaces/s/publish", json={"tuple": ["n", 1]}) as answer:
             assert answer.status == 400
             assert tree.root.url in (await answer.json())["detail"]
+
+
+async def test_subscribers_that_have_gone_leave_nothing_for_the_garbage_collector(tree, monkeypatch):
+    monkeypatch.setattr("linda.relay.upstream._LINGER", 0)
+    root, ts = await tree.space(), await tree.space(relay := await tree.relay())
+    gc.disable()
+    try:
+        subs = [await below(ts, limit) for limit in range(3)] + [await ts.subscribe(pattern("a(?x), b(?x)"))]
+        await subs[0].update(limit=9)
+        links = [each.interest for each in relay.hub.engine.state.router.on("s")]
+        left = weakref.WeakSet([*links, *links[0]._relay.upstream.taps["s"]])
+        del links
+        for sub in subs:
+            await sub.close()
+        async with asyncio.timeout(PATIENCE):
+            while left:
+                await root.subscriptions()
+    finally:
+        gc.enable()
