@@ -17,6 +17,7 @@ from benchmarks import (
     lookup,
     pairs,
     patterns,
+    relays,
     sharing,
     sinks,
     stalls,
@@ -44,6 +45,7 @@ BENCHMARKS = [
         aggregates,
         sharing,
         sinks,
+        relays,
         cluster,
     )
     for benchmark in topic.BENCHMARKS

@@ -37,6 +37,14 @@ EVENTS_A_GROUP = 100
 PATIENCE = 30
 
 
+Route = Callable[[Stage], tuple[str, str]]
+"""Starts servers. Gives the URL for the publisher, and that for the subscribers."""
+
+
+def _one_server(stage: Stage) -> tuple[str, str]:
+    return (url := start_linda(stage)), url
+
+
 class Heard(NamedTuple):
     place: float
     sent: float
@@ -75,23 +83,27 @@ class Geometric(Follower):
 class Road:
     """Each follower moves between two places of its own, `n` and `-n`."""
 
-    def __init__(self, in_place: bool, stage: Stage) -> None:
-        url = start_linda(stage)
-        self.publisher: Space = stage.enter_context(connect(url)).space("road")
+    def __init__(self, route: Route, in_place: bool, stage: Stage) -> None:
+        root, url = route(stage)
+        self.publisher: Space = stage.enter_context(connect(root)).space("road")
         self.client = stage.enter_context(connect(url))
         self._heard: SimpleQueue[Heard] = SimpleQueue()
         size = 6 if stage.effort.quick else SUBSCRIBERS
         self.followers = [(Arithmetic, Geometric)[n % 2](n + 1.0, self._heard) for n in range(size)]
         self.turns = cycle(self.followers)
-        for follower in self.followers:
-            if in_place:
-                self.client.attach(follower)
-            else:
-                self._subscribe(follower)
+        self._in_place, is_far = in_place, url != root
+        self._map: Callable[..., Iterable[None]] = stage.enter_context(ThreadPoolExecutor(size)).map if is_far else map
+        self.each(self.client.attach if in_place and not is_far else self._subscribe, self.followers)
+
+    def each(self, action: Callable[[Follower], object], followers: Iterable[Follower]) -> None:
+        """Far from the root they act side by side, or the links' delay is all that would be measured."""
+        list(self._map(action, followers))
 
     def move(self, follower: Follower) -> None:
         follower.place = -follower.place
-        if former := follower.subscription:
+        if (former := follower.subscription) and self._in_place:
+            former.update(place=follower.place)
+        elif former:
             self._subscribe(follower)
             former.close()
 
@@ -110,13 +122,12 @@ class Road:
         )
 
 
-def events_a_second(in_place: bool, stage: Stage) -> Trial:
-    road = Road(in_place, stage)
+def events_a_second(route: Route, in_place: bool, stage: Stage) -> Trial:
+    road = Road(route, in_place, stage)
 
     def lap(watch: Stopwatch) -> int:
         with watch:
-            for follower in islice(road.turns, MOVES_A_SWEEP):
-                road.move(follower)
+            road.each(road.move, islice(road.turns, min(MOVES_A_SWEEP, len(road.followers))))
             road.client.flush()
             places = [follower.place for follower in road.followers]
             road.publisher.publish_many(("at", place, 0.0) for place in places)
@@ -130,8 +141,8 @@ def events_a_second(in_place: bool, stage: Stage) -> Trial:
 class Traffic:
     """Moves under a steady flow of events, which alternate between the mover's two places."""
 
-    def __init__(self, in_place: bool, stage: Stage) -> None:
-        self._road, self._seconds = Road(in_place, stage), stage.effort.seconds
+    def __init__(self, route: Route, in_place: bool, stage: Stage) -> None:
+        self._road, self._seconds = Road(route, in_place, stage), stage.effort.seconds
         self._mover = self._road.followers[0]
         self._spurious = 0
         inbox: Any = self._road.client._connection.session.inbox
@@ -182,8 +193,8 @@ class Traffic:
             flow.result()
 
 
-def under_traffic(figure: str, in_place: bool, stage: Stage) -> Trial:
-    return partial(Traffic(in_place, stage).measure, figure)
+def under_traffic(figure: str, route: Route, in_place: bool, stage: Stage) -> Trial:
+    return partial(Traffic(route, in_place, stage).measure, figure)
 
 
 WORK = {
@@ -254,9 +265,26 @@ def _imported(path: Path, stage: Stage) -> ModuleType:
     return module
 
 
-def _guards(case: str, title: str, unit: str, prepare: Callable[..., Trial]) -> Benchmark:
-    ways = [Contestant("in place", partial(prepare, True)), Contestant("subscribing anew", partial(prepare, False))]
-    return Benchmark(f"sinks.{case}", f"{SUBSCRIBERS} changing guards: {title}", unit, ways)
+_GUARDS: dict[str, tuple[str, str, Callable[[Route, bool, Stage], Trial]]] = {
+    "throughput": ("a move to three events (published: 1.314)", "events/s", events_a_second),
+    "latency": ("from publishing to handling, just after a move", "us", partial(under_traffic, "latency")),
+    "delay": ("from a move to its first event (published: 0.5)", "us", partial(under_traffic, "delay")),
+    "spurious": (
+        "events sent for a former place (published: 0.286)",
+        "events/100 moves",
+        partial(under_traffic, "spurious"),
+    ),
+}
+
+
+def guard_experiment(name: str, where: str, route: Route) -> Iterator[Benchmark]:
+    """A benchmark for each figure. `name` has a `{}` for that of the figure."""
+    for figure, (title, unit, prepare) in _GUARDS.items():
+        ways = [
+            Contestant("in place", partial(prepare, route, True)),
+            Contestant("subscribing anew", partial(prepare, route, False)),
+        ]
+        yield Benchmark(name.format(figure), f"{SUBSCRIBERS} changing guards{where}: {title}", unit, ways)
 
 
 def _groups(work: str, title: str, numbers: tuple[int, ...]) -> Benchmark:
@@ -267,15 +295,7 @@ def _groups(work: str, title: str, numbers: tuple[int, ...]) -> Benchmark:
 
 
 BENCHMARKS = [
-    _guards("throughput", "a move to three events (published: 1.314)", "events/s", events_a_second),
-    _guards("latency", "from publishing to handling, just after a move", "us", partial(under_traffic, "latency")),
-    _guards("delay", "from a move to its first event (published: 0.5)", "us", partial(under_traffic, "delay")),
-    _guards(
-        "spurious",
-        "events sent for a former place (published: 0.286)",
-        "events/100 moves",
-        partial(under_traffic, "spurious"),
-    ),
+    *guard_experiment("sinks.{}", "", _one_server),
     _groups("tasks", "async handlers that wait 1 ms", (50, 25, 10, 5, 1)),
     _groups("threads", "sync handlers that wait 1 ms", (50,)),
     _groups("computing", "handlers that compute", (50,)),
