@@ -11,10 +11,13 @@ the CPU time of the root alone.
 import asyncio
 import sys
 from collections import deque
-from contextlib import AsyncExitStack, suppress
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AsyncExitStack, contextmanager, suppress
 from functools import partial
 from itertools import cycle
 from pathlib import Path
+from threading import Event
 from time import perf_counter
 from urllib.parse import urlsplit
 
@@ -23,6 +26,8 @@ from benchmarks.harness.processes import LOOPBACK, PATIENCE, launch, python_call
 from benchmarks.harness.servers import launch_linda, start_linda
 from benchmarks.harness.stage import Stage, new_runner
 from benchmarks.sinks import guard_experiment
+from linda.relay.server import relaying
+from linda.server.server import Options
 from linda_client import aio, formal
 
 HOPS = 1, 3, 6
@@ -68,9 +73,29 @@ def _start_relay(stage: Stage, upstream: str) -> str:
     return launch(stage, command, _LISTENING).greeting[1]
 
 
+@contextmanager
+def _relay_here(upstream: str) -> Iterator[str]:
+    """A relay on a thread of this process."""
+    started, stop = Future[str](), Event()
+
+    async def serve() -> None:
+        async with relaying(Options(port=0), upstream, None) as running:
+            started.set_result(running.url)
+            await asyncio.to_thread(stop.wait)
+
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(asyncio.run, serve())
+        try:
+            yield started.result(PATIENCE)
+        finally:
+            stop.set()
+
+
 def _chain(hops: int, stage: Stage) -> tuple[str, str]:
     root = url = start_linda(stage)
-    for _ in range(1 if stage.effort.quick else hops):
+    if stage.effort.quick and hops > 1:  # starting processes is most of the cost, and one hop has shown them at work
+        return root, stage.enter_context(_relay_here(root))
+    for _ in range(hops):
         url = _start_relay(stage, launch(stage, python_calling(serve_link, url, LINK), _LISTENING).greeting[1])
     return root, url
 
