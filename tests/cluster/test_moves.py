@@ -220,3 +220,28 @@ def test_the_registry_forgets_a_space_that_was_only_read(postgres, name):
         assert owned() == ["read", "written"]
         until(lambda: owned() == ["written"])
         assert client.space("read").out("b")
+
+
+@pytest.mark.filterwarnings("ignore::linda_client.LindaWarning")
+def test_what_died_or_was_held_before_a_move_is_mended_after_it(pair, apart):
+    with linda_client.connect(pair.nodes[0].url) as client, linda_client.connect(pair.nodes[1].url) as operator:
+        groups = [client.space(name).subscribe("event", group="g") for name in apart]
+        for ts, group in zip(map(client.space, apart), groups, strict=True):
+            ts.out_many([("job",), ("lock",)])
+            ts.publish("event")
+            ts.claim("job").fail("no good")
+            for claim in group.claims(until_empty=True):
+                claim.fail("no good")
+        txs = [client.transaction() for _ in apart]
+        for tx, name in zip(txs, apart, strict=True):
+            tx.space(name).in_("lock")
+        waits = [background(tx.space(name).in_, "lock") for tx, name in zip(txs, apart, strict=True)]
+        until(lambda: {cycle[0]["space"] for cycle in operator.deadlocks()} >= {*apart})
+        holders = [operator.space(name).holders() for name in apart]
+
+        assert request(pair.nodes[0], "POST", "/v1/groups", json.dumps({"merge": [apart]})).status == 200
+        for ts, (holder,), wait in zip(map(operator.space, apart), holders, waits, strict=True):
+            assert (ts.release(holder), ts.retry(...)) == (True, 2)
+            with pytest.raises(LeaseLost):
+                wait.result(PATIENCE)
+            assert (ts.clear(...), [each["lag"] for each in ts.subscriptions()]) == (2, [1])

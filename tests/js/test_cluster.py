@@ -96,6 +96,19 @@ def test_everything_follows_a_group_to_another_node(javascript, pair, cause):
     assert sorted(left) == [("done", 1), ("job", 2), ("once",), ("total", 1), ("unwanted",)]
 
 
+def test_the_deadlocks_of_every_node_are_listed(javascript, pair):
+    source = f"""
+        const client = await connect(undefined, {{ onWarning() {{}} }});
+        for (const space of {apart(pair)}.map((name) => client.space(name))) {{
+          await space.out(["lock"]);
+          void outcome(space.hold(["lock"], () => space.in(["lock"])));
+        }}
+        while ((await client.deadlocks()).length < 2);
+        await client.close();
+    """
+    javascript(source, pair.nodes[0].url).output()
+
+
 def test_one_of_several_addresses_must_answer(javascript, server, serve):
     stopped = serve()
     stopped.stop()

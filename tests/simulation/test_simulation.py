@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from linda.engine.ops import cancel, subscribe
+from linda.engine.ops import cancel, dead_letters, subscribe
 from linda.engine.sessions import lifecycle, transactions
 from linda.engine.state import subscribers
 from linda.engine.state.access import Grant
@@ -25,6 +25,7 @@ from linda_client._protocol.router import Router
 from tests.simulation.audiences import Broadcast, Latecomers, Relay, Tuners
 from tests.simulation.groups import Books, Shifts, Unpaid
 from tests.simulation.jobs import Graphs, Limited, Orders, Ticks
+from tests.simulation.mending import Redeliveries, Repairs
 from tests.simulation.mixtures import Bursts, Errands, Parcels, Payroll, Reminders, Settings
 from tests.simulation.server import Server
 from tests.simulation.workloads import Handover, Jobs, Transfers
@@ -105,6 +106,16 @@ def move_on_unrecorded(schedules, schedule, move_on=Schedules.move_on):
         move_on(schedules, schedule)
 
 
+def return_twice(space, dead, rows, send=dead_letters._return_to_space):
+    send(space, dead, rows)
+    space.add([rows[0][1]], "")
+
+
+def store_only_the_new(backlog, notices, revision=None, store=Backlog.store):
+    if revision is None:
+        store(backlog, notices)
+
+
 SABOTAGE = {
     "retry bookkeeping": (Outcomes, "remember", nothing, Handover, "doubled|lost"),
     "giving back": (cancel, "_give_back", nothing, Handover, "lost"),
@@ -138,6 +149,9 @@ SABOTAGE = {
     "taking back a member's events": (Backlog, "give_back", nothing, Shifts, "still waiting"),
     "withdrawing an absence": (Backlog, "cancel", nothing, Unpaid, "fired, though paid"),
     "finding absences after a restart": (Backlog, "scheduled", lambda backlog: (), Unpaid, "fired, though paid"),
+    "remembering a clear": (Outcomes, "remember", nothing, Repairs, "lost"),
+    "retrying a tuple once": (dead_letters, "_return_to_space", return_twice, Repairs, "doubled"),
+    "storing a retried event": (Backlog, "store", store_only_the_new, Redeliveries, "lost"),
     "charging for drafts": (Transaction, "_charge", nothing, Transfers, "miscounted"),
 }
 

@@ -25,13 +25,14 @@ from tests.simulation.faults import FAULTS, move
 from tests.simulation.groups import GROUPS
 from tests.simulation.jobs import JOBS
 from tests.simulation.ledger import DID_NOT_HAPPEN
+from tests.simulation.mending import MENDING
 from tests.simulation.mixtures import MIXTURES
 from tests.simulation.network import LIMITED
 from tests.simulation.process import GRACE, Process
 from tests.simulation.server import Server, Store
 from tests.simulation.workloads import LEASES, WORKLOADS
 
-_KINDS = WORKLOADS + AUDIENCES + MIXTURES + JOBS + GROUPS
+_KINDS = WORKLOADS + AUDIENCES + MIXTURES + JOBS + GROUPS + MENDING
 _PROCESSES = 3
 _CLUSTERED = 0.4  # the share of the runs
 _NOMAD = "nomad"  # a space that has a client's record, and goes on moving after the storm

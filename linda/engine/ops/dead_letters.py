@@ -12,7 +12,7 @@ from linda import effort
 from linda.engine.ops.evals import obstacle_to_retry
 from linda.engine.ops.lookup import chosen
 from linda.engine.state.model import Call
-from linda.engine.state.origins import Origin
+from linda.engine.state.origins import Origin, died_in
 from linda.engine.state.state import State
 from linda.errors import InvalidRequest, SpaceFull
 from linda.match.row import NO_METADATA, Row
@@ -26,8 +26,7 @@ def retry(state: State, call: Call, message: Retry) -> list[Any]:
     dead = state.spaces.to_read(f"{message.space}.dead")
     rows = chosen([dead.visible], message.query, message.cause, message.seq)[0]
     if message.subscription is not None:
-        wanted = message.subscription
-        rows = [row for row in effort.each(rows, 2) if (origin := Origin.of(row)) and origin.subscription == wanted]
+        rows = [row for row in effort.each(rows, 4) if died_in(row, call.session.grant) == message.subscription]
     obstacle = _send_back(state, call, message.space, dead, rows)
     left = sum(map(dead.visible.has, effort.each(rows)))
     return [len(rows) - left, left, obstacle if left else None]

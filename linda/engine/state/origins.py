@@ -7,6 +7,7 @@ tuples of one notice have consecutive seqs, which is how one finds the others.
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from linda.engine.state.access import Grant
 from linda.engine.state.spaces import Spaces
 from linda.engine.state.subscribers import Durable
 from linda.events.durable import notice_in
@@ -14,6 +15,7 @@ from linda.events.notice import Notice, Packet
 from linda.limits import UNLIMITED
 from linda.match.row import Row
 from linda.wire import cbor
+from linda.wire.rights import Right
 
 
 class Origin(NamedTuple):
@@ -47,3 +49,9 @@ def bury_events(spaces: Spaces, durable: Durable, row: Row, source: str, error: 
     for position, (name, fields) in enumerate(tuples):
         origin = Origin(terms.space, terms.stored_as or "", row[1][1], names, position, husk)
         spaces.bury(name, fields, source, error, origin=[*origin])
+
+
+def died_in(row: Row, grant: Grant) -> str | None:
+    """The subscription in which a dead event died, if the token may read all of that subscription's spaces."""
+    origin = Origin.of(row)
+    return origin.subscription if origin and grant.has_all(Right.READ, (origin.space, *origin.spaces)) else None
