@@ -64,6 +64,10 @@ class Recipient:
         """Note that it has finished with some rows."""
         self._pace, self._paced_at = self._pace_at(now) + rows, now
 
+    def slow_down(self) -> None:
+        """Send it nothing in advance until it has proved quick again."""
+        self._pace = 0.0
+
     def stop(self) -> None:
         """Send it nothing more until it asks."""
         self.paced, self.pulls, self.asks_until, self._pace = True, True, -inf, 0.0
@@ -181,6 +185,7 @@ class Backlog:
 
     def give_back(self, recipient: Recipient, tokens: Sequence[int]) -> None:
         """Queue notices again that a member has not begun to handle. Token 0 stands for all that it inherited."""
+        recipient.slow_down()  # or it would be sent the same rows again
         inherited = sorted(recipient.inherited) if 0 in tokens else ()
         self.space.release(self._withdraw_all(recipient, [*tokens, *inherited]))
 

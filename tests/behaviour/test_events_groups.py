@@ -1,12 +1,15 @@
 """Consumer groups: each event to one member, and each key's events in order."""
 
+import asyncio
 import threading
 from collections import Counter, defaultdict
 
 import pytest
 
 import linda_client
-from linda_client import InvalidRequest, Timeout, Unavailable, formal, pattern
+from linda.wire import protocol
+from linda_client import InvalidRequest, Timeout, Unavailable, aio, formal, pattern
+from linda_client._protocol.inbox import Inbox
 from tests.rig.events import drain, numbers, opened, take
 from tests.rig.waiting import PATIENCE, background, until
 
@@ -127,8 +130,6 @@ def test_closing_a_subscription_ends_its_claims(sync_ts):
 
 
 async def test_claims_with_asyncio(server, name):
-    from linda_client import aio
-
     async with aio.connect(server.url) as client, client.space(name).subscribe(*N, group="g") as sub:
         await client.space(name).publish_many(("n", n) for n in range(3))
         seen = []
@@ -171,6 +172,59 @@ def test_a_member_that_closes_keeps_its_event_until_the_callback_ends(sync_ts):
     closing.result(PATIENCE)
     assert second.next(PATIENCE).n == 2
     until(lambda: listed(sync_ts)["members"] == 1)
+
+
+def test_a_quick_member_that_closes_is_sent_no_more_while_its_callback_runs(sync_ts, server):
+    seen, began, go_on = Counter(), threading.Event(), threading.Event()
+
+    def handle(m):
+        seen[m.n] += 1
+        if m.n == 300:
+            first.close()
+            began.set()
+            go_on.wait(3 * PATIENCE)
+
+    first = sync_ts.subscribe(*N, group="g", callback=handle)
+    sync_ts.publish_many(("n", n) for n in range(600))
+    assert began.wait(PATIENCE)
+    with linda_client.connect(server.url) as second:
+        second.space(sync_ts.name).subscribe(*N, group="g", callback=handle)
+        try:
+            until(lambda: listed(sync_ts)["lag"] == 1)
+        finally:
+            go_on.set()
+    assert seen == Counter(range(600))
+
+
+def test_an_event_that_was_on_its_way_to_a_closing_member_goes_back():
+    inbox = Inbox()
+    feed = inbox.open({"space": "s", "query": ["n(?n)", {}, None], "group": "g", "buffer": 10})
+    inbox.close(feed, "closed")
+    inbox.leaving.add(feed.id)
+    inbox.receive(1, 1, [[protocol.EVENT, [[5, ["n", 1], 0.0, "", None]], [[feed.id, {"token": 7}]]]])
+    assert inbox.due
+    assert [(op, args["returned"]) for op, args in inbox.requests()] == [("consumed", [[feed.id, 7]])]
+
+
+async def test_two_tasks_cannot_share_one_member(server, name):
+    async with aio.connect(server.url) as client, client.space(name).subscribe(*KEYED, group="g", by="key") as sub:
+        both = asyncio.gather(sub.next(PATIENCE), sub.next(PATIENCE), return_exceptions=True)
+        await client.space(name).publish_many([("n", 1, "a"), ("n", 2, "a")])
+        event, refusal = sorted(await both, key=lambda outcome: isinstance(outcome, Exception))
+        assert event.n == 1
+        assert isinstance(refusal, InvalidRequest)
+        assert "a subscription of its own" in str(refusal)
+        assert (await sub.next(PATIENCE)).n == 2
+
+
+async def test_two_tasks_that_share_a_durable_subscription_leave_no_event_behind(server, name):
+    async with aio.connect(server.url) as client:
+        ts = client.space(name)
+        async with ts.subscribe(*N, durable="d") as sub:
+            both = asyncio.gather(sub.next(PATIENCE), sub.next(PATIENCE))
+            await ts.publish_many([("n", 1), ("n", 2)])
+            assert sorted(numbers(await both)) == [1, 2]
+        assert [each["lag"] for each in await ts.subscriptions()] == [0]
 
 
 def test_a_key_stays_with_its_member_through_a_restart(serve, path):

@@ -29,6 +29,10 @@ from linda_client._warnings import log
 CLOSED = "this subscription is closed"
 
 _LAST_CALLBACK = 5.0  # seconds for which closing a member of a group waits for its callback
+_ONE_READER = (
+    "a member of a group handles one event at a time, and another thread or task has this member's: "
+    "give each a subscription of its own, or use claims()"
+)
 _log_gap = partial(log.warning, "%s")
 
 
@@ -107,8 +111,11 @@ class Consumer:
         while not (event := self._take()):
             self._require_open()
             heard = yield self._listen(left and max(deadline - monotonic(), 0))
+            if self.feed.is_shared and self.unhandled is not None:
+                raise InvalidRequest(_ONE_READER)
             if not heard and not len(self.feed):
                 raise Timeout(f"no event for {self.decoder} in {self.space.name!r} within {timeout} s")
+        self._conclude_last(None)  # another thread or task may have been given one meanwhile
         self.unhandled, match = event
         return match
 
@@ -192,12 +199,15 @@ class Consumer:
             self.inbox.close(self.feed, CLOSED)
             if was_open and self._is_in_callback:  # or another member would get the event that this one is handling
                 was_open, self._leaves_after_callback = False, True
+                self.inbox.leaving.add(self.feed.id)
         self.connection.callbacks.subscriptions.pop(self.feed, None)
         if was_open and not self.connection.closed:
             self.connection.post("unsubscribe", self.feed.request())  # retried even if this call gives up
             yield from caught_up(self.connection, if_ready=True)
         elif (own := current_turn.get()) is None or own[1].feed is not self.feed:
             yield from self._await_callback()
+        else:
+            self.connection.flush()  # what it gave back
 
     def _await_callback(self) -> Steps[None]:
         """Let a member's callback end before its client is closed. Its leaving ends the `listen`."""
@@ -259,6 +269,7 @@ class Consumer:
     def _leave_callback(self) -> None:
         with self.inbox.lock:
             leaves, self._is_in_callback, self._leaves_after_callback = self._leaves_after_callback, False, False
+            self.inbox.leaving.discard(self.feed.id)
         if leaves and not self.connection.closed:
             self.connection.post("unsubscribe", self.feed.request())
             self.connection.flush()

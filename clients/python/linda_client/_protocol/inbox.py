@@ -150,6 +150,7 @@ class Inbox:
     def __init__(self) -> None:
         self.lock = threading.RLock()
         self.feeds: dict[int, Feed] = {}
+        self.leaving: set[int] = set()  # closed members whose callbacks still run; what they are sent goes back
         self.epoch = self.received = 0
         self.due = False  # there are requests that should go with the next frame
         self.regrouped: Callable[[str, str], None] = lambda group, former: None
@@ -338,6 +339,9 @@ class Inbox:
             if type(receiver) is not int:
                 if (feed := self.feeds.get(receiver[0])) is not None:
                     feed.push(Delivery(packet, receiver[1], feed.marked, self.epoch, feed.life))
+                elif receiver[0] in self.leaving:
+                    self._returned.append([receiver[0], receiver[1]["token"]])
+                    self.due = True
             elif (feed := self.feeds.get(receiver)) is not None:
                 if plain.version != feed.marked or plain.life != feed.life:
                     plain = Delivery(packet, None, feed.marked, self.epoch, feed.life)
