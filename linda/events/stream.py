@@ -190,6 +190,9 @@ class Feed:
             self.stream.save()
 
     def close(self) -> None:
+        """A gap that it has yet to report is told now: a relay hands on a closed feed's last events."""
+        if self._missed:
+            self.stream.add([protocol.GAP, self.id, self._missed])
         del self.stream.feeds[self.id]
         self.stream.behind.pop(self, None)
         self.stream.memory.free(self)

@@ -1,10 +1,11 @@
 """A deadlock of two threads on one client, as its user sees it."""
 
+import asyncio
 import threading
 
 import pytest
 
-from linda_client import LindaWarning
+from linda_client import LindaWarning, aio
 from tests.rig.waiting import PATIENCE, background, until
 
 
@@ -32,3 +33,15 @@ def test_nested_holds_in_opposite_orders_are_warned_of_and_listed(sync, sync_ts,
     for thread in threads:
         thread.result(PATIENCE)
     assert own_cycles() == []
+
+
+async def test_a_task_that_waits_for_its_parents_lock_is_in_no_deadlock(server, name):
+    async with aio.connect(server.url) as client:
+        ts = client.space(name)
+        await ts.out("lock")
+        async with ts.hold("lock"):
+            child = asyncio.create_task(ts.rd("lock"))
+            while not await ts.waiters():
+                pass
+            assert not [cycle for cycle in await client.deadlocks() if cycle[0]["space"] == name]
+        await child

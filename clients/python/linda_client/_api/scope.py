@@ -11,7 +11,7 @@ from linda_client._api.client import BaseClient
 from linda_client._api.match import Match
 from linda_client._api.queries import Params, Query, Template, Where, are_simple, query_of, whole_query
 from linda_client._api.searches import Search, no_match, recent_search
-from linda_client._api.transactions import BaseTransaction, entered, own_transactions
+from linda_client._api.transactions import BaseTransaction, entered, held_up
 from linda_client._io.connection import Connection, Request, Steps
 from linda_client._protocol.arguments import Duration, given
 from linda_client._protocol.session import Call, Unreadable
@@ -111,7 +111,7 @@ class Scope:
         """The other transactions that a wait of this caller's holds up, by which the server finds deadlocks."""
         if self._connection.session.revision < protocol.OPERATING:
             return []
-        return [id for id in own_transactions(self._client) if self._tx is None or id != self._tx._begun.id]
+        return [id for id in held_up(self._client) if self._tx is None or id != self._tx._begun.id]
 
     def _many(self, op: str, query: Query, limit: int | None, options: dict[str, Any]) -> Steps[list[Match]]:
         wanted = given(limit=_ALL if limit is None else limit)["limit"]

@@ -10,7 +10,7 @@ from linda_client._api.operation import operation
 from linda_client._api.queries import Params, Query, Template, Where, query_of, whole_query
 from linda_client._api.scope import Scope
 from linda_client._api.searches import no_match
-from linda_client._api.transactions import BaseClaim, BaseHold, own_transactions
+from linda_client._api.transactions import BaseClaim, BaseHold, held_up, own_transactions
 from linda_client._api.upgrades import ask_for
 from linda_client._io.connection import Steps
 from linda_client._io.forks import notice_fork
@@ -162,7 +162,7 @@ class Taking(Scope, Generic[ClaimT, HoldT, LoopT]):
 
     def _take(self, kind: type[TakenT], query: Query, args: dict[str, Any]) -> Steps[TakenT | None]:
         """Take a match in a new transaction. Returns None if the server says that a `claims` loop is over."""
-        if aside := own_transactions(self._client):
+        if aside := (own_transactions if args.get("until_empty") or "until" in args else held_up)(self._client):
             args = args | {"aside": aside}
         call = Call("claim", args)
         found = (yield from ask_for(self._connection, "a claim with by=", call)) if "by" in args else (yield call)

@@ -1,8 +1,10 @@
 """Transactions, and the claims and holds that are transactions with a first take."""
 
+import sys
 from contextvars import ContextVar
 from functools import partial
 from operator import is_not
+from threading import get_ident
 from time import monotonic
 from typing import Any, Generic, Self
 
@@ -25,6 +27,7 @@ class BaseTransaction(Generic[SpaceT]):
     _expects_writes = True
     _most_ahead = _MOST_AHEAD
     _ahead: tuple[Call, ...] = ()  # the requests that were not waited for, until they are known to have succeeded
+    _entered_by: object = None  # the thread or task whose `with` block it is
     _accepted: object = None  # the kind of the last such request that the server has accepted
 
     def __init__(self, client: BaseClient[SpaceT], begun: Call) -> None:
@@ -129,6 +132,7 @@ class BaseTransaction(Generic[SpaceT]):
 
     def _enter(self) -> Self:
         entered.set((*entered.get(), self))
+        self._entered_by = _present_task()
         return self
 
     def _leave(self) -> None:
@@ -219,6 +223,19 @@ def own_transactions(client: BaseClient[Any], also: BaseTransaction[Any] | None 
         return []
     mine = dict.fromkeys(tx for tx in (*entered.get(), also) if tx and tx._connection is client._connection)
     return [tx._begun.id for tx in mine if tx._open and tx._begun.id]
+
+
+def held_up(client: BaseClient[Any]) -> list[int]:
+    """The ids of the transactions that cannot go on while this thread or task waits: not those of a task's parent."""
+    if not entered.get():
+        return []
+    task, own = _present_task(), own_transactions(client)
+    return [tx._begun.id for tx in entered.get() if tx._entered_by == task and tx._begun.id in own]
+
+
+def _present_task() -> object:
+    asyncio = sys.modules.get("asyncio")
+    return asyncio.current_task() if asyncio and asyncio._get_running_loop() else get_ident()
 
 
 def warn_of_bypass(client: BaseClient[Any], space: str) -> None:
