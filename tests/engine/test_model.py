@@ -4,7 +4,7 @@ from collections import Counter
 from typing import Any, NamedTuple
 
 import pytest
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule, run_state_machine_as_test
 
@@ -206,11 +206,14 @@ def test_the_engine_equals_a_list_and_a_loop(monkeypatch, glance, patience):
     quick = settings(
         max_examples=60,
         stateful_step_count=60,
-        derandomize=True,
+        database=None,
         deadline=None,
         suppress_health_check=list(HealthCheck),
     )
-    run_state_machine_as_test(EngineAndList, settings=quick)
     kinds = {(shape, use) for shape in ("HashIndex", "SortedIndex") for use in ("view", "index")}
+    for batch in range(8):  # Hypothesis draws on the source's constants, so what one seed reaches shifts with any edit
+        run_state_machine_as_test(seed(batch)(EngineAndList), settings=quick)
+        if {kind[:2] for kind in changed} == kinds and not all(ready for _, _, ready in changed):
+            break
     assert {kind[:2] for kind in changed} == kinds, "every kind of index should have met a change"
     assert not all(ready for _, _, ready in changed), "some change should have met an index that was half built"
