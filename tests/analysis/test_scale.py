@@ -13,7 +13,10 @@ from linda.analysis.valueflow.copies import MOST_COPIES
 from linda.analysis.valueflow.files import scripts_in
 from linda.analysis.valueflow.flow import Flow
 from linda.analysis.valueflow.program import Program
-from tests.rig.analysis import PRELUDE, report_of
+from tests.rig.analysis import report_of
+
+# Only a script that uses a space is read for hangs.
+USE = b"\nimport linda_client; ts = linda_client.connect().space(); ts.out('job'); ts.in_('job')\n"
 
 
 @pytest.mark.timeout(1800)
@@ -23,11 +26,9 @@ def test_the_standard_library_has_no_findings(tmp_path):
         small = [file for file in files if file.stat().st_size < 40_000]
         files = [tmp_path / f"copy_{number}.py" for number in range(25)]  # apart from all that they import
         for copy, file in zip(files, random.Random(0).sample(small, len(files)), strict=True):
-            copy.write_bytes(file.read_bytes())
-    user = tmp_path / "user.py"  # without a use of a space, nothing would be read for hangs
-    user.write_text(PRELUDE + 'ts.out("job"); ts.in_("job")')
-    report = analyze([*files, user])
-    assert report.files - 1 == len(files) > 5 * len(report.errors)
+            copy.write_bytes(file.read_bytes() + USE)
+    report = analyze(files)
+    assert report.files == len(files) > 5 * len(report.errors)
     assert report.findings == []
 
 

@@ -1,6 +1,7 @@
 """Reading statements, and with them whole programs, into the model."""
 
 import ast
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
@@ -14,6 +15,7 @@ from linda.analysis.hangs.operations import Arguments, Object, Stream, Transacti
 from linda.analysis.hangs.terms import Derived, Known, Term, known, symbols_in
 from linda.analysis.uses import Use
 from linda.analysis.valueflow.expressions import decorations, last_name
+from linda.analysis.valueflow.files import Script
 from linda.analysis.valueflow.flow import Flow
 from linda.analysis.valueflow.scopes import FUNCTIONS, Scope, head_of
 from linda.analysis.valueflow.values import Defined
@@ -34,8 +36,7 @@ class Statements(Expressions):
     def read(self) -> Model:
         """Read the scripts, the handlers, and then each function that may have callers out of sight."""
         program = self.flow.program
-        scripts = {use.step.scope.script for use in self.model.uses if use.certainty != "unlikely"}
-        scripts |= {each.script for each in program.modules.values() if each.script.given}
+        scripts = self._scripts()
         for module in (each for each in program.modules.values() if each.script in scripts):
             self.modules[module] = Frame(module)
             with self.process(Process(False), self.modules[module]):
@@ -58,6 +59,20 @@ class Statements(Expressions):
             for scope in sorted(pending, key=lambda each: (each.script.name, each.node.lineno)):
                 self._read_alone(scope)
         return self.model
+
+    def _scripts(self) -> set[Script]:
+        """Those that use a space, and those whose calls lead to them. Others are read only where they are called."""
+        callers: dict[Script, set[Script]] = defaultdict(set)
+        for scope, acts in self.flow.trace.items():
+            for act in acts:
+                if act.verb in ("calls", "starts"):
+                    callers[act.target.script].add(scope.script)
+        found = {use.step.scope.script for use in self.model.uses if use.certainty == "sure"}
+        pending = list(found)
+        while pending:
+            pending += (fresh := callers[pending.pop()] - found)
+            found |= fresh
+        return found
 
     def _read_alone(self, scope: Scope) -> None:
         self.readings[scope] += 1
