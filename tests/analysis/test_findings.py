@@ -143,12 +143,12 @@ def test_the_manual_s_samples_are_clean(tmp_path, page):
 @pytest.mark.parametrize(
     ("example", "right", "wrong", "code"),
     [
-        ("stock_alert", 'formal("price", float)', 'formal("price", int)', "wrong-type"),
+        ("subscriptions", 'formal("price", float)', 'formal("price", int)', "wrong-type"),
         ("client_server", 'ts.out("server", index, request)', 'ts.out("server", request)', "wrong-arity"),
         ("registry", 'in_("retire"', 'in_("retired"', "never-produced"),
         ("registry", 'registry.in_("retire", name)', "pass", "never-consumed"),
         ("philosophers", "fork(a) as", "fork(a as", "bad-template"),
-        ("stock_alert", "price < limit", "cost < limit", "bad-guard"),
+        ("subscriptions", "price < limit", "cost < limit", "bad-guard"),
     ],
 )
 def test_a_mistake_seeded_in_an_example_is_found(tmp_path, example, right, wrong, code):

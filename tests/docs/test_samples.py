@@ -78,6 +78,21 @@ def test_commands_print_what_the_page_shows(page, serve, tmp_path):
         run_command(command, tmp_path, server)
 
 
+def test_the_tutorial_can_be_run_again_on_one_server(serve, tmp_path):
+    server = serve()
+    for _ in range(2):
+        run_python(program(read("docs/tutorial.md")), tmp_path / "tour.py", server)
+
+
+def test_the_tests_on_the_testing_page_pass(tmp_path, monkeypatch):
+    """As a program, that page only defines them."""
+    monkeypatch.chdir(tmp_path)
+    source = program(read("docs/testing.md"))
+    Path("test_jobs.py").write_text(source, encoding="utf-8")
+    with Process(sys.executable, "-m", "pytest", "-q", "test_jobs.py") as process:
+        assert process.output()[-1].startswith(f"{source.count('def test_')} passed in ")
+
+
 def test_a_wrong_python_sample_fails_at_its_line(server, tmp_path):
     page = "# Title\n\n```python\nn = 1\n```\n\n```python\nassert n == 2\n```\n"
     with pytest.raises(AssertionError, match="line 8"):

@@ -20,21 +20,16 @@ def output(server):
     return of
 
 
-def test_only_the_crossing_of_the_present_limit_is_reported(output):
-    assert output("stock_alert.py") == ["ACME dropped below 10.00, to 9.80", "ACME dropped below 9.00, to 8.70"]
-
-
-def test_editors_hear_only_of_the_others_changes_to_their_document(output):
-    assert output("shared_document.py") == [
+def test_each_subscriber_hears_only_what_it_asked_for(output):
+    *heard, refusal = output("subscriptions.py")
+    assert heard == [
+        "ACME dropped below 10.00, to 9.80",
+        "ACME dropped below 9.00, to 8.70",
+        "",
         "reviewer hears that author changed the plan: Ship in May.",
         "author hears that reviewer changed the plan: Ship in June.",
         "the plan now says: Ship in June.",
-    ]
-
-
-def test_each_subscriber_in_the_building_gets_its_own_slice(output):
-    *heard, refusal = output("building.py")
-    assert heard == [
+        "",
         "badge 17 entered the building",
         "badge 42 entered the building",
         "badge 17 passed sensors [29, 30, 31]",
