@@ -101,6 +101,11 @@ CASES += [
     if op not in LISTED and "space" in kind.required
 ]
 ROUTES = {
+    "retry": ("write", {"template": "nothing()"}),
+    "clear": ("write", {"template": "nothing()"}),
+    "waiters": ("read", {}),
+    "holders": ("read", {}),
+    "release": ("admin", {"holder": "0123"}),
     **dict.fromkeys(["rd", "rdp"], ("read", {"template": "(...)", "timeout": 0})),
     **dict.fromkeys(["in", "inp"], ("write", {"template": "(...)", "timeout": 0})),
     **dict.fromkeys(["out", "publish", "eval"], ("write", {"tuple": ["x"]})),
@@ -181,7 +186,9 @@ def test_a_route_answers_403_exactly_when_its_right_is_lacking(guarded, level):
 def test_without_a_valid_token_only_the_public_routes_answer(guarded, token):
     routes = [("POST", f"/v1/spaces/ours/{action}") for action in ACTIONS]
     routes += [("POST", f"/v1/tunnel/{'a' * 16}/1"), ("POST", "/v1/groups"), ("POST", "/v1/groups/split")]
-    routes += [("GET", path) for path in ("/v1/spaces/ours/events", "/v1/groups", "/metrics", "/v1/anything")]
+    routes += [
+        ("GET", path) for path in ("/v1/spaces/ours/events", "/v1/groups", "/v1/deadlocks", "/metrics", "/v1/anything")
+    ]
     for method, path in routes:
         response = request(guarded, method, path, b"{}", bearer(token))
         assert (response.problem, response.headers["WWW-Authenticate"]) == ((401, "unauthorized"), "Bearer"), path

@@ -149,6 +149,6 @@ def test_a_request_that_stops_halfway_holds_up_nobody(server, routes, name):
 @given(st.sampled_from(OPERATIONS), st.dictionaries(st.sampled_from(OPTIONS), anything, max_size=2))
 def test_any_options_get_an_answer_or_a_problem(either, operation, options):
     body = {"tuple": ["a"]} if operation in ("out", "publish", "eval") else {"template": "(?x)"}
-    patience = {"timeout": 0} if operation in ("in", "rd") else {}
+    patience = {"timeout": 0} if operation in ("in", "rd", "claim") else {}
     response = either.post(operation, **body | options | patience)
     assert response.status < 300 or response.problem[0] < 500

@@ -5,7 +5,6 @@ from jsonschema import Draft202012Validator
 
 from linda_client import LeaseLost, connect
 from tests.rig.http import Routes, request
-from tests.rig.tokens import bearer, linda_token
 from tests.rig.waiting import PATIENCE, background, until
 
 
@@ -62,11 +61,3 @@ def test_a_deadlock_is_seen_as_described_and_released(serve):
         assert [routes.post("release", holder=entry["id"]).body["released"] for _ in range(2)] == [True, False]
         with pytest.raises(LeaseLost):
             waiting.result(PATIENCE)
-
-
-def test_each_needs_its_right(serve, path):
-    tokens = [linda_token(path, "create", right, f"--{right}", "ours") for right in ("read", "write", "admin")]
-    routes = Routes(serve(store=path), "ours")
-    bodies = {"holders": {}, "retry": {"template": "(...)"}, "clear": {"template": "(...)"}, "release": {"holder": "a"}}
-    statuses = [[routes.post(name, bearer(token), **body).status for name, body in bodies.items()] for token in tokens]
-    assert statuses == [[200, 403, 403, 403], [200, 200, 200, 403], [200, 200, 200, 200]]
