@@ -163,6 +163,12 @@ def test_an_update_that_the_server_refuses_changes_nothing(ts):
     assert numbers(drain(sub)) == [7, 8]
 
 
+def test_the_listing_has_every_named_parameter_and_no_actual(ts):
+    params = {"t0": 1, "p99": 2, "limit": 3}
+    opened(ts.subscribe(*N, where="t0 < n < p99 + limit", params=params))
+    assert [each["params"] for each in ts.subscriptions()] == [params]
+
+
 def test_prev_and_last_are_kept_for_each_value_of_by(ts):
     crossings = opened(ts.subscribe(*QUOTE, where="prev is not None and price < 10 <= prev.price", by="org"))
     moves = opened(ts.subscribe(*QUOTE, where="last is None or abs(price - last.price) >= 3", by="org"))

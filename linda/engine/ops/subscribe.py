@@ -1,5 +1,6 @@
 """The requests that make, change, follow and end subscriptions."""
 
+import re
 from functools import partial
 from itertools import groupby
 from math import inf
@@ -25,6 +26,7 @@ from linda.wire.messages.subscribe import Consumed, Listen, Redeliver, Subscribe
 from linda.wire.names import principal
 from linda.wire.rights import Right
 
+_ACTUAL = re.compile(r"_\d+")  # the name of a parameter that a client has made for one of a template's actuals
 _SUBSCRIPTION_EFFORT = 150
 _MOST_LISTED = 200  # members of a group
 _MOST_REPLAYED = 50_000  # existing tuples put through a pattern or a history, while their spaces are locked
@@ -191,7 +193,7 @@ def _describe(subscription: Subscription) -> dict[str, Any]:
     return {
         "template": str(interest),
         "where": source.where,
-        "params": {name: cbor.pack(value) for name, value in interest.params.items() if not name[1:].isdigit()},
+        "params": {name: cbor.pack(value) for name, value in interest.params.items() if not _ACTUAL.fullmatch(name)},
         "on": list(terms.on),
         "name": terms.names[0] if terms.names else None,
         "queue": terms.queue,
