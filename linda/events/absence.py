@@ -24,6 +24,7 @@ from linda.match.values.canonical import key
 from linda.space.clock import Timer
 from linda.space.context import Context
 from linda.space.memory import REMEMBERED
+from linda.space.multimap import unlist
 from linda.wire.messages.subscribe import Subscribe
 from linda.wire.rows import events_in
 
@@ -147,9 +148,7 @@ class AbsenceInterest(PatternInterest):
     def _forget(self, pending: _Pending) -> None:
         self._weight -= pending.weight
         self.pending -= 1
-        del (alike := self._pending[pending.key])[pending]
-        if not alike:
-            del self._pending[pending.key]
+        unlist(self._pending, pending.key, pending)
 
     def _all_pending(self) -> list[_Pending]:
         return [pending for alike in effort.each([*self._pending.values()], 2) for pending in alike]
@@ -170,9 +169,7 @@ class AbsenceInterest(PatternInterest):
     def _forget_early(self, number: int) -> int:
         _, wanted, cost = self._early.pop(number)
         self._weight -= cost
-        del (alike := self._early_by_key[wanted])[number]
-        if not alike:
-            del self._early_by_key[wanted]
+        unlist(self._early_by_key, wanted, number)
         return cost
 
     def _key_of_match(self, events: list[Event]) -> Hashable:

@@ -172,7 +172,7 @@ class Backlog:
         """Stop answering for a row that a member was sent. It is still held, for the caller to release or remove."""
         if (row := recipient.sent.pop(token, None)) is None:
             return None
-        if len(row[1]) > 2:
+        if _has_key(row):
             recipient.inherited.discard(token)
             self._context.journal.delete(self.space.name, records.Sent.kind, row[0])
         return row if self.space.held.has(row) else None
@@ -239,7 +239,7 @@ class Backlog:
         assert recipient.feed is not None
         self.space.hold([row])
         token = row[0]
-        if len(row[1]) > 2:
+        if _has_key(row):
             token = self._context.seqs()
             self._context.journal.put(records.Sent(self.space.name, row[0], recipient.name, recipient.grace, token))
         recipient.sent[token], recipient.asks_until = row, -inf
@@ -268,9 +268,14 @@ def notice_in(row: Row) -> Notice:
     return Notice(Packet(rows, len(stored)), extra)
 
 
+def _has_key(row: Row) -> bool:
+    return len(row[1]) > 2
+
+
 def _is_pending(delayed: Row) -> bool:
+    """Whether a delayed row is an absence that has yet to fire, and not a notice that waits out a backoff."""
     return not (delayed[4] and delayed[4].announced)
 
 
 def _standing(row: Row) -> Standing:
-    return Standing((key(row[1][2]),), None, _LINE) if len(row[1]) > 2 else _UNKEYED
+    return Standing((key(row[1][2]),), None, _LINE) if _has_key(row) else _UNKEYED

@@ -25,6 +25,7 @@ from linda.match.query_index import QueryIndex, accepting
 from linda.match.row import Circumstances, Event
 from linda.space.context import Context
 from linda.space.memory import SUBSCRIPTION
+from linda.space.multimap import unlist
 from linda.space.observers import RowChange
 from linda.wire.messages.subscribe import Subscribe
 
@@ -106,9 +107,9 @@ class Router:
 
     def remove(self, subscription: Subscription) -> None:
         self._unfile(subscription)
-        _unlist(self._by_space, subscription.terms.space, subscription)
+        unlist(self._by_space, subscription.terms.space, subscription)
         for name in set(subscription.terms.names):
-            _unlist(self._by_name, name, subscription)
+            unlist(self._by_name, name, subscription)
         self._families.remove(subscription)
         subscription.interest.stop()
         self._context.memory.free(subscription.interest)
@@ -307,9 +308,3 @@ def _withdraw_lapsed(subscription: Subscription, twins: Collection[Subscription]
         for each in twins:
             if held := each.lapsed.pop(number, None):
                 held.withdrawn_from = parts
-
-
-def _unlist(lists: dict[str, dict[Subscription, None]], key: str, subscription: Subscription) -> None:
-    del lists[key][subscription]
-    if not lists[key]:
-        del lists[key]

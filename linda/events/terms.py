@@ -15,6 +15,7 @@ def interest_in(terms: Subscribe, limits: Limits, classes: ClassesOf) -> Interes
     """The interest that a subscription's terms describe."""
     pattern = terms.pattern
     is_absence = pattern is not None and parse_parts(pattern.text, pattern.params, limits)[-1].negated
+    require_one_source(terms)
     if complaint := next(_complaints(terms, is_absence), None):
         raise InvalidRequest(complaint)
     if pattern is not None:
@@ -22,9 +23,13 @@ def interest_in(terms: Subscribe, limits: Limits, classes: ClassesOf) -> Interes
     return (TemplateInterest if terms.aggregate is None else AggregateInterest)(terms, limits, classes(terms.space))
 
 
-def _complaints(terms: Subscribe, is_absence: bool) -> Iterator[str]:
+def require_one_source(terms: Subscribe) -> None:
+    """Raise `InvalidRequest` unless a subscription has exactly one of a query and a pattern."""
     if (terms.query is None) == (terms.pattern is None):
-        yield "subscribe takes either a query or a pattern"
+        raise InvalidRequest("subscribe takes either a query or a pattern")
+
+
+def _complaints(terms: Subscribe, is_absence: bool) -> Iterator[str]:
     words = {"durable": [terms.durable], "group": [terms.group], "queue": [terms.queue], "name": terms.names}
     yield from (f"{option} must not be empty" for option, given in words.items() if "" in given)
     yield from _of_delivery(terms)

@@ -14,6 +14,7 @@ from linda.engine.state.model import Call, Wait
 from linda.engine.state.state import State
 from linda.engine.state.subscribers import Member
 from linda.errors import InvalidRequest, Unavailable
+from linda.events.terms import require_one_source
 from linda.match.join.parts import parse_parts
 from linda.relay.links import Errand, Link, Relay, is_given
 from linda.wire.messages.subscribe import Listen, Subscribe, Unsubscribe, Update
@@ -89,8 +90,7 @@ def _admit(relay: Relay, state: State, call: Call, terms: Subscribe) -> Member:
     if not terms.resume:
         relay.upstream.require_admitted()
     ordinary.require_room(state, call.session, terms)
-    if (terms.query is None) == (terms.pattern is None):
-        raise InvalidRequest("subscribe takes either a query or a pattern")
+    require_one_source(terms)
     parts = parse_parts(terms.pattern.text, terms.pattern.params, state.limits) if terms.pattern else ()
     spaces = [part.space or terms.space for part in parts] or [terms.space]
     for space in spaces:

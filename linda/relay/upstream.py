@@ -15,6 +15,7 @@ from linda.match.row import Row
 from linda.match.values.canonical import weigh
 from linda.server.hub import Hub
 from linda.space.memory import ITEM
+from linda.space.multimap import unlist
 from linda.wire.rows import row_in
 from linda_client._io.async_connection import AwaitingConnection
 from linda_client._io.connection import Steps
@@ -238,9 +239,7 @@ class Tap:
         """Unsubscribe. Events and gaps on their way are still heard, since another tap may have taken over only now."""
         if not self._is_closed:
             self._is_closed, self.feed.confirmed = True, False  # so that it is not made again
-            del (taps := self._upstream.taps[self.space])[self]
-            if not taps:
-                del self._upstream.taps[self.space]
+            unlist(self._upstream.taps, self.space, self)
             self._upstream.note_renewal(self)
             if not self._upstream.connection.closed:
                 self._upstream.connection.post("unsubscribe", self.feed.request())

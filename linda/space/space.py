@@ -20,6 +20,7 @@ from linda.space import records, search
 from linda.space.context import Context
 from linda.space.deadlines import Deadlines
 from linda.space.memory import Memory
+from linda.space.multimap import unlist
 from linda.space.observers import RowChange
 from linda.space.once_keys import OnceKeys
 from linda.space.rows import Rows
@@ -229,7 +230,7 @@ class Space:
                 if metadata := row[4]:
                     self._annotated -= 1
                     if metadata.owner:
-                        self._disown(metadata.owner, row[0])
+                        unlist(context.ephemeral, metadata.owner, row[0])
         return self.note_room()
 
     def take(self, rows: Sequence[Row], shelf: Shelf) -> None:
@@ -337,12 +338,6 @@ class Space:
     def _report(self, kind: str, rows: Sequence[Row]) -> None:
         if self.name in self._observers.watched:
             self._observers.changes.append(RowChange(self.name, kind, rows))
-
-    def _disown(self, owner: str, seq: int) -> None:
-        owned = self.context.ephemeral[owner]
-        del owned[seq]
-        if not owned:
-            del self.context.ephemeral[owner]
 
 
 class Pool(Space):

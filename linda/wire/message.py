@@ -17,7 +17,6 @@ from linda.wire.clipping import clip_repr
 from linda.wire.operations import OPERATIONS, Operation
 from linda.wire.protocol import LONGEST_SEALED
 
-NO_CLASSES: Classes = {}
 MESSAGES: dict[str, type["Message"]] = {}
 _Readers: TypeAlias = list[tuple[str, arg.Reader]]
 

@@ -14,7 +14,7 @@ CONSUMER_GROUPS = 4
 """The revision that brought consumer groups, claims of events, aggregates and absences."""
 
 OPERATING = 5
-"""The revision that brought `retry`, `clear`, `deadlocks`, and `aside` on takes and reads."""
+"""The revision that brought `retry`, `clear`, `release`, `deadlocks`, and `aside` on takes and reads."""
 
 PATH = "/v1/connect"
 TUNNEL_PATH = "/v1/tunnel"
@@ -44,6 +44,7 @@ KEYED = "key:"  # with 64 hex digits, the client that stands for an Idempotency-
 NO_CALL = 0  # in place of a request's id: the reply concerns the whole connection
 LONGEST_SEALED = 512  # bytes of arguments that may come sealed
 PAGE = 10_000  # the most tuples in one reply
+PAGE_BYTES = 16 * 2**20  # about the most bytes of tuples in one reply, unless it has only one
 SILENCE = 60.0  # seconds after which a silent host is taken for gone
 
 NO_ATTEMPT = "this costs a job no attempt"

@@ -13,7 +13,6 @@ from linda.engine.state.computation import Computation
 from linda.engine.state.model import Call, Found, OpenTransaction, Wait
 from linda.engine.state.state import State
 from linda.errors import EvalError, InvalidGuard, InvalidRequest
-from linda.limits import MIB
 from linda.match.guard.expression import parse_expression
 from linda.match.row import Row
 from linda.match.values.canonical import key, weigh
@@ -21,14 +20,13 @@ from linda.space.space import Space
 from linda.wire import cbor
 from linda.wire.clipping import clip
 from linda.wire.messages.evals import Eval, EvalCancel, EvalEnds, EvalResult, EvalRetry, Evals, EvalState, EvalWatch
-from linda.wire.protocol import PAGE
+from linda.wire.protocol import PAGE, PAGE_BYTES
 from linda.wire.rights import Right
 from linda.wire.rows import wire_row
 
 _STATES = ("pending", "running", "done", "failed", "cancelled")
 _CAUSE = ("type", "message", "traceback")
 _BORN = attrgetter("born")
-_PAGE_BYTES = 16 * MIB
 
 
 def eval(state: State, call: Call, message: Eval) -> str:
@@ -105,7 +103,7 @@ def eval_result(state: State, call: Call, message: EvalResult) -> Found | Wait:
 
 def eval_ends(state: State, call: Call, message: EvalEnds) -> list[dict[str, Any]] | Wait:
     runs = {id: state.evals.find(message.space, id) for id in message.ids}
-    ends, room = [], _PAGE_BYTES
+    ends, room = [], PAGE_BYTES
     for id, run in runs.items():
         if room > 0 and (run is None or run.ended is not None):
             ends.append(_end_of(state, message.space, id))

@@ -10,7 +10,6 @@ from linda import effort
 from linda.engine.state.model import Call, Found, Wait
 from linda.engine.state.waiters import Queue
 from linda.errors import InvalidRequest
-from linda.limits import MIB
 from linda.match.query import Query
 from linda.match.row import Row
 from linda.match.values.canonical import weigh
@@ -21,9 +20,7 @@ from linda.space.shelf import Shelf
 from linda.space.space import Space
 from linda.space.transaction import Transaction
 from linda.wire import causes, cbor
-from linda.wire.protocol import PAGE
-
-_PAGE_BYTES = 16 * MIB
+from linda.wire.protocol import PAGE, PAGE_BYTES
 
 
 def shelves(space: Space, tx: Transaction | None, state: str = "visible") -> Sequence[Shelf]:
@@ -95,8 +92,7 @@ def by_key(call: Call, space: Space) -> Found | Wait:
         raise InvalidRequest("by goes with one template, and not with a pattern; at_once goes with by")
     (query,) = message.queries
     if (by := query.form.path_to(message.by)) is None or "" in by:
-        bound = ", ".join(query.form.names) or "none"
-        raise InvalidRequest(f"by={message.by!r} must name a formal of {query.template}, which binds {bound}")
+        raise _not_a_formal("by", message.by, query)
     order = None if message.order_by is None else _order(query, message.order_by)
     if rows := keyed.find(space.shelves, query, by, message.at_once, order):
         return Found(space.name, 0, rows, forms=[query.form.text] if space.classes else ())
@@ -128,9 +124,13 @@ def within(tx: Transaction | None, wait: Wait) -> Wait:
 def _order(query: Query, order_by: str) -> Order:
     path = query.form.paths.get(order_by.removeprefix("-"))
     if path is None:
-        bound = ", ".join(query.form.names) or "none"
-        raise InvalidRequest(f"order_by={order_by!r} must name a formal of {query.template}, which binds {bound}")
+        raise _not_a_formal("order_by", order_by, query)
     return Order(path, order_by.startswith("-"))
+
+
+def _not_a_formal(option: str, name: str, query: Query) -> InvalidRequest:
+    bound = ", ".join(query.form.names) or "none"
+    return InvalidRequest(f"{option}={name!r} must name a formal of {query.template}, which binds {bound}")
 
 
 def _page(space: Space, which: int, rows: list[Row], limit: int) -> Found:
@@ -143,7 +143,7 @@ def _page(space: Space, which: int, rows: list[Row], limit: int) -> Found:
 
 def _fitting(rows: list[Row]) -> int:
     """How many of the first rows fit in a page. Flat ones are measured a hundred at a time, at the speed of C."""
-    room = _PAGE_BYTES
+    room = PAGE_BYTES
     for start in range(0, len(rows), 100):
         tuples = [*map(itemgetter(1), rows[start : start + 100])]
         flat = PackedFields not in map(type, tuples) and cbor.is_flat(tuples)

@@ -115,7 +115,7 @@ def _succeed(state: State, tx: OpenTransaction, row: Row, run: Computation, job:
     run.fields = fields
     run.jobs.remove(job)
     run.active.append((job.position, row[1][2], row[1][5]))  # another field may yet fail, and the eval be retried
-    if any(each.position != ORPHAN for each in run.jobs):
+    if run.has_live_job:
         state.evals.save(run)
     else:
         state.evals.end(run, "done")

@@ -127,6 +127,11 @@ class Computation:
         return "running" if self.running and self.ended is None else self.state
 
     @property
+    def has_live_job(self) -> bool:
+        """Whether one of its fields is queued or running. An `ORPHAN` does not count."""
+        return any(job.position != ORPHAN for job in self.jobs)
+
+    @property
     def is_lost(self) -> bool:
         """Whether it has failed or was cancelled."""
         return self.state in ("failed", "cancelled")

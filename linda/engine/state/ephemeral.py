@@ -16,6 +16,7 @@ from linda.limits import UNLIMITED
 from linda.match.row import Metadata, Row
 from linda.space import records
 from linda.space.context import Context
+from linda.space.multimap import unlist
 from linda.space.steps import Busy
 from linda.wire import cbor
 
@@ -48,9 +49,7 @@ class Ephemeral:
         """Drop some of a session's dormant tuples."""
         for seq in effort.each(seqs, 3):
             space, row = session.dormant.pop(seq)
-            del self.dormant[space][seq]
-            if not self.dormant[space]:
-                del self.dormant[space]
+            unlist(self.dormant, space, seq)
             self._context.memory.add(session, -self._context.memory.cost(row[1]))
             self._context.journal.delete(space, records.Dormant.kind, seq)
 

@@ -15,7 +15,7 @@ from typing import Any
 from linda import effort
 from linda.engine.state.computation import ORPHAN, Computation, Failure, Job, Terms, function_of
 from linda.engine.state.jobs import Jobs, Turn
-from linda.engine.state.model import OpenTransaction, Session, unlist
+from linda.engine.state.model import OpenTransaction, Session
 from linda.engine.state.results import Results
 from linda.engine.state.spaces import Spaces
 from linda.engine.state.waiters import Waiters
@@ -27,6 +27,7 @@ from linda.match.values.canonical import key, weigh
 from linda.space import records
 from linda.space.context import Context
 from linda.space.memory import EVAL
+from linda.space.multimap import unlist
 from linda.wire.messages.evals import Eval
 from linda.wire.names import principal
 
@@ -126,7 +127,7 @@ class Evals(dict[tuple[str, str], Computation]):
                 afresh += (later for later in each.awaited_by if later.failure and later.failure.inherited)
             effort.spend(30)
         for each in effort.each(again, 30):
-            if each.ended is None and not any(job.position != ORPHAN for job in each.jobs):
+            if each.ended is None and not each.has_live_job:
                 self._advance(each)
                 self._propagate(each)
 
@@ -173,7 +174,7 @@ class Evals(dict[tuple[str, str], Computation]):
         self._link(run)
         if run.ended is not None:
             self._keep(run)
-        elif not any(job.position != ORPHAN for job in run.jobs):
+        elif not run.has_live_job:
             self._set_timer(run, run.due or 0, self._ring)
 
     def _link(self, run: Computation) -> None:
@@ -304,7 +305,7 @@ class Evals(dict[tuple[str, str], Computation]):
         self._note_change(run)
 
     def _ring(self, run: Computation) -> None:
-        if run.ended is None and not any(job.position != ORPHAN for job in run.jobs):
+        if run.ended is None and not run.has_live_job:
             self._advance(run)
             self._propagate(run)
 

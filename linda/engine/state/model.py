@@ -233,10 +233,3 @@ class Sessions(dict[str, Session]):
 def is_keyed(id: str) -> bool:
     """Whether a session's id is that of an Idempotency-Key."""
     return id[:-64].endswith(protocol.KEYED)
-
-
-def unlist(lists: dict[str, dict[Any, Any]], key: str, item: Any) -> None:
-    """Remove an item from one list of an index, and that list if it is then empty."""
-    del lists[key][item]
-    if not lists[key]:
-        del lists[key]

@@ -13,6 +13,7 @@ from linda.match.row import Row
 from linda.space import records
 from linda.space.context import Context
 from linda.space.memory import ITEM
+from linda.space.multimap import unlist
 from linda.space.records import SERVER
 from linda.space.transaction import Transaction
 
@@ -83,9 +84,7 @@ class Outcomes:
     def _unfile(self, session: Session, id: int, found: Found) -> None:
         session.void.pop(id, None)
         for space in _undoable_in(session, id, found):
-            del (takes := self._filed[space])[session, id]
-            if not takes:
-                del self._filed[space]
+            unlist(self._filed, space, (session, id))
 
     def _account_for(self, session: Session, id: int, result: Any, place: str) -> None:
         if self._memory.limit is not None:

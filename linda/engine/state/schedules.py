@@ -14,12 +14,12 @@ from cronsim import CronSim, CronSimError
 
 from linda import effort
 from linda.engine.state.access import OPEN, Grant
-from linda.engine.state.model import unlist
 from linda.errors import InvalidRequest
 from linda.space import records
 from linda.space.clock import Timer
 from linda.space.context import Context
 from linda.space.memory import SCHEDULE
+from linda.space.multimap import unlist
 from linda.wire.rights import Right
 
 _MOST_OWNERS = 16

@@ -4,13 +4,14 @@ from collections.abc import Callable, Sequence
 from itertools import chain
 from typing import Any
 
-from linda.engine.state.model import POOLS, unlist
+from linda.engine.state.model import POOLS
 from linda.engine.state.placement import Placement
 from linda.match.row import Fields, Metadata, Row
 from linda.match.template.classes import NO_CLASSES, Classes
 from linda.space import records
 from linda.space.context import Context
 from linda.space.memory import SPACE
+from linda.space.multimap import unlist
 from linda.space.space import Pool, Space
 from linda.wire.clipping import clipped
 from linda.wire.names import principal

@@ -14,7 +14,7 @@ from typing import Any
 from linda import effort
 from linda.engine.state.access import Grant
 from linda.engine.state.groups import Groups
-from linda.engine.state.model import Outbox, Policy, Session, Sessions, unlist
+from linda.engine.state.model import Outbox, Policy, Session, Sessions
 from linda.engine.state.spaces import Spaces
 from linda.engine.state.waiters import Waiters
 from linda.events.durable import Backlog, Recipient, notice_in
@@ -26,6 +26,7 @@ from linda.match.row import Fields, Row
 from linda.space import records
 from linda.space.context import Context
 from linda.space.memory import SUBSCRIPTION
+from linda.space.multimap import unlist
 from linda.space.records import SERVER
 from linda.space.space import Space
 from linda.space.steps import Busy

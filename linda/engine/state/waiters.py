@@ -20,6 +20,7 @@ from linda.match.query_index import QueryIndex, accepting
 from linda.match.row import Row
 from linda.space.context import Context
 from linda.space.memory import WAITER
+from linda.space.multimap import unlist
 from linda.space.space import Space
 from linda.wire import protocol
 
@@ -122,16 +123,12 @@ class Waiters:
             if not self._topics[topic]:
                 del self._topics[topic]
                 if type(topic) is Queue:
-                    del self._queues[topic.space][topic]
-                    if not self._queues[topic.space]:
-                        del self._queues[topic.space]
+                    unlist(self._queues, topic.space, topic)
                 elif type(topic) is Address:
                     self._router.requests.leave(topic)
             elif topic == (wait.space, ROOM):
                 self.announce(topic)  # the next writer may need less room than this one
-        del self._by_space[wait.space][call]
-        if not self._by_space[wait.space]:
-            del self._by_space[wait.space]
+        unlist(self._by_space, wait.space, call)
 
     def announce(self, topic: Hashable, space: str | None = None) -> None:
         """Have the calls that wait on a topic run again, before anyone else can use this space."""
