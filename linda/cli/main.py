@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 _FILE = UserPath(exists=True, dir_okay=False)
 
 
-class Commands(Command, click.Group):
+class _Commands(Command, click.Group):
     def main(self, *args: Any, **options: Any) -> Any:
         """Only `analyze` takes a list of files, and so has a use for expanded globs."""
         return super().main(*args, windows_expand_args=sys.argv[1:2] == ["analyze"], **options)
@@ -38,7 +38,7 @@ class Commands(Command, click.Group):
             ctx.exit(2)
 
 
-@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(__version__, prog_name="linda")
 def main() -> None:
     """Linda, a coordination server: programs cooperate through shared spaces of typed tuples."""

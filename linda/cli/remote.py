@@ -23,7 +23,7 @@ token_option: Callable[[Any], Any] = click.option("--token", envvar="LINDA_TOKEN
 
 
 def ask(urls: str, token: str | None, route: str, body: object = None, member: str = "groups") -> list[Any]:
-    """A member of the answer of the first server that gives one. Every route here is safe to repeat."""
+    """Ask each server in turn, and return one member of the first JSON answer. The route must be safe to repeat."""
     if token and not (token.isascii() and token.isprintable()):
         raise InvalidRequest("a token is made of printable ASCII characters")
     failures = []

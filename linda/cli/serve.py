@@ -23,6 +23,7 @@ _Serving: TypeAlias = Callable[[Options], AbstractAsyncContextManager[Running]]
 
 
 def run(options: Options, serving: _Serving = serving) -> None:
+    """Serve until a signal comes. `serving` starts the server, or a relay."""
     _allow_many_sockets()
     sys.setswitchinterval(0.0002)  # a commit on the store's thread needs the GIL back several times, and waits for each
     try:
@@ -67,7 +68,7 @@ def _cancel_on_signal(future: asyncio.Future[Any]) -> None:
 
 
 class _Wakefulness:
-    """A loop that has a callback ready looks at its sockets without sleeping."""
+    """Busy-waits after a reply, by keeping a callback ready: the loop then polls its sockets without sleeping."""
 
     def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
         self._loop = loop

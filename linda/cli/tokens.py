@@ -16,7 +16,7 @@ from linda.errors import InvalidRequest
 if TYPE_CHECKING:
     from linda.store.tokens import Keyring
 
-T = TypeVar("T")
+_T = TypeVar("_T")
 
 
 @click.group()
@@ -90,12 +90,12 @@ def clear(store: str) -> None:
     _with_keyring(store, lambda keyring: keyring.clear())
 
 
-def _with_keyring(store: str, work: Callable[["Keyring"], Awaitable[T]], create: bool = False) -> T:
+def _with_keyring(store: str, work: Callable[["Keyring"], Awaitable[_T]], create: bool = False) -> _T:
     import asyncio
 
     from linda.store import open_keyring
 
-    async def run() -> T:
+    async def run() -> _T:
         keyring = await open_keyring(store, create)
         try:
             return await work(keyring)

@@ -1,11 +1,12 @@
 """One server's life in a cluster: it keeps its lease, and makes its engine agree with the registry.
 
-The registry is the truth, and each *round* does what it asks: load, give, bury. Every step can be repeated, so after
-any failure the next round starts afresh.
+The registry is the truth, and each *round* does what it asks: it loads the groups that have come here, gives away those
+that others want, and removes the nodes whose leases have run out. Every step can be repeated, so after any failure the
+next round starts afresh.
 
-Three things are tasks apart, so that no round holds them up. Requests are routed. Groups are loaded, a small one beside
-a large one. And the lease is renewed, on a connection that is kept for it. That needs only the event loop, which long
-work yields to: so a busy node keeps its lease, and a stuck one loses it.
+Three things run as separate tasks, so that no round holds them up: routing requests, loading groups, and renewing the
+lease. A renewal has a connection of its own, and needs only the event loop, which long work yields to. So a busy node
+keeps its lease, and a stuck one loses it.
 """
 
 import asyncio
@@ -31,7 +32,7 @@ from linda.wire.names import principal
 
 log = logging.getLogger("linda.cluster")
 
-T = TypeVar("T")
+_T = TypeVar("_T")
 
 _ROUND = 0.5  # seconds between rounds, when nothing calls for one
 _NOBODY = 0  # in place of an heir's fence
@@ -79,6 +80,7 @@ class Node:
         self._round_due, self._routing_due = asyncio.Event(), asyncio.Event()
 
     async def join(self) -> None:
+        """Enter the registry as a new node, and run a first round."""
         await self._abandon_loads()
         mover, self._mover, self._outbound = Mover(self._host.engine), None, {}
         mover.placement.roster["node"], asked = self.url, self._host.now()
@@ -91,13 +93,15 @@ class Node:
         await self._renew(mover)
 
     async def run(self) -> None:
+        """Run rounds and route requests, until cancelled."""
         chores = self._repeat(self._take_turn, self._round_due), self._repeat(self._route, self._routing_due)
         try:
-            await asyncio.gather(self._relay(), *chores)
+            await asyncio.gather(self._forward_wakeups(), *chores)
         finally:
             await self._abandon_loads()
 
     async def keep_lease(self) -> None:
+        """Renew the lease, until cancelled."""
         while True:
             await asyncio.sleep(RENEWAL / 2 if self._troubled else RENEWAL)
             try:
@@ -107,7 +111,7 @@ class Node:
                 self._note_trouble(error)
 
     async def listen(self) -> None:
-        """Other nodes ring when they have changed the registry. A missed ring costs only the wait for a round."""
+        """Start a round when another node sends NOTIFY. A missed one costs only the wait for the next round."""
         while True:
             with suppress(StoreError):
                 async with self._store.database.connection() as connection:
@@ -130,7 +134,7 @@ class Node:
 
     @property
     def _current(self) -> Mover | None:
-        """A failed commit makes the host replace its engine, and then this node must join anew."""
+        """The mover; or None if a failed commit has made the host replace its engine, and the node must join anew."""
         return self._mover if self._mover and self._mover.engine is self._host.engine else None
 
     async def _renew(self, mover: Mover) -> None:
@@ -148,13 +152,13 @@ class Node:
         self._host.answer_until(asked + _SAFELY * LEASE)
 
     def _note_trouble(self, error: StoreError) -> None:
-        """The others have probably lost the database too, and deserve a whole lease to find it again."""
+        """Log a store's error, and remove no node for a lease's time: the others may have lost the database too."""
         self._patient_until = self._host.now() + LEASE
         if not self._troubled:
             log.error("%s", error)
             self._troubled = True
 
-    async def _relay(self) -> None:
+    async def _forward_wakeups(self) -> None:
         while await self._host.wanted.wait():
             self._host.wanted.clear()
             self._routing_due.set()
@@ -172,7 +176,7 @@ class Node:
                 self._note_trouble(error)
                 await asyncio.sleep(_ROUND / 2)
 
-    async def _ask(self, mover: Mover, work: Callable[[], T], otherwise: T) -> T:
+    async def _ask(self, mover: Mover, work: Callable[[], _T], otherwise: _T) -> _T:
         """The result of work that the engine does in steps; or `otherwise`, if that engine has been replaced."""
         results = [otherwise]
         if mover.engine is self._host.engine:
@@ -199,7 +203,7 @@ class Node:
         await self._maintain(mover)
 
     async def _load(self, mover: Mover, unloaded: set[str]) -> None:
-        """A load counts as under way until it is noted here, since the survey may be from before its end."""
+        """Start to load spaces. A load counts as under way until a round sees it end, since the survey may be older."""
         if spaces := sorted(unloaded.difference(*self._loading.values())):
             task = asyncio.create_task(self._adopt(mover, spaces), name="linda-load")
             self._loading[task] = spaces
@@ -236,7 +240,7 @@ class Node:
             self._balanced = self._host.now()  # time for the others' load to show this move
 
     async def _hand_off(self, mover: Mover, heirs: dict[str, int]) -> None:
-        """Groups go a batch at a time, and each is served until its own batch's turn."""
+        """Give groups to their heirs, a batch at a time. Each is served until its own batch's turn."""
         for batch in effort.chunks([*heirs]):
             for heir in dict.fromkeys(map(heirs.__getitem__, batch)):
                 spaces = [space for space in batch if heirs[space] == heir]
@@ -245,7 +249,7 @@ class Node:
             await self._give()
 
     def _drop(self, mover: Mover, spaces: list[str]) -> set[str]:
-        """A group stays until the registry knows that all of it was loaded, or only the rest would be given."""
+        """Drop groups from the engine, but none that is still loading: the registry would give only a part of that."""
         name_of, owned = mover.engine.state.groups.name_of, mover.placement.owned
         arriving = {name_of(space) for load in self._loading.values() for space in load}
         return mover.hand_off([space for space in spaces if space in owned and name_of(space) not in arriving])
@@ -261,7 +265,7 @@ class Node:
             self._routing_due.set()
 
     async def _route(self) -> None:
-        """A request whose owner looks unwell stays here: its group is about to have another."""
+        """Redirect the unrouted requests. One whose owner looks unwell stays here, as its group is about to move."""
         if not (mover := self._current) or not (unrouted := set(mover.placement.unrouted)):
             return
         if spaces := unrouted.difference(*self._loading.values()):

@@ -21,6 +21,8 @@ RENEWAL = LEASE / 5
 
 
 class Member(NamedTuple):
+    """A node, as the registry has it."""
+
     fence: int
     url: str | None  # None for a writer that serves nobody
     left: float  # seconds of its lease
@@ -33,6 +35,8 @@ class Member(NamedTuple):
 
 
 class Duty(NamedTuple):
+    """A space that this node owns, and has yet to load or to give to its heir."""
+
     space: str
     loaded: bool
     heir: int | None
@@ -43,7 +47,7 @@ class Registry:
         self._store, self._database = store, store.database
 
     async def join(self, url: str) -> None:
-        """An earlier node at this address must be dead, or this one's former self. Its spaces stay here."""
+        """Register this node. It takes the spaces of any earlier node at its address, which must have ended."""
         async with self._database.alone() as connection:
             earlier = await connection.fetch("SELECT fence FROM linda.nodes WHERE url = $1", url)
             fence = await self._store.join(connection, url)
@@ -56,7 +60,7 @@ class Registry:
         self._store.begin(fence)
 
     async def renew(self, load: dict[str, Any], leaving: bool = False) -> bool:
-        """A lease that has run out can be renewed for as long as nobody has buried it."""
+        """Renew the lease, even if it has run out. Returns False if another node has buried this one."""
         async with self._database.connection(reserved=True) as connection:
             renewed = await connection.fetchval(
                 """UPDATE linda.nodes SET expires = greatest(expires, clock_timestamp() + $2 * interval '1 s'),
@@ -111,7 +115,7 @@ class Registry:
                     await connection.execute("NOTIFY linda")
 
     async def give(self, spaces: Collection[str], heir: int) -> None:
-        """Repeated after an unknown outcome, it leaves alone what has come back since: that may be in a new group."""
+        """Make spaces their heir's. A repeat skips any that has come back unloaded, since it may be in a new group."""
         await self._store.fold()
         async with self._database.alone() as connection:
             await connection.execute(
@@ -122,7 +126,7 @@ class Registry:
             await connection.execute("NOTIFY linda")
 
     async def read(self, spaces: Collection[str]) -> tuple[list[Run], int]:
-        """Their records, and a number that no node has had before."""
+        """The records of these spaces, and a number that no node has had before."""
         async with self._database.connection("read") as connection:
             rows = await records.read(connection, spaces)
             number = await _number(connection) if rows else 0
@@ -182,7 +186,7 @@ class Registry:
 
 
 async def _number(connection: Connection) -> int:
-    """A sequence logs only some of its steps, so without `confirm` a promoted standby could repeat this number."""
+    """A new number. A sequence logs only some steps, so without `confirm` a promoted standby could repeat it."""
     number: int = await connection.fetchval("SELECT nextval('linda.numbers')")
     await confirm(connection)
     return number

@@ -169,7 +169,7 @@ class Dispatcher:
         return request
 
     def _work_off(self, connection: Connection) -> None:
-        """A task goes on with the backlog if this step runs out of time, or pauses in one of the requests."""
+        """Serve a connection's backlog. A task goes on with it if this step runs out of time, or pauses."""
         backlog, steps, tasks = connection.backlog, self._steps, self._clock.tasks
         if len(backlog) > 2 * self._limits.calls and connection.task in tasks:
             self._reject(
@@ -306,7 +306,7 @@ class Dispatcher:
         return message
 
     def _refuse(self, call: Call) -> None:
-        """A request that gives tuples back is tried later instead: if it failed, nobody would ever ask again."""
+        """Fail a request whose commit failed. One that gives tuples back is retried, or they would stay held."""
         if not (_closes(call) or (type(call.op) is str and call.op in OPERATIONS and OPERATIONS[call.op].gives_back)):
             error = self.refusals.pop((call.session.id, call.id))
             raise type(error)(f"{error} ({protocol.NO_ATTEMPT})")
@@ -328,7 +328,7 @@ class Dispatcher:
             self.state.waiters.stall(call)
 
     def _unblock(self, call: Call) -> None:
-        """One that comes for its offer has just shown that it is there."""
+        """Run a call that has waited for a lock. One that has come for its offer is not stale, however long it took."""
         session, blocks = call.session, call.blocks
         if session.calls.get(call.id) is call and session.connection:
             del session.calls[call.id]

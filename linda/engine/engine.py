@@ -142,7 +142,7 @@ class Engine:
             self._steps.run(self._ring, clock.timers, clock.now)
 
     def _ring(self, timers: Timers, time: float) -> None:
-        """If more are due than one slice can fire, frames leave the rest to `advance`."""
+        """Fire the timers that are due. If one slice is not enough, the rest wait for `advance`."""
         while timer := timers.pop_due(time):
             self._steps.attempt(partial(fire, timer))
             self._steps.left -= _TIMER_EFFORT

@@ -146,7 +146,10 @@ def _space_at(state: State, scope: str) -> Space:
 
 
 def _session(state: State, id: str, name: str = "", grace: float = Hello.grace, keep: float = Hello.keep) -> Session:
-    """The owner of an ephemeral tuple may have its record in a space that has since been split from this one."""
+    """The session with this id, which is made if need be.
+
+    The defaults serve the owner of an ephemeral tuple, whose record may be in a space that has since been split off.
+    """
     if id not in state.sessions:
         state.sessions.add(id, name, grace, keep).leeway = _REGROUP
     return state.sessions[id]

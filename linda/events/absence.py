@@ -50,7 +50,7 @@ class AbsenceInterest(PatternInterest):
         assert terms.within is not None and self._pattern.negated is not None
         self._within, self._weight, self._dropped, self.pending = terms.within, 0, 0, 0
         self._pending: dict[Hashable, dict[_Pending, None]] = {}
-        # An event may veto a match of several that is complete only later. Those are kept, by age and by key.
+        # A veto may come before the last event of the match that it vetoes. So *early* ones are kept, by age and key.
         self._early: OrderedDict[int, tuple[Event, Hashable, int]] = OrderedDict()
         self._early_by_key: dict[Hashable, dict[int, Event]] = {}
         self._veto_by = self._pattern.negated.query.form.path_to(terms.by)
@@ -91,7 +91,10 @@ class AbsenceInterest(PatternInterest):
                 self._remember_early(event, self._key_of_event(event), cost)
 
     def consider(self, event: Event, passed: Sequence[int], packet: Packet) -> Notice | None:
-        """The veto comes first, so that in `beat(?host), not beat(?host)` an event ends one wait and begins another."""
+        """Cancel the pending matches that an event vetoes, and then see whether it begins one.
+
+        In that order, an event of `beat(?host), not beat(?host)` ends one wait and begins the next.
+        """
         self._expire_early(event.time)
         last = len(self.sieves) - 1
         if last in passed and (wanted := self._key_of_event(event)) is not None:
@@ -110,6 +113,7 @@ class AbsenceInterest(PatternInterest):
         return self._pattern.veto
 
     def _begin(self, events: list[Event], now: float) -> None:
+        """Make a match pending, unless an event since its first has vetoed it already."""
         first, own = min(events), {event.number for event in events}
         due = first.time + self._within
         for early in effort.each([*self._early_by_key.get(self._key_of_match(events), {}).values()], 10):
@@ -185,7 +189,7 @@ def _key_at(event: Event, path: tuple[Any, ...]) -> Hashable:
 
 
 def _padded(event: Event, part: Part) -> Event:
-    """An event that was stored under an earlier template may lack fields that this one binds."""
+    """An event with `MISSING` for the fields that it lacks, because it was stored under an earlier template."""
     fields = (row := event.row)[1]
     lacking = max((path[0] for path in part.query.form.paths.values()), default=0) + 1 - len(fields)
     return event._replace(row=(row[0], (*fields, *[MISSING] * lacking), *row[2:])) if lacking > 0 else event

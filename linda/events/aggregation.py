@@ -84,6 +84,7 @@ class AggregateInterest(TemplateInterest):
         return self._guard is None or _measured(self._guard, row, around) is True
 
     def _await_expiry(self) -> None:
+        """Set a timer to drop old events, so that a subscription which hears no more frees its memory."""
         clock, window = self._context.clock, self._window
         self._timer = clock.after(max(window.next_expiry - clock.wall, _TIDY), self._expire) if window else None
 

@@ -31,7 +31,7 @@ from linda.space.space import Space
 from linda.wire import cbor, protocol
 
 _AHEAD = 0.1  # seconds of work, at its own pace, that a member of a group is sent in advance
-_LINE = (None,)  # every member wants every row
+_LINE = (None,)  # the keyed queues have one line, since any member may be sent any row
 _UNKEYED = Standing(None, None, _LINE)
 
 
@@ -48,9 +48,9 @@ class Recipient:
         self.feed: Feed | None = None  # None from a restart or a move until its client subscribes again
         self.timer: Timer | None = None  # for giving up on that
         self.sent: dict[int, Row] = {}  # by token
-        self.inherited: set[int] = set()  # those of them that it was sent before that
+        self.inherited: set[int] = set()  # the tokens of those that it was sent before the restart or move
         self.paced = self.pulls = False
-        self.asks_until = -inf
+        self.asks_until = -inf  # if it pulls: when its request for a row times out
         self._pace = self._paced_at = 0.0
 
     def wants_more(self, now: float) -> bool:
@@ -73,6 +73,7 @@ class Recipient:
         self.paced, self.pulls, self.asks_until, self._pace = True, True, -inf, 0.0
 
     def _pace_at(self, now: float) -> float:
+        """About how many rows it has handled in the last `_AHEAD` seconds: a count that decays exponentially."""
         return self._pace and self._pace * exp((self._paced_at - now) / _AHEAD)
 
 
@@ -169,7 +170,7 @@ class Backlog:
         return self._queues.first(_LINE)
 
     def withdraw(self, recipient: Recipient, token: int) -> Row | None:
-        """Stop answering for a row that a member was sent. It is still held, for the caller to release or remove."""
+        """Take back a row that a member was sent. It is returned still held, for the caller to release or remove."""
         if (row := recipient.sent.pop(token, None)) is None:
             return None
         if _has_key(row):
@@ -223,7 +224,7 @@ class Backlog:
         return bool(row[1][1] != self.revision)
 
     def drop_patterns(self) -> None:
-        """Drop the notices of a pattern. A store may have some from before a takeover, of spaces that are unknown."""
+        """Drop the stale notices of a pattern. An old store may have some, without the names of their spaces."""
         stale = filter(self.is_stale, self.space.visible.rows)
         if rows := [row for row in stale if "order" in (notice_in(row).extra or ())]:
             self.space.remove(rows, self.space.visible)
@@ -257,7 +258,10 @@ class Backlog:
             self._queues.follow_progress(row, added)
 
     def _pump_soon(self, line: Hashable) -> None:
-        """A row may be ready only for a moment, as another of its key moves between shelves. So this is put off."""
+        """Have `pump` run once the present change is complete.
+
+        It cannot run now: a row looks ready for a moment while another of its key moves between shelves.
+        """
         if self._wanting:
             self._context.observers.announced[self] = self.space.name
 

@@ -54,6 +54,7 @@ class Interest(ABC):
     """The text of each template, after an advertised class has filled in its `...`."""
     params: dict[str, Any]
     off = False
+    """Its guard is false whatever the event, so it is not filed."""
     stateful = False
     """It must see each event that fits its templates, in order."""
     forgetful = False
@@ -64,7 +65,7 @@ class Interest(ABC):
     """How many absences have yet to fire."""
 
     _terms: Subscribe
-    _by: Path | None  # in the first event of a notice
+    _by: Path | None  # where the value of `by` is, in the first event of a notice
 
     @property
     @abstractmethod
@@ -87,7 +88,7 @@ class Interest(ABC):
 
     @abstractmethod
     def consider(self, event: Event, passed: Sequence[int], packet: Packet) -> Notice | None:
-        """`passed` are the positions of the sieves that let the event through."""
+        """The notice that an event causes, if any. `passed` are the positions of the sieves that let it through."""
 
     def start(self, context: Context, outlet: Outlet) -> None:  # noqa: B027 - most have no timers
         """Begin. Until `stop`, it may act when no event has come."""
@@ -116,7 +117,7 @@ class _Track(NamedTuple):
     weight: int = 0  # of both, which may be one row
 
 
-_UNTRODDEN = _Track()
+_NO_HISTORY = _Track()
 
 
 class TemplateInterest(Interest):
@@ -146,7 +147,7 @@ class TemplateInterest(Interest):
         return str(self._query.template)
 
     def update(self, params: dict[str, Any]) -> None:
-        """To know `prev`, it must see every event that fits its template, so then only that goes in the index."""
+        """Compile the query. One that reads `prev` or `last` must see every event, so its sieve has no guard."""
         (text, _, where), terms = self._source, self._terms
         query = make_query(text, where, params, self._limits, self._classes, events=True)
         self._rank = None if self._priority is None else query.measure(self._priority, self._limits)
@@ -178,9 +179,9 @@ class TemplateInterest(Interest):
         return {"rank": cbor.pack(self._rank(row, around))} if self._rank else {}
 
     def _judge_after_history(self, event: Event, packet: Packet) -> dict[str, Any] | None:
-        """If the guard accepts the event, returns what the subscriber is told beside it."""
+        """Judge an event with `prev` and `last`, and remember it. Returns its notice's extras, or None if rejected."""
         row = event.row
-        prev, last, last_weight, weight = self._history.pop(track := self._track(row), _UNTRODDEN)
+        prev, last, last_weight, weight = self._history.pop(track := self._track(row), _NO_HISTORY)
         around = Circumstances(event.time, event.kind, prev, last)
         accepted = self._accepts(row, around)
         own = REMEMBERED + packet.cost

@@ -1,4 +1,6 @@
-"""The requests that patterns remember. One fills a part only while its caller waits for the answer.
+"""The requests that patterns remember. A request here is an event whose publisher waits for an answer.
+
+A request can fill a part of a pattern only while its caller waits.
 
 - A request *lapses* when its caller's wait ends, for whatever reason, or has not begun within a second.
 - A lapse only leaves a note with each subscription, since a paused step may be searching what that remembers. The
@@ -19,7 +21,7 @@ from linda.space.memory import ITEM, REMEMBERED
 ANSWER_LIFE = 60.0
 """Seconds for which an answer, or a request that has lapsed, waits for a caller that has lost its connection."""
 
-_FIRST_WAIT = 1.0
+_FIRST_WAIT = 1.0  # seconds within which a caller must begin to wait
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,13 +32,13 @@ class Address:
     to: str
 
 
-class Holder(Protocol):
+class _Holder(Protocol):
     """A subscription to a pattern."""
 
     lapsed: "dict[int, Held]"
 
 
-HolderT = TypeVar("HolderT", bound=Holder)
+_HolderT = TypeVar("_HolderT", bound=_Holder)
 
 
 @dataclass(eq=False, slots=True)
@@ -48,21 +50,21 @@ class Held:
 
 
 @dataclass(eq=False, slots=True)
-class _Request(Generic[HolderT]):
-    held: list[tuple[HolderT, Held]] = field(default_factory=list)
+class _Request(Generic[_HolderT]):
+    held: list[tuple[_HolderT, Held]] = field(default_factory=list)
     timer: Timer | None = None
 
 
-class Requests(Generic[HolderT]):
+class Requests(Generic[_HolderT]):
     """Which callers wait, and which subscriptions remember their requests."""
 
     def __init__(self, context: Context) -> None:
         self._clock, self._memory = context.clock, context.memory
         self._awaited: set[Address] = set()
-        self._requests: dict[Address, _Request[HolderT]] = {}
+        self._requests: dict[Address, _Request[_HolderT]] = {}
 
-    def hold(self, event: Event, cost: int, holders: list[HolderT]) -> None:
-        """These subscriptions have remembered a request."""
+    def hold(self, event: Event, cost: int, holders: list[_HolderT]) -> None:
+        """Note that these subscriptions have remembered a request."""
         assert event.reply is not None
         address = Address(event.space, event.reply)
         request = self._requests.setdefault(address, _Request())
@@ -70,9 +72,12 @@ class Requests(Generic[HolderT]):
         self._memory.charge(request, REMEMBERED + cost + ITEM * len(request.held))
         self._expect(address, request)
 
-    def renew(self, address: Address) -> dict[int, tuple[Event, dict[HolderT, list[int]]]]:
-        """Its caller is about to wait. Returns what must come anew: each event, for which parts of which holders."""
-        anew: dict[int, tuple[Event, dict[HolderT, list[int]]]] = {}
+    def renew(self, address: Address) -> dict[int, tuple[Event, dict[_HolderT, list[int]]]]:
+        """Note that a request's caller is about to wait again.
+
+        Returns what must be delivered anew, by number: the event, and the parts from which each holder withdrew it.
+        """
+        anew: dict[int, tuple[Event, dict[_HolderT, list[int]]]] = {}
         if (request := self._requests.get(address)) is not None:
             for holder, held in request.held:
                 holder.lapsed.pop(held.event.number, None)
@@ -83,34 +88,34 @@ class Requests(Generic[HolderT]):
         return anew
 
     def attend(self, address: Address) -> None:
-        """Its caller waits."""
+        """Note that a request's caller has begun to wait."""
         self._awaited.add(address)
         if (request := self._requests.get(address)) is not None:
             self._expect(address, request)
 
     def leave(self, address: Address) -> None:
-        """Its caller waits no more."""
+        """Note that a request's caller has stopped waiting."""
         self._awaited.discard(address)
         self.lapse(address)
 
     def lapse(self, address: Address) -> None:
-        """Let it lapse, unless somebody waits."""
+        """Let a request lapse, unless its caller waits."""
         if (request := self._requests.get(address)) is not None and address not in self._awaited:
             self._note_lapse(request)
             request.timer = self._clock.after(ANSWER_LIFE, partial(self.end, address))
 
     def end(self, address: Address) -> None:
-        """It has been answered, or its caller has stayed away."""
+        """Forget a request that has been answered, or whose caller has stayed away."""
         if (request := self._requests.pop(address, None)) is not None:
             self._note_lapse(request)
             self._memory.free(request)
 
-    def _expect(self, address: Address, request: _Request[HolderT]) -> None:
+    def _expect(self, address: Address, request: _Request[_HolderT]) -> None:
         self._clock.timers.cancel(request.timer)
         is_awaited = address in self._awaited
         request.timer = None if is_awaited else self._clock.after(_FIRST_WAIT, partial(self.lapse, address))
 
-    def _note_lapse(self, request: _Request[HolderT]) -> None:
+    def _note_lapse(self, request: _Request[_HolderT]) -> None:
         self._clock.timers.cancel(request.timer)
         for holder, held in request.held:
             if not held.withdrawn_from:

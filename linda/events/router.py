@@ -87,9 +87,11 @@ class Router:
         self.requests: Requests[Subscription] = Requests(context)
 
     def on(self, space: str) -> list[Subscription]:
+        """The subscriptions that were made in a space."""
         return list(self._by_space.get(space, ()))
 
     def cost_of(self, terms: Subscribe, params: dict[str, Any]) -> int:
+        """The bytes charged for a subscription, beside the events that it remembers."""
         memory, source = self._context.memory, terms.query or terms.pattern
         if memory.limit is None or source is None:
             return SUBSCRIPTION
@@ -97,6 +99,7 @@ class Router:
         return SUBSCRIPTION + compiled + memory.cost((params, terms.names))
 
     def add(self, subscription: Subscription) -> None:
+        """Start a subscription, and file it."""
         subscription.interest.start(self._context, subscription.outlet)
         self._families.add(subscription)
         subscription.age = self._context.seqs()
@@ -106,6 +109,7 @@ class Router:
         self._file(subscription)
 
     def remove(self, subscription: Subscription) -> None:
+        """Stop a subscription, and refund its memory."""
         self._unfile(subscription)
         unlist(self._by_space, subscription.terms.space, subscription)
         for name in set(subscription.terms.names):
@@ -115,18 +119,20 @@ class Router:
         self._context.memory.free(subscription.interest)
 
     def update(self, subscription: Subscription, params: dict[str, Any]) -> None:
+        """Give a subscription other parameters, and file it again."""
         self._families.single_out(subscription)
         subscription.interest.update(params)
         self._unfile(subscription)
         self._file(subscription)
 
     def set_back(self, seconds: float) -> None:
+        """Tell each interest that the clock has been set back. Twins share a matcher, so only one of them is told."""
         everyone = chain.from_iterable(self._by_space.values())
         for subscription in {self._families.of.get(each, each): each for each in everyone}.values():
             subscription.interest.set_back(seconds)
 
     def renew(self, address: Address) -> None:
-        """A caller is about to wait for an answer. Its request comes anew to the patterns that have withdrawn it."""
+        """Deliver a request again to the patterns that have withdrawn it, since its caller is about to wait again."""
         for event, parts in self.requests.renew(address).values():
             now = self._context.clock.wall
             passed = {
@@ -138,6 +144,7 @@ class Router:
             self._deliver(event._replace(number=self._context.seqs(), time=now), passed)
 
     def announce(self, change: RowChange) -> None:
+        """Make an event of each changed row, and deliver it to the subscriptions that want it."""
         index = self._indexes.get(change.space)
         if index is None:
             return
@@ -167,6 +174,7 @@ class Router:
                 backlog.store(some)
 
     def notice(self, subscription: Subscription, event: Event, passed: list[int], packet: Packet) -> Notice | None:
+        """What one subscription is to be told of an event, if anything. A search that takes too long is a gap."""
         interest = subscription.interest
         if not interest.stateful:
             return interest.consider(event, passed, packet)
@@ -185,7 +193,7 @@ class Router:
             effort.spend(50)
 
     def _age(self, subscription: Subscription) -> int:
-        """A queue hears as one, and is as old as its oldest member."""
+        """The seq at which a subscription began. For a member of a queue, that of the queue's oldest member."""
         queue = subscription.terms.queue
         members = [each for each in self.on(subscription.terms.space) if each.terms.queue == queue] if queue else []
         self._context.steps.left -= len(members)
@@ -231,6 +239,7 @@ class Router:
         return single + [each for _, alike in matches.values() for each in alike] if matches else single
 
     def _deliver(self, event: Event, passed: dict[Subscription, list[int]], stored: _Stored | None = None) -> None:
+        """Offer an event's notices, to only one member of each queue. Those of groups go to `stored`, if given."""
         notices = self._notices(event, passed, packet := Packet.of([event]))
         if event.reply is not None and (holders := [each for each in passed if _remembers(each.interest, event)]):
             self.requests.hold(event, packet.cost, holders)

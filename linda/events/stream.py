@@ -46,12 +46,13 @@ class Stream:
 
     @property
     def full(self) -> bool:
+        """Whether it keeps as many bytes as it may."""
         memory = self.memory
         short_of_memory = memory.limit is not None and memory.used > memory.limit and self._kept
         return self._bytes >= self._context.limits.buffer_bytes or bool(short_of_memory)
 
     def tell(self, feed: "Feed", notice: Notice) -> None:
-        """An event crosses a connection once, however many of the client's subscriptions want it."""
+        """Append a feed's notice. Feeds that want the same event share one entry, so that it is sent only once."""
         receiver = feed.id if notice.extra is None else [feed.id, notice.extra]
         if notice.packet is self._packet:
             self._kept[-1][0][2].append(receiver)
@@ -61,11 +62,12 @@ class Stream:
         self.mark(feed)
 
     def mark(self, feed: "Feed") -> None:
-        """The newest entry concerns this feed, for whose news somebody may be waiting."""
+        """Note that the newest entry concerns a feed, and wake whoever listens to that."""
         feed.last_entry = self.last
         self._notify(feed)
 
     def add(self, entry: list[Any], cost: int = 0) -> None:
+        """Append an entry."""
         self._kept.append((entry, cost + ITEM))
         self._charge(cost + ITEM)
         self._packet = None
@@ -85,17 +87,19 @@ class Stream:
         return [first, [entry for entry, _ in kept]] if kept else None
 
     def acknowledge(self, received: int) -> None:
+        """Drop the entries up to this number, which the client has."""
         had = len(self._kept) - max(self.last - received, self._unsent)
         self._charge(-sum([self._kept.popleft()[1] for _ in range(had)]))
 
     def resume(self, received: int) -> None:
+        """Go on over a new connection, from the entry after this number."""
         self._unsent = 0
         self.acknowledge(received)
         self._unsent, self._packet = len(self._kept), None
         self._notify(None)
 
     def save(self) -> None:
-        """With this record, a restarted server can tell whether the client had been told everything."""
+        """Record how far the stream has got, so that a restarted server can tell whether the client missed anything."""
         if self._context.journal.enabled:
             self._context.journal.put(records.Stream(SERVER, self._session, self.epoch, self.last, not self.behind))
 
@@ -122,14 +126,17 @@ class Feed:
 
     @property
     def ready(self) -> bool:
+        """Whether a notice would be accepted, and its client is connected."""
         return self.stream.connected and self.accepting
 
     @property
     def accepting(self) -> bool:
+        """Whether a notice would be accepted. After a miss none is, until the gap has been queued."""
         return not self._missed and self._has_room()
 
     @property
     def credit(self) -> int:
+        """How many more events may be put in the stream now."""
         return 0 if self.stream.full else self.buffer - (self.told - self.consumed)
 
     def status(self) -> dict[str, Any]:
@@ -137,7 +144,7 @@ class Feed:
         return {"connected": connected, "members": int(connected), "lag": lag, "dropped": self.dropped}
 
     def begin_with(self, existing: Loan | list[Notice], notice_of: Callable[[Row], Notice]) -> None:
-        """Tuples that were there already. They are told as the subscriber makes room, and fill no buffer."""
+        """Start with the tuples that exist already. They are told as the subscriber makes room, and fill no buffer."""
         self._accepted = self._existing = len(existing)
         if isinstance(existing, Loan):
             self._loan, self._notice_of = existing, notice_of
@@ -147,6 +154,7 @@ class Feed:
         self.catch_up()
 
     def offer(self, notice: Notice) -> None:
+        """Tell a notice now, keep it until there is credit, or count it as missed."""
         if not self.accepting:
             self.miss()
         elif self._loan or self._backlog or self.told - self.consumed >= self.buffer:
@@ -159,6 +167,7 @@ class Feed:
             self._tell(notice)
 
     def miss(self) -> None:
+        """Count an event that was lost."""
         self._missed += 1
         self.dropped += 1
         self.catch_up()
@@ -169,6 +178,7 @@ class Feed:
         self.catch_up()
 
     def catch_up(self) -> None:
+        """Move what is held back into the stream, as far as the credit goes."""
         if self._missed and self._has_room():
             self._backlog.append([protocol.GAP, self.id, self._missed])
             self._missed = 0
@@ -190,7 +200,7 @@ class Feed:
             self.stream.save()
 
     def close(self) -> None:
-        """A gap that it has yet to report is told now: a relay hands on a closed feed's last events."""
+        """End the feed. A gap is reported first, since a relay hands on even a closed feed's last events."""
         if self._missed:
             self.stream.add([protocol.GAP, self.id, self._missed])
         del self.stream.feeds[self.id]

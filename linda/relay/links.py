@@ -1,4 +1,4 @@
-"""What stands for each subscription of a relay's, and keeps upstream in step with it.
+"""Links: a relay has one for each of its subscriptions, to keep upstream in step with that subscription.
 
 A subscription that judges each event by itself is *local*: it follows the space's summary, and the engine matches
 events against it as any server would. One that depends on time or on earlier events can be judged only by the root, so
@@ -33,27 +33,28 @@ from linda.space.observers import RowChange
 from linda.wire import cbor, protocol
 from linda.wire.messages.subscribe import Subscribe
 
+# A subscription is passed on if it has one of these options, or if its guard reads one of these names.
 _FOR_THE_ROOT = ("priority", "by", "strict", "within", "keep", "aggregate", "attempts", "backoff", "pull")
-_OF_THE_MOMENT = frozenset({"prev", "last", "now"})
-_REST = 4  # times the CPU time of a round, before one that nobody waits for
+_CONTEXT_FOR_THE_ROOT = frozenset({"prev", "last", "now"})
+_REST = 4  # a round that nobody waits for is put off by this many times the CPU time of the last one
 
-Spawn = Callable[[Coroutine[Any, Any, None]], "asyncio.Task[None]"]
+_Spawn = Callable[[Coroutine[Any, Any, None]], "asyncio.Task[None]"]
 
 
 @dataclass(eq=False)
 class Errand:
     """Something that a request waits for upstream to do. It is also the topic on which the request waits."""
 
-    params: dict[str, Any] | None = None  # for an update, as they travel
+    params: dict[str, Any] | None = None  # an update's new parameters, in their wire form
     version: int = 0
     is_done: bool = False
     refusal: LindaError | None = None
 
 
 class Relay:
-    """What the links share."""
+    """What all links share: the engine's state, the upstream, and a channel for each space."""
 
-    def __init__(self, state: State, upstream: Upstream, spawn: Spawn) -> None:
+    def __init__(self, state: State, upstream: Upstream, spawn: _Spawn) -> None:
         self.state, self.upstream, self.spawn = state, upstream, spawn
         self._channels: dict[str, Channel] = {}
 
@@ -65,7 +66,7 @@ class Relay:
 
 
 class Channel:
-    """A space's summary at work: it runs the rounds, and gives the engine the events that come."""
+    """One space's local subscriptions: runs the rounds of their summary, and gives the engine its taps' events."""
 
     def __init__(self, relay: Relay, space: str, on_empty: Callable[[], object]) -> None:
         self._relay, self._space, self._on_empty = relay, space, on_empty
@@ -75,7 +76,7 @@ class Channel:
         self._latest: tuple[int, float, str] | None = None
 
     async def put(self, link: "Link", want: Want) -> None:
-        """Return once the root sends what a link wants."""
+        """Add a link to the summary, or change what it wants. Returns once the root sends those events."""
         done = self._summary.put(link, want)
         self._asked.set()
         self._start_rounds()
@@ -87,7 +88,10 @@ class Channel:
         self._start_rounds()
 
     def hear(self, news: News, extra: dict[str, Any] | None) -> None:
-        """An event comes once for each entry that wants it, and those come together. Requests are not passed on."""
+        """Give an event to the engine, unless it is a request or a repeat.
+
+        An event comes once for each entry of the summary that wants it, and those copies come one after another.
+        """
         (row,) = news.wire
         notes = row[4] or {}
         if (event := (row[0], row[2], notes.get("kind", "out"))) != self._latest and not notes.get("reply"):
@@ -95,7 +99,7 @@ class Channel:
             self._relay.state.context.observers.changes.append(RowChange(self._space, event[2], news.rows))
 
     def hear_of_gap(self, missed: int | None) -> None:
-        """There is no telling which subscriptions wanted the events that were lost."""
+        """Report a gap to every local subscription, since any of them may have wanted the lost events."""
         self._latest = None
         for subscription in effort.each(self._relay.state.router.on(self._space), 10):
             if isinstance(link := subscription.interest, Link) and link.sieves:
@@ -117,7 +121,11 @@ class Channel:
         self._rounds = self._rounds or self._relay.spawn(self._run_rounds())
 
     async def _run_rounds(self) -> None:
-        """When the widest of many followers leaves, all are looked at again. So those that leave are taken together."""
+        """Run rounds until the summary has no work left.
+
+        When the widest follower leaves, a round looks at all the others again. So a round that nobody waits for is put
+        off a little, and deals with many departures at once.
+        """
         while self._summary.has_work:
             began = thread_time()
             await self._summary.run_round()
@@ -132,7 +140,7 @@ class Channel:
 
 
 class Link(Interest):
-    """The interest of a subscription here. It is filed with the router only if it is local, and once the root knows."""
+    """The interest of one subscription here. The router files it only if it is local, once the root covers it."""
 
     plain = True
     weight = overruns = 0
@@ -148,14 +156,14 @@ class Link(Interest):
         self._waiting: list[Errand] = []
         self._task: asyncio.Task[None] | None = None
         self._classes: Classes = {}
-        self._tap: Tap | None = None  # its own, if it is passed on
+        self._tap: Tap | None = None  # its own subscription upstream, unless it is local
         self._updates: list[Errand] = []  # those that are not yet finished
-        self._coming: Query | None = None  # what they will make of it
+        self._coming: Query | None = None  # its query as it will be after those updates
         self._is_local = self._has_stopped = self._has_withheld = False
 
     @property
     def parameters(self) -> dict[str, Any]:
-        """Its parameters, as they travel."""
+        """Its parameters, in their wire form."""
         return cast(dict[str, Any], self._args[self._kind][1])
 
     def begin(self, member: Member) -> None:
@@ -183,11 +191,11 @@ class Link(Interest):
         self._task = self._tap = None
 
     def update(self, params: dict[str, Any]) -> None:
-        """Its sieves are set by then."""
+        """Take the new parameters. `_finish` has set the sieves already."""
         self.params = params
 
     def consider(self, event: Event, passed: Sequence[int], packet: Packet) -> Notice | None:
-        """Its subscriber would only discard an event that an update on its way rejects."""
+        """Pass an event on, unless an unfinished update rejects it: the subscriber would only discard it."""
         if self._coming is None or self._coming.accepts(event.row, Circumstances(event.time, event.kind)):
             return Notice(packet)
         self._has_withheld = True
@@ -210,7 +218,7 @@ class Link(Interest):
             self._relay.state.subscribers.expel(self.member, f"the relay's upstream has ended it: {reason}")
 
     def _anticipate(self) -> None:
-        """An update narrows at once, though it widens only when the root has it."""
+        """Compile the unfinished updates, so that they narrow the subscription at once. Widening waits for the root."""
         self._coming = None
         if self._updates and self.sieves:
             changes = {name: value for errand in self._updates for name, value in (errand.params or {}).items()}
@@ -219,7 +227,7 @@ class Link(Interest):
         self.plain = self._coming is None
 
     async def _work(self) -> None:
-        """Updates that have queued up travel as one. If that is refused, each is tried alone."""
+        """Subscribe upstream, then do the errands. Queued updates go as one, or each alone if that is refused."""
         if not self.forms:
             await self._run([self.opening], self._open())
         while self._waiting:
@@ -240,12 +248,13 @@ class Link(Interest):
         self._relay.upstream.later(self._terms.space, partial(self._finish, errands, query, refusal))
 
     async def _open(self) -> Query | None:
+        """Join the summary and return the query, if the subscription is local. Otherwise open a tap of its own."""
         source, upstream = self._terms.query, self._relay.upstream
         if source is not None and not any(is_given(self._terms, option) for option in _FOR_THE_ROOT):
             if isinstance(source.where, dict) or parse_template(source.text, source.params, UNLIMITED).open:
                 texts = await upstream.ask("advertised", {"space": self._terms.space})
                 self._classes = {(each := parse_class(text, UNLIMITED)).label: each for text in texts}
-            if _OF_THE_MOMENT.isdisjoint((query := self._compile(self.parameters)).context):
+            if _CONTEXT_FOR_THE_ROOT.isdisjoint((query := self._compile(self.parameters)).context):
                 self._is_local = True
                 await self._follow_summary(query, self.parameters)
                 self.forms = [query.form.text]
@@ -255,6 +264,7 @@ class Link(Interest):
         return None
 
     async def _follow(self, errands: list[Errand]) -> Query | None:
+        """Do some errands upstream. Returns the new query, if they change a local subscription."""
         if not self.forms:
             raise self.opening.refusal or LindaError("the subscription was refused")
         changes = {name: value for errand in errands for name, value in (errand.params or {}).items()}
@@ -279,7 +289,7 @@ class Link(Interest):
         await self._relay.channel(self._terms.space).put(self, Want(Region(query, kinds), text, params, where, kinds))
 
     def _finish(self, errands: list[Errand], query: Query | None, refusal: LindaError | None) -> None:
-        """In the engine, at the place among the events where upstream's answer came."""
+        """Apply upstream's answer to some errands. This runs in the engine, after the events that came before it."""
         state = self._relay.state
         if query is not None and not self._has_stopped:
             self.sieves, self.off = [(self._terms.space, query)], query.off

@@ -20,15 +20,16 @@ from linda.relay.links import Errand, Link, Relay, is_given
 from linda.wire.messages.subscribe import Listen, Subscribe, Unsubscribe, Update
 from linda.wire.rights import Right
 
-_AS_EVER = ("hello", "ping", "bye", "cancel", "consumed")
+_UNCHANGED = ("hello", "ping", "bye", "cancel", "consumed")  # these keep the ordinary handlers
 _NOT_RELAYED = {"durable": "durable", "group": "group", "queue": "queue", "existing": "existing", "names": "name"}
+"""By argument of `subscribe`: the option's name in the clients."""
 _PATIENCE = 30.0  # seconds for which a new subscription waits for an upstream that is away
-_CATCHING_UP = 2.0  # and for which a `listen` that is not to wait does
+_CATCHING_UP = 2.0  # the most seconds for which a `listen` with a timeout of 0 waits for the root's answer
 
 
 def handlers_for(relay: Relay) -> dict[str, Callable[[State, Call, Any], Any]]:
     """The relay's table of handlers."""
-    refused = {op: partial(_refuse_request, relay) for op in HANDLERS if op not in _AS_EVER}
+    refused = {op: partial(_refuse_request, relay) for op in HANDLERS if op not in _UNCHANGED}
     own = {handler.__name__: partial(handler, relay) for handler in (subscribe, update, listen, unsubscribe)}
     return HANDLERS | refused | own
 
@@ -57,7 +58,7 @@ def update(relay: Relay, state: State, call: Call, message: Update) -> bool | Wa
 
 
 def listen(relay: Relay, state: State, call: Call, message: Listen) -> bool | Wait | None:
-    """One that does not wait asks whether anything has happened yet, which only the root can say."""
+    """Listen. A timeout of 0 asks whether anything has happened yet, so that first catches up with the root."""
     member = state.subscribers.member(call.session, message.id)
     if member is None or message.timeout != 0:
         return ordinary.listen(state, call, message)
@@ -82,6 +83,7 @@ def _refuse_request(relay: Relay, state: State, call: Call, message: object) -> 
 
 
 def _admit(relay: Relay, state: State, call: Call, terms: Subscribe) -> Member:
+    """Check a new subscription, make it here, and begin to ask upstream for its events."""
     if call.wait is not None:
         raise Unavailable("the subscription was ended before the relay's upstream had it")
     for argument, option in _NOT_RELAYED.items():

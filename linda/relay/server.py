@@ -22,7 +22,7 @@ from linda.server.logs import log
 from linda.server.server import Options, Running, serving
 from linda.wire import protocol
 
-_STORE = "relay"  # it has none, so a client must not take a restart for a loss of tuples
+_STORE = "relay"  # a constant id, so that clients do not take a relay's restart for a loss of tuples
 _ROUTES = (protocol.PATH, protocol.TUNNEL_PATH + "/{tunnel}/{number}", "/v1/spaces/{space}/events", "/healthz")
 _LOOK = 0.25  # seconds between looks at the upstream
 _CUT_OFF = 3.0  # seconds of its absence after which subscribers are told, without waiting for its return
@@ -80,7 +80,10 @@ async def _reach(settings: Settings, options: Options) -> AwaitingConnection:
 
 
 async def _watch(name: str, upstream: Upstream, welcome: dict[str, Any]) -> None:
-    """Each node of a cluster is watched by itself, since the relay may be cut off from only one."""
+    """Keep the chain of relays up to date, and report a gap once upstream has been away for a while.
+
+    Each node of a cluster is timed apart, since the relay may be cut off from only one.
+    """
     loop = asyncio.get_running_loop()
     due: dict[object, float] = {}
     while True:
@@ -95,7 +98,7 @@ async def _watch(name: str, upstream: Upstream, welcome: dict[str, Any]) -> None
 
 
 async def _log_absences(upstream: Upstream) -> None:
-    """Only a request finds out whether the relay's token is what keeps it out."""
+    """Log when upstream goes and returns. It is pinged while away, since only a request reveals a refused token."""
     said = None
     while True:
         await asyncio.sleep(_LOOK)
@@ -126,6 +129,6 @@ def _loop_through(url: str) -> InvalidRequest:
 
 
 def _name(host: str, port: int) -> str:
-    """It lasts through a restart, so that a relay which is pointed at one of those below it is known there."""
+    """The relay's name in chains. It survives a restart, so that a loop made by restarting a relay is found."""
     place = socket.gethostname(), uuid.getnode(), host, port
     return sha256(repr(place).encode()).hexdigest()[:16]

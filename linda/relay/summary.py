@@ -24,11 +24,11 @@ _MOST_ASKED = 500  # in one round, whose planning holds up the relay
 
 
 class Want(NamedTuple):
-    """The events that a follower wants: as they are compared, and as they are asked for."""
+    """The events that a follower wants: a region for comparing, and the arguments for subscribing upstream."""
 
     region: Region
     text: str
-    params: dict[str, Any]  # as they travel
+    params: dict[str, Any]  # in their wire form
     where: Any
     kinds: tuple[str, ...]
 
@@ -50,6 +50,8 @@ class Source(Protocol):
 
 @dataclass(eq=False)
 class _Entry:
+    """One subscription upstream, made or planned, and the followers that it covers."""
+
     want: Want
     source: Source | None = None  # once upstream has it
     followers: dict[Hashable, Want] = field(default_factory=dict)
@@ -138,7 +140,7 @@ class Summary:
                 done.set_exception(refusal) if refusal else done.set_result(None)
 
     def _covers_already(self, follower: Hashable, want: Want) -> bool:
-        """A follower that only narrows cannot be sent an event from before its change that it did not want then."""
+        """Whether a follower only narrows. If so, it wanted every event that may still be on its way."""
         return follower in self._entry_of and self._entry_of[follower].followers[follower].region.covers(want.region)
 
     def _plan(self) -> tuple[dict[Hashable, _Entry], list[_Entry], list[_Entry]]:
@@ -163,6 +165,7 @@ class Summary:
         return targets, [entry for entry in new if entry.absorbed_by is None], old
 
     def _is_wanted_whole(self, entry: _Entry) -> bool:
+        """Whether some follower wants all of an entry's events, so that the entry cannot be narrowed."""
         followers, identity = entry.followers, entry.want.region.identity
         for each in chain([entry.witness], followers):
             if each in followers and self._moving.get(each, followers[each]).region.identity == identity:
@@ -171,7 +174,7 @@ class Summary:
         return False
 
     def _donors(self, targets: dict[Hashable, _Entry], old: list[_Entry]) -> dict[_Entry, _Entry]:
-        """For a new entry: an old one that may become it in place."""
+        """By new entry: its *donor*, an old entry whose subscription can be updated to serve it."""
         donors: dict[_Entry, _Entry] = {}
         for donor in old:
             for entry in _heirs(donor, targets):
@@ -190,6 +193,7 @@ class Summary:
             entry.source, self._owners[source] = source, entry
 
     def _change(self, donor: _Entry, entry: _Entry, targets: dict[Hashable, _Entry]) -> Awaitable[None]:
+        """Update a donor into a new entry; or make that afresh, if the update would leave a follower uncovered."""
         is_safe = donor.source is not None and all(heir is entry or heir.source for heir in _heirs(donor, targets))
         return self._update(donor, entry) if is_safe else self._make(entry)
 
@@ -268,7 +272,7 @@ def _heirs(entry: _Entry, targets: dict[Hashable, _Entry]) -> Iterable[_Entry]:
 
 
 def _widest(entry: _Entry) -> _Entry:
-    """The entry that has absorbed this one in the end. The way there is shortened for the next caller."""
+    """The last entry on the chain of `absorbed_by`. The chain is compressed, as in union-find."""
     way = [entry]
     while (wider := way[-1].absorbed_by) is not None:
         way.append(wider)

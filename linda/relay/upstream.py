@@ -27,12 +27,12 @@ __all__ = ["AwaitingConnection", "News", "Settings", "Tap", "Upstream", "connect
 
 _BUFFER = 200_000  # events by which the relay may fall behind
 _LINGER = 60.0  # seconds for which events may still be on their way after an `unsubscribe`
-_RETRY = 0.1
-_GRACE = 2
+_RETRY = 0.1  # seconds between tries of a request
+_GRACE = 2  # seconds for which upstream keeps the relay's subscriptions after a cut
 
 
 class News(NamedTuple):
-    """An event, or a pattern's several: as they travel, as the engine has them, and their weight."""
+    """An event, or a pattern's several: the rows in their wire form, the same decoded, and their size in bytes."""
 
     wire: list[Any]
     rows: list[Row]
@@ -144,7 +144,7 @@ class Upstream:
             self.later(space, partial(listener.hear_of_gap, None))
 
     def receive(self, tap: "Tap", item: object) -> None:
-        """Queue what has arrived for a tap. While a space has lost a tap, its gap goes on, and nothing is passed."""
+        """Queue what has arrived for a tap. A space's events are dropped while any of its taps is being renewed."""
         space, listener = tap.space, tap.listener
         if type(item) is Gap and tap.is_lost:
             self._renewing.setdefault(space, set()).add(tap)
@@ -166,7 +166,11 @@ class Upstream:
             self.later(space, partial(self._report_overflow, listener))
 
     def note_renewal(self, tap: "Tap") -> None:
-        """A tap is made again, or is no longer needed. The gap is told last, so that what is read after it is fresh."""
+        """Note that a lost tap has been made again, or is no longer needed.
+
+        The gap is reported only after the space's last renewal, so that a subscriber which then reads the space
+        misses nothing.
+        """
         if tap in (renewing := self._renewing.get(tap.space, set())):
             renewing.remove(tap)
             if not renewing:
@@ -174,12 +178,12 @@ class Upstream:
                 self.report_gap(tap.space)
 
     def _report_overflow(self, listener: Listener) -> None:
-        """What it misses from now on is another gap."""
+        """Tell a listener that the queue had no room for its events. Any that are dropped later make a new gap."""
         self._overflowed.discard(listener)
         listener.hear_of_gap(None)
 
     def _regrouped(self, group: str, former: str) -> None:
-        """Subscribers run a causal group's callbacks in order, so the engine must know the groups of the root."""
+        """Merge two causal groups as the root has, since subscribers run each group's callbacks in order."""
         self.later(former, partial(self.hub.engine.state.groups.merge, [group, former]))
 
     def _drain(self) -> None:
@@ -224,7 +228,7 @@ class Tap:
         return forms
 
     async def update(self, params: dict[str, Any]) -> None:
-        """Change parameters in place. They are given as they travel."""
+        """Change parameters in place. They are given in their wire form."""
         feed, former = self.feed, self.feed.params
         version = feed.inbox.change(feed, params, later=False)
         try:
@@ -246,7 +250,7 @@ class Tap:
             asyncio.get_running_loop().call_later(_LINGER, self._forget)
 
     def _forget(self) -> None:
-        """A server seldom collects cycles, so none is left."""
+        """Close the feed and break its references to this tap, since a server seldom collects cycles."""
         self.feed.arrived, self.feed.changed = None, lambda feed: None
         self.feed.inbox.close(self.feed, "closed")
 

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from linda.cluster.node import Node
     from linda.store.postgres.store import PostgresStore
 
-T = TypeVar("T")
+_T = TypeVar("_T")
 
 _RETRY = 0.5  # seconds between tries to start
 
@@ -41,7 +41,7 @@ def advertised(given: str | None, host: str, listening: str) -> str:
     raise InvalidRequest("--advertise takes the address at which clients reach this node, such as http://node-a:7411")
 
 
-async def once_reachable(start: Callable[[], Awaitable[T]]) -> T:
+async def once_reachable(start: Callable[[], Awaitable[_T]]) -> _T:
     """Try to start a node until its database answers. A refusal, such as of a password, is raised."""
     from linda.store.postgres.errors import Away
 

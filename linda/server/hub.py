@@ -237,6 +237,7 @@ class Hub:
         self.complaints.file(error.code, str(error), op=op and op[:50], **who)
 
     def _catch_up(self) -> None:
+        """Once a second: end connections that never said hello, read the clocks, and commit what has waited."""
         overdue = self.now() - self.limits.idle_seconds
         for connection in [each for each in self._transports if not each.session and each.opened < overdue]:
             if "hello" in connection.stops:
@@ -244,15 +245,15 @@ class Hub:
             self.reject(connection, self.limits.exceeded("idle_seconds", "no hello has come"))
         if self.serving:
             if not self.is_answering:
-                self.engine.state.sessions.listening_since = (
-                    self.now() + _CATCH_UP_EVERY
-                )  # its clients are not to blame
+                # Clients are not to blame for their silence while they get no answers.
+                self.engine.state.sessions.listening_since = self.now() + _CATCH_UP_EVERY
             self._read_clocks()
             self._flush(everything=True)
         if not self.stopping:
             self._loop.call_later(_CATCH_UP_EVERY, self._catch_up)
 
     def _flush(self, sender: Connection | None = None, everything: bool = False) -> None:
+        """Begin a commit, or send the replies if they need none. Then set the alarm for the engine's next deadline."""
         if self._committing is None:
             if everything or self.engine.needs_commit:
                 self._begin_commit(sender)
@@ -277,7 +278,7 @@ class Hub:
                 self._flush()
 
     def _begin_commit(self, sender: Connection | None) -> None:
-        """A commit waits for the loop's next turn, so that others can share it; but not that of a lone writer."""
+        """Commit on the loop's next turn, so that other clients can share the commit; or at once, for a lone writer."""
         batch, alone, self._last_writer = None, sender is not None and sender is self._last_writer, sender
         if alone and not (self._postponed or self._pending_error or self._clustered):
             batch = self.engine.drain(everything=True)
@@ -319,6 +320,7 @@ class Hub:
         return self._deliver(batch.replies, batch.cut)
 
     async def _reload(self, failed: Batch, error: StoreError) -> None:
+        """After a failed commit, cut every connection and load a new engine, which refuses that batch's requests."""
         log.error("%s", error)
         refusals = self.engine.dispatcher.refusals | dict.fromkeys(
             () if isinstance(error, Fenced) else failed.effects, error

@@ -23,7 +23,7 @@ _UNITS = 8  # of effort, for each
 _EXPIRY, _DELAY = range(2)
 
 
-class Swept(Protocol):
+class _Swept(Protocol):
     """What the sweep needs of a space."""
 
     name: str
@@ -44,7 +44,7 @@ class Deadlines:
 
     __slots__ = ("_alarm", "_clock", "_entries", "_space")
 
-    def __init__(self, space: Swept) -> None:
+    def __init__(self, space: _Swept) -> None:
         self._space, self._clock = space, space.context.clock
         self._entries: SortedList[Any] = SortedList()  # kind, time, seq
         self._alarm: Timer | None = None

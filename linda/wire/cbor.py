@@ -248,7 +248,7 @@ def unpack_fields(plain: Any, limits: Limits = DEFAULT_LIMITS) -> Fields:
         check_arity(len(plain), limits)
     # An int past 64 bits would be a tag.
     if _all_scalars(map(type, plain)) or are_documents(plain, limits.nesting, pace_under(limits)):
-        return (one_copy(plain[0]), *plain[1:]) if type(plain[0]) is str and len(plain[0]) < 100 else tuple(plain)
+        return (_one_copy(plain[0]), *plain[1:]) if type(plain[0]) is str and len(plain[0]) < 100 else tuple(plain)
     fields: list[Any] = []
     try:
         for item in plain:
@@ -259,14 +259,14 @@ def unpack_fields(plain: Any, limits: Limits = DEFAULT_LIMITS) -> Fields:
 
 
 @lru_cache(1024)
-def one_copy(label: str) -> str:
+def _one_copy(label: str) -> str:
     """A label kept once, however many tuples have it, saves a seventh of a short tuple's memory."""
     return label
 
 
 def shared_labels(labels: list[Any]) -> Iterable[Any]:
     if type(labels[0]) is str and labels.count(labels[0]) == len(labels):
-        return [one_copy(labels[0]) if len(labels[0]) < 100 else labels[0]] * len(labels)
+        return [_one_copy(labels[0]) if len(labels[0]) < 100 else labels[0]] * len(labels)
     known: dict[str, str] = {}
     return [known.setdefault(label, label) if type(label) is str else label for label in labels]
 

@@ -67,7 +67,7 @@ def _is_in_vain(state: State, tx: Transaction | None, wait: Wait, row: Row) -> b
 
 
 def _spaces_of(state: State, pattern: Pattern, home: str) -> dict[str | None, Space]:
-    """Got before the search, since getting a space may sweep away rows that the search has chosen."""
+    """The space of each part. All are got before the search, since getting one may sweep away rows that it chose."""
     return {part.space: state.spaces.to_read(part.space or home) for part in pattern.parts}
 
 

@@ -93,7 +93,7 @@ def tick(state: State, schedule: Timetable) -> None:
 
 
 def _write(state: State, record: records.Schedule, grant: Grant) -> None:
-    """The job goes to the evaluators of whichever client that gave the schedule has some."""
+    """Make a tick's `out` or `eval`. A job's owner is the latest of the schedule's that has evaluators connected."""
     args = cbor.loads(record.args, UNLIMITED) | {"space": record.scope}
     if record.request == "eval":
         serving = {work.owner for evaluator, work in state.jobs.evaluators.items() if evaluator.connection}

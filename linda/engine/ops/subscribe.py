@@ -51,7 +51,7 @@ def subscribe(state: State, call: Call, message: Subscribe) -> list[str]:
     state.steps.left -= _SUBSCRIPTION_EFFORT
     interest = interest_in(message, limits, partial(state.reach, call, right))
     if former and former.subscription.terms.group:
-        _require_fellow(former, message, interest)
+        _require_fit_for_group(former, message, interest)
     paid = former.subscription.cost if former else 0
     if not message.resume:  # a takeover pays only the difference, since its backlog may be what fills the memory
         state.memory.require(state.router.cost_of(message, interest.params), freed=paid)
@@ -225,15 +225,15 @@ def _subscribers(members: list[Member]) -> list[dict[str, Any]]:
 
 
 def _require_unchanged(durable: Durable | None, subscriber: str, terms: Subscribe) -> None:
-    """A subscriber that returns must find what it left."""
+    """Raise `Unavailable` if a returning subscriber's durable subscription has been ended or taken over."""
     if durable is None or (terms.group and not durable.subscription.terms.group):
         raise Unavailable(f"{describe(terms)} was ended")
     if terms.durable and durable.subscriber not in (None, subscriber):
         raise Unavailable(f"another subscriber has taken over {terms.durable!r}")
 
 
-def _require_fellow(group: Durable, terms: Subscribe, interest: Interest) -> None:
-    """The members of a group share one backlog, so each must be able to read the others' events."""
+def _require_fit_for_group(group: Durable, terms: Subscribe, interest: Interest) -> None:
+    """Raise `InvalidRequest` unless a newcomer's notices have the same parts as those in the group's backlog."""
     name, spaces = group.subscription.terms.group, group.subscription.interest.spaces
     if terms.group is None:
         raise InvalidRequest(f"{name!r} is a group: join it with group={name!r}, or unsubscribe({name!r}) first")
@@ -245,7 +245,7 @@ def _require_fellow(group: Durable, terms: Subscribe, interest: Interest) -> Non
 
 
 def _existing(state: State, terms: Subscribe, interest: Interest) -> list[Any]:
-    """Rows; or, for an interest that must see them one by one, (row, space, sieves passed)."""
+    """The tuples for `existing=True`: rows, or for a stateful interest (row, space, sieves passed), oldest first."""
     for space, _ in interest.sieves if "expire" in terms.on else ():
         state.spaces.to_read(space).deadlines.sweep_expired()  # else it would hear of their end after what followed
     if not interest.stateful:
@@ -270,6 +270,7 @@ def _existing(state: State, terms: Subscribe, interest: Interest) -> list[Any]:
 
 
 def _begin_with(state: State, member: Member, existing: list[Any]) -> None:
+    """Give a new subscription the result of `_existing`, before any event."""
     subscription = member.subscription
     notice_of = partial(_notice_of, state, subscription)
     if subscription.interest.stateful:

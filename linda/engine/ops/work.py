@@ -81,7 +81,7 @@ def finish(state: State, call: Call, message: Finish) -> bool:
 
 
 def _claim(state: State, call: Call, run: Computation, job: Job, row: Row) -> Found | None:
-    """The evaluator is not told the job's owner: whoever knows that can have its evaluators run a pickle."""
+    """Claim a job for an evaluator. The owner is left out: whoever knows it can have its evaluators run a pickle."""
     policy = Policy([(JOBS, row[0])], run.attempts and run.attempts + _DEATHS - 1, run.terms.backoff)
     if (found := begin_claim(state, call, Found(JOBS, 0, [row]), policy)) is None:
         return None
@@ -144,7 +144,7 @@ def _job_of(state: State, row: Row) -> tuple[Computation, Job]:
 
 
 def _check_size(state: State, fields: list[Any], most: int) -> None:
-    """Results arrive in requests of their own, so each may be within the limit while their tuple is past it."""
+    """Raise `LimitExceeded` if fields are too large. Results come one by one, so only this sees their total."""
     if (size := len(cbor.dumps(cbor.pack_fields(tuple(fields))))) > most:
         if most < state.limits.tuple_bytes:
             raise LimitExceeded(f"a report of progress has {size:,} bytes, but the limit is {most:,}")

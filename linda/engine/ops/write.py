@@ -121,7 +121,7 @@ def _produce(
 
 
 def _declined(space: Space, message: Out, spared: Collection[int]) -> bool:
-    """Others' drafts count for `unless`, as their reserved keys do for `once`: otherwise both could commit."""
+    """Whether `once` or `unless` stops a write. Others' drafts and reserved keys count, or both could commit."""
     if message.once is not None and message.once in space.keys:
         return True
     if message.unless is None:
@@ -161,7 +161,7 @@ def _replaced(
 
 
 def _replace(call: Call, space: Space, tx: Transaction | None, replaced: list[tuple[Shelf, list[Row]]]) -> None:
-    """A transaction holds what it can now, so that it sees its own change; its commit removes whatever matches then."""
+    """Remove replaced rows. A transaction only holds them for now, and its commit removes whatever matches then."""
     for shelf, rows in replaced:
         if tx is None:
             space.remove(rows, shelf)
@@ -177,7 +177,7 @@ def _replace(call: Call, space: Space, tx: Transaction | None, replaced: list[tu
 def _wait_for_room(
     space: Space, tx: Transaction | None, adding: int, replaced: list[tuple[Shelf, list[Row]]]
 ) -> Wait | None:
-    """A write makes room for itself: that of what it replaces, and of what its transaction has taken."""
+    """The wait for room, if there is too little. What is replaced, or taken by the transaction, counts as room."""
     assert space.capacity is not None
     share = tx.shares.get(space) if tx else None
     held, drafted = (share.held, share.drafted) if share else ({}, 0)

@@ -23,7 +23,7 @@ from linda.wire.messages.connection import Hello
 
 _LONGEST_KEEP = 86_400.0
 _DORMANCY = 7 * 86_400.0  # a laptop may sleep through a holiday, and its services come back
-_KEYS_EACH = 10
+_KEYS_EACH = 10  # Idempotency-Keys in use, for each client that the limit allows
 
 
 def connect(state: State, connection: Connection, hello: Hello) -> Session:
@@ -101,7 +101,7 @@ def _sever(state: State, connection: Connection) -> None:
 
 
 def _await_return(state: State, session: Session) -> None:
-    """A session that has left nothing behind is forgotten at once."""
+    """Start the grace of a session that is away. One that has left nothing behind is forgotten at once."""
     state.steps.claim(session)
     if session.connection or session.timer or session.id not in state.sessions:
         return
@@ -117,7 +117,7 @@ def _has_tuples(state: State, session: Session) -> bool:
 
 
 def _after(state: State, session: Session, seconds: float, step: Callable[[State, Session], None]) -> None:
-    """Time in which the server was not listening does not count."""
+    """Set the timer for a session's next stage. Time in which the server was not listening does not count."""
 
     def ring() -> None:
         if (due := state.sessions.listening_since + seconds) > state.clock.now:
@@ -129,6 +129,7 @@ def _after(state: State, session: Session, seconds: float, step: Callable[[State
 
 
 def _go(state: State, session: Session) -> None:
+    """Make a session *gone*, at the end of its grace."""
     _claim_all(state, session)
     session.gone, error = True, f"its holder {session.name!r} died or lost its connection"
     for member in state.subscribers.members.get(session, {}).values():
@@ -141,6 +142,7 @@ def _go(state: State, session: Session) -> None:
 
 
 def _linger(state: State, session: Session) -> None:
+    """Forget a session that has been kept for long enough; or later, if it has ephemeral tuples to come back to."""
     if _has_tuples(state, session):
         _after(state, session, _DORMANCY - session.keep, _forget)
     else:

@@ -44,7 +44,10 @@ def withdraw(state: State, session: Session, id: int) -> Offer | None:
 
 
 def _lapse(state: State, session: Session, id: int) -> None:
-    """Offering to each taker in turn could take as many seconds as there are frozen ones, so all are asked at once."""
+    """End an offer that nobody came for, and tell all the other stale takers to ask again.
+
+    Offering to each in turn could take as many seconds as there are frozen takers.
+    """
     if offer := withdraw(state, session, id):
         queued = state.waiters.queued_with(offer.topics)
         for space, rows in offer.rows:

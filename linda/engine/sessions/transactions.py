@@ -167,7 +167,7 @@ def _close(state: State, tx: OpenTransaction) -> None:
 
 
 def _watch_lease(state: State, tx: OpenTransaction) -> None:
-    """Any frame renews a session's leases, at no cost: the timer only finds out when it rings."""
+    """Abort a transaction whose lease has run out, or look again later. So a frame renews leases at no cost."""
     assert tx.lease is not None
     session, now = tx.session, state.clock.now
     end = max(session.heard, state.sessions.listening_since) + tx.lease + session.leeway

@@ -22,11 +22,11 @@ from linda.wire import protocol
 from linda.wire.clipping import clip, clip_tuple
 from linda.wire.rights import Right
 
-_WARN_AFTER = 1.0
-_RAREST = 30.0  # seconds between looks at a request that has waited long
+_WARN_AFTER = 1.0  # seconds of waiting
+_RAREST = 30.0  # the most seconds between looks at a request that has waited long
 _LOOK_AGAIN = 0.1  # seconds, when a space is busy
-_MOST_HELD = 64  # matches; with more, the tuples are work and no lock
-_SHOWN = 5
+_MOST_HELD = 64  # held matches of a query; more than this are taken to be jobs in progress, and not locks
+_SHOWN = 5  # held tuples, in the description of a request
 
 
 class _Block(NamedTuple):
@@ -61,10 +61,10 @@ class Deadlocks:
                     yield shown
 
     def _check(self, call: Call) -> None:
-        """The last request to join a cycle is the one that finds all of them old enough.
+        """Warn every request in this one's cycle, once all of them have waited for `_WARN_AFTER`.
 
-        A cycle can also close with no new request, as when another holder commits. So each looks again from time
-        to time.
+        A cycle can also close with no new request, as when another holder commits. So a request that is in none is
+        checked again from time to time.
         """
         if call.is_warned or call.wait is None:
             return
@@ -103,7 +103,7 @@ class Deadlocks:
         return {call: found[call] for call in reversed(way)}
 
     def _block_of(self, call: Call) -> _Block | None:
-        """A pattern needs all its parts, so any one may block it. Of several templates, any one would do."""
+        """What blocks a request, if anything. One part can block a pattern; several templates must all be blocked."""
         if (wait := call.wait) is None:
             return None
         for each in (wait, *wait.elsewhere):
@@ -139,7 +139,10 @@ def _holding(call: Call) -> Iterator[OpenTransaction]:
 
 
 def _is_one_tuple(query: Query) -> bool:
-    """To wait for the very tuple that one holds is a mistake. To wait for another of its kind is to make a batch."""
+    """Whether a query has only actuals.
+
+    Only then does a request block itself. One that holds a match of a wider query may just be gathering a batch.
+    """
     return len(query.form.positions) == query.form.arity and not query.form.open
 
 

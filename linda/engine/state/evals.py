@@ -284,7 +284,7 @@ class Evals(dict[tuple[str, str], Computation]):
         self._announce(run, run.space)  # its waiters have the result before `keep_for` can end
 
     def _propagate(self, first: Computation) -> None:
-        """A graph may be of any depth, so this is a loop."""
+        """Advance the evals that await one which has ended, and so on. It is a loop, as a graph may be of any depth."""
         ended = deque([first] if first.ended is not None and first.awaited_by else ())
         while ended:
             run = ended.popleft()
@@ -339,7 +339,7 @@ class Evals(dict[tuple[str, str], Computation]):
         self._reconsider(run)
 
     def _reconsider(self, run: Computation) -> None:
-        """Something has stopped needing an eval, whose time may be up."""
+        """Let an eval expire or be freed, if nothing needs it any more."""
         if run.ended is not None and run.counted_as and not (run.pins or run.awaited_by):
             if run.timer is None:
                 self._set_timer(run, 0, self._expire)
@@ -372,7 +372,7 @@ class Evals(dict[tuple[str, str], Computation]):
         counts[run.counted_as] -= 1
         counts[status] += 1
         run.counted_as = status
-        if not counts[""]:  # that is how many fewer than none there are
+        if not counts[""]:  # an eval comes from "" and goes back to it, so that count is minus their number
             del self.counts[run.space]
 
 
@@ -390,7 +390,7 @@ def _weight_of(run: Computation) -> int:
 
 
 def _inherited(run: Computation, blocker: Computation) -> Failure:
-    """The cause is quoted only within a space, since who may read the one need not have a right to the other."""
+    """The failure of an eval that awaits a lost one. The cause is quoted only within a space, as rights differ."""
     text = f"it awaits the eval {blocker.id}, which {'failed' if blocker.failure else 'was cancelled'}"
     if (cause := blocker.failure) and blocker.space == run.space:
         text = cause.message if cause.inherited else f"{text}: {cause.type}: {cause.message:.1000}"

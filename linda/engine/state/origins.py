@@ -26,7 +26,7 @@ class Origin(NamedTuple):
     revision: int
     spaces: Sequence[str]  # of each of the notice's events
     position: int  # of this one
-    husk: bytes  # the notice, without its events' fields
+    stripped: bytes  # the notice, without its events' fields
 
     @classmethod
     def of(cls, row: Row) -> "Origin | None":
@@ -35,7 +35,7 @@ class Origin(NamedTuple):
 
     def notice(self, rows: Sequence[Row]) -> Notice:
         """The notice again, from the dead rows of all its events."""
-        events, extra, key = cbor.loads(self.husk, UNLIMITED)
+        events, extra, key = cbor.loads(self.stripped, UNLIMITED)
         for event, row in zip(events, rows, strict=True):
             event[1] = [*cbor.pack_fields(row[1])]
         return Notice(Packet(events, 0), extra, tuple(cbor.unpack(value, UNLIMITED) for value in key))
@@ -45,9 +45,9 @@ def bury_events(spaces: Spaces, durable: Durable, row: Row, source: str, error: 
     """Write the events in a row of a backlog to their dead spaces."""
     terms, (packet, extra, _), tuples = durable.subscription.terms, notice_in(row), [*durable.tuples_in(row)]
     events: list[Any] = [[event[0], None, *event[2:]] for event in packet.rows]
-    husk, names = cbor.dumps([events, extra, [*map(cbor.pack, row[1][2:])]]), [name for name, _ in tuples]
+    stripped, names = cbor.dumps([events, extra, [*map(cbor.pack, row[1][2:])]]), [name for name, _ in tuples]
     for position, (name, fields) in enumerate(tuples):
-        origin = Origin(terms.space, terms.stored_as or "", row[1][1], names, position, husk)
+        origin = Origin(terms.space, terms.stored_as or "", row[1][1], names, position, stripped)
         spaces.bury(name, fields, source, error, origin=[*origin])
 
 

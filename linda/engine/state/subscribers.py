@@ -133,7 +133,7 @@ class Subscribers:
     def join(
         self, session: Session, terms: Subscribe, args: dict[str, Any], interest: Interest, is_new: bool
     ) -> Member:
-        """Give a session a subscription. A member that only returns to its group leaves the group's terms be."""
+        """Give a session a subscription. A member that only returns to its group does not change the group's terms."""
         stream, name = self.stream(session), subscriber_name(session, terms.id)
         feed = stream.feeds[terms.id] = Feed(terms.id, stream, terms.buffer)
         args = {name: value for name, value in args.items() if name not in ("existing", "resume")}
@@ -176,7 +176,7 @@ class Subscribers:
             return durable
         for member in [*durable.members] if durable.subscription.terms.group is None else ():
             self.expel(member, f"another subscriber has taken over {terms.stored_as!r}")
-        if _essence(args) != _essence(durable.args):
+        if _events_wanted(args) != _events_wanted(durable.args):
             former, spaces = durable.subscription, durable.subscription.interest.spaces
             self._router.remove(former)
             self._unlist(durable)
@@ -308,7 +308,7 @@ class Subscribers:
             self._outbox.send(session.connection, protocol.NO_CALL, protocol.EVENTS, [stream.epoch, first, entries])
 
     def _wake_all(self, session: Session) -> None:
-        """A group sends nothing to a member that is away."""
+        """Have the backlogs send to a session that is back, since a group sends nothing to a member that is away."""
         for id in [*self.members.get(session, ())]:
             if (member := self.member(session, id)) and member.durable:
                 member.durable.backlog.wake(member.recipient)
@@ -350,11 +350,12 @@ def _spaces_of(subscription: Subscription) -> Collection[str]:
 
 
 def _disguised(entry: list[Any], stream: Stream, grant: Grant) -> list[Any]:
-    """A group is named after one of its spaces. A subscriber that may not read that one gets an alias."""
+    """An entry with an alias for its causal group's name, if that is of a space which the subscriber may not read."""
     if entry[0] != protocol.GROUP or grant.on(entry[2]) >= Right.READ:
         return entry
     return [*entry[:2], stream.aliases.setdefault(entry[2], f"#{stream.epoch}.{len(stream.aliases)}")]
 
 
-def _essence(args: dict[str, Any]) -> bytes:
+def _events_wanted(args: dict[str, Any]) -> bytes:
+    """A subscription's arguments without those of delivery, in a form that can be compared."""
     return cbor.dumps(sorted((name, value) for name, value in args.items() if name not in _DELIVERY and value))

@@ -21,7 +21,7 @@ _TRIES = 3
 
 
 def watch_host(request: web.Request) -> None:
-    """It is watched for as long as the request's handler runs."""
+    """Cut a request's connection if its client's host goes silent while the handler runs."""
     if (transport := request.transport) is None or (sock := transport.get_extra_info("socket")) is None:
         return
     keep_alive(sock)
@@ -58,7 +58,7 @@ class _Watch:
         self._alarm = asyncio.get_running_loop().call_later(seconds, self._look)
 
     def _look(self) -> None:
-        """An older kernel probes a full buffer only every two minutes, so quiet alone proves nothing."""
+        """Abort if the host is silent and has missed probes. An older kernel may probe only every two minutes."""
         try:
             *tries, milliseconds = _INFO.unpack(self._socket.getsockopt(socket.IPPROTO_TCP, _TCP_INFO, _INFO.size))
         except OSError:

@@ -112,7 +112,7 @@ async def connected(request: web.Request) -> AsyncIterator[LocalTransport]:
 
 @asynccontextmanager
 async def subscribed(request: web.Request, args: dict[str, Any]) -> AsyncIterator[tuple[LocalTransport, Any]]:
-    """Such a client with one subscription. Yields its transport and the engine's answer."""
+    """Like `connected`, with one subscription. Yields its transport and the engine's answer."""
     async with connected(request) as transport:
         transport.send(FIRST_FREE_ID, "subscribe", args)
         yield transport, (await transport.reply())[1]
@@ -127,7 +127,7 @@ class LocalSession:
         self.client, self.id = identity or (UNKEYED + secrets.token_hex(16), FIRST_FREE_ID)
 
     async def ask(self, op: str, args: dict[str, Any]) -> Any:
-        """The connection is cut when the hub reloads its engine, and then the request is made again."""
+        """Make a request and return its result. It is made again if the hub reloads its engine meanwhile."""
         deadline = self._hub.now() + args["timeout"] if _is_time(args.get("timeout")) else None
         for _ in range(_TRIES):
             engine, transport, result = self._hub.engine, LocalTransport(self._request), None
@@ -170,7 +170,7 @@ class ClaimingSession(LocalSession):
 
 
 class ReturningSession(LocalSession):
-    """That client, back for one of the `SEQUELS`. If that `is_last`, it leaves once it is done."""
+    """The client of a claim, back for one of the `SEQUELS`. With `is_last`, it leaves once that is done."""
 
     def __init__(self, request: web.Request, identity: Identity, is_last: bool) -> None:
         super().__init__(request, identity)

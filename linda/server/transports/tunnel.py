@@ -21,6 +21,8 @@ _OVERTAKEN = 10.0  # how long a request waits for the one before it
 
 
 class Tunnel:
+    """One connection to the hub, carried by a series of POSTs."""
+
     def __init__(self, request: web.Request, name: str) -> None:
         self._hub, self._tunnels, self._name = request.app[HUB], request.app[TUNNELS], name
         self._connection = self._hub.connect(self, request[GRANT], request.remote or "")
@@ -44,6 +46,7 @@ class Tunnel:
         self._notify()
 
     async def exchange(self, number: int, body: bytes) -> list[Any]:
+        """Give the hub one POST's frame, in its turn, and return the replies for that POST's response."""
         with suppress(TimeoutError):
             async with asyncio.timeout(_OVERTAKEN):
                 while self._open and self._posts < number - 1:

@@ -38,7 +38,7 @@ _APPEND = "INSERT INTO log (changes, checksum) VALUES (?, ?)"
 
 
 class StoreFile:
-    """Used by one thread at a time."""
+    """An open store's file. Only one thread at a time may use it."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -74,7 +74,7 @@ class StoreFile:
             yield from encoding.surviving(self._unfolded)
 
     def allow_writing(self) -> None:
-        """Only after a whole `read`, which finds the log that a fold must not lose."""
+        """Reopen the file for writing. Call it only after a whole `read`, which loads the log that a fold needs."""
         if not self._writable:
             with explained("open", self._path):
                 self._db.close()
@@ -113,7 +113,7 @@ class StoreFile:
         self.is_tidy = False
 
     def fold(self) -> None:
-        """If this fails the log simply stays, and is folded later."""
+        """Move the log's changes into `records`. If this fails the log stays, and is folded later."""
         with explained("tidy", self._path):
             self._fold()
             self._shrink(_SPARE_PAGES)
@@ -157,14 +157,14 @@ class StoreFile:
             self._log_commits += 1
 
     def _scan(self) -> Iterator[tuple[str, str, list[Any]]]:
-        """In one pass, with no search: a damaged address would lead a search past sound records."""
+        """All the records, in runs. It is one pass, since a damaged address would lead a search past sound ones."""
         with closing(self._db.execute("SELECT scope, kind, key, value, checksum FROM records")) as cursor:
             while rows := cursor.fetchmany(_RUN):
                 for (scope, kind), run in groupby(rows, itemgetter(0, 1)):
                     yield scope, kind, list(run)
 
     def _insert(self, changes: Changes, entry: encoding.Entry | None) -> int:
-        """Returns the bytes written."""
+        """Add changes to the log. Returns the bytes written."""
         if entry:
             self._db.execute(_APPEND, entry)
             return len(entry[0])
@@ -179,7 +179,7 @@ class StoreFile:
         return size
 
     def _checkpoint(self) -> None:
-        """After this the write-ahead file is used again from its start, so small commits need no new room."""
+        """Have SQLite use the write-ahead file again from its start, so that small commits need no new room."""
         self._db.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
 
     def _fold(self) -> None:
@@ -209,7 +209,7 @@ class StoreFile:
         self._vast = staying
 
     def _delete(self, scope: str, kind: str, keys: list[Any]) -> None:
-        """Most were written since the last fold. Being numbered past all that is folded, they need no looking for."""
+        """Delete records. Most were never folded, which a number above the highest shows without a search."""
         these = "FROM records WHERE scope = ? AND kind = ?"
         (newest,) = self._db.execute(f"SELECT max(key) {these}", (scope, kind)).fetchone()
         if newest is None:

@@ -23,6 +23,12 @@ from linda.store.sqlite.file import StoreFile
 from linda.store.sqlite.format import PRIVATE, appearing, create, explained, give_new_id, inspect, require_free
 from linda.store.tokens import Token
 
+log = logging.getLogger("linda.store")
+
+_QUICK = 0.003  # seconds; commits that have lately taken longer go to the thread
+_QUIET = 0.5  # seconds without a commit, after which the file is tidied
+_HOUSEWORK_RETRY = 5.0
+
 
 class SqliteKeyring:
     """The tokens of a SQLite store, through a connection of their own."""
@@ -48,14 +54,9 @@ class SqliteKeyring:
         self._db.close()
 
 
-log = logging.getLogger("linda.store")
-
-_QUICK = 0.003  # seconds
-_QUIET = 0.5  # seconds without a commit, after which the file is tidied
-_HOUSEWORK_RETRY = 5.0
-
-
 class SqliteStore:
+    """A `Store` in a SQLite file, which it locks against other servers."""
+
     def __init__(self, path: Path) -> None:
         path = path.expanduser().resolve()
         self._lock = _lock(path)
