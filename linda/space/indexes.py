@@ -149,7 +149,7 @@ class HashIndex(Index):
             del shard[group]
 
     def _place(self, keys: Keys) -> tuple[_Shard, Hashable]:
-        """The root makes the shards unequal. Equal ones would all grow in the same step."""
+        """A group's shard, and its key there. The square root makes shards unequal, so they do not all grow at once."""
         group = keys[-1] if keys[:-1] == self._usual else keys
         return self._shards[isqrt(hash(group) % _SLOTS)], group
 
@@ -242,7 +242,7 @@ class SortedIndex(Index):
         return self._blocks[bisect_right(self._cuts, low) : bisect_right(self._cuts, high) + 1]
 
     def _entry(self, row: Row) -> tuple[Any, ...]:
-        """Flat, since a search among a million entries spends its time following pointers."""
+        """A row's entry. It is one flat tuple, since a search among a million spends its time following pointers."""
         return hash(self._keys(row[1])), *self._order.rank(row[1]), row[0], row
 
 
@@ -343,6 +343,7 @@ class Indexes(dict[Hashable, Index]):
             self._context.memory.add(index, entries * INDEX_ENTRY)
 
     def _fill(self, name: Hashable, index: Index) -> bool:
+        """Enter a step's worth of rows. Returns whether nothing is left to do."""
         if self.get(name) is not index:
             return True
         query = index.coverage.query
@@ -363,7 +364,10 @@ class Indexes(dict[Hashable, Index]):
         return True
 
     def _make_way(self) -> None:
-        """A request that lost one slow index while it waited for the next would never end, so those in use stay."""
+        """Discard the least recently used indexes, to make room for one more.
+
+        A slow one that is in use stays: a request that lost it while waiting for its next index would never end.
+        """
         surplus = len(self) + 1 - self._context.limits.indexes
         if surplus > 0:
             now = self._clock.now
@@ -376,6 +380,7 @@ class Indexes(dict[Hashable, Index]):
             self._tidying = self._clock.timers.at(self._clock.now + _IDLE_VIEW, self._tidy)
 
     def _tidy(self) -> None:
+        """Discard the indexes that have been idle for long."""
         now = self._clock.now
         filling = not all(index.ready for index in self.values())  # its request may need the others too
         for name, index in list(self.items()):

@@ -70,7 +70,7 @@ class Transaction:
             share.replaced.update(map(_SEQ, rows))
 
     def let_go(self, space: Space, seqs: Sequence[int]) -> list[Row]:
-        """Stop answering for held rows. Returns those that still exist, for the caller to release or remove."""
+        """Drop its record of held rows. Returns those that still exist, for the caller to release or remove."""
         rows = [*filter(None, map(self.share(space).held.pop, effort.each(seqs), repeat(None)))]
         if self._journal.enabled:
             for row in effort.each(rows, 2):

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 
 def is_shared(location: str) -> bool:
+    """Whether a store is in PostgreSQL, where several servers may use it."""
     return location.startswith(("postgresql://", "postgres://"))
 
 
@@ -32,6 +33,7 @@ async def open_store(location: str) -> Store:
 
 
 async def open_keyring(location: str, may_create: bool) -> Keyring:
+    """Open a store's tokens, whether or not it is being served."""
     if location == "memory":
         raise StoreError("a store in memory keeps no tokens; give that server one with --token")
     if is_shared(location):
@@ -40,6 +42,7 @@ async def open_keyring(location: str, may_create: bool) -> Keyring:
 
 
 async def back_up(location: str, copy: Path) -> None:
+    """Copy a store to a new SQLite file."""
     if is_shared(location):
         from linda.store.postgres import transfer
 
@@ -48,6 +51,7 @@ async def back_up(location: str, copy: Path) -> None:
 
 
 async def restore(copy: Path, location: str) -> None:
+    """Make a new store from a backup."""
     if is_shared(location):
         from linda.store.postgres import transfer
 

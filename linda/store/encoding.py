@@ -30,7 +30,7 @@ _PART_RECORDS, _PART_BYTES = 2000, 4 * MIB
 
 
 class Damaged(Exception):
-    pass
+    """What a store holds is not what was written to it."""
 
 
 def encode_commit(changes: Changes, room: float = inf) -> Entry:
@@ -86,6 +86,7 @@ def batches(rows: Iterable[tuple[Any, ...]], most: int) -> Iterator[list[tuple[A
 
 
 def decode_commit(data: Any, checksum: Any) -> Changes:
+    """The changes in an entry of a log. Raises `Damaged`."""
     changes = Changes()
     try:
         (runs,) = _decode([data], [0], (checksum,))
@@ -110,13 +111,14 @@ def split(records: dict[Key, Any]) -> tuple[list[Key], list[Key], list[Any]]:
 
 
 def encode_record(address: Address, value: Any) -> tuple[Any, ...]:
+    """A record as a row of a table: scope, kind, key, value and checksum."""
     scope, kind, key = address
     data = cbor.dumps(value) if kind == ROW else cbor.dumps_long(value)  # a row's large fields are encoded already
     return scope, kind, key, data, crc32(data, crc32(f"{scope} {kind} {key}".encode()))
 
 
 def decode_records(rows: list[Any]) -> Run:
-    """The rows are encoded records of one scope and kind."""
+    """The run in some results of `encode_record`, which have one scope and kind. Raises `Damaged`."""
     scope, kind = rows[0][:2]
     _, _, keys, blobs, checksums = zip(*rows, strict=True)
     seeds = map(crc32, map(str.encode, map(str, keys)), repeat(crc32(f"{scope} {kind} ".encode())))
@@ -138,7 +140,7 @@ def _spell(scope: str, kind: str, records: dict[Key, Any]) -> list[Any]:
 
 
 def _decode(blobs: Sequence[Any], seeds: Iterable[int], checksums: tuple[Any, ...]) -> list[Any]:
-    """They are decoded as one array, which is far quicker."""
+    """Check and decode values. They are decoded as one array, which is far quicker than one by one."""
     try:
         if tuple(map(crc32, blobs, seeds)) != checksums:
             raise Damaged("a record does not match its checksum")

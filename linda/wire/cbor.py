@@ -265,6 +265,7 @@ def _one_copy(label: str) -> str:
 
 
 def shared_labels(labels: list[Any]) -> Iterable[Any]:
+    """The same labels, with one object for those that are equal."""
     if type(labels[0]) is str and labels.count(labels[0]) == len(labels):
         return [_one_copy(labels[0]) if len(labels[0]) < 100 else labels[0]] * len(labels)
     known: dict[str, str] = {}

@@ -27,7 +27,7 @@ def clip_repr(plain: Any, width: int) -> str:
 
 
 def _start(value: Any, room: Iterator[int]) -> Any:
-    """Each item prints as at least a character, so those after the first `WIDTH` would be clipped anyway."""
+    """A value cut down to as many items as `room` yields. Each prints as a character or more, so enough are left."""
     kind = type(value)
     if kind in (str, bytes):
         return value[:WIDTH]

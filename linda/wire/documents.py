@@ -93,5 +93,5 @@ def _contents(values: Iterable[Any]) -> tuple[list[Any], list[Any]]:
 
 
 def _are_small(integers: Iterable[int], limits: Limits) -> bool:
-    """Each needs no tag, and has fewer digits than the limit, since it has no more bits than that."""
+    """Whether all fit in 64 bits, and surely in the limit on digits: a number has no more digits than bits."""
     return max(map(int.bit_length, integers)) <= min(64, limits.digits)

@@ -23,6 +23,8 @@ _Readers: TypeAlias = list[tuple[str, arg.Reader]]
 
 @dataclass_transform(kw_only_default=True)
 class Message:
+    """A request. A subclass's name gives its operation, and its annotations give the readers of its arguments."""
+
     op: ClassVar[str]
     readers: ClassVar[dict[str, arg.Reader]]
     required: ClassVar[frozenset[str]]
@@ -54,7 +56,7 @@ def _reader(annotation: Any) -> arg.Reader:
 def read_message(
     op: Any, args: Any, limits: Limits, classes_of: Callable[[Any], Classes] = lambda space: {}
 ) -> Message:
-    """`classes_of` gives the event classes that are advertised in a space."""
+    """Check a request's arguments, and make its message. `classes_of` gives a space's advertised event classes."""
     if type(op) is not str or type(args) is not dict:
         raise InvalidRequest(f"{_kind_of(op).op} takes a map of arguments")
     kind, readers, query_readers = _layout(op, *args)
@@ -103,7 +105,7 @@ def unseal(op: str, sealed: bytes, limits: Limits) -> Any:
 
 
 def check_sizes(args: dict[str, Any], limits: Limits) -> None:
-    """Only a frame larger than the limit on a tuple can hold a tuple past it, so only then is each one measured."""
+    """Raise `LimitExceeded` if a request has too large a tuple. Only a frame past that limit needs this check."""
     written = args.get("tuples", [[args.get(name) for name in ("tuple", "active", "value")]])
     if type(written) is dict and (tuples := tables.tuples_in(written, limits)):
         written = [*map(cbor.pack_fields, effort.each(tuples))]

@@ -10,7 +10,7 @@ from linda.wire import cbor, tables, tags
 
 
 def wire_row(row: Row) -> list[Any]:
-    """Lists throughout: cbor2 takes several times longer over a tuple."""
+    """A row as it is sent. It is made of lists, since cbor2 takes several times longer over a tuple."""
     seq, fields, time, source, metadata = row
     failed = (
         metadata and (metadata.attempts or metadata.error) and {"attempts": metadata.attempts, "error": metadata.error}
@@ -32,10 +32,12 @@ def events_in(rows: Sequence[Any], order: Sequence[int]) -> list[Event]:
 
 
 def wire_rows(rows: list[Row]) -> Any:
+    """Rows as they are sent: a table if they suit one, and otherwise a list."""
     return [wire_row(rows[0])] if len(rows) == 1 else table_of_rows(rows) or [*map(wire_row, rows)]
 
 
 def table_of_rows(rows: Sequence[Row]) -> dict[str, Any] | None:
+    """Rows as a table; or None, if they have metadata or their tuples do not suit one."""
     if len(rows) >= tables.FEWEST:
         seqs, tuples, times, sources, metadata = zip(*rows, strict=True)
         if not any(metadata) and (table := tables.table_of(tuples)):

@@ -18,7 +18,7 @@ FEWEST = 5  # tuples that are worth a table
 
 
 def table_of(tuples: Sequence[Sequence[Any]]) -> dict[str, Any] | None:
-    """None unless all the fields are scalars, and the tuples of one length."""
+    """The tuples as a table; or None, unless there are enough, of one length, with only scalars."""
     if len(tuples) < FEWEST or len(set(map(len, tuples))) != 1 or not tuples[0]:
         return None
     if PackedFields in map(type, tuples):
@@ -28,11 +28,12 @@ def table_of(tuples: Sequence[Sequence[Any]]) -> dict[str, Any] | None:
 
 
 def lines(table: dict[str, Any]) -> Iterator[Fields]:
+    """The tuples of a table that is known to be sound."""
     return zip(*[iter(table["fields"])] * table["width"], strict=True)
 
 
 def tuples_in(plain: Any, limits: Limits) -> list[Fields] | None:
-    """The tuples of a stranger's table, or None if it is none."""
+    """The tuples of a table in a request, checked; or None if it is not a table."""
     match plain:
         case {"width": int(width), "fields": list(fields)} if 0 < width <= len(fields) and not len(fields) % width:
             if len(fields) <= 4 * CHUNK and width <= limits.fields and SCALARS.issuperset(map(type, fields)):

@@ -84,6 +84,8 @@ _SCHEMA = f"""
 
 
 class Database:
+    """The connections to one store's primary, which may move between hosts."""
+
     id: str
 
     def __init__(self, url: str) -> None:
@@ -215,7 +217,7 @@ class Database:
         return connection
 
     def _note_warning(self, connection: Connection, message: Any) -> None:
-        """The text depends on the server's language, and the code is that of any warning. The source is neither."""
+        """Note a commit that the standby has not confirmed. The warning's text is localised, so its source is used."""
         if message.server_source_function == "SyncRepWaitForLSN":
             self._unconfirmed.add(connection)
 

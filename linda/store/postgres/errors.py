@@ -35,6 +35,7 @@ class Away(StoreError):
 
 
 def is_passing(error: Exception) -> bool:
+    """Whether an error may go away by itself."""
     return isinstance(error, _PASSING)
 
 
@@ -46,6 +47,7 @@ def is_refusal(error: Exception) -> bool:
 
 
 def cause_of(error: Exception) -> str:
+    """An error in words, with a remedy where there is one."""
     text = " ".join(str(error).split()) or type(error).__name__
     match error:
         case ssl.SSLCertVerificationError():

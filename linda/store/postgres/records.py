@@ -41,7 +41,7 @@ _READ = "SELECT scope, kind, key, value, checksum FROM linda.records WHERE {} OR
 
 
 async def apply(connection: Connection, changes: Changes, patience: float = BULK_PATIENCE) -> None:
-    """Each statement is small, and the event loop has a turn while it runs."""
+    """Write changes to `records`, in statements small enough that the event loop is not held up."""
     for part in encoding.parts(changes):
         if deletions := await _deletions(connection, part):
             await connection.execute(_DELETE, *zip(*deletions, strict=True), timeout=patience)
@@ -51,7 +51,10 @@ async def apply(connection: Connection, changes: Changes, patience: float = BULK
 
 
 async def fold(connection: Connection, node: int, changes: Changes | None = None, upto: int = 0) -> None:
-    """Inside a transaction that has locked the node's row. A node knows its own `changes`; others read its log."""
+    """Move a node's log into `records`, in a transaction that has locked the node's row.
+
+    A node gives its own `changes`, and the number of the last entry in them. Others read them from its log.
+    """
     if changes is None:
         changes = await logged(connection, node)
         upto = await connection.fetchval("SELECT coalesce(max(number), 0) FROM linda.log WHERE node = $1", node)
@@ -62,6 +65,7 @@ async def fold(connection: Connection, node: int, changes: Changes | None = None
 
 
 async def logged(connection: Connection, node: int | None = None) -> Changes:
+    """The changes that are not yet folded, of one node or of all."""
     rows = await connection.fetch(
         """SELECT changes, checksum FROM linda.log JOIN linda.nodes ON node = fence
         WHERE number > folded AND node = coalesce($1, node) ORDER BY number""",
@@ -79,6 +83,7 @@ def _replay(entries: list[Any]) -> Changes:
 
 
 async def read(connection: Connection, homes: Iterable[str] | None = None) -> list[Any]:
+    """The rows of `records` for these spaces, or for all."""
     if homes is None:
         return list(await connection.fetch(_READ.format("true"), timeout=3600))
     return list(await connection.fetch(_READ.format("home = any($1)"), list(homes), timeout=3600))
@@ -102,6 +107,7 @@ async def decode(rows: list[Any]) -> list[encoding.Run]:
 
 
 def runs(rows: list[Any], overridden: Changes | None = None) -> Iterator[encoding.Run]:
+    """Decode rows of `records`, but for those that `overridden` changes."""
     for (scope, kind), group in groupby(rows, lambda row: (row[0].decode(), row[1].decode())):
         newer = (overridden or Changes()).get((scope, kind), {})
         while piece := list(islice(group, _PIECE)):
@@ -112,7 +118,7 @@ def runs(rows: list[Any], overridden: Changes | None = None) -> Iterator[encodin
 
 
 async def _deletions(connection: Connection, changes: Changes) -> list[tuple[Any, ...]]:
-    """Most were written since the last fold. Being numbered past all that is folded, they need no looking for."""
+    """The addresses to delete. Most were never folded, which a number above the highest shows without a search."""
     rows = []
     for (scope, kind), records in changes.items():
         run, keys = (principal(scope), scope.encode(), kind.encode()), encoding.split(records)[0]
@@ -131,7 +137,7 @@ def _writes(changes: Changes) -> Iterator[tuple[Any, ...]]:
 
 
 def _digest(key: Key) -> bytes:
-    """An index's entry must be short, and a template's text need not be."""
+    """A key in a short form for the table's index, since a key such as a template's text may be of any length."""
     if isinstance(key, int):
         return key.to_bytes(8, signed=True)
     text = key.encode()

@@ -37,6 +37,8 @@ FENCED = "this node's lease ran out, and its groups have gone to others"
 
 
 class PostgresStore:
+    """A `Store` in PostgreSQL, which is also its `Keyring`."""
+
     def __init__(self, database: Database) -> None:
         self.database, self.id = database, database.id
         self.fence = 0
@@ -58,11 +60,12 @@ class PostgresStore:
         return fence
 
     def begin(self, fence: int) -> None:
+        """Start an empty log, under the fence that `join` returned."""
         self.fence, self._unfolded = fence, Unfolded()
         self._commits = self._folded = self._bytes = 0
 
     async def load(self) -> Runs:
-        """All of it, as of one moment. A node loads only its own groups instead."""
+        """The whole store, as of one moment. A node loads only its own groups instead."""
         async with self.database.transaction("read") as connection:
             await connection.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
             await connection.execute("SET LOCAL idle_in_transaction_session_timeout = 0")
@@ -107,7 +110,7 @@ class PostgresStore:
         return False
 
     async def fold(self) -> None:
-        """Afterwards `records` has everything that was committed before."""
+        """Move all that this server has committed so far from its log into `records`."""
         async with self._folding:
             if self._folded == self._commits:
                 return
@@ -130,7 +133,7 @@ class PostgresStore:
             self._housework = asyncio.create_task(self.tidy(), name="linda-fold")
 
     async def tidy(self) -> None:
-        """If this fails the log simply stays, and is folded later."""
+        """Fold if possible. If that fails the log stays, and is folded later."""
         with suppress(StoreError):
             await self.fold()
 
@@ -170,13 +173,14 @@ class PostgresStore:
         return self._unfolded.size >= _FOLD_CHANGES or commits >= _FOLD_COMMITS or self._bytes >= _FOLD_BYTES
 
     async def _fold(self, connection: Connection, fence: int, changes: Changes, upto: int) -> None:
-        """The row is only shared until the end, so that commits and renewals go on while nobody can bury it."""
+        """Fold under a shared lock on the node's row, so that commits and renewals go on but nobody can bury it."""
         if not await connection.fetchval("SELECT true FROM linda.nodes WHERE fence = $1 FOR KEY SHARE", fence):
             raise Fenced(FENCED)
         await records.fold(connection, fence, changes, upto)
         await connection.execute("UPDATE linda.nodes SET folded = $2 WHERE fence = $1", fence, upto)
 
     async def _insist(self, append: Callable[[], Awaitable[None]]) -> None:
+        """Repeat a commit until the database says how it went."""
         in_doubt = False
         while True:
             try:

@@ -24,6 +24,7 @@ from linda.wire.names import principal
 
 
 async def back_up(url: str, copy: Path) -> None:
+    """Copy a store to a new SQLite file."""
     require_free(copy)
     async with AsyncExitStack() as stack:
         store = PostgresStore(await Database.open(url, may_create=False))
@@ -48,7 +49,7 @@ async def back_up(url: str, copy: Path) -> None:
 
 
 async def restore(copy: Path, url: str) -> None:
-    """All or nothing, and only into a store that is empty and not being served."""
+    """Load a backup in one transaction, into a store that is empty and not being served."""
     with explained("read", copy):
         if not inspect(copy):
             raise StoreError(f"there is no backup at {copy}")

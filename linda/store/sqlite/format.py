@@ -46,6 +46,7 @@ _SCHEMA = f"""
 
 
 def create(path: Path, format: int = FORMAT) -> None:
+    """Make an empty store."""
     with explained("create", path), appearing(path) as partial, closing(sqlite3.connect(partial)) as db:
         db.executescript(_SCHEMA.format(format=format))
         give_new_id(db)
@@ -57,6 +58,7 @@ def give_new_id(db: sqlite3.Connection) -> None:
 
 
 def require_free(copy: Path) -> None:
+    """Raise `StoreError` unless a backup can be made at this path."""
     if copy.exists():
         raise StoreError(f"{copy} exists already, and a backup overwrites nothing")
     if not copy.parent.is_dir():
@@ -95,6 +97,7 @@ def inspect(path: Path) -> bool:
 
 @contextmanager
 def explained(verb: str, path: Path) -> Iterator[None]:
+    """Turn an error in the block into a `StoreError` that says whether the store is damaged."""
     try:
         yield
     except (OSError, sqlite3.Error, UnicodeError, Damaged) as error:
