@@ -6,6 +6,7 @@ After a deliberate addition, `python -m tests.test_public` prints the new list.
 
 import inspect
 import json
+from concurrent.futures import Future
 from http.client import HTTPConnection
 from pathlib import Path
 
@@ -13,9 +14,14 @@ import click
 
 import linda_client
 from linda.cli.main import main as linda
-from linda_client import aio
+from linda_client import Client, aio, call, current_job, result_of
+from linda_client._executor.executor import Executor
 from linda_client._workers.command import main as worker
+from linda_client._workers.current import Job
+from linda_client._workers.pool import Evaluators
 from linda_shell.command import main as shell
+from pytest_linda.client import FixtureClient
+from tests.rig.waiting import PATIENCE
 
 
 def signature(function):
@@ -25,7 +31,7 @@ def signature(function):
 
 
 def members(kind):
-    ours = [base for base in kind.__mro__ if base.__module__.startswith("linda")]
+    ours = [base for base in kind.__mro__ if base.__module__.startswith(("linda", "pytest_linda"))]
     names = {name for base in ours for name in (*vars(base), *inspect.get_annotations(base))}
     protocols = {"__enter__", "__aenter__", "__iter__", "__aiter__"}
     for name in sorted(name for name in names if not name.startswith("_") or name in protocols):
@@ -49,6 +55,13 @@ def names_in(module):
             yield path + signature(thing) if inspect.isfunction(thing) else path
 
 
+def names_of_results():
+    """Users cannot import these classes, but they get instances."""
+    for path, kind in {"evaluators()": Evaluators, "executor()": Executor, "current_job()": Job}.items():
+        yield from (f"{path}.{member}" for member in members(kind))
+    yield from (f"pytest fixture linda.{each}" for each in members(FixtureClient) if each not in {*members(Client)})
+
+
 def words_of(command, path):
     for parameter in command.params:
         yield f"{path} {' '.join(parameter.opts) if isinstance(parameter, click.Option) else parameter.name.upper()}"
@@ -68,11 +81,33 @@ def routes():
 def public():
     commands = {"linda": linda, "linda-shell": shell, "linda-worker": worker}
     words = [line for name, command in commands.items() for line in words_of(command, name)]
-    return [*names_in(linda_client), *names_in(aio), *words, *routes()]
+    return [*names_in(linda_client), *names_in(aio), *names_of_results(), *words, *routes()]
 
 
 def test_the_public_surface_is_the_pinned_one():
     assert public() == Path(__file__).with_name("public.txt").read_text(encoding="utf-8").splitlines()
+
+
+def beyond(kind, thing):
+    """The public names that an object has, and a class lacks."""
+    return [name for name in dir(thing) if not name.startswith("_") and not hasattr(kind, name)]
+
+
+def beyond_job():
+    return beyond(Job, current_job())
+
+
+def test_instances_show_no_other_names():
+    with linda_client.embedded() as client:
+        ts = client.space()
+        ts.out("job")
+        with ts.evaluators(1, threads=True) as pool, ts.executor(1, threads=True) as executor:
+            handle = ts.submit(call(beyond_job))
+            assert handle.result(PATIENCE) == []
+            assert beyond(Future, executor.submit(int)) == []
+            assert beyond(object, executor.share(1)) == beyond(object, result_of(handle)) == []
+            things = client, ts, client.transaction(), ts.claim("job"), ts.subscribe("job"), handle, pool, executor
+            assert [name for thing in things for name in beyond(type(thing), thing)] == ["name", "match", "id"]
 
 
 if __name__ == "__main__":

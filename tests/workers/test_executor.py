@@ -198,7 +198,7 @@ def test_no_stranger_gets_a_call_and_a_forged_result_is_not_unpickled(ts, tmp_pa
         child = pool._processes._supervisor._children[0]  # as if its id had leaked
         (claim,) = child._evaluator.runner.running
         forged = pickle.dumps(Trap(tmp_path / "sprung"))
-        value = [forged, parcels.seal("", first.id, forged)]
+        value = [forged, parcels.seal("", first._id, forged)]
         parcels.ask(ts._connection, "finish", tx=claim, client=child.orders.client, value=value)
         assert isinstance(first.exception(), InvalidValue)
         ts.out("go")

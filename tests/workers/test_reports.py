@@ -9,7 +9,7 @@ from tests.workers.watching import reported
 
 def report_while_another_is_sent(wait):
     job = current_job()
-    with job._sending:
+    with job._attempt._sending:
         job.report("only")
     if wait:
         job.space.rd("go")

@@ -311,7 +311,7 @@ def _clear(context: Context, command: Command) -> None:
 )
 def _evals(context: Context, command: Command) -> None:
     options, space, page = _options(context, command), context.space, context.output.page
-    listed = space.evals(options.get(STATE.name), options.get(LIMIT.name, page or PAGE))
+    listed = space.evals(options.get(STATE.name), limit=options.get(LIMIT.name, page or PAGE))
     context.output.report("evals", listed, reports.EVALS)
     if LIMIT.name not in options and len(listed) == page:
         context.output.note(f"the newest {page}; add `limit N` for more")

@@ -69,7 +69,7 @@ class Evaluating(Scope, Generic[HandleT]):
         return self._Handle(self._outside(), str(id))
 
     @operation
-    def evals(self, state: str | None = None, limit: int = 100) -> Steps[list[dict[str, Any]]]:
+    def evals(self, state: str | None = None, *, limit: int = 100) -> Steps[list[dict[str, Any]]]:
         """Describe the evals that are kept, newest first."""
         request = "evals", given(space=self.name, state=state, limit=limit)
         return [

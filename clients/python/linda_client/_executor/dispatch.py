@@ -40,13 +40,13 @@ class Reply(NamedTuple):
 class Task(Future[Any]):
     """The future of one eval. That of a batch has a `Reply` as its result."""
 
-    id = ""
-    needs: Any = None  # what must stay in the server until it ends
-    on_cut: Callable[[int], None] | None = None  # of a batch: is told how many of its calls the evaluator keeps
+    _id = ""
+    _needs: Any = None  # what must stay in the server until it ends
+    _on_cut: Callable[[int], None] | None = None  # of a batch: is told how many of its calls the evaluator keeps
 
     def __init__(self, dispatcher: "Dispatcher", function: Any) -> None:
         super().__init__()
-        self._dispatcher, self.function = dispatcher, function
+        self._dispatcher, self._function = dispatcher, function
         self._deciding = threading.RLock()
         self._withdrawn = False
 
@@ -54,21 +54,21 @@ class Task(Future[Any]):
         """Cancel the call, unless it has begun."""
         with self._deciding:
             if not (self._withdrawn or self.done()):
-                self._withdrawn = bool(self._dispatcher.ask("eval_cancel", id=self.id, unstarted=True))
+                self._withdrawn = bool(self._dispatcher.ask("eval_cancel", id=self._id, unstarted=True))
         return (self._withdrawn or self.cancelled()) and super().cancel()
 
     def running(self) -> bool:
         """Whether a process is running the call now."""
-        return not self.done() and self._dispatcher.ask("eval_state", id=self.id) == "running"
+        return not self.done() and self._dispatcher.ask("eval_state", id=self._id) == "running"
 
-    def conclude(self, reply: Reply | None) -> None:
+    def _conclude(self, reply: Reply | None) -> None:
         """Give it its outcome. With None it is cancelled."""
         with self._deciding:
-            self.needs = None
+            self._needs = None
         if reply is None or self._withdrawn:
             super().cancel()
             self.set_running_or_notify_cancel()
-        elif self.on_cut is not None:
+        elif self._on_cut is not None:
             self.set_result(reply)
         elif reply.error is not None:
             self.set_exception(reply.error)
@@ -102,18 +102,18 @@ class Dispatcher:
         with self._changed:
             self._starting += 1
         try:
-            module, task.needs = self.packer.pack(task.function, rows, kwargs, substitute)
-            name = task.function if isinstance(task.function, str) else jobs.name_of(task.function) or "a function"
-            payload = {"name": name, "calls": task.needs.parcel, "pickles": self._pickles}
+            module, task._needs = self.packer.pack(task._function, rows, kwargs, substitute)
+            name = task._function if isinstance(task._function, str) else jobs.name_of(task._function) or "a function"
+            payload = {"name": name, "calls": task._needs._parcel, "pickles": self._pickles}
             args = {"tuple": [f"call({name})"], "active": [(0, module, payload)], "function": name[:200]}
-            task.id = self._connection.run(self._space._start(args | parcels.EPHEMERAL | self._terms, {}))
+            task._id = self._connection.run(self._space._start(args | parcels.EPHEMERAL | self._terms, {}))
             with self._changed:
                 self._connection.require_open()
                 self._open[task] = None
                 self._unwatched.append(task)
                 self._watch_more()
-                if task.on_cut is not None and len(rows) > 1:
-                    self._watch(task, "eval_watch", id=task.id)
+                if task._on_cut is not None and len(rows) > 1:
+                    self._watch(task, "eval_watch", id=task._id)
             self._connection.flush()
         finally:
             with self._changed:
@@ -139,7 +139,7 @@ class Dispatcher:
     def _watch_more(self) -> None:
         while self._unwatched and len(self._asked) < _WATCHED:
             task = self._unwatched.popleft()
-            self._watch(task, "eval_ends", ids=[task.id])
+            self._watch(task, "eval_ends", ids=[task._id])
 
     def _watch(self, task: Task, op: str, **args: Any) -> None:
         call = Call(op, args | {"space": self._space.name})
@@ -186,22 +186,22 @@ class Dispatcher:
         except BaseException as error:  # unpickling runs the user's code
             reply = Reply(error=error)
         if not self._connection.closed:
-            self._connection.post("eval_cancel", {"space": self._space.name, "id": task.id})
+            self._connection.post("eval_cancel", {"space": self._space.name, "id": task._id})
         elif call.error:
             reply = Reply(error=BrokenExecutor("the executor was closed before this call had ended"))
         with suppress(SystemExit, KeyboardInterrupt):  # from a callback; `Future` logs any other exception
-            task.conclude(reply)
+            task._conclude(reply)
         del self._open[task]
         return None
 
     def _note_progress(self, task: Task, seen: dict[str, Any] | None) -> None:
-        if seen is not None and seen["ended"] is None and task.on_cut is not None and not task.done():
+        if seen is not None and seen["ended"] is None and task._on_cut is not None and not task.done():
             match cbor.unpack(seen["progress"], UNLIMITED):
                 case {"linda_keeps": int(count)} if count > 0:
-                    task.on_cut(count)
+                    task._on_cut(count)
                 case _:
                     with self._changed:
-                        self._watch(task, "eval_watch", id=task.id, seen=seen["version"])
+                        self._watch(task, "eval_watch", id=task._id, seen=seen["version"])
 
     def _read(self, task: Task, end: dict[str, Any]) -> Reply | None:
         if end["state"] == "cancelled":
@@ -217,20 +217,20 @@ class Dispatcher:
             results, seconds, failure = pickle.loads(data)
         else:
             values, seconds, failure = cbor.unpack(cbor.loads(data, UNLIMITED)[0], UNLIMITED)
-            classes = record_classes(hint := jobs.returned_by(task.function))
+            classes = record_classes(hint := jobs.returned_by(task._function))
             results = [rebuild_objects(value, classes, hint, warn_once) for value in values]
         if not (results or failure):
-            raise InvalidValue(f"the result of the eval {task.id} is empty")
+            raise InvalidValue(f"the result of the eval {task._id} is empty")
         return Reply([*results], float(seconds), self._exception(task, *failure) if failure else None)
 
     def _parcel_in(self, task: Task, result: Any) -> parcels.Parcel:
         match result:
             case [bytes() | [str(), int(), bytes()] as parcel, bytes(seal)]:
                 owner = self._space._client._owner
-                if not self._is_private or hmac.compare_digest(seal, parcels.seal(owner, task.id, parcel)):
+                if not self._is_private or hmac.compare_digest(seal, parcels.seal(owner, task._id, parcel)):
                     return parcel if isinstance(parcel, bytes) else [*parcel]
         raise InvalidValue(
-            f"the result of the eval {task.id} is from none of this executor's processes, so is not read"
+            f"the result of the eval {task._id} is from none of this executor's processes, so is not read"
         )
 
     def _exception(self, task: Task, kind: str, message: str, traceback: str, pickled: bytes | None) -> BaseException:
@@ -240,7 +240,7 @@ class Dispatcher:
                 error.__cause__ = RemoteTraceback(f"\n{traceback}")
                 return error
         cause = {"type": kind, "message": message, "traceback": traceback}
-        return _eval_error(f"the eval {task.id} failed:\n{traceback}", cause)
+        return _eval_error(f"the eval {task._id} failed:\n{traceback}", cause)
 
 
 def _eval_error(text: str, cause: dict[str, Any]) -> EvalError:

@@ -75,7 +75,7 @@ class Mapping:
             tasks = [*self._out]
             self._changed.notify_all()
         for task in reversed(tasks):
-            if task.id:
+            if task._id:
                 task.cancel()
 
     def _send(self) -> None:
@@ -107,7 +107,7 @@ class Mapping:
                 start, take = self._count - len(self._unsent), self._unsent.popleft
                 rows = [take() for _ in range(min(len(self._unsent), self._size))]
             task = Task(self._dispatcher, self._function)
-            self._out[task], task.on_cut = (start, rows), partial(self._cut, task)
+            self._out[task], task._on_cut = (start, rows), partial(self._cut, task)
             task.add_done_callback(self._note_end)
             return task
 
@@ -125,7 +125,7 @@ class Mapping:
 
     def _note_end(self, task: Any) -> None:
         results, seconds, error = Reply(error=CancelledError()) if task.cancelled() else task.result()
-        task.on_cut = None
+        task._on_cut = None
         with self._changed:
             start, rows = self._out.pop(task)
             if len(results) >= len(rows):  # a second attempt may run calls that the first gave up

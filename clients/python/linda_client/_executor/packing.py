@@ -22,13 +22,13 @@ class Shared:
     _linda_remedy = "what share() gives goes only in the arguments of its executor's calls"
 
     def __init__(self, packer: "Packer", parcel: parcels.Parcel, pickled: bool, parts: list["Shared"]) -> None:
-        self.packer, self.parcel, self.pickled = packer, parcel, pickled
+        self._packer, self._parcel, self._pickled = packer, parcel, pickled
         self._parts = parts  # the shares that it mentions
         if not isinstance(parcel, bytes):
             weakref.finalize(self, parcels.discard, packer.connection, packer.space, parcel).atexit = False
 
     def __repr__(self) -> str:
-        return f"<a shared value in {self.packer.space!r}>"
+        return f"<a shared value in {self._packer.space!r}>"
 
     def __reduce__(self) -> Any:
         raise InvalidValue(self._linda_remedy)
@@ -77,12 +77,12 @@ class Packer:
             module, payload = self._by_name(function, args, kwargs | dict.fromkeys(kwargs.keys() & shares))
             if module == jobs.PICKLE:
                 return None
-            items += payload, [[place, each.parcel] for place, each in shares.items()]
+            items += payload, [[place, each._parcel] for place, each in shares.items()]
             parts += shares.values()
         return Packed(module, self._store(cbor.dumps(items), False, parts))
 
     def _is_shared_value(self, thing: Any) -> bool:
-        return type(thing) is Shared and thing.packer is self and not thing.pickled
+        return type(thing) is Shared and thing._packer is self and not thing._pickled
 
     def _by_name(self, function: Any, args: list[Any], kwargs: dict[str, Any]) -> tuple[str, Any]:
         limits = parcels.of_any_size(self.connection.session.limits)
@@ -116,7 +116,7 @@ class _SharingPickler(Pickler):
         shared = obj if type(obj) is Shared else self._substitute and self._substitute(obj)
         if not shared:
             return super().reducer_override(obj)
-        if shared.packer is not self._packer:
+        if shared._packer is not self._packer:
             raise InvalidValue("a shared value belongs to another executor")
         self.parts.append(shared)
-        return shared_value, (shared.parcel, shared.pickled)
+        return shared_value, (shared._parcel, shared._pickled)

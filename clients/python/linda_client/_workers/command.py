@@ -95,13 +95,13 @@ def _serve(pool: Evaluators, orders: Orders) -> int:
     signals = _catch_signals()
     with ExitStack() as stack:
         stack.callback(pool.stop)
-        pool.launch()
-        while not pool.is_prepared(_GLANCE):
+        pool._launch()
+        while not pool._is_prepared(_GLANCE):
             if not signals.empty():
                 return 0
         allowed = ", ".join(module or "pickles" for module in orders.modules)
         log.info("serving %s at %s, allowing %s", ", ".join(orders.spaces), orders.settings.url, allowed)
-        pool.go()
+        pool._go()
         if not _is_signalled(pool, signals):
             log.error("no process is left, and none could be started")
             return _UNFINISHED

@@ -80,19 +80,19 @@ class ResultOf:
     _linda_remedy = "result_of() goes only in the arguments of a `call`"
 
     def __init__(self, handle: Any) -> None:
-        self.handle = handle
+        self._handle = handle
 
     def __repr__(self) -> str:
-        return f"result_of({self.handle.id:.8})"
+        return f"result_of({self._handle.id:.8})"
 
     def __reduce__(self) -> tuple[Any, ...]:
         awaited = _awaited.get()
-        return (ResultOf, (self.handle,)) if awaited is None else (_result_at, (self.index_in(awaited),))
+        return (ResultOf, (self._handle,)) if awaited is None else (_result_at, (self._index_in(awaited),))
 
-    def index_in(self, awaited: Awaited) -> int:
-        """Enter its eval among the awaited ones."""
-        space = self.handle._space
-        return awaited.setdefault((space._client, space.name, self.handle.id), len(awaited))
+    def _index_in(self, awaited: Awaited) -> int:
+        """The index of its eval in `awaited`, to which that is added if need be."""
+        space = self._handle._space
+        return awaited.setdefault((space._client, space.name, self._handle.id), len(awaited))
 
 
 @overload
@@ -258,7 +258,7 @@ def _pickled(job: FunctionCall[Any], awaited: Awaited) -> bytes:
 
 
 def _stand_in(awaited: Awaited, result: ResultOf) -> Record:
-    return Record(_RESULT_OF, {"index": result.index_in(awaited)})
+    return Record(_RESULT_OF, {"index": result._index_in(awaited)})
 
 
 def _importable_name(function: Callable[..., Any] | str) -> str | None:

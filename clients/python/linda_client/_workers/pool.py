@@ -63,14 +63,14 @@ class Evaluators:
     async def __aenter__(self) -> Self:
         import asyncio
 
-        self.launch()
+        self._launch()
         try:
-            while self._has_hooks and not self.is_prepared(0):
+            while self._has_hooks and not self._is_prepared(0):
                 await asyncio.sleep(0.02)
         except BaseException:
             await self.__aexit__()
             raise
-        self.go()
+        self._go()
         return self
 
     async def __aexit__(self, *error: object) -> None:
@@ -81,33 +81,13 @@ class Evaluators:
     def start(self) -> None:
         """Start the evaluators. If there is a `setup` or an `around`, wait for them, and raise if either fails."""
         try:
-            self.launch()
-            while self._has_hooks and not self.is_prepared(0.1):
+            self._launch()
+            while self._has_hooks and not self._is_prepared(0.1):
                 pass
         except BaseException:
             self.stop()
             raise
-        self.go()
-
-    def launch(self) -> None:
-        """Start the evaluators, which take no job before `go`."""
-        spawn: Callable[[Orders], Child] = ThreadChild
-        if not self._threads:
-            spawn = partial(ProcessChild, environment=thread_limits(self._usual))
-        self._pid = os.getpid()
-        self._registry.append(self)
-        self._supervisor = Supervisor(self._orders, self._usual, self._most, spawn)
-        self._supervisor.start()
-
-    def is_prepared(self, timeout: float) -> bool:
-        """Whether the evaluators are ready for jobs within this time. Raises `InvalidRequest` if they cannot be."""
-        assert self._supervisor is not None
-        prepared = self._supervisor.prepared.wait(timeout)
-        return not self.running() or prepared
-
-    def go(self) -> None:
-        """Let the evaluators take jobs."""
-        self._order(GO)
+        self._go()
 
     def finish(self) -> None:
         """Have each evaluator end once its present jobs are done."""
@@ -131,6 +111,26 @@ class Evaluators:
             self._supervisor.thread.join()
         if self in self._registry:
             self._registry.remove(self)
+
+    def _launch(self) -> None:
+        """Start the evaluators, which take no job before `_go`."""
+        spawn: Callable[[Orders], Child] = ThreadChild
+        if not self._threads:
+            spawn = partial(ProcessChild, environment=thread_limits(self._usual))
+        self._pid = os.getpid()
+        self._registry.append(self)
+        self._supervisor = Supervisor(self._orders, self._usual, self._most, spawn)
+        self._supervisor.start()
+
+    def _is_prepared(self, timeout: float) -> bool:
+        """Whether the evaluators are ready for jobs within this time. Raises `InvalidRequest` if they cannot be."""
+        assert self._supervisor is not None
+        prepared = self._supervisor.prepared.wait(timeout)
+        return not self.running() or prepared
+
+    def _go(self) -> None:
+        """Let the evaluators take jobs."""
+        self._order(GO)
 
     @property
     def _has_hooks(self) -> bool:

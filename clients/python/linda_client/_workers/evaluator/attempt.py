@@ -1,4 +1,4 @@
-"""One attempt at a job: what its function sees of it, its reports of progress, and its outcome."""
+"""One attempt at a job: its claim, its reports of progress, and its outcome."""
 
 import os
 import threading
@@ -28,7 +28,7 @@ _BURST = 3  # reports that go at once between two ticks; of the others only the 
 
 
 class Attempt:
-    """A claimed job. This is what `current_job()` gives."""
+    """A claimed job. Its function sees it through `current_job()`."""
 
     task: "asyncio.Task[Any] | None" = None  # of an async one
     thread = 0  # of a sync one
@@ -45,11 +45,8 @@ class Attempt:
         self.claim, self.connection, self._clients = claim, connection, clients
         self.space_name, self.module, self.id, _, self.payload, *rest = cbor.unpack_fields(row[1], UNLIMITED)
         self.options: dict[str, Any] = rest[0] if rest else {}
-        self.attempt: int = row[4]["attempts"] + 1 if row[4] else 1
+        self.number: int = row[4]["attempts"] + 1 if row[4] else 1
         self.began, self.started = monotonic(), time()
-
-    def __repr__(self) -> str:
-        return f"<attempt {self.attempt} of the eval {self.id} in {self.space_name!r}>"
 
     @property
     def space(self) -> Any:
