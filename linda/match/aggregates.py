@@ -92,11 +92,11 @@ class _Sum:
 
     def __init__(self, is_mean: bool) -> None:
         self._is_mean = is_mean
-        self._count = self._floats = 0  # how many there are
+        self._count = self._floats = 0  # how many numbers there are, and how many of them are floats
         self._int = self._scaled = 0  # the totals of the ints, and of the finite floats
         self._decimal = Decimal()
-        self._exponents: dict[Any, int] = {}  # how many Decimals have each
-        self._infinite = [0, 0]  # how many are below all numbers, and how many above
+        self._exponents: dict[Any, int] = {}  # how many Decimals have each exponent
+        self._infinite = [0, 0]  # how many are -inf, and how many +inf
 
     def add(self, value: Number, sign: int = 1) -> None:
         self._count += sign
@@ -197,7 +197,7 @@ class Window:
         self.dropped = 0
         """Events that left early, to make room."""
         self.weight = 0
-        """Of its numbers and its keys."""
+        """The weight of the numbers and keys that it holds."""
 
     def __len__(self) -> int:
         return len(self._events)

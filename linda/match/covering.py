@@ -1,7 +1,8 @@
 """Whether one query *covers* another: accepts every row that the other does.
 
-That is decided only where it is sure. The templates must be the same. Then a query covers itself, and one whose guard
-is nothing but equalities and ranges covers any whose guard has them all, and none wider.
+The answer is yes only where that is certain, and only for queries with the same template. Equal queries cover each
+other. A *box* is a query whose guard has nothing but equalities and ranges. It covers any query whose guard has each of
+those bounds, or a narrower one: `price < 10` covers `price < 5 and size > 2`.
 """
 
 import operator
@@ -19,7 +20,7 @@ T = TypeVar("T")
 
 _ORDERED = frozenset({int, float, Decimal, str, bytes, date, datetime, timedelta})
 _EXACT = 2**53  # up to here a float holds every int, and prints as it
-_IMPLIED = {  # by a narrow bound's symbol and a wide one's: how the first's value must stand to the second's
+_IMPLIED = {  # by the symbols of two bounds: the test of their values under which the first implies the second
     ("==", "=="): operator.eq,
     **{(symbol, "<"): operator.le if symbol == "<" else operator.lt for symbol in ("<", "<=", "==")},
     **{(symbol, "<="): operator.le for symbol in ("<", "<=", "==")},
@@ -27,7 +28,8 @@ _IMPLIED = {  # by a narrow bound's symbol and a wide one's: how the first's val
     **{(symbol, ">="): operator.ge for symbol in (">", ">=", "==")},
 }
 
-_FREE_MISSES, _EARNED_MISSES, _MOST_MISSES = 8, 16, 20_000
+_FREE_MISSES = 8  # candidates that a search may try in vain before it spends credit
+_EARNED_MISSES, _MOST_MISSES = 16, 20_000  # the credit that a new item earns, and the most that is kept
 
 _Bound: TypeAlias = tuple[Path, str, Any]
 _Corner: TypeAlias = tuple[tuple[str, str, Any], ...]
@@ -36,7 +38,7 @@ _CORNER = operator.itemgetter(0)
 
 
 class Region:
-    """What a query accepts, in a form that can be compared. Only regions of one `scope` are."""
+    """What a query accepts, in a form that can be compared. Covering holds only within one `scope`."""
 
     __slots__ = ("bounds", "family", "identity", "is_box", "is_empty", "points")
 
@@ -45,7 +47,7 @@ class Region:
         self.family, self.identity, self.is_empty = (scope, query.template.identity), (scope, query.identity), query.off
         self.bounds = [bound for bound in bounds if _is_comparable(bound)]
         self.is_box = is_whole and len(self.bounds) == len(bounds) and not query.off
-        """Its bounds are all that it asks."""
+        """Whether its guard asks nothing but `bounds`."""
         self.points = {path: value for path, symbol, value in self.bounds if symbol == "=="}
 
     def covers(self, other: "Region") -> bool:
@@ -58,7 +60,7 @@ class Region:
 
 
 def _is_comparable(bound: _Bound) -> bool:
-    """To Python, a path through 1.0 or True is equal to one through 1."""
+    """Whether a bound can be compared with others. A path through 1.0 or True cannot: Python takes it for 1."""
     path, symbol, value = bound
     if not all(type(step) in (int, str) for step in path):
         return False
@@ -86,7 +88,7 @@ def _corner(region: Region, fixed: frozenset[Path]) -> _Corner:
 
 
 def _scale(value: Any) -> str:
-    """Values of one scale can be compared."""
+    """A name that is the same for values which can be compared with each other."""
     if type(value) is datetime:
         return "naive" if value.tzinfo is None else "aware"
     return "float" if type(value) is int else type(value).__name__
@@ -135,7 +137,8 @@ class RegionIndex(Generic[T]):
                 row = shelf.get(frozenset((path, region.points[path]) for path in paths), [])
                 at = bisect_right(row, _corner(region, paths), key=_CORNER)
                 rest = map(row.__getitem__, chain(range(at - 1, 0, -1), range(max(at, 1), len(row))))
-                yield from self._search(chain(row[:1], rest), lambda own: own.covers(region))  # it may have no bound
+                # The first item may have no lower bound, and so is tried first.
+                yield from self._search(chain(row[:1], rest), lambda own: own.covers(region))
 
     def covered_by(self, region: Region) -> Iterator[T]:
         """The items whose regions this one covers, if it is a box."""

@@ -154,7 +154,7 @@ class _GuardedQuery(Query):
 
     @property
     def bounds(self) -> tuple[list[tuple[Path, str, Any]], bool]:
-        """A filter compares by rules of its own."""
+        """A selector or a Siena filter has its own rules of comparison, so it gives no bounds."""
         return self._program.bounds(self._frame) if self._dialect is None else ([], False)
 
     @property

@@ -19,7 +19,7 @@ class Metadata(NamedTuple):
     announced: bool = False  # it has been visible before, so the end of its delay is no news
     unfinished: bool = False  # of a failed eval: some fields only describe what was to be computed
     origin: Any = None  # of a dead event: see `engine/state/origins.py`
-    take_told: int = 0  # a take of it was undone, which the subscriptions up to this seq had heard of; not stored
+    take_told: int = 0  # after an undone take: subscriptions up to this seq have heard of that take; not stored
 
 
 Fields: TypeAlias = tuple[Any, ...]

@@ -65,7 +65,7 @@ class Program:
             return True
 
     def bounds(self, frame: Frame) -> tuple[list[tuple[Path, str, Any]], bool]:
-        """The conjuncts that compare part of a formal with a constant, and whether the others are all switches."""
+        """The conjuncts that compare part of a formal with a constant, and whether all others read only parameters."""
         return [(path, symbol, frame.constants[slot]) for path, symbol, slot in self._bounds], self._has_only_bounds
 
     def ranges(self, frame: Frame) -> Iterator[Range | None]:

@@ -127,7 +127,7 @@ class Matcher:
         self._edition = 0
         self.dropped = 0
         self.weight = 0
-        """Of the tuples that it remembers."""
+        """The weight of the tuples that it remembers."""
         self._adopt(pattern)
 
     @property
@@ -140,14 +140,14 @@ class Matcher:
 
     @property
     def is_blank(self) -> bool:
-        """Whether it is as good as new."""
+        """Whether it remembers no event, and has no drop or overrun to report."""
         return not (self._memories or self.dropped or self.overruns)
 
     def __contains__(self, number: int) -> bool:
         return number in self._memories
 
     def copy(self) -> "Matcher":
-        """A matcher that remembers the same events, and goes its own way from here on."""
+        """A matcher that remembers the same events, and shares no state with this one."""
         other = copy.copy(self)
         other._groups = {group: [pool.copy() for pool in pools] for group, pools in self._groups.items()}
         other._memories = OrderedDict(

@@ -121,7 +121,7 @@ class BoundTemplate(NamedTuple):
 class TextTemplate:
     """A template given in the notation. `template` makes them."""
 
-    __slots__ = ("bound",)
+    __slots__ = ("_bound",)
 
     def __init__(self, text: str, params: Mapping[str, Any]) -> None:
         if not isinstance(text, str):
@@ -129,14 +129,14 @@ class TextTemplate:
         form = parse_template(text, params)
         values = {name: _parameter(name, value) for name, value in params.items()}
         form.resolve(values)
-        self.bound = BoundTemplate(form, values, {})
+        self._bound = BoundTemplate(form, values, {})
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return TextTemplate, (self.bound.form.text, self.bound.params)
+        return TextTemplate, (self._bound.form.text, self._bound.params)
 
     def __repr__(self) -> str:
-        params = "".join(f", {name}={value!r}" for name, value in self.bound.params.items())
-        return f"template({self.bound.form.text!r}{params})"
+        params = "".join(f", {name}={value!r}" for name, value in self._bound.params.items())
+        return f"template({self._bound.form.text!r}{params})"
 
 
 def template(text: str, /, **params: Any) -> TextTemplate:
@@ -165,7 +165,7 @@ def spell(fields: tuple[Any, ...], limits: Limits = DEFAULT_LIMITS) -> BoundTemp
             values.append(field)
             sketch.append(None)
         elif kind is TextTemplate and len(fields) == 1:
-            bound: BoundTemplate = field.bound
+            bound: BoundTemplate = field._bound
             return bound
         else:
             sketch.append(_sketch(field, (len(sketch),), values, limits))
