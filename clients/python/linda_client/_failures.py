@@ -2,6 +2,9 @@
 
 import sys
 import traceback
+from typing import Any
+
+from linda.errors import EvalError
 
 _LONGEST = 16_000  # characters of an error
 _CANCELLATIONS = {("greenlet", "GreenletExit"), ("trio", "Cancelled")}
@@ -54,6 +57,13 @@ def type_name(kind: type) -> str:
     """An exception class's name, as a traceback prints it."""
     local = kind.__module__ in ("builtins", "__main__")
     return _storable(kind.__qualname__ if local else f"{kind.__module__}.{kind.__qualname__}")
+
+
+def eval_error(text: str, cause: dict[str, Any]) -> EvalError:
+    """The error of a failed eval, with as much of `type`, `message` and `traceback` as `cause` has."""
+    error = EvalError(text)
+    vars(error).update({name: cause[name] for name in ("type", "message", "traceback") if name in cause})
+    return error
 
 
 def _storable(text: str) -> str:

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any, Self, Unpack, overload
 
 from linda.real_time import shielded_imports
 from linda_client._api.client import live_connections
-from linda_client._api.completions import Completions, HandleT
+from linda_client._api.completions import Completions
 from linda_client._api.eval_options import EvalOptions
-from linda_client._api.handles import BaseHandle, ResultT, T, Update, Updates
+from linda_client._api.handles import BaseHandle, HandleT, ResultT, T, Update, Updates
 from linda_client._api.match import Match, MatchT
 from linda_client._api.operation import Blocking
 from linda_client._api.space import BaseSpace

@@ -7,9 +7,9 @@ from contextlib import closing
 from typing import TYPE_CHECKING, Any, Self, Unpack, overload
 
 from linda_client import _shared
-from linda_client._api.completions import Completions, HandleT
+from linda_client._api.completions import Completions
 from linda_client._api.eval_options import EvalOptions
-from linda_client._api.handles import BaseHandle, ResultT, T, Update, Updates
+from linda_client._api.handles import BaseHandle, HandleT, ResultT, T, Update, Updates
 from linda_client._api.match import Match as Match  # or mypy leaves it out of `import *`
 from linda_client._api.match import MatchT
 from linda_client._api.operation import Awaiting, Opening

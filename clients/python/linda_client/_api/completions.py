@@ -8,17 +8,15 @@ A chunk has evals of about the same age, and requests are spaced out, so that ea
 from collections import deque
 from collections.abc import Iterable, Iterator
 from time import monotonic
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic
 
 from linda.errors import InvalidRequest, Timeout
 from linda_client._api.client import BaseClient
-from linda_client._api.handles import BaseHandle, End, not_a_handle, require_same_server
+from linda_client._api.handles import BaseHandle, End, HandleT, not_a_handle, require_same_server
 from linda_client._api.upgrades import explained
 from linda_client._io.forks import notice_fork
 from linda_client._protocol.arguments import Duration, seconds
 from linda_client._protocol.session import Call, settle
-
-HandleT = TypeVar("HandleT", bound=BaseHandle[Any])
 
 _SHORTEST_CHUNK, _LONGEST_CHUNK = 32, 1024
 _REQUESTS = 1000  # that wait in one space, before its chunks grow
@@ -107,7 +105,7 @@ class Completions(Generic[HandleT]):
         self._signal.end(True)
 
     def _hand_out(self, space: str, ids: list[str], ends: list[End]) -> Iterator[HandleT]:
-        """A failed eval may be retried, so its handle keeps the end only while the loop is at it."""
+        """Yield the handles of these ends. A failed eval may be retried, so its end is kept only during the yield."""
         waiting = self._waiting[space]
         for end in ends:
             for handle in waiting.pop(end["id"]):

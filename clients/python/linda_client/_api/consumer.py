@@ -101,8 +101,7 @@ class Consumer:
             self.feed.params |= {name: former[name] for name, value in packed.items() if present[name] is value}
 
     def next(self, timeout: Duration | None) -> Steps[Match]:
-        if self.callback is not None:
-            raise InvalidRequest("this subscription has a callback, which gets its events")
+        self.require_no_callback()
         self._conclude_last(None)
         left = seconds("timeout", timeout)
         deadline = monotonic() + (left or 0)
@@ -197,7 +196,7 @@ class Consumer:
         with self.inbox.lock:
             was_open = self.feed.ended is None
             self.inbox.close(self.feed, CLOSED)
-            if was_open and self._is_in_callback:  # or another member would get the event that this one is handling
+            if was_open and self._is_in_callback:  # to unsubscribe now would give its event to another member
                 was_open, self._leaves_after_callback = False, True
                 self.inbox.leaving.add(self.feed.id)
         self.connection.callbacks.subscriptions.pop(self.feed, None)
@@ -210,11 +209,15 @@ class Consumer:
             self.connection.flush()  # what it gave back
 
     def _await_callback(self) -> Steps[None]:
-        """Let a member's callback end before its client is closed. Its leaving ends the `listen`."""
+        """Wait for a group member's running callback. That unsubscribes when it ends, which ends this `listen`."""
         deadline = monotonic() + _LAST_CALLBACK
         while self._leaves_after_callback and self.connection.ready and (left := deadline - monotonic()) > 0:
             with suppress(Unavailable):
                 yield self._listen(left)
+
+    def require_no_callback(self) -> None:
+        if self.callback is not None:
+            raise InvalidRequest("this subscription has a callback, which gets its events")
 
     def _require_open(self) -> None:
         if self.feed.ended is not None:

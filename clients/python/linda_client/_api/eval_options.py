@@ -5,10 +5,8 @@ from typing import Any, TypedDict
 
 from linda.errors import InvalidRequest
 from linda.limits import Limits
-from linda_client._protocol.arguments import Duration, given, most_attempts, plain, positive, seconds
+from linda_client._protocol.arguments import FOR_EVER, Duration, given, most_attempts, plain, positive, seconds
 from linda_client._workers.jobs import qualified_name
-
-_FOR_EVER = 1e10  # seconds; the most that the protocol takes
 
 
 class EvalOptions(TypedDict, total=False):
@@ -49,7 +47,7 @@ def _pause(name: str, value: Any, limits: Limits) -> float | None:
 
 def _lifetime(name: str, value: Any, limits: Limits) -> float:
     time = seconds(name, value)
-    return _FOR_EVER if time is None else time
+    return FOR_EVER if time is None else time
 
 
 def _limit(name: str, value: Any, limits: Limits) -> float | None:

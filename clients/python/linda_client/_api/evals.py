@@ -3,14 +3,14 @@
 import os
 from collections.abc import Callable
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Any, Generic, TypeVar, Unpack
+from typing import TYPE_CHECKING, Any, Generic, Unpack
 
 from linda.errors import EvalError, InvalidRequest, InvalidValue
 from linda.limits import UNLIMITED
 from linda.match.values.native import canonical_fields
 from linda.wire import cbor, protocol
 from linda_client._api.eval_options import EvalOptions, terms_of
-from linda_client._api.handles import BaseHandle, native_value, require_same_server
+from linda_client._api.handles import HandleT, native_value, require_same_server
 from linda_client._api.operation import operation
 from linda_client._api.queries import unwrapped
 from linda_client._api.scope import Scope
@@ -24,9 +24,8 @@ from linda_client._workers.jobs import PICKLE, Awaited, FunctionCall, is_active,
 if TYPE_CHECKING:
     from linda_client._workers.pool import Evaluators
 
-HandleT = TypeVar("HandleT", bound=BaseHandle[Any])
-
-_OF_ANY_SERVER = ("space", "id", "owner", "tuple", "active", "attempts", "tx", "at", "function")  # arguments
+# The arguments of an `eval` request that do not show a server to be too old.
+_OF_ANY_SERVER = ("space", "id", "owner", "tuple", "active", "attempts", "tx", "at", "function")
 _CHECKED_HERE = {"limit_key": None, "priority": None, "delay": None}  # options that no value makes a server refuse
 
 

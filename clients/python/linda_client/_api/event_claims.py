@@ -19,8 +19,7 @@ class EventClaims(ClaimLoop[ClaimT]):
     def __init__(self, consumer: Consumer, options: dict[str, Any], on_error: str) -> None:
         if not consumer.feed.is_stored:
             raise InvalidRequest("only a stored event can be claimed: subscribe with group= or durable=")
-        if consumer.callback is not None:
-            raise InvalidRequest("this subscription has a callback, which gets its events")
+        consumer.require_no_callback()
         args = {"space": consumer.space.name, "subscription": consumer.feed.id} | options
         super().__init__(cast("Taking[ClaimT, Any, Any]", consumer.space), consumer.decoder, args, on_error)
         self._consumer = consumer
@@ -32,7 +31,7 @@ class EventClaims(ClaimLoop[ClaimT]):
     def _claim(self) -> Steps[ClaimT | None]:
         consumer, space = self._consumer, self._space
         while consumer.feed.ended is None:
-            if not predates(space._connection, protocol.CONSUMER_GROUPS):  # which could not take the events back
+            if not predates(space._connection, protocol.CONSUMER_GROUPS):  # an old server cannot take events back
                 consumer.make_way_for_claims()
             call = Call("claim", self._args)
             found = yield from ask_for(space._connection, "claims of events", call, protocol.CONSUMER_GROUPS)
@@ -57,7 +56,7 @@ class EventClaims(ClaimLoop[ClaimT]):
         return None
 
     def _delivery(self, row: list[Any]) -> Delivery:
-        """The notice in a row of the backlog. Its events take on that row's count of attempts."""
+        """Decode a row of the backlog. Each of its events gets that row's count of attempts."""
         stored, stale = row[1]
         events, extra = cbor.loads(stored, UNLIMITED)
         for event in events:

@@ -8,11 +8,13 @@ from linda.errors import EvalError, InvalidRequest, InvalidValue, Timeout
 from linda.match.template.formals import spell
 from linda.match.values.canonical import SCALARS
 from linda.match.values.rebuilding import record_classes
+from linda.wire import protocol
 from linda_client._api.client import BaseClient
 from linda_client._api.match import matches_of, native_fields
 from linda_client._api.operation import operation
 from linda_client._api.scope import Scope
-from linda_client._api.upgrades import ask_for, is_outdated
+from linda_client._api.upgrades import ask_for, predates
+from linda_client._failures import eval_error
 from linda_client._io.connection import Connection, Steps
 from linda_client._io.forks import notice_fork
 from linda_client._protocol.arguments import Duration, seconds
@@ -38,7 +40,7 @@ class BaseHandle(Generic[ResultT]):
     """An eval, from any client, for as long as it is kept."""
 
     _function: Any = None  # on the handle that `submit` gave
-    _number = 0  # in the order that this process made them, which is the likeliest for their evals to end in
+    _number = 0  # counts this process's handles; evals tend to end in that order
     _end: End | None = None  # if `as_completed` has brought it
 
     def __init__(self, space: Scope, id: str) -> None:
@@ -64,9 +66,7 @@ class BaseHandle(Generic[ResultT]):
         if end is None:
             raise Timeout(f"the eval {self.id} was not done within {wait or 0:g} s")
         if "error" in end:
-            error = EvalError(end["error"])
-            vars(error).update({name: end[name] for name in ("type", "message", "traceback") if name in end})
-            raise error
+            raise eval_error(end["error"], end)
         if not end["bare"]:
             return cast(ResultT, matches_of([end["row"]], spell((...,)))[0])
         value: ResultT = end["row"][1][0]
@@ -77,7 +77,7 @@ class BaseHandle(Generic[ResultT]):
 
     @operation
     def cancel(self, *, stop: bool = False) -> Steps[bool]:
-        """See that it never has a result, and with `stop` end its running function. Returns False if it had ended."""
+        """Cancel the eval, and with `stop` also stop its function if that is running. Returns False if it had ended."""
         if stop:
             return bool((yield from self._ask("cancel(stop=True)", "eval_cancel", stop=True)))
         return bool((yield from self._space._ask("eval_cancel", id=self.id)))
@@ -104,19 +104,23 @@ class BaseHandle(Generic[ResultT]):
         return ask_for(self._connection, what, (op, args | {"space": self._space.name, "id": self.id}))
 
     def _await_end(self, timeout: float | None) -> Steps[End | None]:
+        """Wait for the eval to end, or return None at the timeout. An old server knows only `eval_result`."""
         connection, space = self._connection, self._space.name
-        if connection.session.revision or not is_outdated(connection):
+        if connection.session.revision or not predates(connection, protocol.JOB_OPTIONS):
             try:
                 ends = yield "eval_ends", {"space": space, "ids": [self.id], "timeout": timeout}
                 return ends[0] if ends else None
             except InvalidRequest:
-                if not is_outdated(connection):
+                if not predates(connection, protocol.JOB_OPTIONS):
                     raise
         try:
             found = yield "eval_result", {"space": space, "id": self.id, "timeout": timeout}
         except EvalError as error:
             return {"error": str(error), "traceback": str(error).partition(" failed:\n")[2]}
         return {"row": found[1][0], "bare": False} if found else None
+
+
+HandleT = TypeVar("HandleT", bound=BaseHandle[Any])
 
 
 class Updates:

@@ -5,7 +5,8 @@ from typing import Any
 
 from linda.errors import InvalidRequest
 from linda_client._api.eval_options import terms_of
-from linda_client._api.evals import Evaluating, HandleT, moment
+from linda_client._api.evals import Evaluating, moment
+from linda_client._api.handles import HandleT
 from linda_client._api.operation import operation
 from linda_client._api.queries import unwrapped
 from linda_client._api.upgrades import ask_for

@@ -1,8 +1,8 @@
 """All the operations of a space, gathered in one class."""
 
 from linda_client._api.admin import Administering
-from linda_client._api.evals import HandleT
 from linda_client._api.explain import Explaining
+from linda_client._api.handles import HandleT
 from linda_client._api.inspect import Inspecting
 from linda_client._api.publish import Publishing
 from linda_client._api.read import Reading

@@ -23,7 +23,7 @@ from linda_client._protocol.arguments import Duration, given, most_attempts, sec
 from linda_client._protocol.session import Call
 from linda_client._warnings import warn_once
 
-_ATTEMPTS = 5
+_ATTEMPTS, _BUFFER = 5, 10_000
 _NEWER_OPTIONS = ("group", "attempts", "backoff", "aggregate")
 
 
@@ -90,7 +90,7 @@ class Subscribing(Scope, Generic[SubscriptionT]):
         name: str | None = None,
         queue: str | None = None,
         durable: str | None = None,
-        buffer: int = 10_000,
+        buffer: int = _BUFFER,
         on_overflow: Callable[[Overflow], Any] | None = None,
         priority: str | None = None,
         by: str | None = None,
@@ -103,7 +103,7 @@ class Subscribing(Scope, Generic[SubscriptionT]):
         aggregate: Mapping[str, str] | None = None,
     ) -> Steps[SubscriptionT]:
         """Hear of the events that match a template or a pattern: by `next`, by a loop, or through `callback`."""
-        if not all(given is None or callable(given) for given in (callback, on_overflow)):
+        if not all(each is None or callable(each) for each in (callback, on_overflow)):
             raise InvalidRequest("callback= and on_overflow= take functions")
         options = subscription_options(
             on,
@@ -186,7 +186,7 @@ def subscription_options(
     name: str | None = None,
     queue: str | None = None,
     durable: str | None = None,
-    buffer: int = 10_000,
+    buffer: int = _BUFFER,
     priority: str | None = None,
     by: str | None = None,
     strict: bool = False,
@@ -197,6 +197,7 @@ def subscription_options(
     backoff: Duration | None = None,
     aggregate: Mapping[str, str] | None = None,
 ) -> dict[str, Any]:
+    """Check the options that `subscribe` and `@on` share, and put them as the protocol wants them."""
     if group is not None and name is not None:
         raise InvalidRequest(
             "any member of a group may get an event, so none has an address: give group= without name="
@@ -217,4 +218,4 @@ def subscription_options(
                 f'aggregate= takes names and texts, such as {{"avg": "mean(ms)"}}, not {aggregate!r:.80}'
             )
         matching["aggregate"] = dict(aggregate)
-    return {"buffer": 10_000} | delivery | matching | given(names=None if name is None else [name])
+    return {"buffer": _BUFFER} | delivery | matching | given(names=None if name is None else [name])

@@ -131,7 +131,8 @@ class Taking(Scope, Generic[ClaimT, HoldT, LoopT]):
     ) -> LoopT:
         """Claims, one after another. An exception in one is logged and the loop goes on, unless `on_error="raise"`.
 
-        `until_empty` ends it when no match is left in any state; `until`, when also a tuple matches that template.
+        With `until_empty` the loop ends when no match is left in any state. With `until` it ends when no match is left
+        and a tuple matches that template.
         """
         query, args = self._claim_args(fields, where, params, order_by, timeout, lease, attempts, backoff)
         args |= _by_key(by, at_once) | {"until_empty": bool(until_empty)}

@@ -226,7 +226,10 @@ def own_transactions(client: BaseClient[Any], also: BaseTransaction[Any] | None 
 
 
 def held_up(client: BaseClient[Any]) -> list[int]:
-    """The ids of the transactions that cannot go on while this thread or task waits: not those of a task's parent."""
+    """The ids of the transactions that this thread or task has entered itself, and so holds up while it waits.
+
+    A task inherits `entered` from its parent, but the parent can go on meanwhile, so its transactions are left out.
+    """
     if not entered.get():
         return []
     task, own = _present_task(), own_transactions(client)

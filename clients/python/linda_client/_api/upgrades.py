@@ -12,11 +12,6 @@ from linda_client._io.connection import Connection, Request, Steps
 from linda_client._protocol.session import Call
 
 
-def is_outdated(connection: Connection) -> bool:
-    """Whether its server has answered, and is from before evals had options."""
-    return predates(connection, protocol.JOB_OPTIONS)
-
-
 def predates(connection: Connection, revision: int) -> bool:
     """Whether its server has answered, and is from before a revision of the protocol."""
     revisions = [session.revision for session in connection.router.sessions if session.was_welcomed]

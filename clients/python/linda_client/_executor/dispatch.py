@@ -13,11 +13,12 @@ from concurrent.futures import BrokenExecutor, Future
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from linda.errors import EvalError, InvalidValue, LindaError
+from linda.errors import InvalidValue, LindaError
 from linda.limits import UNLIMITED
 from linda.match.values.rebuilding import rebuild_objects, record_classes
 from linda.wire import cbor
 from linda_client._executor.packing import Packer, Substitute
+from linda_client._failures import eval_error
 from linda_client._protocol.session import Call, settle
 from linda_client._warnings import warn_once
 from linda_client._workers import jobs, parcels
@@ -209,7 +210,7 @@ class Dispatcher:
         if "error" in end:
             if self._is_private and end.get("type") == "TimeoutError":
                 return Reply(error=TimeoutError(end["message"]))
-            return Reply(error=_eval_error(end["error"], end))
+            return Reply(error=eval_error(end["error"], end))
         parcel = self._parcel_in(task, cbor.unpack(end["row"][1][0], UNLIMITED))
         data = parcels.fetch(self._connection, self._space.name, parcel)
         parcels.discard(self._connection, self._space.name, parcel)
@@ -240,10 +241,4 @@ class Dispatcher:
                 error.__cause__ = RemoteTraceback(f"\n{traceback}")
                 return error
         cause = {"type": kind, "message": message, "traceback": traceback}
-        return _eval_error(f"the eval {task._id} failed:\n{traceback}", cause)
-
-
-def _eval_error(text: str, cause: dict[str, Any]) -> EvalError:
-    error = EvalError(text)
-    vars(error).update({name: cause[name] for name in ("type", "message", "traceback") if name in cause})
-    return error
+        return eval_error(f"the eval {task._id} failed:\n{traceback}", cause)

@@ -25,6 +25,7 @@ from linda_client._executor.packing import Substitute
 from linda_client._io.sync_connection import BlockingConnection
 from linda_client._protocol.arguments import Duration, positive
 from linda_client._workers.cpus import usable_cpus
+from linda_client._workers.pool import MOST_PROCESSES
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -45,7 +46,8 @@ class Executor(concurrent.futures.Executor):
         self._client._owner = os.urandom(16).hex()
         self._processes = self._client._evaluators(n, **processes) if has_own else None
         self._width = (n or usable_cpus()) * processes["concurrency"] if has_own else _ASSUMED_WORKERS
-        self._window = 2 * max(self._width, (processes["max_processes"] or (0 if n else 64)) * processes["concurrency"])
+        most = processes["max_processes"] or (0 if n else MOST_PROCESSES)
+        self._window = 2 * max(self._width, most * processes["concurrency"])  # the batches of a `map` that may be out
         self._batching = terms["attempts"] == 1 and "time_limit" not in terms  # those two count for each call
         self._mappings: weakref.WeakSet[Mapping] = weakref.WeakSet()
         self._pid, self._is_shut, self._aborts = os.getpid(), False, parent._on_close

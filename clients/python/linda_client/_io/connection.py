@@ -153,6 +153,11 @@ class Connection:
                 log.warning("%s", note)
 
 
+def one_request(op: str, args: dict[str, Any]) -> Steps[Any]:
+    """The operation that makes one request, and returns its result."""
+    return (yield op, args)
+
+
 def caught_up(connection: Connection, if_ready: bool = False) -> Steps[None]:
     """Wait until each node has acted on all that was sent to it before."""
     for session in connection.router.sessions:

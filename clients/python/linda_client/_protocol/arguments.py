@@ -10,6 +10,9 @@ from linda.wire import cbor, protocol
 
 Duration: TypeAlias = float | timedelta
 
+FOR_EVER = 1e10
+"""The most seconds that the protocol takes."""
+
 
 class Sealed(dict[str, Any]):
     """The arguments of a search that is made over and over, which each end then encodes or reads only once."""
@@ -44,7 +47,7 @@ def seconds(name: str, value: Duration | None) -> float | None:
     number: Any = value.total_seconds() if hasattr(value, "total_seconds") else value
     if isinstance(number, bool) or not hasattr(number, "__float__") or not number >= 0:
         raise InvalidRequest(f"{name} must be a number of seconds, 0 or more, not {value!r}")
-    return None if number > 1e10 else float(number)
+    return None if number > FOR_EVER else float(number)
 
 
 def positive(name: str, value: int) -> int:

@@ -55,7 +55,7 @@ class Delivery:
     extra: dict[str, Any] | None
     version: int  # of the parameters under which the server accepted it
     epoch: int  # of the stream that carried it
-    life: int = 0  # its feed's, at that time
+    life: int = 0  # its feed's `life` when it arrived
 
 
 class Gap(NamedTuple):
@@ -65,7 +65,7 @@ class Gap(NamedTuple):
 
 
 class Unsettled:
-    """The point in a feed at which its consumer is done with all that it was sent before a restart or a move."""
+    """A mark in a feed. Reaching it tells the server that the events from before a restart or a move are done with."""
 
 
 Item: TypeAlias = Delivery | Gap | Unsettled
@@ -92,7 +92,7 @@ class Feed:
         self.group: str = args["space"]
         self.is_shared = "group" in args  # with the other members of a consumer group
         self.is_stored = self.is_shared or "durable" in args
-        self.progress = 0, inf  # how many it had consumed when it was first seen to have more, and when that was
+        self.progress = 0, inf  # `consumed` as `tick` last saw it, and since when it has stood still with events queued
         self._kind = "query" if "query" in args else "pattern"
         self._queue: deque[Item] = deque()
         self._ranked: list[tuple[Any, int, Delivery]] = []
@@ -150,7 +150,7 @@ class Inbox:
     def __init__(self) -> None:
         self.lock = threading.RLock()
         self.feeds: dict[int, Feed] = {}
-        self.leaving: set[int] = set()  # closed members whose callbacks still run; what they are sent goes back
+        self.leaving: set[int] = set()  # closed members whose callbacks still run; new events for them are returned
         self.epoch = self.received = 0
         self.due = False  # there are requests that should go with the next frame
         self.regrouped: Callable[[str, str], None] = lambda group, former: None
@@ -321,7 +321,10 @@ class Inbox:
         feed.confirmed, feed.marked, feed.life = False, feed.asked, feed.life + 1
         feed.consumed = feed.reported = 0
         self.drained.pop(feed, None)
-        feed.clear() if feed.is_stored else feed.push(Gap(None))
+        if feed.is_stored:
+            feed.clear()
+        else:
+            feed.push(Gap(None))
         return feed.args | {"existing": False} | ({"resume": True} if self.resumes else {})
 
     def _enter(self, epoch: int) -> None:

@@ -418,7 +418,7 @@ class ClientSession:
             self._note_roster(roster, welcome["outcomes"])
 
     def _end_listening(self) -> None:
-        """Wake those who wait for an event and now have a gap to hear of, which no server knows about."""
+        """End each `listen` whose feed now has an item. The client made that gap itself, so no server will answer."""
         for call in list(self.calls.values()):
             if call.op == "listen" and self.inbox.feeds.get(call.args["id"]):
                 call.end(True)

@@ -4,7 +4,7 @@ from contextlib import closing
 from typing import Any, NamedTuple
 
 from linda.wire import protocol
-from linda_client._io.connection import Connection, Steps
+from linda_client._io.connection import Connection, one_request
 from linda_client._io.settings import Settings
 from linda_client._io.sync_connection import BlockingConnection
 
@@ -50,9 +50,6 @@ def knows_job_options(connection: Connection) -> bool:
 
 def check_token(settings: Settings, spaces: tuple[str, ...]) -> None:
     """Raise unless a server answers, and lets this token run the jobs of these spaces."""
-
-    def ask() -> Steps[None]:  # for the jobs of no module: that needs the same rights, and claims nothing
-        yield "work", {"spaces": list(spaces), "modules": [], "timeout": 0}
-
     with closing(BlockingConnection(settings, at_once=True)) as connection:
-        connection.run(ask())
+        # Asking for the jobs of no module needs the same rights, and claims nothing.
+        connection.run(one_request("work", {"spaces": list(spaces), "modules": [], "timeout": 0}))

@@ -11,11 +11,12 @@ from typing import Any, TypeAlias
 from linda.errors import EvalError, InvalidValue
 from linda.limits import MIB, UNLIMITED, Limits
 from linda.wire import cbor
-from linda_client._io.connection import Connection, Steps
+from linda_client._io.connection import Connection, Steps, one_request
+from linda_client._protocol.arguments import FOR_EVER
 
 Parcel: TypeAlias = bytes | list[Any]
 
-EPHEMERAL = {"bare": True, "ephemeral": True, "keep_for": 1e10}
+EPHEMERAL = {"bare": True, "ephemeral": True, "keep_for": FOR_EVER}
 """The arguments of an eval that is kept until its client lets go of it."""
 
 
@@ -86,8 +87,4 @@ def of_any_size(limits: Limits) -> Limits:
 
 def ask(connection: Connection, op: str, **args: Any) -> Any:
     """Make one request, on a connection that blocks."""
-
-    def steps() -> Steps[Any]:
-        return (yield op, args)
-
-    return connection.run(steps())
+    return connection.run(one_request(op, args))

@@ -13,7 +13,9 @@ from linda_client._workers.cpus import thread_limits, usable_cpus
 from linda_client._workers.orders import FINISH, GO, QUIT, Orders
 from linda_client._workers.supervisor import Supervisor
 
-_MOST_PROCESSES = 64
+MOST_PROCESSES = 64
+"""How far a pool grows if the user has named no number of processes."""
+
 _MOST_CONCURRENCY = 1000  # each job is a transaction of its process's client
 
 
@@ -46,7 +48,7 @@ class Evaluators:
         if not threads:
             setup, around = hooks.pack("setup", setup), hooks.pack("around", around)
         self._orders = orders._replace(max_jobs=max_jobs, concurrency=concurrency, setup=setup, around=around)
-        self._most = max_processes or n or max(_MOST_PROCESSES, usable_cpus())
+        self._most = max_processes or n or max(MOST_PROCESSES, usable_cpus())
         self._usual = n or min(usable_cpus(), self._most)
         self._threads = threads
         self._registry = registry  # the pool is listed there while it runs

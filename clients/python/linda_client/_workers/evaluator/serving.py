@@ -16,11 +16,10 @@ from collections.abc import Callable
 from contextlib import suppress
 from math import inf
 from time import localtime, monotonic, sleep, strftime, time
-from typing import Any
 
 from linda.errors import InvalidRequest, LeaseLost, LimitExceeded, LindaError, StoreError, Unauthorized
 from linda.wire import protocol
-from linda_client._io.connection import TICK, Steps
+from linda_client._io.connection import TICK, one_request
 from linda_client._io.sync_connection import BlockingConnection
 from linda_client._protocol.arguments import Sealed
 from linda_client._protocol.session import Call, ClientSession
@@ -89,7 +88,7 @@ class Evaluator:
                 try:
                     self._serve_one()
                 except LindaError as error:
-                    self._bear(error)
+                    self._survive(error)
             if self.runner.loop is not None and not self.abandoned:
                 self.runner.loop.wait_for_fewer(than=1)
         finally:
@@ -132,7 +131,8 @@ class Evaluator:
         elif asked is not None and self._orders.concurrency > 1 and not asked.done:
             self.connection.withdraw(asked)
 
-    def _bear(self, error: LindaError) -> None:
+    def _survive(self, error: LindaError) -> None:
+        """Log a failed request, and pause before the next. Only a refused token ends the evaluator."""
         if isinstance(error, Unauthorized):  # the pool says why, once for all its processes
             self._status.note, self._status.phase = str(error), Phase.REFUSED
             self._finishing = True
@@ -151,7 +151,7 @@ class Evaluator:
         if runner.loop is not None:
             runner.loop.wait_for_fewer(than=self._orders.concurrency)
         if not self.connection.session.was_welcomed:
-            runner.beside_loop(self.connection.run, _request("ping", {}))
+            runner.beside_loop(self.connection.run, one_request("ping", {}))
         claim = self._next = self._next or self._ask_for_work()
         if self._finishing:
             return self.connection.withdraw(claim)
@@ -192,7 +192,8 @@ class Evaluator:
                 self._claims += 1
                 runner.begin(job)
         if too_late:  # the goodbye would give it back too, but other jobs may put that off
-            return self.connection.run(_request("abort", job.claim.beside({"tx": job.claim.id})))
+            self.connection.run(one_request("abort", job.claim.beside({"tx": job.claim.id})))
+            return
         self._left -= 1
         if space in self._spaces[:-1]:  # the space just served goes last, so that a long queue starves no other
             self._spaces.remove(space)
@@ -215,7 +216,6 @@ class Evaluator:
             runner.beside_loop(lambda: self._conclude(job, failure or runner.run(job, loaded), ask=False))
         else:
             self._conclude(job, failure or runner.run(job, loaded), ask=True)
-        return None
 
     async def _run_beside_others(self, job: Attempt, loaded: Loaded) -> None:
         outcome = await self.runner.run_async(job, loaded)
@@ -238,7 +238,7 @@ class Evaluator:
             if self._orders.verbose:
                 _log(job, outcome)
         except LindaError as error:
-            self._bear(error)
+            self._survive(error)
         finally:
             with self._lock:
                 self._claims -= 1
@@ -251,7 +251,8 @@ class Evaluator:
             asked = self._next = self._ask_for_work()
         while True:
             try:
-                return self.connection.run(_request("finish", job.claim.beside({"tx": job.claim.id, **outcome})))
+                self.connection.run(one_request("finish", job.claim.beside({"tx": job.claim.id, **outcome})))
+                return
             except LindaError as error:
                 if asked is not None:
                     self.connection.withdraw(asked)
@@ -260,10 +261,6 @@ class Evaluator:
                     raise
                 log.warning("%s", error)
                 sleep(_PAUSE)
-
-
-def _request(op: str, args: dict[str, Any]) -> Steps[None]:
-    yield op, args
 
 
 def _log(job: Attempt, outcome: Outcome) -> None:
