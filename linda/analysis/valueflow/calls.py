@@ -11,13 +11,14 @@ from typing import NamedTuple
 from linda.analysis.valueflow import library
 from linda.analysis.valueflow.copies import Plan
 from linda.analysis.valueflow.expressions import (
-    Expressions,
+    KEYS,
     Verb,
     decorations,
     fixed_items,
     last_name,
 )
 from linda.analysis.valueflow.program import Program
+from linda.analysis.valueflow.results import Results
 from linda.analysis.valueflow.scopes import FUNCTIONS, Scope, Step, end_of, parameters, suspensions
 from linda.analysis.valueflow.values import (
     ANYTHING,
@@ -64,7 +65,7 @@ class Site:
     skip: int | None = 0  # arguments that come before the operation's own; None if those are not in sight
 
 
-class Calls(Expressions):
+class Calls(Results):
     def __init__(self, program: Program, plan: Plan) -> None:
         super().__init__(program, plan)
         self._spawned: set[ast.AST] = set()  # calls whose coroutines become tasks
@@ -173,8 +174,9 @@ class Calls(Expressions):
                 return self._of_client(name.partition(".")[2], given, node, step)
             case Foreign("builtins.super") if cls := step.scope.owner.parent:
                 return self._super(step.scope.owner, cls)
-            case Foreign("builtins.round") if len(node.args) + len(node.keywords) == 1 and not given.more:
-                return one(Typed("int"))
+            case Foreign(name) if (result := self.of_function(name, given.positional, node, step)) is not None:
+                self._hand_over(given, node, step)
+                return result
             case Foreign(name) if name in library.RESULTS:
                 self._hand_over(given, node, step)
                 return one(Typed(library.RESULTS[name]))
@@ -244,9 +246,11 @@ class Calls(Expressions):
                 self.cells.add(receiver, given.positional[-1])
             elif name in ("extend", "update"):
                 self.cells.add(receiver, ANYTHING)
+            if receiver.is_mapping and name in ("setdefault", "update", "subtract"):
+                self.cells.add((receiver, KEYS), union(given.positional[:1]) if name == "setdefault" else ANYTHING)
             if name in ("get", "pop", "setdefault"):
                 return self.cells.read(receiver).union(*given.positional[1:])
-        return None
+        return self.of_builtin_method(method, node, step)
 
     def mutate(self, target: ast.expr, values: Values, node: ast.AST, step: Step) -> None:
         containers: list[Hashable] = [each for each in values if isinstance(each, Container)]

@@ -32,6 +32,7 @@ from linda.analysis.valueflow.values import (
     Matched,
     Method,
     Module,
+    Row,
     Space,
     Stream,
     Typed,
@@ -46,6 +47,8 @@ from linda.analysis.valueflow.values import (
 
 Verb = Literal["reads", "writes", "calls", "starts", "does", "hears"]
 _PROPERTIES = frozenset({"property", "cached_property"})
+KEYS = object()
+"""With a dict, this names the cell of its keys. Its own cell holds its values."""
 _LONGEST_NAME = 5  # in dots: `node = node.next` would otherwise make names for ever
 
 
@@ -108,6 +111,8 @@ class Lookup:
                 return self.cells.read((value, name)) | self.cells.read((value, "<any name>"))
             case Client(ast.Call() as claim) if name == "match":
                 return self.cells.read((claim, "<match>"))
+            case Typed(kind) if (kind, name) in library.ATTRIBUTES:
+                return one(Typed(library.ATTRIBUTES[kind, name]))
             case Method():
                 return one(Method(UNKNOWN, name))
         return one(Method(value, name))
@@ -342,15 +347,15 @@ class Expressions(Lookup, ABC):
         if isinstance(node, COMPREHENSIONS):
             items = self.cells.read((self.program.scopes[node], "<result>"))
             if made.type == "dict":
+                self.cells.add((made, KEYS), union(self.cells.read((pair, 0)) for pair in items))
                 items = union(self.cells.read((pair, 1)) for pair in items)
         elif isinstance(node, ast.Dict):
             items = NOTHING
             for key, value in zip(node.keys, node.values, strict=True):
                 items |= (values := self.values(value, step) if key else ANYTHING)
+                self.cells.add((made, KEYS), self.values(key, step) if key else ANYTHING)
                 if isinstance(key, ast.Constant):
                     self.cells.add((made, key.value), values)
-                elif key:
-                    self.values(key, step)
         else:
             each = [self.values(item, step) for item in node.elts]
             for position, values in enumerate(each if made.type == "tuple" else ()):
@@ -362,20 +367,25 @@ class Expressions(Lookup, ABC):
     def _item(self, value: Value, keys: Values, node: ast.Subscript, step: Step) -> Values:
         if is_type(value):
             return one(Written("generic", node, step))
-        if isinstance(node.slice, ast.Slice) or not (isinstance(value, Container) or fixed_items(value)):
+        if _holds_texts(value) and not isinstance(node.slice, ast.Slice):
+            return one(Typed("str"))
+        length = length_of(value)
+        if isinstance(node.slice, ast.Slice) or not (isinstance(value, Container) or length):
             return ANYTHING
         if not keys:
             return keys
-        if (items := fixed_items(value)) is not None and len(keys) == 1:
+        if length and len(keys) == 1:
             (key,) = keys
-            if isinstance(key, Constant) and key.type == "int" and -len(items) <= key.value < len(items):
-                return self.cells.read((value, key.value % len(items)))
+            if isinstance(key, Constant) and key.type == "int" and -length <= key.value < length:
+                return self.cells.read((value, key.value % length))
         return self.cells.read(value)
 
     def _elements(self, value: Value, node: ast.AST, step: Step) -> Values:
         match value:
-            case Container() if value.type != "dict":
-                return self.cells.read(value)
+            case Container():
+                return self.cells.read((value, KEYS) if value.is_mapping else value)
+            case _ if _holds_texts(value):
+                return one(Typed("str"))
             case Typed("range"):
                 return one(Typed("int"))
             case Stream("claims"):
@@ -394,6 +404,17 @@ def fixed_items(value: Value) -> Sequence[ast.expr] | None:
     if isinstance(value, Container) and isinstance(value.node, ast.Tuple):
         return None if any(isinstance(item, ast.Starred) for item in value.node.elts) else value.node.elts
     return None
+
+
+def length_of(value: Value) -> int:
+    """A tuple's length; 0 if that is not known."""
+    return value.length if isinstance(value, Row) else len(fixed_items(value) or ())
+
+
+def _holds_texts(value: Value) -> bool:
+    if isinstance(value, Foreign):
+        return value.name in library.TEXT_COLLECTIONS
+    return isinstance(value, Constant | Typed) and value.type == "str"
 
 
 def is_type(value: Value) -> bool:

@@ -13,10 +13,11 @@ from linda.analysis.valueflow import library
 from linda.analysis.valueflow.calls import Arguments, Calls, Site, all_calls
 from linda.analysis.valueflow.copies import Plan
 from linda.analysis.valueflow.expressions import (
+    KEYS,
     Act,
     combined,
     decorations,
-    fixed_items,
+    length_of,
     takes_self,
 )
 from linda.analysis.valueflow.planning import plan_copies
@@ -32,6 +33,7 @@ from linda.analysis.valueflow.values import (
     Instance,
     Module,
     Space,
+    Value,
     Values,
     Written,
     names,
@@ -210,16 +212,21 @@ class Flow(Calls):
                 self.mutate(target, owners, step.node, step)
                 for owner in owners:
                     if isinstance(owner, Container):
-                        self.cells.add(owner, values)
+                        self.cells.add(owner, ANYTHING if isinstance(target.slice, ast.Slice) else values)
+                        if owner.is_mapping:
+                            self.cells.add((owner, KEYS), self.values(target.slice, step))
             case ast.Tuple() | ast.List():
                 for position, item in enumerate(target.elts):
-                    sized = [each for each in values if len(fixed_items(each) or ()) == len(target.elts)]
-                    known = union(self.cells.read((each, position)) for each in sized)
-                    self.assign(item, known | (ANYTHING if len(sized) < len(values) else NOTHING), step)
+                    self.assign(item, union(self._unpacked(each, position, target) for each in values), step)
             case ast.Starred():
                 self.assign(target.value, ANYTHING, step)
         for place in self.places(target, step):
             self.note(step, step.node, "writes", place)
+
+    def _unpacked(self, value: Value, position: int, target: ast.Tuple | ast.List) -> Values:
+        if length_of(value) == len(target.elts):
+            return self.cells.read((value, position))
+        return varying(self.cells.read(value)) if isinstance(value, Container) and value.type == "list" else ANYTHING
 
     def _set_attribute(self, owner: Any, name: str, values: Values) -> None:
         if isinstance(owner, Instance):

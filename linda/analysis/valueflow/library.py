@@ -47,6 +47,33 @@ RESULTS = TYPES | {
     }.items()
     for name in functions.split()
 }
+# These give a collection of the items that they are given.
+COLLECTORS = {f"builtins.{name}": name for name in _words("list tuple set frozenset")} | {
+    "builtins.sorted": "list",
+    "builtins.reversed": "iterator",
+}
+TEXT_COLLECTIONS = _words("sys.argv os.environ")
+METHODS = {
+    (owner, name): result
+    for owner, result, methods in [
+        ("str", "str", "strip lstrip rstrip lower upper title capitalize casefold replace format join zfill"),
+        ("str", "str", "removeprefix removesuffix ljust rjust center"),
+        ("str", "int", "count find rfind index rindex"),
+        ("str", "bool", "startswith endswith isdigit isalpha isalnum isspace"),
+        ("str", "bytes", "encode"),
+        ("bytes", "str", "decode hex"),
+        ("date", "str", "isoformat strftime"),
+        ("datetime", "str", "isoformat strftime"),
+        ("datetime", "float", "timestamp"),
+        ("datetime", "date", "date"),
+        ("timedelta", "float", "total_seconds"),
+    ]
+    for name in methods.split()
+}
+ATTRIBUTES = {
+    **{("UUID", name): result for name, result in [("hex", "str"), ("int", "int"), ("bytes", "bytes")]},
+    **{(owner, name): "int" for owner in ("date", "datetime") for name in ("year", "month", "day")},
+}
 
 # These call the function that they are given with the arguments that follow it.
 FORWARDERS = _words("partial submit call to_thread run_in_executor start_soon call_soon call_later callback")

@@ -68,11 +68,23 @@ class Instance(Value):
 
 @dataclass(frozen=True, slots=True)
 class Container(Value):
-    """A display or a comprehension."""
+    """A display, a comprehension, or a call that makes a collection, such as `sorted`."""
 
     type: str
     node: ast.AST
     step: Step = field(compare=False)
+
+    @property
+    def is_mapping(self) -> bool:
+        return self.type in ("dict", "Counter")
+
+
+@dataclass(frozen=True, slots=True)
+class Row(Value):
+    """One of the tuples that a call of `enumerate`, `zip` or `items` gives."""
+
+    node: ast.AST
+    length: int
 
 
 @dataclass(frozen=True, slots=True)

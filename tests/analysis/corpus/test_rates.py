@@ -21,7 +21,7 @@ FLOORS = {
     "never-produced": 1.0,
     "never-consumed": 0.97,
     "wrong-arity": 1.0,
-    "wrong-type": 0.76,
+    "wrong-type": 0.9,
     "bad-template": 1.0,
     "bad-guard": 0.9,
 }
