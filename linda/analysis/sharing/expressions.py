@@ -31,7 +31,7 @@ class Expressions(ABC):
                 return INERT
             case ast.Name(name) if frame.owner(name):
                 return frame.read(name)
-            case ast.Name(name) | ast.Attribute(attr=name) if name in library.REFLECTION:
+            case ast.Name(name) | ast.Attribute(attr=name) if _reflects(node, name, frame):
                 raise Unproven(node, f"uses {name}")
             case ast.Name():
                 return FOREIGN
@@ -161,8 +161,8 @@ class Expressions(ABC):
         return self._dispatch(node.func, Call(self.heap, node, _label(node.func), args, keywords, spread, apply), frame)
 
     def _dispatch(self, function: ast.expr, call: Call, frame: Frame) -> Value:
-        if (name := getattr(function, "attr", None)) in library.REFLECTION:
-            raise Unproven(function, f"uses {name}")
+        if isinstance(function, ast.Attribute) and _reflects(function, function.attr, frame):
+            raise Unproven(function, f"uses {function.attr}")
         if _is_resolvable(function, frame):
             self.value(function, frame)
             if _is_own_method(function) and not tainted(call.given):
@@ -176,6 +176,13 @@ class Expressions(ABC):
         if isinstance(function, ast.Attribute):
             return union([call.method(atom, function.attr) for atom in self.value(function.value, frame)])
         return self.invoke(self.value(function, frame), call)
+
+
+def _reflects(node: ast.expr, name: str, frame: Frame) -> bool:
+    if name == "eval" and isinstance(node, ast.Attribute):
+        named = _label(node.value).strip("_") == "builtins"
+        return named or frame.resolve(node) == library.EVAL
+    return name in library.REFLECTION
 
 
 def _is_resolvable(node: ast.expr, frame: Frame) -> bool:

@@ -75,4 +75,5 @@ EXTENDERS = {"extend", "update"}
 REMOVERS = {"pop", "popleft", "remove", "discard", "clear", "reverse", "sort", "fill"}
 
 REFLECTION = {"locals", "vars", "globals", "eval", "exec", "breakpoint", "_getframe", "currentframe", "f_locals"}
-"""They reach variables without naming them."""
+"""They reach variables without naming them. But a method called `eval`, such as a space's, is not the builtin."""
+EVAL = "builtins.eval"

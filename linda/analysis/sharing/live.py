@@ -99,7 +99,7 @@ def _spans(body: ast.expr, code: CodeType) -> bool:
 _PROOFS = 32  # for one receiver; past that its events or its globals vary too much to be worth following
 _ABSENT = object()
 _KNOWN = library.READERS | library.ARITHMETIC | library.COPIERS | library.DEEP_COPIERS | library.CHOOSERS
-_KNOWN |= library.NUMPY.keys() | library.MODELLED
+_KNOWN |= library.NUMPY.keys() | library.MODELLED | {library.EVAL}
 
 
 class Receiver:

@@ -18,7 +18,7 @@ from linda.analysis.sharing.observed import observe
 from linda.analysis.sharing.terms import event_shape
 
 PRELUDE = """\
-import copy, dataclasses, json, math
+import builtins, builtins as python, copy, dataclasses, json, math
 import numpy as np
 @dataclasses.dataclass
 class Quote:

@@ -81,6 +81,8 @@ greedy[rows]
 json.dumps(q, default=greedy)
 locals()["rows"].pop()
 eval("rows.pop()")
+builtins.eval("rows.pop()")
+python.eval("rows.pop()")
 """)
 
 HARMLESS = handlers("""

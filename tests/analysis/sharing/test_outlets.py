@@ -8,7 +8,7 @@ import pytest
 
 from linda.analysis.sharing.live import Receiver
 from linda.analysis.sharing.observed import observe
-from linda_client import connect
+from linda_client import connect, expr
 from tests.analysis.sharing.bench import Case
 from tests.rig.analysis import report_of
 
@@ -54,6 +54,7 @@ def test_a_logger_is_harmless_while_it_only_prints(meddle):
         ('space.out("e", rows, book, q, a)', True),
         ('self.space.out_many(("e", row) for row in rows)', True),
         ('self.client.space(self.space.name).publish("e", *rows)', True),
+        ('space.eval("e", len(rows), expr("1"))', True),
         ('self.space.out_many(("e", row.pop()) for row in rows)', False),
         ('self.space = fake\nself.space.out("e", rows)', False),
         ('space = fake\nspace.out("e", rows)', False),
@@ -70,7 +71,7 @@ def test_a_space_only_encodes(server, name, body, harmless):
 
     case = Case(body)
     with connect(server.url) as client:
-        case.module.update(space=client.space(name), fake=Fake())
+        case.module.update(space=client.space(name), fake=Fake(), expr=expr)
         case.sink.client, case.sink.space = client, client.space(name)
         assert case.shares() == harmless != case.misbehaves()
 
@@ -82,6 +83,9 @@ def test_a_space_only_encodes(server, name, body, harmless):
         ('logging.info("%s", rows)', "shared"),
         ('ts.out("done", rows)', "shared"),
         ('client.space("a").publish("done", rows)', "shared"),
+        ('ts.eval("done", call(abs, len(rows)))', "shared"),
+        ('other.eval("done", rows)', "copied"),
+        ('import builtins as b; b.eval("rows.pop()")', "copied"),
         ('log.info("got", extra={"rows": rows})', "copied"),
         ('other.out("done", rows)', "copied"),
         ('other.info("%s", rows)', "copied"),
