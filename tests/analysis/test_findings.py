@@ -132,12 +132,20 @@ def test_the_examples_are_clean(path):
     assert report.findings == report.errors == []
 
 
+# These samples show one side of an exchange. The tutorial's writes an int for a float, to show what then happens.
+MEANT = {
+    "guards.md": [("never-produced", "job"), ("never-produced", "job"), ("never-produced", "car")],
+    "python.md": [("never-consumed", "invoice"), ("never-consumed", "invoice"), ("never-consumed", "counted")],
+    "sinks.md": [("never-produced", "order"), ("never-produced", "order")],
+    "tutorial.md": [("never-consumed", "temperature"), ("never-matched", "temperature")],
+}
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_manual_s_samples_are_clean(tmp_path, page):
-    """A page may show one side of an exchange. The tutorial writes an int for a float, to show what then happens."""
     report = report_of(tmp_path, program(read(page)), prelude="")
-    codes = [each.code for each in report.findings if each.code not in ("never-produced", "never-consumed")]
-    assert (codes, report.errors) == (["never-matched"] * (page.name == "tutorial.md"), []), report.findings
+    labels = [(each.code, each.message.split('"')[1]) for each in report.findings]
+    assert (labels, report.errors) == (MEANT.get(page.name, []), []), report.findings
 
 
 @pytest.mark.parametrize(

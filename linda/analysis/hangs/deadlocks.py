@@ -107,7 +107,7 @@ def _comparisons(order: _Order) -> set[Place]:
     """The tests such as `rank(a) < rank(b)` that may have chosen this order."""
     return {
         place
-        for place, term in order.kept.take.setting.tests
+        for place, term, _ in order.kept.take.setting.tests
         if isinstance(term, Derived) and term.how in _ORDERINGS
         if not any(isinstance(side, Known) for side in term.parts)
     }

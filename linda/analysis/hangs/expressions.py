@@ -7,7 +7,7 @@ from typing import Any
 
 from linda.analysis.hangs import library
 from linda.analysis.hangs.graph import Frame
-from linda.analysis.hangs.model import Key, Lookup, Model, Process
+from linda.analysis.hangs.model import Key, Lookup, Loop, Model, Process
 from linda.analysis.hangs.operations import Arguments, Match, Object, Operations, Stream, Transaction, sequence
 from linda.analysis.hangs.terms import PURE, Derived, Known, Symbol, Term, derive, items_of, known
 from linda.analysis.uses import argument
@@ -120,6 +120,11 @@ class Expressions(Operations, ABC):
         found = frame.variables.get((home, node.id)) if frame else None
         return found or self._constant(node) or Symbol((home, node.id))
 
+    def held_in(self, node: ast.AST) -> frozenset[Term]:
+        """What the variables of an expression hold, and the attributes of those that are objects."""
+        terms = [self._variable(each) for each in library.own_nodes([node]) if isinstance(each, ast.Name)]
+        return frozenset(terms).union(*(each.attributes.values() for each in terms if isinstance(each, Object)))
+
     def _constant(self, node: ast.expr) -> Term | None:
         value, *others = self.values(node) or [None]
         return known(value.value) if isinstance(value, Constant) and not others else None
@@ -225,13 +230,13 @@ class Expressions(Operations, ABC):
         recursive = any(frame.scope.owner is scope for frame in self.frames)
         return not recursive and len(self.frames) < _DEEPEST and self.may_read(scope)
 
-    def start(self, callee: Defined, receiver: Term, given: Arguments, many: bool = False) -> None:
-        """Read a function as a process that the present one starts."""
+    def start(self, callee: Defined, receiver: Term, given: Arguments, turns: Loop | None = None) -> None:
+        """Read a function as a process that the present one starts, once or for each of a library's `turns`."""
         parent = self.setting.process
         parent.children += 1
         if self._may_enter(callee.scope):
-            many |= parent.many or bool(self.setting.loops)
-            self.run_apart(callee, receiver, given, Process(many, parent, parent.joins))
+            loops = (*parent.within, *self.setting.loops, *filter(None, [turns]))
+            self.run_apart(callee, receiver, given, Process(parent.many or bool(loops), parent, parent.joins, loops))
         else:
             self.unread.add(callee.scope)
 
@@ -361,14 +366,14 @@ class Expressions(Operations, ABC):
                     self.run_apart(callee, receiver, Arguments([self.match(heard)], {}), Process(True), heard)
                 elif name in FORWARDERS:
                     passed = Arguments(given.positional[at:], given.named, given.more or name == "partial")
-                    self.start(callee, receiver, passed, many=name == "partial")
+                    self.start(callee, receiver, passed, Loop(0, fills=False) if name == "partial" else None)
                 elif name in ("Thread", "Process"):
                     packed = items_of(given.named["args"]) if "args" in given.named else ()
                     self.start(
                         callee, receiver, Arguments(list(packed or ()), {}, not packed or "kwargs" in given.named)
                     )
                 else:
-                    self.start(callee, receiver, UNTOLD, many=True)
+                    self.start(callee, receiver, UNTOLD, Loop(0, fills=name in library.MAPS))
 
 
 def _defined(values: Values) -> list[Defined]:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from linda.analysis.findings import Finding, cited
-from linda.analysis.hangs.model import Key, Loop, Model, Point, Process
+from linda.analysis.hangs.model import Key, Loop, Model, Place, Point, Process
 from linda.analysis.hangs.operations import TAKES
 from linda.analysis.uses import Kind, Use
 from linda.analysis.valueflow import library
@@ -18,15 +18,21 @@ def never_taken(model: Model) -> Iterator[Finding]:
     writes = [(point, key) for point in model.points if point.action == "writes" for key in point.keys]
     writes = [(point, key) for point, key in writes if point.op in library.STORES]
     writers: dict[Kind, set[Process]] = defaultdict(set)
+    places: dict[Kind, set[Place]] = defaultdict(set)
     for point, key in writes:
         writers[key.use.kind].add(point.setting.process)
+        places[key.use.kind].add(point.place)
     for point, key in writes:
         repeats = point.setting.loops or point.op == "schedule"
         if not (repeats and point.sure and _BOUNDS.isdisjoint(_options(key.use))):
             continue
         if not (readers := _only_readers(model, key.use.kind)):
             continue
-        meant = len(writers[key.use.kind]) == 1 and (_fills_a_table(point, key, readers) or _is_a_batch(point, key))
+        within = point.setting.process.within
+        bounded = point.op != "schedule" and all(loop.fills for loop in within)
+        alone = len(writers[key.use.kind]) == 1 and not within
+        updated = len(writers[key.use.kind]) > 1 and len(places[key.use.kind]) > 1  # one seeds it, and another goes on
+        meant = bounded and not updated and (_fills_a_table(point, key, readers, alone) or _is_a_batch(point, key))
         if not meant and _comes_round_again(point):
             yield from point.place.finding(
                 "never-taken",
@@ -50,11 +56,10 @@ def _comes_round_again(point: Point) -> bool:
     return not drawn or point in (point.onward(lambda each: each is point) or [point])
 
 
-def _fills_a_table(point: Point, key: Key, readers: list[Use]) -> bool:
-    """Whether one process goes once through a collection, and readers can get at each of the tuples."""
-    process = point.setting.process
-    if point.op == "schedule" or (process.many and process.parent):
-        return False
+def _fills_a_table(point: Point, key: Key, readers: list[Use], alone: bool) -> bool:
+    """Whether it goes once through a collection, and readers can get at each of the tuples."""
+    if not alone:  # a reader that searches what several write may want just their latest reports
+        readers = [use for use in readers if use.op == "rd_many" or not _options(use) & {"where", "order_by"}]
     return all(loop.fills and any(_can_pick(use, key, loop) for use in readers) for loop in point.setting.loops)
 
 
@@ -62,7 +67,7 @@ def _is_a_batch(point: Point, key: Key) -> bool:
     """Whether the loop ends, and its own process then reads all that it wrote."""
     after = point.onward(lambda _: False) or []
     reads = (each for each in after if each.action == "reads" and each.op == "rd_many" and not each.setting.loops)
-    return not point.setting.process.many and any(each.keys[0].use.kind == key.use.kind for each in reads)
+    return any(each.keys[0].use.kind == key.use.kind for each in reads)
 
 
 def _can_pick(reader: Use, written: Key, loop: Loop) -> bool:

@@ -13,6 +13,7 @@ MANAGERS = frozenset({"contextmanager", "asynccontextmanager"})
 PLAIN_DECORATORS = MANAGERS | {"staticmethod", "classmethod", "override", "final"}
 EXITS = frozenset({"sys.exit", "os._exit", "builtins.exit", "builtins.quit"})
 JOINS = frozenset({"join", "gather", "wait", "result", "shutdown", "as_completed"})
+MAPS = frozenset({"map", "starmap", "imap", "imap_unordered"})
 CATCHERS = frozenset({"suppress", "raises"})
 TIMEOUTS = frozenset({"timeout", "timeout_at", "move_on_after", "fail_after"})
 

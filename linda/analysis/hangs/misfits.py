@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from linda.analysis.findings import Finding, cited, disjoint
-from linda.analysis.hangs.model import Key, Model
+from linda.analysis.hangs.model import Key, Model, Point
 from linda.analysis.hangs.terms import Known
 from linda.analysis.uses import Field, Use, actual
 from linda.analysis.valueflow.library import MOVES, TEMPLATE_OPTIONS
@@ -13,7 +13,7 @@ from linda.analysis.valueflow.values import ANYWHERE, constant, one
 def never_matched(model: Model) -> Iterator[Finding]:
     writes = [(point, key) for point in model.points if point.action == "writes" and point.sure for key in point.keys]
     for point, key in writes:
-        use, fields = key.use, _fields(key)
+        use, fields = key.use, _fields(key, point)
         if use.kind.label == ANYWHERE or use.open or use.op in MOVES:
             continue
         readers = [each for each in model.consumers.overlapping(use.kind) or () if _is_meant_for(fields, each)]
@@ -39,9 +39,10 @@ def never_matched(model: Model) -> Iterator[Finding]:
                 break
 
 
-def _fields(key: Key) -> list[Field]:
-    """The tuple's fields, with what this call makes known of them."""
-    pairs = zip(key.use.fields, key.fields, strict=False)
+def _fields(key: Key, point: Point) -> list[Field]:
+    """The tuple's fields, with what this call makes known of them. A value that is tested first may never get here."""
+    tested = {term for test in point.setting.tests for term in test.about}
+    pairs = zip(key.use.fields, (None if term in tested else term for term in key.fields), strict=False)
     return [actual(one(constant(term.value)), each.text) if isinstance(term, Known) else each for each, term in pairs]
 
 

@@ -85,7 +85,7 @@ class Key(NamedTuple):
 @dataclass(eq=False)
 class Loop:
     began: int | None  # symbols that are newer may vary with each turn; None if each turn is written out
-    fills: bool  # it goes through a collection, and waits for nothing
+    fills: bool  # it works through a collection or towards an end, and takes no tuple or event that it must wait for
 
 
 @dataclass(eq=False)
@@ -93,6 +93,7 @@ class Process:
     many: bool  # several may run at once
     parent: "Process | None" = None
     started: int = 0  # its parent's `joins` at the time
+    within: tuple[Loop, ...] = ()  # the loops of its ancestors in which it is started
     joins: int = 0  # how often it has awaited its children, up to the point that is being read
     children: int = 0  # that it has started since
 
@@ -107,6 +108,7 @@ class Process:
 class Test(NamedTuple):
     place: Place
     term: Term
+    about: frozenset[Term]  # what its variables hold
 
 
 class Setting(NamedTuple):

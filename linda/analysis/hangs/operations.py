@@ -100,7 +100,7 @@ class Operations(Graph):
         claim = Transaction({"match": match}) if op in library.HOLDS else None
         action: Action = "takes" if op in TAKES else "reads"
         patient = waits and patient and not self.setting.timed
-        for loop in self.setting.loops if waits else ():
+        for loop in self.setting.loops if waits and op not in ("rd", "rd_any") else ():
             loop.fills = False
         self.add(action, node, keys=keys, waits=waits, patient=patient, transaction=claim or transaction)
         return claim or (self.fresh() if op in library.COUNTS else match)

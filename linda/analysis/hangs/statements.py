@@ -168,7 +168,9 @@ class Statements(Expressions):
             return
         if any(symbol.outcome for symbol in symbols_in(test)):
             self.add("unknown", node)
-        tests = (*self.setting.tests, Test(self.place(node), test))[-_MOST_TESTS:]
+        tested = getattr(node, "test", getattr(node, "subject", node))
+        about = self.held_in(tested) if isinstance(tested, ast.expr) else frozenset()
+        tests = (*self.setting.tests, Test(self.place(node), test, about))[-_MOST_TESTS:]
         frame, before, outcomes = self.frame, self.ends, []
         variables = frame.variables
         for arm in arms:
@@ -193,7 +195,7 @@ class Statements(Expressions):
             self.block(node.orelse)
             self.jump("break")
 
-        self._repeat(node, [node], turn, fills=False)
+        self._repeat(node, [node], turn, fills=_advances(node))
 
     def _for(self, node: Any, code: Sequence[ast.AST], body: Callable[[], object], orelse: Sequence[ast.stmt]) -> None:
         source = self.term(node.iter, awaited=True)
@@ -390,6 +392,13 @@ def _is_last(statement: ast.stmt, code: Any) -> bool:
 
 def _has(code: Sequence[ast.AST], *kinds: type) -> bool:
     return any(isinstance(node, kinds) for node in library.own_nodes(code))
+
+
+def _advances(loop: ast.While) -> bool:
+    """Whether a loop assigns a variable of its own test, as one does that counts or reads a file."""
+    tested = {each.id for each in ast.walk(loop.test) if isinstance(each, ast.Name)}
+    names = (each for each in library.own_nodes([loop]) if isinstance(each, ast.Name))
+    return any(each.id in tested and isinstance(each.ctx, ast.Store) for each in names)
 
 
 def _is_flag(node: ast.AST) -> bool:

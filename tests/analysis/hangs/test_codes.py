@@ -15,6 +15,7 @@ def pong():
 """
 LOCK = 'import json, sys\nts.out("lock"); ts.out("count", 0)\nts.rd("lock"); ts.rd("count", int)\n'
 PRICE = 'ts.out("price", 1.5); ts.rd("price", float)\n'
+CELLS = 'def work(i):\n for j in range(9): ts.out("cell", i, j){}\nts.rd_many("cell", int, int)\n'
 JOB = 'ts.out("job", 1, "a"); T = "job", formal("size", int), formal("name", str)\n'
 
 CASES = {
@@ -93,12 +94,26 @@ def f(x):
         'for n in range(9): ts.out("square", n, n * n)\nts.rd("square", 3, int)',
         'for n in range(9): ts.out("point", n)\nts.rd_many("point", int)',
         'ts.out("a")\nfor c in ts.claims("a", until_empty=True): c.space("jobs").out("b")\nts.rd_many("b")',
+        'ts.out("a")\ndef main():\n for c in ts.claims("a", until_empty=True): ts.out("b")\n ts.rd_many("b")',
+        'while line := input(): ts.out("word", line, 1)\nts.rd("word", "a", int)',
+        'n = 0\nwhile n < 9: n += 1; ts.out("square", n, n * n)\nts.rd("square", 3, int)',
+        'while not stop.is_set(): ts.out("load", now())  #! never-taken\ndef show(): ts.rd_many("load", float)',
+        'ts.out("f", 0, 1)\nfor i in range(1, 9): ts.out("f", i, i * ts.rd("f", i - 1, int)[2])',
+        CELLS.format("") + "for i in range(4): Thread(target=work, args=(i,)).start()",
+        CELLS.format("") + "Thread(target=work, args=(0,)).start(); Thread(target=work, args=(1,)).start()",
+        CELLS.format("") + "pool.map(work, range(4))",
+        CELLS.format("  #! never-taken") + "while True: Thread(target=work, args=(0,)).start()",
+        CELLS.format("  #! never-taken") + "server.on_request(work)",
     ],
     "never-matched": [
         PRICE + 'ts.out("price", 2)  #! never-matched\nts.count("price", ...)',
         PRICE + 'ts.out("price", 2)  #! never-consumed never-matched',
         PRICE + 'def post(price):\n ts.out("price", price)  #! never-matched\npost(2.5); post(2)',
         PRICE + 'ts.out("price", 2); ts.rd("price", int)',
+        PRICE + 'def post(price=None):\n if price is None: return\n ts.out("price", price)\npost(2.5); post()',
+        PRICE + 'def put(x): ts.out("price", x)\ndef post(p):\n if isinstance(p, float): put(p)\npost(2.5); post("a")',
+        PRICE + 'def post(p):\n match p:\n  case float(): ts.out("price", p)\npost(2.5); post("a")',
+        PRICE + 'def post(p):\n if p > 0 or now(): pass\n ts.out("price", p)  #! never-matched\npost(2.5); post(2)',
         PRICE + 'ts.out("price", whatever())',
         PRICE + 'ts.out("price", None); ts.in_("price", ANY)',
         'ts.out("set", "n", 1); ts.out("set", "s", "x"); ts.rd("set", "n", int); ts.rd("set", "s", ANY)',
