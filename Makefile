@@ -55,7 +55,7 @@ soak: $(VENV)/.has-test
 	STDLIB_FILES=all $(BIN)/python -m pytest tests/analysis/test_scale.py -k standard_library
 
 # Three minutes for each parser and decoder. ARGS="--seconds 20 guards csv" chooses.
-fuzz: $(VENV)/.has-fuzz
+fuzz: $(VENV)/.has-fuzz $(VENV)/.has-test $(VENV)/.has-test-frames
 	$(BIN)/python -m tests.fuzz $(ARGS)
 
 # mypy follows imports into NumPy and redis-py, which come with the other extras.

@@ -27,7 +27,7 @@ from linda.match.values.printing import glimpse
 
 Number: TypeAlias = int | float | Decimal
 
-_CALL = re.compile(r"\s*(?:count\s*\(\s*\)|(sum|mean|min|max)\s*\((.*\S.*)\))\s*", re.DOTALL)
+_CALL = re.compile(r"\s*(?:count\s*\(\s*\)|(sum|mean|min|max)\s*\((\s*+\S.*)\))\s*", re.DOTALL)
 _SCALE = 1074  # every float is a whole multiple of 2 ** -1074
 _EXACT = decimal.Context(prec=decimal.MAX_PREC)
 _ROUNDED = decimal.Context(prec=28)

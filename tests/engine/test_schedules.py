@@ -7,9 +7,9 @@ import pytest
 
 from linda.engine.state.access import Grant
 from linda.engine.state.schedules import next_tick
-from linda.errors import InvalidRequest
+from linda.errors import InvalidRequest, LimitExceeded, SpaceFull
 from linda.wire.rights import Right
-from tests.engine.bench import SPACE, query, tuples_of
+from tests.engine.bench import SPACE, Bench, query, tuples_of
 
 PARIS = ZoneInfo("Europe/Paris")
 JOB = {"tuple": ["f()"], "active": [[0, "m", ["f", [], {}]]]}
@@ -97,6 +97,7 @@ def test_a_local_time_that_is_skipped_runs_after_the_gap_and_one_that_repeats_ru
         ({"cron": "nightly"}, "number of fields"),
         ({"cron": "* * * * *", "tz": "Paris"}, "not a time zone"),
         ({"cron": "* * * * *", "tz": "../x"}, "not a time zone"),
+        ({"cron": "* * * * *", "tz": "__init__/x"}, "not a time zone"),
         ({}, "either cron or every"),
         ({"every": 0}, "at least"),
         ({"every": 1, "args": {"tuples": [["x"]], "ephemeral": True}}, "cannot have ephemeral"),
@@ -109,3 +110,22 @@ def test_a_bad_schedule_is_refused_when_it_is_given(caller, options, cause):
     with pytest.raises(InvalidRequest, match=cause):
         schedule(caller, **options)
     assert caller.ask("spaces") == []
+
+
+@pytest.mark.parametrize(("options", "running"), [({}, 3), ({"limit_key": "k"}, 1)])
+def test_runs_overlap_unless_they_have_a_key(bench, caller, options, running):
+    schedule(caller, "eval", JOB | options, every=10)
+    bench.sleep(31)
+    assert (
+        sum(len(tuples_of(caller.ask("work", spaces=[SPACE], modules=["m"], timeout=0))) for _ in range(4)) == running
+    )
+
+
+def test_schedules_have_a_limit_and_need_memory():
+    caller = Bench(max_memory=100_000, subscriptions=1).caller()
+    with pytest.raises(SpaceFull):
+        schedule(caller, args={"tuples": [[bytes(200_000)]]}, every=10)
+    for every in (10, 20):
+        schedule(caller, every=every)
+    with pytest.raises(LimitExceeded, match="--max-subscriptions"):
+        caller.ask("schedule", space=SPACE, name="more", request="eval", args=JOB, every=10)

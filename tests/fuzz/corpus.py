@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from linda.match.template.notation import parse_value
-from linda.wire import cbor
+from linda.wire import cbor, protocol
 from linda_shell.statements import STATEMENTS
 
 LITERALS = [
@@ -45,6 +45,32 @@ AGGREGATES = [
     "mean(x * 1e308 if y == 2 else y)\nlast is None or a < last.a",
     "min(abs(x))",
     " max (len(x) + n) ",
+]
+CRON_LINES = [
+    "0 3 * * *\nEurope/Paris",
+    "*/15 0-2,23 29 feb *\nAustralia/Lord_Howe",
+    "30 2 L 3,10 sun#5\nAmerica/St_Johns",
+    "*/7 5 4 LW * 5L\nUTC",
+]
+ERRORS = [
+    "Traceback (most recent call last):\n  File \"a.py\", line 1, in f\nKeyError: 'user-17' at 0x7f at 10.0.0.1",
+    '  + Exception Group Traceback (most recent call last):\n  |   File "a.py"\n'
+    "  | ExceptionGroup: tasks (1 sub-exception)\n  +-+--- 1 ---\n    | OSError: 9f86d081-884c\n    +---",
+]
+TYPED_GUARDS = [
+    "x > 3 and y.lower() == 'a' or not x.year or x[0] == y.k",
+    "x.weekday() < 5 and meta.time - x > timedelta(days=1) or len(y) == x or y.startswith(x)",
+    "x == None or {1} <= x or Decimal('1') < y or x is None or like(x, y) or date('2000-01-01') == y",
+]
+COVERINGS = [
+    "x < 10\nx < 5 and y == 2",
+    "x >= -0.5 and y == 2\n2 == y and 1 < x <= n",
+    "x == 'a/b'\nx == 'a/b' and y > 'a'",
+    "x['k'] > 0\nx.k == 1",
+]
+ADDRESSES = [
+    "postgresql://ann:p%40ss@one:5432,[::1]/db?sslmode=require&connect_timeout=3&keepalives=1",
+    "postgresql:///db?password=a&channel_binding=prefer&target_session_attrs=read-write",
 ]
 CLASSES = ["Seen(badge:int, sensor:str | None)", "q(x, y:list[tuple[int, Point]], z:dict[str, float])"]
 STATEMENT_TEXTS = [
@@ -103,6 +129,40 @@ _CONVERSATIONS = [
     [("advertise", _S | {"text": "a(x:int)"}), _FILL, ("explain", _S | {"query": _QUERY}), ("survey", _S)],
     [("configure", _S | {"capacity": 2}), _FILL, ("merge", {"groups": [["s", "t"]]}), ("drop", _S), ("bye", {})],
 ]
-FRAMES = [
-    cbor.dumps([2, [1], *([id, op, args] for id, (op, args) in enumerate(requests, 2))]) for requests in _CONVERSATIONS
+_JOB = {"tuple": [None], "active": [[0, "m", ["f"]]], "bare": True}
+_WORK = "work", {"spaces": ["s"], "modules": ["m"], "revision": protocol.REVISION}
+_RETRIED = {"attempts": 2, "backoff": 1, "retry_on": ["E"], "time_limit": 5, "keep_for": 9}
+_DYING = [_FILL, ("claim", _S | {"queries": [_QUERY], "attempts": 1}), ("abort", {"tx": 3, "error": "E: 1"})]
+_ABOUT_JOBS = [
+    [
+        ("eval", _S | _JOB | _RETRIED | {"id": "e", "priority": 1.5, "limit_key": "k", "at_once": 2, "once": 1}),
+        _WORK,
+        ("progress", {"tx": 3, "value": [1]}),
+        ("finish", {"tx": 3, "error": "E: 1", "type": "E", "message": "1", "fatal": True}),
+        ("eval_retry", _S | {"id": "e"}),
+        ("evals", _S | {"state": "pending", "limit": 2}),
+    ],
+    [
+        ("eval", _S | _JOB | {"id": "e", "delay": 1, "ephemeral": True, "private": True, "owner": "o"}),
+        ("eval", _S | _JOB | {"id": "f", "after": [["s", "e"]], "beside": "e", "ephemeral": True}),
+        ("eval_watch", _S | {"id": "f", "seen": 1, "timeout": 3}),
+        ("eval_ends", _S | {"ids": ["e", "f"], "timeout": 3}),
+        ("eval_cancel", _S | {"id": "e", "stop": True}),
+    ],
+    [
+        ("schedule", _S | {"name": "n", "request": "eval", "args": _JOB | _RETRIED, "cron": "* * * * * */9"}),
+        ("schedule", _S | {"name": "m", "request": "out", "args": {"tuples": [["a", 1]], "ttl": 1}, "every": 7}),
+        ("schedules", _S),
+        ("unschedule", _S | {"name": "o"}),
+    ],
+    [_FILL, *[("claim", _S | {"queries": [_QUERY], "by": "x", "at_once": 2, "order_by": "-x"})] * 2, ("holders", _S)],
+    [*_DYING, ("retry", _S | {"query": _QUERY, "cause": "E: …"}), ("clear", _S | {"query": _QUERY, "state": "any"})],
+    [*_DYING, ("browse", {"space": "s.dead"}), ("release", _S | {"holder": "h"}), ("deadlocks", {})],
 ]
+
+
+def _frames(conversations):
+    return [cbor.dumps([2, [1], *([id, *each] for id, each in enumerate(requests, 2))]) for requests in conversations]
+
+
+FRAMES, JOB_FRAMES = _frames(_CONVERSATIONS), _frames(_ABOUT_JOBS)

@@ -42,6 +42,15 @@ def mutated_bytes(chance, data, other):
     return b"".join(words)
 
 
+def mutated_in_place(chance, data, other):
+    """Keeps the length, for a format that is full of offsets."""
+    changed = bytearray(data or other)
+    for _ in range(chance.choice((1, 1, 2, 4))):
+        at = chance.randrange(len(changed))
+        changed[at] = chance.choice((0, 1, 0x7F, 0xFF, changed[at] ^ 1 << chance.randrange(8), chance.randrange(256)))
+    return bytes(changed)
+
+
 def mutated_cbor(chance, data, other):
     """Mostly changes one item, since few changes to the bytes leave them CBOR."""
     try:

@@ -12,8 +12,11 @@ from zlib import crc32
 
 from linda.analysis import formats
 from linda.analysis.report import analyze
+from linda.engine.state.schedules import next_tick
 from linda.errors import LindaError
 from linda.limits import DEFAULT_LIMITS
+from linda.match.covering import Region
+from linda.match.guard.typecheck import why_never_true
 from linda.match.join.pattern import make_pattern
 from linda.match.query import make_query
 from linda.match.template.classes import parse_class
@@ -22,7 +25,8 @@ from linda.match.values.canonical import same
 from linda.match.values.printing import show_tuple
 from linda.space.journal import Changes
 from linda.store.encoding import Damaged, decode_commit, encode_commit
-from linda.wire import cbor, framing, json
+from linda.store.postgres.address import Address
+from linda.wire import causes, cbor, framing, json
 from linda_shell.colours import coloured
 from linda_shell.files.importing import import_file
 from linda_shell.output import Output
@@ -30,8 +34,8 @@ from linda_shell.parsing import parse
 from linda_shell.source import passages
 from tests.engine.bench import Bench
 from tests.engine.listening import Listener, publish
-from tests.fuzz import corpus
-from tests.fuzz.mutation import mutated_bytes, mutated_cbor
+from tests.fuzz import corpus, records
+from tests.fuzz.mutation import mutated_bytes, mutated_cbor, mutated_in_place
 from tests.match.guard.verdicts import row
 from tests.match.join.streams import stored, stream
 
@@ -98,6 +102,33 @@ def _subscribed(rows, **terms):
         raise AssertionError("the subscription was accepted, and then failed") from error
 
 
+def cron(text):
+    """From just before the clocks of Europe go back, each tick is later than the last."""
+    line, _, zone = text.partition("\n")
+    now = 972_780_000.5
+    for _ in range(3):
+        assert now < (now := next_tick(line, None, zone or "UTC", now, now))
+
+
+def error_text(text):
+    assert len(line := causes.headline(text)) <= 200 and "\n" not in line
+    assert len(causes.cause(text)) <= len(line)
+
+
+def typed_guard(text):
+    """A guard that is called false for ever accepts no row of those types."""
+    query = make_query("(?x, ?y, ...)", text, _PARAMS)
+    for each in filter(query.accepts, _ROWS):
+        types = {name: frozenset({type(field)}) for name, field in zip("xy", each[1], strict=False)}
+        assert why_never_true(text, types, ("x", "y")) is None
+
+
+def covering(text):
+    wide, narrow = (make_query("(?x, ?y, ...)", where or None, _PARAMS) for where in text.partition("\n")[::2])
+    if Region(wide).covers(Region(narrow)):
+        assert all(map(wide.accepts, filter(narrow.accepts, _ROWS)))
+
+
 def value(codec, data):
     found = codec.unpack(codec.loads(data))
     assert same(codec.unpack(codec.loads(codec.dumps(codec.pack(found)))), found)
@@ -150,6 +181,7 @@ _MESSAGES = [framing.wrap(b"a" * 200, b"mask") + framing.wrap(b"", opcode=framin
 
 TARGETS = {
     "frames": Target(frame, corpus.FRAMES, mutated_cbor),
+    "jobs": Target(frame, corpus.JOB_FRAMES, mutated_cbor),
     "notation": _of_text(notation, corpus.TEMPLATES),
     "guards": _of_text(partial(guard, None), corpus.GUARDS),
     "selectors": _of_text(partial(guard, "selector"), corpus.SELECTORS),
@@ -157,6 +189,12 @@ TARGETS = {
     "patterns": _of_text(pattern, corpus.PATTERNS),
     "absences": _of_text(absence, corpus.ABSENCES),
     "aggregates": _of_text(aggregate, corpus.AGGREGATES),
+    "typecheck": _of_text(typed_guard, corpus.TYPED_GUARDS + corpus.GUARDS),
+    "covering": _of_text(covering, corpus.COVERINGS),
+    "cron": _of_text(cron, corpus.CRON_LINES),
+    "causes": _of_text(error_text, corpus.ERRORS)._replace(refusals=()),
+    "postgres": _of_text(partial(Address, timeout=1), corpus.ADDRESSES),
+    "records": Target(records.rebuild, records.RECORDS, mutated_cbor),
     "classes": _of_text(parse_class, corpus.CLASSES),
     "cbor": Target(partial(value, cbor), [cbor.dumps(cbor.pack(each)) for each in corpus.VALUES], mutated_cbor),
     "json": Target(partial(value, json), _JSON),
@@ -172,3 +210,8 @@ TARGETS = {
     ),
     "websocket": Target(websocket, _MESSAGES, refusals=(framing.Malformed, framing.TooLarge)),
 }
+
+with suppress(ModuleNotFoundError):  # the extra `test` lacks these libraries; `make fuzz` installs them
+    from tests.fuzz import streams
+
+    TARGETS["arrow"] = Target(streams.read_stream, streams.STREAMS, mutated_in_place)

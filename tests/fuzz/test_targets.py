@@ -4,7 +4,7 @@ import pytest
 
 from tests.fuzz.targets import TARGETS
 
-ROUNDS = {"analyser": 10, "frames": 60}
+ROUNDS = {"analyser": 10, "frames": 60, "jobs": 30, "arrow": 40}
 
 
 @pytest.mark.parametrize("name", TARGETS)

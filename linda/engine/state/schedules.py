@@ -92,7 +92,7 @@ def next_tick(cron: str | None, every: float | None, tz: str, tick: float, now: 
     """The first tick after `now`, given an earlier one. Raises `InvalidRequest` for a bad cron line or zone."""
     try:
         zone = UTC if tz == "UTC" else ZoneInfo(tz)
-    except (KeyError, ValueError, OSError):
+    except (KeyError, ValueError, OSError, TypeError, RecursionError):  # its folders may be looked up as packages
         raise InvalidRequest(f"tz={tz!r} is not a time zone that the server knows, such as Europe/Paris") from None
     if cron is None:
         assert every is not None

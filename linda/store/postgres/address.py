@@ -29,6 +29,8 @@ class Address:
         try:
             parts = urlsplit(url)
             query = dict(parse_qsl(parts.query, strict_parsing=True))
+            if "\0" in unquote(url.encode().decode()):  # bytes that were no UTF-8 cannot be encoded
+                raise ValueError
         except ValueError:
             raise StoreError(MALFORMED) from None
         _drop_libpq_parameters(query)
