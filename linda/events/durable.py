@@ -211,6 +211,11 @@ class Backlog:
         if (row := self.space.delayed.rows.get(seq)) and _is_pending(row):
             self.space.remove([row], self.space.delayed)
 
+    def cancel_all(self) -> None:
+        """Drop every pending notice."""
+        if rows := [row for row in effort.each([*self.space.delayed.rows], 2) if _is_pending(row)]:
+            self.space.remove(rows, self.space.delayed)
+
     def scheduled(self) -> Iterator[tuple[int, Notice, float]]:
         """The pending notices, each with its number and its time."""
         for row in effort.each([*self.space.delayed.rows], 10):

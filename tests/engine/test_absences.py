@@ -199,3 +199,23 @@ def test_a_newer_subscribers_terms_say_which_events_veto_what_is_pending(bench, 
     publish(caller, ("payment", 1), ("refund", 2))
     bench.sleep(11)
     assert numbers(newer) == [[1], [3]]
+
+
+@pytest.mark.parametrize(
+    "terms",
+    [
+        {"query": query("order(?id)"), "durable": "d"},
+        {"query": query("order(?id)"), "group": "d"},
+        {"pattern": query("order(?id), shipped(?id), not payment(?id)"), "within": 10, "durable": "d"},
+    ],
+)
+def test_terms_under_which_nothing_could_veto_what_is_pending_drop_it(bench, caller, terms):
+    former = Listener(bench, pattern=UNPAID, within=10, durable="d")
+    former.caller.ask("unsubscribe", id=1)
+    publish(caller, ("order", 1))
+    bench.sleep(11)
+    publish(caller, ("order", 2))
+    newer = Listener(bench, **terms)
+    publish(caller, ("payment", 2))
+    bench.sleep(11)
+    assert numbers(newer) == [[1]]

@@ -187,6 +187,8 @@ class Subscribers:
                 durable.backlog.space.clear()  # its events are of other spaces, which the next subscriber may not read
             durable.backlog.revision += 1
             self._router.add(durable.subscription)
+            if not interest.pending:  # it has taken on none of the pending absences, so no event could end them
+                durable.backlog.cancel_all()
             self._list(durable)
         durable.args = args
         return durable
