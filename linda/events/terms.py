@@ -40,7 +40,7 @@ def _complaints(terms: Subscribe, is_absence: bool) -> Iterator[str]:
     if terms.query is not None and (terms.strict or terms.keep is not None):
         yield "strict and keep are options of a pattern, and this is a single template"
     if is_absence and terms.within is None:
-        yield "a pattern with `not` needs within=: how many seconds to wait for the event that does not come"
+        yield "a pattern with `not` needs within=, a finite time to wait for the event that does not come"
     if is_absence and terms.queue is not None:
         yield "the members of a queue would each fire for the same absence: use group= in place of queue="
 
@@ -67,4 +67,4 @@ def _of_aggregates(terms: Subscribe) -> Iterator[str]:
     if not terms.aggregate:
         yield 'aggregate= is empty: name at least one, as in {"avg": "mean(ms)"}'
     if terms.within is None:
-        yield "aggregate= needs within=: over how many seconds the aggregates are taken"
+        yield "aggregate= needs within=, a finite time over which the aggregates are taken"

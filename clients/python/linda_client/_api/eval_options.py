@@ -5,7 +5,7 @@ from typing import Any, TypedDict
 
 from linda.errors import InvalidRequest
 from linda.limits import Limits
-from linda_client._protocol.arguments import FOR_EVER, Duration, given, most_attempts, plain, positive, seconds
+from linda_client._protocol.arguments import Duration, given, most_attempts, plain, positive, seconds, span
 from linda_client._workers.jobs import qualified_name
 
 
@@ -42,12 +42,11 @@ def _attempts(name: str, value: Any, limits: Limits) -> Any:
 
 
 def _pause(name: str, value: Any, limits: Limits) -> float | None:
-    return _lifetime(name, value, limits) or None
+    return span(name, value) or None
 
 
-def _lifetime(name: str, value: Any, limits: Limits) -> float:
-    time = seconds(name, value)
-    return FOR_EVER if time is None else time
+def _lifetime(name: str, value: Any, limits: Limits) -> float | None:
+    return span(name, value)
 
 
 def _limit(name: str, value: Any, limits: Limits) -> float | None:

@@ -12,7 +12,7 @@ from linda_client._api.queries import unwrapped
 from linda_client._api.upgrades import ask_for
 from linda_client._api.write import Writing
 from linda_client._io.connection import Steps
-from linda_client._protocol.arguments import Duration, given, seconds
+from linda_client._protocol.arguments import Duration, given, span
 from linda_client._workers.jobs import PICKLE, is_typed
 
 _OF_OUT = ("ttl", "delay", "replace", "unless", "where", "params", "once", "once_for")
@@ -49,7 +49,7 @@ class Scheduling(Writing, Evaluating[HandleT]):
             write = {"request": "eval", "args": args | terms_of("eval", options, self._limits)}
         else:
             write = {"request": "out", "args": {"tuples": [args["tuple"]]} | self._out_terms(options)}
-        times = given(cron=cron, every=seconds("every", every), tz=str(tz) if isinstance(tz, tzinfo) else tz)
+        times = given(cron=cron, every=span("every", every), tz=str(tz) if isinstance(tz, tzinfo) else tz)
         yield from self._change("schedule", given(name=name, owner=self._client._owner) | write | times)
 
     @operation

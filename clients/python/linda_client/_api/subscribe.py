@@ -19,7 +19,7 @@ from linda_client._api.scope import Scope
 from linda_client._api.take import LoopT
 from linda_client._api.upgrades import explained, predates
 from linda_client._io.connection import Connection, Steps
-from linda_client._protocol.arguments import Duration, given, most_attempts, seconds
+from linda_client._protocol.arguments import Duration, given, most_attempts, seconds, span
 from linda_client._protocol.session import Call
 from linda_client._warnings import warn_once
 
@@ -207,7 +207,7 @@ def subscription_options(
     kinds = list(on) if isinstance(on, Iterable) and not isinstance(on, str) else [on]
     delivery = given(on=kinds, existing=existing, queue=queue, durable=durable, buffer=buffer, priority=priority)
     matching = given(by=by, strict=strict, within=seconds("within", within), keep=keep)
-    delivery |= given(group=group, backoff=seconds("backoff", backoff))
+    delivery |= given(group=group, backoff=span("backoff", backoff))
     if attempts != _ATTEMPTS:
         delivery |= given(attempts=most_attempts(attempts))
     if aggregate is not None:

@@ -14,7 +14,7 @@ from linda_client._api.transactions import BaseClaim, BaseHold, held_up, own_tra
 from linda_client._api.upgrades import ask_for
 from linda_client._io.connection import Steps
 from linda_client._io.forks import notice_fork
-from linda_client._protocol.arguments import Duration, Sealed, given, most_attempts, positive, seconds
+from linda_client._protocol.arguments import Duration, Sealed, given, most_attempts, positive, seconds, span
 from linda_client._protocol.session import Call, Unreadable
 from linda_client._warnings import log
 
@@ -157,7 +157,7 @@ class Taking(Scope, Generic[ClaimT, HoldT, LoopT]):
         if self._tx is not None:
             raise InvalidRequest("a claim or a hold is a transaction of its own; inside another, use in_")
         query = query_of(fields, where, params, self._limits, patterns=True)
-        times = given(timeout=seconds("timeout", timeout), backoff=seconds("backoff", backoff) or None)
+        times = given(timeout=seconds("timeout", timeout), backoff=span("backoff", backoff) or None)
         options = given(order_by=order_by, attempts=most_attempts(attempts), lease=self._client._lease(lease))
         return query, {"space": self.name} | query.args() | times | options
 

@@ -14,7 +14,7 @@ from linda_client._api.match import MatchT
 from linda_client._api.operation import operation
 from linda_client._failures import cause_of, is_failure
 from linda_client._io.connection import Steps
-from linda_client._protocol.arguments import Duration, given, seconds
+from linda_client._protocol.arguments import Duration, given, span
 from linda_client._protocol.session import Call
 from linda_client._warnings import log
 
@@ -196,7 +196,7 @@ class BaseClaim(BaseTransaction[SpaceT], Generic[SpaceT, MatchT]):
     @operation
     def release(self, delay: Duration = 0) -> Steps[None]:
         """Give the tuple back, after `delay` seconds, at no cost of an attempt."""
-        return self._abort(**given(delay=seconds("delay", delay)))
+        return self._abort(**given(delay=span("delay", delay)))
 
     def _enter(self) -> Self:
         self._was_entered = True

@@ -12,7 +12,7 @@ from linda_client._api.queries import Params, Template, Where, plain_tuple, quer
 from linda_client._api.scope import Scope
 from linda_client._api.transactions import warn_of_bypass
 from linda_client._io.connection import Steps
-from linda_client._protocol.arguments import Duration, given, plain, seconds
+from linda_client._protocol.arguments import Duration, given, plain, seconds, span
 
 _PLAIN = None, None, False, None, None, None, None, None, None, None  # the options of an `out` that has none
 
@@ -122,8 +122,13 @@ class Writing(Scope):
         once_for: Duration | None,
         timeout: Duration | None,
     ) -> dict[str, Any]:
-        times = {"ttl": ttl, "delay": delay, "once_for": once_for, "timeout": timeout}
-        terms = given(ephemeral=ephemeral or None, **{name: seconds(name, value) for name, value in times.items()})
+        terms = given(
+            ephemeral=ephemeral or None,
+            ttl=seconds("ttl", ttl),
+            delay=span("delay", delay),
+            once_for=span("once_for", once_for),
+            timeout=seconds("timeout", timeout),
+        )
         for option, template in (("replace", replace), ("unless", unless)):
             if template is not None:
                 terms[option] = whole_query(f"{option}=", template, where, params, self._limits).wire

@@ -93,4 +93,6 @@ def make_settings(
     token = (token or os.environ.get("LINDA_TOKEN") or "").strip()
     if not (token.isascii() and token.isprintable()):
         raise InvalidRequest("a token is made of printable ASCII characters")
+    if grace is not None and seconds("grace", grace) is None:
+        raise InvalidRequest(f"grace must be finite, so that what a dead client held returns, not {grace!r}")
     return Settings(url, token or None, name, seconds("reconnect", reconnect), seconds("grace", grace) or 0, transport)

@@ -50,6 +50,12 @@ def seconds(name: str, value: Duration | None) -> float | None:
     return None if number > FOR_EVER else float(number)
 
 
+def span(name: str, value: Duration | None) -> float | None:
+    """The same, for an option whose absence does not mean for ever. Infinity is the longest time that there is."""
+    time = seconds(name, value)
+    return FOR_EVER if time is None and value is not None else time
+
+
 def positive(name: str, value: int) -> int:
     """A count that must be 1 or more."""
     if isinstance(value, bool) or not hasattr(value, "__index__") or value < 1:

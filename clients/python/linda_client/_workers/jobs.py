@@ -194,7 +194,9 @@ def _brief(value: Any) -> str:
         return repr(value)
     import reprlib
 
-    return reprlib.repr(value)
+    brief = reprlib.Repr()
+    brief.maxstring = brief.maxother = 200  # room for a URL or a record, by which a person knows a dead job
+    return brief.repr(value)
 
 
 def _travelling(job: FunctionCall[Any], limits: Limits, awaited: Awaited, causes: list[str]) -> tuple[str, Any]:
