@@ -116,3 +116,17 @@ def test_not_is_refused_over_stored_tuples_but_is_still_a_label(sync_ts):
         sync_ts.inp(UNPAID)
     sync_ts.out_many([("a", 1), ("not", 1)])
     assert sync_ts.inp(pattern("a(?n), not(?n) as b")).b == ("not", 1)
+
+
+def test_a_restart_is_an_overflow_to_aggregates_and_to_a_transient_absence(serve, path):
+    server = serve(store=path)
+    with linda_client.connect(server.url) as client:
+        ts = client.space()
+        counted = ts.subscribe(*LATENCY, within=600, aggregate={"n": "count()"}, where="n > 1", group="g")
+        subs = counted, ts.subscribe(UNPAID, within=600)
+        ts.publish_many([("latency", "a", 1), ("order", 1)])
+        server.kill()
+        server.start()
+        for sub in subs:
+            with pytest.raises(linda_client.Overflow):
+                sub.next(PATIENCE)

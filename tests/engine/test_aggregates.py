@@ -1,6 +1,7 @@
 """Aggregates equal a plain loop over the same timed stream, and their memory follows the events in their time."""
 
 import math
+import sys
 from decimal import Context, Decimal
 from fractions import Fraction
 from types import SimpleNamespace
@@ -10,6 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from linda.errors import SpaceFull
+from linda.match.aggregates import Window
 from tests.engine.bench import Bench, query
 from tests.engine.listening import KEEPING, Listener, publish, restart
 from tests.engine.test_clocks import step_clock
@@ -189,3 +191,18 @@ def test_the_oldest_events_make_way_at_the_limit_and_are_counted():
     listener = Listener(bench, query=query(TEMPLATE), aggregate=ALL_FIVE, within=10)
     publish(bench.caller(), *[("m", 0, n) for n in range(5)])
     assert (listener.heard()[-1][1], listener.status()["forgotten"]) == (aggregates_of([2, 3, 4]), 2)
+
+
+def test_an_event_costs_the_same_however_long_the_time_is():
+    def calls_for_an_event(within):
+        window, calls = Window(["count", "sum", "mean", "min", "max"], within, 10**6), []
+        for time in range(2 * within):
+            window.push(time, "key", [time + 0.5] * 5)
+        sys.setprofile(lambda *event: calls.append(None))
+        try:
+            window.push(2 * within, "key", [2 * within + 0.5] * 5)
+        finally:
+            sys.setprofile(None)
+        return len(calls)
+
+    assert calls_for_an_event(1000) < 1.5 * calls_for_an_event(5)

@@ -372,3 +372,18 @@ def test_a_blocked_key_with_a_vast_backlog_delays_neither_other_keys_nor_other_c
     ending = caller.send("unsubscribe", space=SPACE, durable="g")
     assert member.send("out", space="aside", tuples=[("x",)]) in member.replies
     assert (ending in caller.replies, bench.finish() > 10) == (False, True)
+
+
+@pytest.mark.parametrize(("kind", "pauses"), [("group", [1, 2, 4, 8]), ("durable", [0, 0, 0, 0])])
+def test_by_default_an_event_has_five_attempts_and_only_a_group_pauses_between_them(bench, caller, kind, pauses):
+    caller.ask("subscribe", space=SPACE, id=1, **KEYED, **{kind: "g"})
+    publish(caller, ["n", 1, "a"])
+    for pause in [*pauses, 0]:
+        tx, event = claim(caller)
+        assert event == ("n", 1, "a")
+        caller.ask("abort", tx=tx, error="no")
+        if pause:
+            bench.sleep(pause - 0.1)
+            assert claim(caller)[1] is None
+            bench.sleep(0.2)
+    assert caller.ask("count", space=f"{SPACE}.dead", query=query("(...)")) == 1

@@ -405,3 +405,33 @@ def test_a_job_is_not_called_unserved_while_a_pool_replaces_its_processes(bench,
     bench.engine.state.outbox.send = lambda _, id, status, body: notes.append(body)
     bench.sleep(7)
     assert ["no connected evaluator" in note for note in notes] == [True]
+
+
+def test_an_eval_that_awaits_its_delay_or_a_result_does_not_hold_its_key(caller):
+    submit(caller, "part", module="other")
+    submit(caller, "delayed", limit_key="k", delay=5)
+    submit(caller, "awaiting", limit_key="k", after=["part"])
+    submit(caller, "ready", limit_key="k")
+    assert run(caller) == "ready"
+
+
+def test_deaths_count_apart_from_attempts(caller):
+    submit(caller, "e", attempts=2)
+    assert run(caller, error="no") == "e"
+    for _ in range(4):
+        caller.ask("abort", tx=work(caller)[0], error="died")
+    assert (run(caller), states(caller, "e")) == ("e", ["done"])
+
+
+def test_by_default_an_eval_has_one_attempt_and_is_kept_for_a_day(bench, caller):
+    submit(caller, "e"), run(caller, error="no")
+    bench.sleep(86_399)
+    assert states(caller, "e") == ["failed"]
+    bench.sleep(2)
+    assert end(caller, "e")["state"] == "unknown"
+
+
+def test_the_list_of_evals_shows_no_owner_and_no_payload(caller):
+    submit(caller, "e", owner="secret owner", active=[[0, "m", ["f", ["secret argument"], {}]]])
+    (listed,) = caller.ask("evals", space=SPACE)
+    assert "secret" not in str(listed)

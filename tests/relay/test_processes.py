@@ -4,14 +4,18 @@ from contextlib import ExitStack, suppress
 from itertools import count
 
 import pytest
+import trustme
 
+from linda.cli.main import relay as relay_command
 from linda_client import Overflow, Timeout, Unauthorized, connect, formal, pattern
+from tests.rig.events import opened
 from tests.rig.http import request
 from tests.rig.postgres import Cluster
 from tests.rig.programs import Process, require
 from tests.rig.proxy import Proxy
 from tests.rig.servers import Relay
 from tests.rig.waiting import PATIENCE, background, until
+from tests.rig.ways import WAYS
 
 
 @pytest.fixture
@@ -131,3 +135,25 @@ def test_a_cut_from_one_node_of_a_cluster_is_an_overflow_in_its_spaces_alone(pos
         cut.next(PATIENCE)
     client.space(homes[near.url]).publish("n", 1)
     assert kept.next(PATIENCE) == ("n", 1)
+
+
+def test_each_client_subscribes_through_tls(serve, stack, tmp_path, monkeypatch):
+    authority, root = trustme.CA(), serve()
+    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+    authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(pem := tmp_path / "relay.pem")
+    relay = stack(Relay(root.url, "--tls-cert", pem, "--tls-key", pem))
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
+    subs = [opened(stack(way.connect(f"https://127.0.0.1:{relay.port}")).space().subscribe("n", int)) for way in WAYS]
+    stack(connect(root.url)).space().publish("n", 1)
+    assert [sub.next(PATIENCE) for sub in subs] == [("n", 1)] * len(WAYS)
+
+
+def test_only_an_allowed_origin_is_answered(serve, stack):
+    relay = stack(Relay(serve().url, "--allow-origin", "http://localhost:5173"))
+    asked = [{"Origin": f"http://localhost:{port}"} for port in (5173, 5174)]
+    assert [request(relay, "OPTIONS", "/v1/spaces/s/events", None, each).status for each in asked] == [204, 403]
+
+
+def test_its_port_is_7412_by_default():
+    (port,) = (option for option in relay_command.params if option.name == "port")
+    assert port.default == 7412

@@ -11,6 +11,7 @@ import threading
 import time
 from concurrent.futures import BrokenExecutor, CancelledError, as_completed, wait
 from contextlib import closing
+from datetime import timedelta
 from fractions import Fraction
 from functools import partial
 from itertools import count, islice, repeat
@@ -245,3 +246,19 @@ def test_calls_and_shares_live_through_a_restart(tmp_path):
             assert (first.result(30), second.result(30)) == ("go", 2_000_000)
             kept = pool.share(b"until the end")
         assert kept and client.space().evals() == []
+
+
+def test_a_worker_that_may_run_no_pickle_unpickles_no_share(server, ts, tmp_path):
+    with worker(server, ts, "--allow", "math"), ts.executor(0) as pool:
+        assert pool.submit(math.fsum, pool.share([1, 2])).result(30) == 3
+        trap = pool.submit(math.fsum, pool.share(Trap(tmp_path / "sprung")))
+        assert pool.submit(math.isqrt, 4).result(30) == 2
+        assert trap.cancel()
+    assert not (tmp_path / "sprung").exists()
+
+
+def test_it_works_over_plain_http_with_times_as_timedeltas(server, name):
+    options = {"attempts": 2, "backoff": timedelta(milliseconds=10), "time_limit": timedelta(hours=1)}
+    with connect(server.url, transport="http") as client, client.space(name).executor(1, **options) as pool:
+        data = pool.share(bytes(2_000_000))
+        assert pool.submit(lambda data: len(data) // (current_job().attempt - 1), data).result(30) == 2_000_000

@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from linda_client import EvalError, call, connect
+from linda_client import EvalError, call, connect, current_job
 from tests.rig.programs import unix_only
 from tests.rig.tokens import linda_token
 from tests.rig.waiting import PATIENCE, until
@@ -79,3 +79,10 @@ def test_a_job_that_runs_on_after_a_plain_cancel_can_still_be_stopped(worker, ts
     assert is_alive(program)
     assert not handle.cancel(stop=True)
     until_gone([program])
+
+
+def test_a_time_limit_stops_a_job_that_waits_in_a_linda_call(ts):
+    with ts.evaluators(1), pytest.raises(EvalError, match="time limit"):
+        ts.submit(lambda: current_job().space.in_("never"), time_limit=0.3).result(timeout=PATIENCE)
+    ts.out("never")
+    until(lambda: ts.rdp("never"))

@@ -72,3 +72,9 @@ def test_a_containers_quota_counts(tmp_path, monkeypatch, membership, files, quo
 def test_numeric_libraries_are_left_alone_if_the_user_has_set_openmps_threads(monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "4")
     assert thread_limits(2) == {}
+
+
+@pytest.mark.parametrize(("n", "given", "most"), [(None, None, 64), (3, None, 3), (3, 5, 5)])
+def test_a_pool_may_grow_to_64_unless_a_number_is_named(ts, monkeypatch, n, given, most):
+    monkeypatch.setattr("linda_client._workers.pool.usable_cpus", lambda: 2)
+    assert ts.evaluators(n, max_processes=given)._most == most
