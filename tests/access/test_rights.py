@@ -39,7 +39,7 @@ CASES = [
     ("none", "bye", {}),
     ("none", "spaces", {}),
     ("none", "list_groups", {}),
-    ("none", "deadlocks", {}),
+    *(("none", op, {}) for op in ("deadlocks", "overview", "attention")),
     ("none", "begin", {}),
     *(("none", op, {"tx": 99}) for op in ("check", "commit", "abort", "finish", "progress")),
     ("none", "update", {"id": 1, "params": {}}),

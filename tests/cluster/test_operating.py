@@ -1,4 +1,4 @@
-"""The commands, the dashboard and plain HTTP, each aimed at a node that does not own the space."""
+"""The commands and plain HTTP, each aimed at a node that does not own the space."""
 
 import json
 import re
@@ -9,18 +9,14 @@ from pathlib import Path
 from urllib.request import ProxyHandler, build_opener
 
 import pytest
-from playwright.sync_api import expect
 
 import linda_client
 from benchmarks.harness.processes import free_port
 from linda_client import call
-from tests.rig.browser import browser, page  # noqa: F401
 from tests.rig.http import Routes, request
 from tests.rig.postgres import Cluster
 from tests.rig.programs import Process, require, unix_only
 from tests.rig.waiting import PATIENCE, until
-
-# ruff: noqa: F811
 
 TOKEN = "the-token"
 BEARER = {"Authorization": f"Bearer {TOKEN}"}
@@ -101,20 +97,6 @@ def test_openapi_declares_the_redirect(placed, name):
     assert str(Routes(placed[1], name).post("count", template="(...)").status) == "307"
     assert "307" in paths["/v1/spaces/{space}/count"]["post"]["responses"]
     assert "307" not in paths["/v1/cluster"]["get"]["responses"]
-
-
-def test_the_dashboard_lists_the_nodes_and_leads_to_a_spaces_owner(page, placed, name):
-    owner, other = placed
-    page.goto(other.url)
-    nodes = page.locator(".panel", has=page.get_by_role("heading", name="Nodes"))
-    expect(nodes.get_by_role("row").filter(has_text=other.url)).to_contain_text("(this one)")
-    expect(nodes.get_by_role("row").filter(has_text=owner.url)).to_contain_text("up")
-    listed = page.locator("td[data-label=Space]").get_by_role("link", name=name)
-    expect(listed).to_have_attribute("href", f"{owner.url}/#/{name}/tuples")
-    page.goto(f"{other.url}/#/{name}/tuples")
-    page.get_by_role("link", name=f"Open it on {owner.url}").click()
-    expect(page).to_have_url(f"{owner.url}/#/{name}/tuples")
-    expect(page.locator(".panel")).to_contain_text('("n", 1)')
 
 
 @unix_only

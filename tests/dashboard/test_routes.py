@@ -4,8 +4,10 @@ import json
 from contextlib import closing
 from http.client import HTTPConnection
 
+import cbor2
 import numpy as np
 import pytest
+from websockets.sync.client import connect as open_socket
 
 import linda_client
 from linda.match.values.canonical import Array, Record
@@ -13,43 +15,43 @@ from linda.match.values.printing import show_tuple
 from linda.space import search
 from linda.wire.clipping import clip, clip_tuple
 from linda_client import expr, formal
+from tests.dashboard.scenes import EVERYTHING, ask
 from tests.rig.http import request
-from tests.rig.tokens import bearer, linda_token
+from tests.rig.tokens import linda_token
 from tests.rig.waiting import PATIENCE, blocked
 
-EVERYTHING = ["(...)", {}, None]
 
-
-@pytest.fixture
-def client(server):
-    with linda_client.connect(server.url, name="tester") as client:
-        yield client
-
-
-def ask(server, question, token=None, **args):
-    return request(server, "POST", f"/dashboard/{question}", json.dumps(args), bearer(token))
+def revive(server, space, seq):
+    """The released protocol's way to retry one tuple. Gives the result, or the error's code."""
+    hello = [1, "hello", {"client": f"revives-{space}-{seq}", "protocol": 1}]
+    with open_socket(f"ws://127.0.0.1:{server.port}/v1/connect", proxy=None) as socket:
+        socket.send(cbor2.dumps([1, [], hello, [2, "revive", {"space": space, "seq": seq}]]))
+        replies = (reply for frame in socket for reply in cbor2.loads(frame))
+        return next(body[0] if status == 1 else body for id, status, body in replies if id == 2)
 
 
 def test_the_files_come_with_a_strict_policy(server):
     response = request(server, "GET", "/")
     assert {"default-src 'none'", "frame-ancestors 'none'"} < {*response.headers["Content-Security-Policy"].split("; ")}
     assert request(server, "GET", "/", None, {"If-None-Match": response.headers["ETag"]}).status == 304
-    assert request(server, "GET", "/assets/main.js").media == "text/javascript"
+    assert request(server, "GET", "/assets/common/api.js").media == "text/javascript"
     assert request(server, "GET", "/assets/..%2Fdashboard.py").status == 404
 
 
 def test_looking_creates_no_space(server, client, name):
-    for question in ("survey", "kinds", "waiters", "holders", "subscriptions", "evaluators"):
+    for question in ("survey", "kinds", "waiters", "holders", "subscriptions", "evaluators", "jobs", "schedules"):
         assert ask(server, question, space=name).status == 200
     assert ask(server, "browse", space=name, query=EVERYTHING).body == {"rows": [], "more": False}
-    assert ask(server, "revive", space=name, seq=1).body is None
+    assert ask(server, "causes", space=name, query=EVERYTHING).body["causes"] == []
+    assert ask(server, "retry", space=name, query=EVERYTHING, seq=1).body == [0, 0, None]
+    assert revive(server, name, 1) is None
     assert ask(server, "release", space=name, holder="x").body is None
     assert not [space for space in client.spaces() if space.startswith(name)]
 
 
-@pytest.mark.parametrize("body", ["[]", "{", '{"page": "x", "space": 1}', r'{"page": 1.5, "space": "\ud800"}'])
+@pytest.mark.parametrize("body", ["[]", "{", '{"after": [], "space": 1}', r'{"after": 1.5, "space": "\ud800"}'])
 def test_a_bad_body_is_refused(server, body):
-    for question in ("spaces", "survey", "tail"):
+    for question in ("spaces", "attention", "survey", "jobs", "tail"):
         assert request(server, "POST", f"/dashboard/{question}", body).problem[0] == 400
 
 
@@ -88,8 +90,11 @@ def test_a_retry_into_a_full_space_loses_nothing(server, client, name):
     ts.configure(capacity=1)
     ts.out("job", 1)
     dead.out("job", 2)
-    assert ask(server, "revive", space=name, seq=dead.rd("job", 2).meta.seq).problem[1] == "space_full"
+    assert ask(server, "retry", space=name, query=EVERYTHING, seq=dead.rd("job", 2).meta.seq).problem[1] == "space_full"
+    assert revive(server, name, dead.rd("job", 2).meta.seq) == "space_full"
     assert dead.count("job", 2) == 1
+    ts.in_("job", 1)
+    assert revive(server, name, dead.rd("job", 2).meta.seq) is True
 
 
 def test_kinds_are_sampled_from_the_whole_space(server, client, name):
@@ -106,7 +111,7 @@ def test_a_tail_counts_the_events_that_it_cannot_show(server, client, name):
         lines, events = connection.getresponse(), []
         client.space(name).out_many([("n", n) for n in range(1000)])
         while sum(event.get("missed", 1) for event in events) < 1000:
-            events += json.loads(lines.readline())
+            events += json.loads(lines.readline().removeprefix(b"data:").strip() or "[]")
     assert (len(events), events[-1]) == (51, {"missed": 950})
 
 
@@ -125,7 +130,8 @@ def test_a_failed_eval_is_not_retried_as_a_result_even_after_a_restart(serve, pa
     server = serve(store=path)
     (row,) = ask(server, "browse", space="sums.dead", query=EVERYTHING).body["rows"]
     assert row["unfinished"]
-    assert ask(server, "revive", space="sums", seq=row["seq"]).status == 400
+    assert revive(server, "sums", row["seq"]) == "invalid_request"
+    assert ask(server, "retry", space="sums", query=EVERYTHING, seq=row["seq"]).body == [1, 0, None]
     survey = ask(server, "survey", space="sums").body
     assert (survey["tuples"], survey["dead"]) == (0, 1)
 

@@ -39,3 +39,22 @@ def page(browser):
         page.on("pageerror", lambda error: thrown.append(error))
         yield page
         assert not thrown
+
+
+def type_into(box, text):
+    """Click a box, and type over what it has. Playwright's `fill` presses no key, so it misses a deaf box."""
+    box.click()
+    box.page.keyboard.press("ControlOrMeta+a")
+    box.page.keyboard.press("Backspace")
+    box.page.keyboard.type(text)
+
+
+def double_click(button, between):
+    """Click twice at one spot, calling `between` meanwhile, so that the page can change under the mouse."""
+    button.hover()
+    mouse = button.page.mouse
+    mouse.down()
+    mouse.up()
+    between()
+    mouse.down(click_count=2)
+    mouse.up(click_count=2)

@@ -13,4 +13,4 @@ export const remembered = set(
 export const waits = set("take read wait_empty claim eval_result eval_ends eval_watch work answer listen");
 
 /** Unless they name a space, these mean nothing to another node. */
-export const local = set("ping cancel bye consumed deadlocks");
+export const local = set("ping cancel bye consumed overview attention deadlocks");

@@ -7,13 +7,14 @@ has a session's id, which is its client's secret, or names a space that the call
 from collections import Counter
 from collections.abc import Collection, Hashable, Iterable, Iterator
 from hashlib import sha256
-from heapq import nsmallest
+from heapq import nlargest, nsmallest
 from itertools import chain, islice
 from typing import Any, TypeAlias
 
+from linda import effort
 from linda.engine.ops import evals
 from linda.engine.ops.explain import near_misses
-from linda.engine.ops.lookup import matches, shelves
+from linda.engine.ops.lookup import chosen, matches, shelves
 from linda.engine.state.access import Grant
 from linda.engine.state.computation import function_of
 from linda.engine.state.model import JOBS, Call, OpenTransaction, Session
@@ -21,20 +22,27 @@ from linda.engine.state.origins import Origin
 from linda.engine.state.spaces import Spaces
 from linda.engine.state.state import State
 from linda.engine.state.subscribers import Durable
+from linda.limits import MIB
 from linda.match.query import Query
 from linda.match.row import NO_METADATA, Fields, Row
+from linda.match.values.canonical import weigh
 from linda.match.values.packed import outline
-from linda.match.values.printing import show
+from linda.match.values.printing import show, show_tuple
 from linda.space.rows import Rows
 from linda.space.space import Space
+from linda.wire.causes import cause as cause_of
 from linda.wire.causes import headline
 from linda.wire.clipping import clip, clip_tuple
-from linda.wire.messages.inspect import Browse, Deadlocks, Evaluators, Holders, Kinds, Stats, Survey, Waiters
+from linda.wire.messages.inspect import Browse, Causes, Deadlocks, Evaluators, Holders, Kinds, Stats, Survey, Waiters
 from linda.wire.rights import Right
 
 LISTED = 200
-_EXPLAINED = 10  # distinct queries
-_COMPARED = 1200  # tuples, shared among those queries, since nothing else is served meanwhile
+_COMPARED = 1200  # tuples, shared among the waiters' distinct queries, since their space is locked meanwhile
+_LEAST_COMPARED = 20  # for each query, however many there are
+_DEAD_PROBES = 200
+_MOST_CAUSES = 50
+_MOST_SIFTED = 10_000  # dead tuples, for one page of one cause
+_LARGEST_WHOLE = MIB  # of memory, for a tuple that is shown unclipped
 _TUPLES_EACH = 5
 _SAMPLE = 1000
 _PAGE = 50
@@ -90,6 +98,9 @@ def survey(state: State, call: Call, message: Survey) -> dict[str, Any]:
         "dead": dead.visible.rows.size if dead else 0,
         "waiters": len(state.context.observers.awaited.get(name, ())),
         "subscriptions": len(state.router.on(name)),
+        "groups": sum(bool(each.terms.group) for each in state.router.on(name)),
+        "evals": evals.counts(state, name),
+        "schedules": len(state.schedules.get(name, ())),
         "capacity": space.capacity if space else None,
         "written": space.written if space else 0,
         "taken": space.taken if space else 0,
@@ -107,19 +118,51 @@ def kinds(state: State, call: Call, message: Kinds) -> dict[str, Any]:
 
 def browse(state: State, call: Call, message: Browse) -> dict[str, Any]:
     among = shelves(state.spaces.to_read(message.space), None, message.state)
-    rows = matches(among, message.query, _PAGE + 1, after=message.after)
-    return {"rows": [_shown(row, call.session.grant) for row in rows[:_PAGE]], "more": len(rows) > _PAGE}
+    grant = call.session.grant
+    if message.seq is not None:
+        found = chain.from_iterable(chosen(among, message.query, message.cause, message.seq))
+        return {"rows": [_shown(row, grant) | _whole(row) for row in found], "more": False}
+    if message.cause is None:
+        rows = matches(among, message.query, _PAGE + 1, after=message.after)
+        return {"rows": [_shown(row, grant) for row in rows[:_PAGE]], "more": len(rows) > _PAGE}
+    sifted = matches(among, message.query, _MOST_SIFTED, after=message.after)
+    rows = [*islice((row for row, cause in _with_causes(sifted) if cause == message.cause), _PAGE + 1)]
+    last = rows[_PAGE - 1] if len(rows) > _PAGE else sifted[-1] if len(sifted) == _MOST_SIFTED else None
+    return {"rows": [_shown(row, grant) for row in rows[:_PAGE]], "more": bool(last), "after": last and last[0]}
+
+
+def causes(state: State, call: Call, message: Causes) -> dict[str, Any]:
+    rows = state.spaces.to_read(f"{message.space}.dead").visible.rows
+    sample = _sample(rows, _DEAD_PROBES)
+    groups: dict[str, list[Row]] = {}
+    for row, cause in _with_causes([*filter(message.query.accepts, effort.each(sample, 2))]):
+        groups.setdefault(cause, []).append(row)
+    scale = rows.size / max(len(sample), 1)
+    found = [
+        {
+            "cause": cause,
+            "headline": headline((group[-1][4] or NO_METADATA).error),
+            "tuples": round(len(group) * scale),
+            "evals": round(sum((row[4] or NO_METADATA).unfinished for row in group) * scale),
+            "subscriptions": sorted({_died_in(row, call.session.grant) or "" for row in group} - {""})[:_TUPLES_EACH],
+            "first": group[0][2],
+            "last": group[-1][2],
+        }
+        for cause, group in nlargest(_MOST_CAUSES, groups.items(), lambda each: len(each[1]))
+    ]
+    tuples = round(sum(map(len, groups.values())) * scale)
+    return {"causes": found, "total": len(groups), "tuples": tuples, "exact": len(sample) == rows.size}
 
 
 def waiters(state: State, call: Call, message: Waiters) -> list[dict[str, Any]]:
     oldest = nsmallest(LISTED, state.waiters.on(message.space), key=lambda waiter: waiter.asked)
     awaited = [_awaited(waiter, message.space) for waiter in oldest]
+    described = [describe_waiter(waiter, message.space, state.clock.skew) for waiter in oldest]  # before any pause
     space = state.spaces.get(message.space)
     misses = {} if space is None else _nearest_misses(space, chain.from_iterable(awaited))
     return [
-        _waiter(waiter, queries, state.clock.skew)
-        | {"miss": next(filter(None, (misses.get(each.identity) for each in queries)), None)}
-        for waiter, queries in zip(oldest, awaited, strict=True)
+        waiter | {"miss": next(filter(None, (misses.get(each.identity) for each in queries)), None)}
+        for waiter, queries in zip(described, awaited, strict=True)
     ]
 
 
@@ -178,10 +221,10 @@ def _awaited(waiter: Call, space: str) -> list[Query]:
     return [query for wait in waits if wait.space == space for query in (*wait.takes, *wait.wants, *wait.reads)]
 
 
-def _waiter(waiter: Call, queries: list[Query], skew: float) -> dict[str, Any]:
+def describe_waiter(waiter: Call, space: str, skew: float) -> dict[str, Any]:
+    """Who waits in a space, for what, and since when."""
     message = waiter.message
-    if message.op == "wait_empty":
-        queries = [message.query]
+    queries = [message.query] if message.op == "wait_empty" else _awaited(waiter, space)
     guarded = [str(query).removeprefix(f"{query.template} where ") for query in queries if query.where]
     return {
         "client": waiter.session.name,
@@ -194,12 +237,14 @@ def _waiter(waiter: Call, queries: list[Query], skew: float) -> dict[str, Any]:
 
 
 def _nearest_misses(space: Space, queries: Iterable[Query]) -> dict[Hashable, dict[str, Any] | None]:
-    distinct = list({query.identity: query for query in queries}.values())[:_EXPLAINED]
+    distinct = list({query.identity: query for query in queries}.values())[:LISTED]
     samples = len(distinct) * sum(shelf.rows.size > 0 for shelf in space.shelves)
-    return {query.identity: _nearest_miss(space, query, _COMPARED // max(samples, 1)) for query in distinct}
+    sample = max(_COMPARED // max(samples, 1), _LEAST_COMPARED)
+    return {query.identity: _nearest_miss(space, query, sample) for query in distinct}
 
 
 def _nearest_miss(space: Space, query: Query, sample: int) -> dict[str, Any] | None:
+    effort.spend(5 * min(sample, space.size))
     for miss in near_misses(space, query, sample):
         return {
             "tuple": clip_tuple(miss.row[1]),
@@ -225,12 +270,12 @@ def _holder(state: State, tx: OpenTransaction, claimed: _Events, tuples: Collect
     }
 
 
-def _sample(rows: Rows) -> list[Row]:
+def _sample(rows: Rows, probes: int = _PROBES) -> list[Row]:
     """Evenly spaced runs, since single rows could fall in step with kinds that alternate."""
-    if rows.size <= _PROBES * _PER_PROBE:
+    if rows.size <= probes * _PER_PROBE:
         return list(rows)
-    rest, stride = iter(rows), rows.size // _PROBES
-    return [row for _ in range(_PROBES) for row in islice(rest, stride - _PER_PROBE, stride)]
+    rest, stride = iter(rows), rows.size // probes
+    return [row for _ in range(probes) for row in islice(rest, stride - _PER_PROBE, stride)]
 
 
 def _shape(fields: Fields) -> tuple[Any, ...]:
@@ -247,7 +292,20 @@ def _template(shape: tuple[Any, ...]) -> str:
     return f"({', '.join(map(part, shape))})"
 
 
-def died_in(row: Row, grant: Grant) -> str | None:
+def _with_causes(rows: Iterable[Row]) -> Iterator[tuple[Row, str]]:
+    known: dict[str | None, str] = {}
+    for row in rows:
+        if (error := (row[4] or NO_METADATA).error) not in known:
+            known[error] = cause_of(error)
+            effort.spend(10 + len(error or "") // 50)
+        yield row, known[error]
+
+
+def _whole(row: Row) -> dict[str, str]:
+    return {"tuple": show_tuple(tuple(row[1]))} if weigh(row[1]) <= _LARGEST_WHOLE else {}
+
+
+def _died_in(row: Row, grant: Grant) -> str | None:
     """The subscription in which a dead event died, if the token may read all of that subscription's spaces."""
     origin = Origin.of(row)
     return origin.subscription if origin and grant.has_all(Right.READ, (origin.space, *origin.spaces)) else None
@@ -266,7 +324,7 @@ def _shown(row: Row, grant: Grant) -> dict[str, Any]:
         "error": metadata.error,
         "headline": metadata.error and headline(metadata.error),
         "unfinished": metadata.unfinished,
-        "subscription": died_in(row, grant),
+        "subscription": _died_in(row, grant),
     }
 
 

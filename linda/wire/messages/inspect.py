@@ -23,12 +23,24 @@ class Kinds(Message):
 
 
 class Browse(Message):
-    """A page of matches newer than the seq `after`, as clipped notation."""
+    """A page of matches newer than the seq `after`, as clipped notation.
+
+    With `cause`, only those that died of it. With `seq`, only that one, and unclipped unless it is very large.
+    """
 
     space: arg.SpaceName
     query: arg.OneQuery
     state: arg.State = "visible"
     after: arg.Natural = 0
+    cause: arg.Text | None = None
+    seq: arg.Positive | None = None
+
+
+class Causes(Message):
+    """Count the matches in a space's dead space by the cause of their death."""
+
+    space: arg.SpaceName
+    query: arg.OneQuery
 
 
 class Waiters(Message):

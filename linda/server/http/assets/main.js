@@ -1,23 +1,33 @@
-// Which page is open follows the address: `#/` or `#/SPACE/TAB?SEARCH`.
+// Opens the page that the address names, and has the keys that work on every page.
 
-import { overviewPage, sidebar } from "./overview.js";
-import { spacePage } from "./space.js";
+import { dismiss } from "./common/actions.js";
+import { place, restoreScroll } from "./common/address.js";
+import { overviewPage } from "./front/overview.js";
+import { setUpSidebar } from "./front/sidebar.js";
+import { spacePage } from "./space/space.js";
 
 const main = document.querySelector("main");
 const filter = document.getElementById("filter");
-let [space, page, leaving] = [null, null, null];
+let [open, page, leaving] = [{}, null, null];
 
+/** A page has its `nodes`, and is told by `update()` when the rest of the address changes. */
 function route() {
-  const [, name = "", tab, search] = location.hash.match(/^#\/([^/?]*)\/?([^?]*)\??(.*)/) ?? [];
-  if (name !== space) {
+  const [former, { space, search }] = [open, (open = place())];
+  const isNew = space !== former.space;
+  if (isNew) {
     leaving?.abort();
-    [space, leaving] = [name, new AbortController()];
+    leaving = new AbortController();
     page = space ? spacePage(space, leaving.signal) : overviewPage(leaving.signal);
     main.replaceChildren(...page.nodes);
     document.title = space ? `${space} · Linda` : "Linda";
-    refreshSidebar();
+    if (former.space !== undefined && document.activeElement !== filter) main.focus({ preventScroll: true });
+    dismiss();
+  } else {
+    page.update();
   }
-  page.open(tab, Object.fromEntries(new URLSearchParams(search)));
+  updateSidebar(isNew);
+  const paged = search.after !== former.search?.after && main.querySelector(".paged");
+  restoreScroll(isNew ? 0 : scrollY + (paged ? Math.min(paged.getBoundingClientRect().top, 0) : 0));
 }
 
 function setUpTheme(button) {
@@ -35,16 +45,19 @@ function setUpTheme(button) {
 }
 
 function onKey(event) {
-  if (event.ctrlKey || event.metaKey || event.altKey || event.target.matches("input, select")) return;
+  if (event.ctrlKey || event.metaKey || event.altKey || event.target.matches("input, select, dialog *")) return;
   if (event.key === "/") {
     event.preventDefault();
     filter.focus();
+    filter.select();
   } else if (/^[1-9]$/.test(event.key)) {
-    main.querySelectorAll(".tabs a")[event.key - 1]?.click();
+    const tab = main.querySelectorAll(".tabs a")[event.key - 1];
+    tab?.focus();
+    tab?.click();
   }
 }
 
-const refreshSidebar = sidebar(document.getElementById("spaces"), filter, () => space);
+const updateSidebar = setUpSidebar(document.getElementById("spaces"), filter, main, route);
 setUpTheme(document.getElementById("theme"));
 document.getElementById("skip").onclick = () => main.focus();
 addEventListener("keydown", onKey);

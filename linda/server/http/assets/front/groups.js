@@ -1,16 +1,18 @@
 // Causal groups as a picture: each is one line of events, on which its spaces are the stops.
 
-import { h } from "./dom.js";
-import { link, muted, number, plural } from "./parts.js";
+import { link } from "../common/address.js";
+import { h } from "../common/dom.js";
+import { muted, number, plural } from "../common/parts.js";
 
-export function groupsPicture({ groups, joined, alone }) {
-  const rest = joined > groups.length ? `${plural(joined - groups.length, "smaller group")} not drawn. ` : "";
+export function groupsPicture({ groups, joined }) {
+  if (!joined) return null;
   return h(
     "section.panel",
+    { "data-key": "groups" },
     h("h2", "Causal groups"),
-    h("p.muted", "Events in the spaces of one group reach subscribers in one order. Groups are independent."),
+    h("p.muted", "Events in the spaces of one group reach subscribers in one order. Every other space is a group by itself."),
     h("div.groups", groups.map(group)),
-    h("p.muted", rest, `${plural(alone, "space")} in no group with others.`),
+    joined > groups.length && h("p.muted", `${plural(joined - groups.length, "smaller group")} not drawn.`),
   );
 }
 

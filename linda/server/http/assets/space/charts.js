@@ -1,7 +1,7 @@
 // The last two minutes of a space. The server keeps only totals, so the history is what this page has seen.
 
-import { h } from "./dom.js";
-import { compact, number } from "./parts.js";
+import { h } from "../common/dom.js";
+import { compact, number } from "../common/parts.js";
 
 const SPAN = 120; // seconds
 const SHORTEST = 0.5; // seconds between samples, below which a rate is mostly noise

@@ -1,7 +1,7 @@
 // Building the page. A string only ever becomes a text node or an attribute's value, so nothing is parsed as markup.
 
 const SVG = new Set(["svg", "g", "path", "line", "circle", "text", "title"]);
-const UNSEEN = /[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]/g;
+const UNSEEN = /[\0-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069]/g;
 
 const visible = (text) => text.replace(UNSEEN, (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, "0")}`);
 const present = (item) => item !== null && item !== undefined && item !== false;
@@ -27,23 +27,26 @@ export function h(selector, ...children) {
 /** Give `parent` these children, keeping the nodes that are there, and so the focus, the selection and open details. */
 export function patch(parent, ...children) {
   const fresh = nodes(children);
-  const keys = new Set(fresh.map(keyOf));
-  for (const old of [...parent.childNodes]) if (keyOf(old) && !keys.has(keyOf(old))) old.remove();
+  const [spare, focused] = [Map.groupBy(parent.childNodes, keyOf), document.activeElement];
+  const olds = fresh.map((node) => spare.get(keyOf(node))?.shift());
+  for (const unused of [...spare.values()].flat()) unused.remove();
   fresh.forEach((node, place) => {
-    const old = parent.childNodes[place];
-    if (old?.nodeName === node.nodeName && keyOf(old) === keyOf(node)) update(old, node);
-    else parent.insertBefore(node, old ?? null);
+    const kept = olds[place] ?? node;
+    if (kept !== node) update(kept, node);
+    if (parent.childNodes[place] !== kept) parent.insertBefore(kept, parent.childNodes[place] ?? null);
   });
-  while (parent.childNodes.length > fresh.length) parent.lastChild.remove();
+  if (focused !== document.activeElement && focused.isConnected) focused.focus({ preventScroll: true }); // it was moved
 }
 
-const keyOf = (node) => node.dataset?.key;
+/** A node is only ever kept for one of the same tag and `data-key`. */
+const keyOf = (node) => `${node.nodeName} ${node.dataset?.key}`;
 
 function update(old, node) {
   if (node.nodeType === Node.TEXT_NODE) {
     if (old.data !== node.data) old.data = node.data;
     return;
   }
+  if ("own" in node.dataset) return; // it looks after its own content
   for (const name of old.getAttributeNames()) if (name !== "open" && !node.hasAttribute(name)) old.removeAttribute(name);
   for (const { name, value } of node.attributes) if (old.getAttribute(name) !== value) old.setAttribute(name, value);
   old.onclick = node.onclick;
