@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from linda_client import connect, formal
+from linda_client import connect, formal, pattern
 from tests.rig.programs import unix_only
 from tests.rig.waiting import until
 
@@ -20,6 +20,10 @@ def test_a_pickled_client_or_space_is_a_new_client(server, name, transport):
             copy.space(name).out("a")
         assert client.space(name).count("a") == 1
     assert pickle.loads(pickled[1]).inp("a") == ("a",)
+
+
+def test_a_pattern_needs_no_state_that_a_released_clients_pickle_lacks():
+    assert vars(pattern("left(?a), right(b)", b=2)).keys() == {"text", "parts", "params", "classes"}
 
 
 def test_a_pickled_match_keeps_its_bindings_and_meta(ts):

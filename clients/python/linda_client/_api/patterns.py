@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from linda.errors import InvalidGuard, InvalidTemplate, InvalidValue
 from linda.limits import UNLIMITED
@@ -12,6 +12,9 @@ from linda.match.template.notation import parse_template
 from linda.match.values.adapters import BUILT_IN, adapter_of
 from linda.match.values.native import canonical
 from linda_client._api.match import Match, Reader, match_class, matches_of
+
+if TYPE_CHECKING:
+    from linda.match.join.parts import PartSyntax
 
 
 class Filter(NamedTuple):
@@ -54,8 +57,6 @@ class Pattern:
         except InvalidValue as error:
             raise InvalidTemplate(f"a parameter of the pattern: {error}") from None
         self.text, self.parts = text, parse_parts(text, frozenset(self.params))
-        self.matched = tuple(part for part in self.parts if not part.negated)
-        """The parts that a match has."""
 
     def __repr__(self) -> str:
         given = [f"{name}={value!r}" for name, value in self.params.items()]
@@ -67,6 +68,11 @@ class Pattern:
         """What a guard can name: the parts, and whatever is bound outside windows."""
         bound = [parse_template(part.text, self.params).names for part in self.parts if part.window is None]
         return [part.name for part in self.parts] + [name for names in bound for name in names]
+
+    @property
+    def matched(self) -> tuple["PartSyntax", ...]:
+        """The parts that a match has: all but one with `not`. It is not stored, since released pickles lack it."""
+        return self.parts[:-1] if self.parts[-1].negated else self.parts
 
     def match(self, rows: list[Any], forms: list[str]) -> Match:
         """The match of stored tuples. `forms` are the parts' templates, as the server has read them."""
