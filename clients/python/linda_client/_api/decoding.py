@@ -1,7 +1,8 @@
-"""Making matches of a subscription's events, and judging again those that an update has overtaken.
+"""Making matches of a subscription's events, and checking those that were sent before an update against the new guard.
 
-A packet keeps what its receivers have in common. Those that provably leave it alone get one and the same match, and
-each of the others gets its own. A pattern's match is put together from those of its events, by the same rule.
+A *receiver* is a callback or a handler, and one event may be for several. Receivers that provably do not change it
+share one match, which its packet keeps; each of the others gets a copy. A pattern's match is put together from those
+of its events, by the same rule.
 """
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
@@ -27,14 +28,14 @@ if TYPE_CHECKING:
 
 
 class _Decoded:
-    """What the receivers of one event with one template have in common. Several threads may use it at once."""
+    """One event, decoded by one template: the shared match, and copies on demand. Threads may use it at once."""
 
     __slots__ = ("_decode", "_spare", "common", "shape")
 
     def __init__(self, decode: Callable[[], Match]) -> None:
         from linda.analysis.sharing.observed import observe
 
-        self._decode, self._spare = decode, [decode()]  # the one that was looked at goes to whoever asks first
+        self._decode, self._spare = decode, [decode()]  # the copy that `observe` reads is the first to be given out
         self.common: Match | None = None
         self.shape: Shape | None = observe(self._spare[0])
 
@@ -50,7 +51,7 @@ class _Decoded:
 
 
 class _DecodedPattern:
-    """The same for the receivers of one match of a pattern."""
+    """Like `_Decoded`, for a match of a pattern."""
 
     __slots__ = ("_events", "_pattern", "common", "shape")
 
@@ -60,13 +61,13 @@ class _DecodedPattern:
         self._pattern, self._events = pattern, events
         self.common: Match | None = None
         shapes = [event.shape for event in events]
-        self.shape: Shape | None = None if None in shapes else joined(pattern.arrange(shapes))
+        self.shape: Shape | None = None if None in shapes else joined(pattern._arrange(shapes))
 
     def own(self) -> Match:
-        return self._pattern.join([event.own() for event in self._events])
+        return self._pattern._join([event.own() for event in self._events])
 
     def shared(self) -> Match:
-        match = self.common = self.common or self._pattern.join([event.shared() for event in self._events])
+        match = self.common = self.common or self._pattern._join([event.shared() for event in self._events])
         return match
 
 
@@ -79,6 +80,8 @@ def _event(row: Any, template: BoundTemplate, space: str | None) -> Match:
 
 
 class Decoder:
+    """Makes the matches of one subscription, and keeps its guard's parameters."""
+
     def __init__(self, template: BoundTemplate | Pattern, source: list[Any], aggregates: Iterable[str] = ()) -> None:
         self._template, self._aggregates = template, tuple(aggregates)
         self._pattern = template if isinstance(template, Pattern) else None
@@ -100,12 +103,12 @@ class Decoder:
             self._template = self._template._replace(form=parse_template(forms[0], self.params, UNLIMITED))
             self._slots: list[tuple[BoundTemplate, str | None]] = [(self._template, None)]
         else:
-            self._slots = self._template.slots(forms)
+            self._slots = self._template._slots(forms)
         # Receivers share under equal keys: one for each event, and one for the whole.
         self._keys = [(each.form, space, *each.classes.values()) for each, space in self._slots]
         self._key: Hashable = self._keys[0]
         if self._pattern is not None:
-            self._key = *((part.name, part.window) for part in self._pattern.matched), *self._keys
+            self._key = *((part.name, part.window) for part in self._pattern._matched), *self._keys
 
     def check(self, packed: dict[str, Any]) -> None:
         """Raises if the guard cannot take these values."""
@@ -146,14 +149,14 @@ class Decoder:
         return (known.common or known.shared()) if harmless else known.own()
 
     def requests(self, packet: Packet) -> list[tuple[str | None, str]]:
-        """The address of each request among a packet's events, after the space that its part names."""
+        """The requests among a packet's events, each as its part's space and the address for the answer."""
         slots = zip(packet.rows, self._slots, strict=False)
         return [(space, row[4]["reply"]) for row, (_, space) in slots if row[4] and row[4].get("reply")]
 
     def _decode(self, packet: Packet) -> Match:
         if self._pattern is None:
             return _event(packet.rows[0], *self._slots[0])
-        return self._pattern.join([_event(row, *slot) for row, slot in zip(packet.rows, self._slots, strict=True)])
+        return self._pattern._join([_event(row, *slot) for row, slot in zip(packet.rows, self._slots, strict=True)])
 
     def _in_common(self, packet: Packet) -> _Decoded | _DecodedPattern:
         events = []
@@ -167,6 +170,7 @@ class Decoder:
         return whole
 
     def accepts(self, delivery: Delivery, now: float) -> bool:
+        """Whether an event passes the guard, with the present parameters."""
         params, judge = self.params, self._judge
         if judge is None or judge[0] is not params:  # another thread may update at any moment
             judge = self._judge = params, self._compile(params)
@@ -187,7 +191,7 @@ class Decoder:
         return guard is None or guard((row[0], (*row[1], *values), *row[2:]), around) is True
 
     def _compile(self, params: dict[str, Any]) -> Any:
-        """A pattern; or else a query, and apart from it a guard that may read aggregates."""
+        """Compile a pattern with its guard. A template gives a pair, since its guard may also read aggregates."""
         if not isinstance(self._template, Pattern):
             where = self._where if type(self._where) is str else None  # a selector or a filter has no parameters
             query = make_query(self.forms[0], None, params, UNLIMITED)

@@ -70,34 +70,34 @@ class Pattern:
         return [part.name for part in self.parts] + [name for names in bound for name in names]
 
     @property
-    def matched(self) -> tuple["PartSyntax", ...]:
+    def _matched(self) -> tuple["PartSyntax", ...]:
         """The parts that a match has: all but one with `not`. It is not stored, since released pickles lack it."""
         return self.parts[:-1] if self.parts[-1].negated else self.parts
 
     def match(self, rows: list[Any], forms: list[str]) -> Match:
         """The match of stored tuples. `forms` are the parts' templates, as the server has read them."""
-        slots = zip(rows, self.slots(forms), strict=True)
-        return self.join([matches_of([row], template)[0] for row, (template, _) in slots])
+        slots = zip(rows, self._slots(forms), strict=True)
+        return self._join([matches_of([row], template)[0] for row, (template, _) in slots])
 
-    def slots(self, forms: list[str]) -> list[tuple[BoundTemplate, str | None]]:
+    def _slots(self, forms: list[str]) -> list[tuple[BoundTemplate, str | None]]:
         """For each tuple of a match: its template, and the space that its part names."""
         return [
             (BoundTemplate(parse_template(text, self.params, UNLIMITED), self.params, self.classes), part.space)
-            for part, text in zip(self.matched, forms, strict=False)
+            for part, text in zip(self._matched, forms, strict=False)
             for _ in range(part.window or 1)
         ]
 
-    def arrange(self, slots: Sequence[Any]) -> dict[str, Any]:
-        """Given one thing for each tuple of a match, each part's own: a list of them for a window."""
+    def _arrange(self, slots: Sequence[Any]) -> dict[str, Any]:
+        """Group a match's items, one for each tuple, by the names of their parts. A window gets a list."""
         rest = iter(slots)
         return {
             part.name: next(rest) if part.window is None else [next(rest) for _ in range(part.window)]
-            for part in self.matched
+            for part in self._matched
         }
 
-    def join(self, matches: list[Match]) -> Match:
+    def _join(self, matches: list[Match]) -> Match:
         """The match that consists of these, one for each tuple."""
-        parts, newest = self.arrange(matches), max(matches, key=lambda match: match._row[0])
+        parts, newest = self._arrange(matches), max(matches, key=lambda match: match._row[0])
         return _joined(tuple(parts), parts.values(), newest._row, newest._is_event)
 
 

@@ -48,7 +48,7 @@ class Attachment:
         self._bindings: dict[str, Binding] = {}
 
     def open(self) -> Steps[None]:
-        """Each handler starts as soon as it is subscribed, so that its events keep their place among the others'."""
+        """Subscribe the handlers. Each starts at once, so that its events keep their place among the others'."""
         limits = self.connection.session.limits
         bindings = [Binding(self._sink, handler, self._fields, limits) for handler in self._blueprint.handlers]
         vars(self._sink).update(client=self.client, _linda_attachment=self)
@@ -78,7 +78,7 @@ class Attachment:
             self._follow(self._fields | {field: value}, field, partial(store, attribute, value))
 
     def catch_up(self) -> None:
-        """With whatever was assigned while a subscription was being made."""
+        """Bring the guards up to date with fields that were assigned while a subscription was being made."""
         with self.connection.session.inbox.lock:
             self._follow(self._read_fields(), None, lambda: None)
 
@@ -98,7 +98,10 @@ class Attachment:
         return pulled[name].finish_later(run) if isawaitable(run) else pulled[name].finish(run)
 
     def _address(self, handler: Handler) -> str:
-        """Names are among a stored subscription's terms, which must not change with each sink that joins it."""
+        """The name by which `to=sink` reaches a handler.
+
+        The server stores the names of a group or a durable subscription, so all sinks that join one use the same.
+        """
         if stored := handler.options.get("group") or handler.options.get("durable"):
             return f"sink {sha256(ascii((handler.declaration.space, stored)).encode()).hexdigest()[:24]}"
         return self._own_address

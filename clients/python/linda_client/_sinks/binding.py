@@ -64,9 +64,8 @@ class _Values:
         return self._canonical(reference, value)
 
     def _canonical(self, what: object, value: Any) -> Any:
-        if (
-            isinstance(value, str | bytes) and len(value) > self._limits.tuple_bytes
-        ):  # no caller would hear the server refuse
+        """Check a value here, since updates go in the background, where no caller would hear the server refuse."""
+        if isinstance(value, str | bytes) and len(value) > self._limits.tuple_bytes:
             raise self._limits.exceeded("tuple_bytes", f"`{what}` takes at least {len(value):,} bytes")
         try:
             return canonical(value, self._limits)
@@ -93,7 +92,7 @@ class Binding:
         self._server = _Values(handler.guard.server, handler.guard.owners, limits)
         self._private = _Values(handler.guard.private, handler.guard.owners, UNLIMITED)
         self._judge: Decoder | None = None  # of the private guard
-        # Whatever else can be malformed is part of a parameter, and is found in computing that.
+        # Only a bad glob or regular expression escapes the checks that computing a parameter makes.
         self._may_be_refused = any(call in (handler.guard.server.text or "") for call in ("like(", "matches("))
         for values in (self._server, self._private):
             values.current = values.changes(fields)
@@ -104,7 +103,7 @@ class Binding:
         self.consumer = yield from space._subscribe(
             handler.template, guard.server.text, self._server.current, handler.options | {"names": names}
         )
-        # Nothing is proved of the Python in a guard, which sees the event too; and aggregates come with a copy.
+        # Events are not shared if a guard has Python, which might change them; nor if aggregates need a copy anyway.
         if handler.rest is None and not aggregates:
             self.consumer.decoder.share_with(partial(getattr, self._sink, handler.name), handler.by_keyword)
         if guard.private.text is not None:
@@ -124,7 +123,7 @@ class Binding:
             consumer.connection.callbacks.serve(consumer.feed, consumer)
 
     def prepare(self, fields: Mapping[str, Any], assigned: str | None) -> Callable[[], bool]:
-        """Raises, or gives what makes the change and says whether the server must hear of it."""
+        """Check new fields. Returns a function that applies them, and tells whether the server must be updated."""
         sent, kept = self._server.changes(fields, assigned), self._private.changes(fields, assigned)
         if sent and self._may_be_refused:
             self.consumer.decoder.check(_packed(sent))

@@ -139,7 +139,7 @@ def _handler(cls: type, name: str, function: Callable[..., Any], declaration: De
 
 def _require_bound(arguments: tuple[str, ...], pattern: Pattern) -> None:
     """A guard can name a part with `not`, but a match has no event for it."""
-    parts = pattern.matched
+    parts = pattern._matched
     forms = [parse_template(part.text, pattern.params) for part in parts if part.window is None]
     bound = dict.fromkeys([*(part.name for part in parts), *(name for form in forms for name in form.names)])
     for name in arguments:
