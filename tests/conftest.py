@@ -16,20 +16,10 @@ from tests.rig.servers import Server
 
 # Most of these start processes of their own, at a second or more each. With them `make test` would take ten minutes.
 SLOW = (
-    *(
-        "benchmarks/",
-        "cluster/",
-        "dashboard/",
-        "examples/",
-        "faults/",
-        "js/",
-        "relay/test_processes",
-        "released/",
-        "workers/",
-    ),
-    *("cli/test_tokens", "server/http/test_evals", "docs/test_endurance", "docs/test_samples"),
+    *("benchmarks/", "cluster/", "dashboard/", "examples/", "faults/", "js/", "released/", "workers/"),
+    *("analysis/corpus/test_running", "analysis/test_scale", "cli/test_tokens", "relay/test_processes"),
+    *("server/http/test_evals", "docs/test_endurance", "docs/test_samples"),
     *("store/test_backup", "store/test_refusals", "store/test_size", "typing/test_checkers"),
-    "analysis/corpus/test_running",
 )
 
 

@@ -41,8 +41,8 @@ class BaseSubscription(Generic[LoopT, MatchT]):
 
     def claims(
         self,
-        *,
         lease: Duration | None = None,
+        *,
         timeout: Duration | None = None,
         until_empty: bool = False,
         on_error: str = "log",
