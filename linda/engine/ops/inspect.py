@@ -18,7 +18,7 @@ from linda.engine.ops.lookup import chosen, matches, shelves
 from linda.engine.state.access import Grant
 from linda.engine.state.computation import function_of
 from linda.engine.state.model import JOBS, Call, OpenTransaction, Session
-from linda.engine.state.origins import Origin
+from linda.engine.state.origins import died_in
 from linda.engine.state.spaces import Spaces
 from linda.engine.state.state import State
 from linda.engine.state.subscribers import Durable
@@ -144,7 +144,7 @@ def causes(state: State, call: Call, message: Causes) -> dict[str, Any]:
             "headline": headline((group[-1][4] or NO_METADATA).error),
             "tuples": round(len(group) * scale),
             "evals": round(sum((row[4] or NO_METADATA).unfinished for row in group) * scale),
-            "subscriptions": sorted({_died_in(row, call.session.grant) or "" for row in group} - {""})[:_TUPLES_EACH],
+            "subscriptions": sorted({died_in(row, call.session.grant) or "" for row in group} - {""})[:_TUPLES_EACH],
             "first": group[0][2],
             "last": group[-1][2],
         }
@@ -184,7 +184,8 @@ def evaluators(state: State, call: Call, message: Evaluators) -> dict[str, Any]:
         for session, work in state.jobs.evaluators.items()
         if (running := _running(session, jobs, name, state.clock.skew)) or name in work.spaces
     ]
-    return {"pending": pending, "evaluators": found[:LISTED]}
+    unserved = state.jobs.unserved([name] if pending else [])
+    return {"pending": pending, "evaluators": found[:LISTED], "unserved": unserved[:LISTED]}
 
 
 def holding(state: State, call: Call, name: str) -> Iterator[tuple[OpenTransaction, _Events, Collection[Row]]]:
@@ -305,12 +306,6 @@ def _whole(row: Row) -> dict[str, str]:
     return {"tuple": show_tuple(tuple(row[1]))} if weigh(row[1]) <= _LARGEST_WHOLE else {}
 
 
-def _died_in(row: Row, grant: Grant) -> str | None:
-    """The subscription in which a dead event died, if the token may read all of that subscription's spaces."""
-    origin = Origin.of(row)
-    return origin.subscription if origin and grant.has_all(Right.READ, (origin.space, *origin.spaces)) else None
-
-
 def _shown(row: Row, grant: Grant) -> dict[str, Any]:
     seq, fields, time, source, metadata = *row[:4], row[4] or NO_METADATA
     return {
@@ -324,7 +319,7 @@ def _shown(row: Row, grant: Grant) -> dict[str, Any]:
         "error": metadata.error,
         "headline": metadata.error and headline(metadata.error),
         "unfinished": metadata.unfinished,
-        "subscription": _died_in(row, grant),
+        "subscription": died_in(row, grant),
     }
 
 

@@ -4,7 +4,6 @@ Each goes through a copy of the names in slices, and claims no space, so it dela
 are not all of one moment. Each answer is bounded, and covers only the spaces that the caller may read.
 """
 
-from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from heapq import nlargest, nsmallest
 from operator import add, itemgetter
@@ -13,8 +12,8 @@ from typing import Any, NamedTuple, TypeAlias
 from linda import effort
 from linda.engine.ops.inspect import describe_waiter
 from linda.engine.state.access import Grant
-from linda.engine.state.jobs import PICKLE, turn_of
-from linda.engine.state.model import JOBS, Call
+from linda.engine.state.jobs import UNSERVED_AFTER
+from linda.engine.state.model import Call
 from linda.engine.state.state import State
 from linda.errors import InvalidRequest
 from linda.events.durable import Backlog
@@ -30,7 +29,6 @@ PAGE = 50
 LARGEST_GROUPS = 12
 _MEMBERS = 24  # of a causal group
 _LONG = 10.0  # seconds that a call or a stored event has waited
-_UNSERVED = 3.0  # seconds that a job has waited, which gives a new worker time to connect
 _FAR_BEHIND = 1000  # events
 
 _Finding: TypeAlias = dict[str, Any]
@@ -46,17 +44,6 @@ class _Counts(NamedTuple):
     subscriptions: int = 0
     lag: int = 0
     dead: int = 0
-
-
-class _Need(NamedTuple):
-    """What decides who can run a job."""
-
-    space: str
-    owner: str
-    module: str
-    revision: int
-    as_pickle: int | None
-    private: bool
 
 
 def overview(state: State, call: Call, message: Overview) -> dict[str, Any]:
@@ -226,30 +213,5 @@ def _failing_schedules(state: State, names: Iterable[str]) -> Iterator[_Finding]
 
 
 def _unserved(state: State, spaces: Collection[str]) -> Iterator[_Finding]:
-    """The queued jobs that no connected evaluator can run, by space and module."""
-    pool, latest = state.spaces.get(JOBS), state.clock.wall - _UNSERVED
-    counts: Counter[_Need] = Counter()
-    oldest: dict[_Need, float] = {}
-    for row in effort.each([*pool.visible.rows] if pool and spaces else [], 2):
-        if row[2] <= latest and row[1][0] in spaces:
-            turn = turn_of(row)
-            counts[need := _Need(row[1][0], row[1][1], row[1][2], turn.revision, turn.as_pickle, turn.private)] += 1
-            oldest.setdefault(need, row[2])
-    found: dict[tuple[str, str], _Finding] = {}
-    for need, count in counts.items():
-        effort.spend(10 + len(state.jobs.evaluators))
-        if not any(fits := [*_candidates(state, need)]):
-            first = {"space": need.space, "module": need.module, "since": oldest[need], "outdated": bool(fits)}
-            finding = found.setdefault((need.space, need.module), first)
-            finding["weight"] = finding["count"] = finding.get("count", 0) + count
-    return iter(found.values())
-
-
-def _candidates(state: State, need: _Need) -> Iterator[bool]:
-    """For each connected evaluator that is allowed to run such a job, whether it is new enough to."""
-    forms = [(need.module, need.revision), *([] if need.as_pickle is None else [(PICKLE, need.as_pickle)])]
-    for session, work in state.jobs.evaluators.items():
-        is_own = work.owner and session.grant.prefix + work.owner == need.owner
-        for module, least in forms if session.connection else ():
-            if is_own or (not need.private and need.space in work.spaces and module in work.modules):
-                yield work.revision >= least
+    found = state.jobs.unserved(spaces, state.clock.wall - UNSERVED_AFTER)
+    return (each | {"weight": each["count"]} for each in found)

@@ -6,11 +6,14 @@ and in one for its owner, and a waiting evaluator queues on the lines that it co
 stands in the line for pickles too.
 """
 
-from collections.abc import Hashable, Set
+from collections import Counter
+from collections.abc import Collection, Hashable, Iterable, Set
 from functools import lru_cache, partial
 from itertools import chain
-from typing import Any, NamedTuple, TypeAlias
+from math import inf
+from typing import Any, NamedTuple
 
+from linda import effort
 from linda.engine.state.model import JOBS, Outbox, Session
 from linda.engine.state.spaces import Spaces
 from linda.engine.state.waiters import Queue, Waiters
@@ -25,7 +28,8 @@ from linda.wire.messages.work import Work
 PICKLE = ""
 """In place of a module's name: the job is a pickle."""
 
-_UNSERVED_AFTER = 3.0  # seconds; long enough for evaluators that were started a moment ago to connect
+UNSERVED_AFTER = 3.0
+"""Seconds that are enough for evaluators that were started a moment ago to connect."""
 
 
 class Turn(NamedTuple):
@@ -45,8 +49,32 @@ class Turn(NamedTuple):
 
 
 USUAL_TURN = Turn()
-Need: TypeAlias = tuple[str, str, str, int, int | None]
-"""What decides who can run a job: its space, owner and module, and the revisions of its turn."""
+
+
+class _Need(NamedTuple):
+    """What decides who can run a job."""
+
+    space: str
+    owner: str
+    module: str
+    revision: int
+    as_pickle: int | None
+    private: bool
+
+    @classmethod
+    def of(cls, fields: Fields, turn: Turn) -> "_Need":
+        return cls(fields[0], fields[1], fields[2], turn.revision, turn.as_pickle, turn.private)
+
+    def candidates(self, evaluators: Iterable[tuple[Session, Work]]) -> list[tuple[Session, bool]]:
+        """The evaluators that are allowed to run such a job, each with whether it is new enough to."""
+        forms = [(self.module, self.revision), *([] if self.as_pickle is None else [(PICKLE, self.as_pickle)])]
+        return [
+            (evaluator, work.revision >= least)
+            for evaluator, work in evaluators
+            for module, least in forms
+            if (work.owner and evaluator.grant.prefix + work.owner == self.owner)
+            or (not self.private and self.space in work.spaces and module in work.modules)
+        ]
 
 
 class Jobs:
@@ -59,7 +87,7 @@ class Jobs:
         self.evaluators: dict[Session, Work] = {}
         """What each evaluator last asked for."""
         self._departed: dict[Session, Work] = {}  # those that left a moment ago, and that a pool may be replacing
-        self._checks: set[Need] = set()
+        self._checks: set[_Need] = set()
 
     @property
     def pool(self) -> Space:
@@ -70,16 +98,34 @@ class Jobs:
         """Queue a job, and return its seq. The session is warned if nobody comes who could run it."""
         stored = [*turn] if turn.private else [*turn[:-2]] if turn.as_pickle is None else [*turn[:-1]]
         self.pool.add([fields if turn == USUAL_TURN else (*fields, stored)], source)
-        if session and (need := (fields[0], fields[1], fields[2], turn.revision, turn.as_pickle)) not in self._checks:
+        if session and (need := _Need.of(fields, turn)) not in self._checks:
             self._checks.add(need)
-            self._context.clock.after(_UNSERVED_AFTER, partial(self._warn_if_unserved, session, need, why_pickled))
+            self._context.clock.after(UNSERVED_AFTER, partial(self._warn_if_unserved, session, need, why_pickled))
         return self._context.last_seq
 
     def forget(self, session: Session) -> None:
         """Note that a session, which may be an evaluator's, has ended."""
         if (work := self.evaluators.pop(session, None)) is not None:
             self._departed[session] = work
-            self._context.clock.after(_UNSERVED_AFTER, partial(self._departed.pop, session, None))
+            self._context.clock.after(UNSERVED_AFTER, partial(self._departed.pop, session, None))
+
+    def unserved(self, spaces: Collection[str], before: float = inf) -> list[dict[str, Any]]:
+        """Count the jobs, queued `before` a time, that no connected evaluator can run: by space and module."""
+        pool = self._spaces.get(JOBS)
+        counts: Counter[_Need] = Counter()
+        oldest: dict[_Need, float] = {}
+        for row in effort.each([*pool.visible.rows] if pool and spaces else [], 2):
+            if row[2] <= before and row[1][0] in spaces:
+                counts[need := _Need.of(row[1], turn_of(row))] += 1
+                oldest.setdefault(need, row[2])
+        found: dict[tuple[str, str], dict[str, Any]] = {}
+        for need, count in counts.items():
+            effort.spend(10 + len(self.evaluators))
+            able = [is_new for evaluator, is_new in need.candidates(self.evaluators.items()) if evaluator.connection]
+            if not any(able):
+                first = {"space": need.space, "module": need.module, "since": oldest[need], "outdated": bool(able)}
+                found.setdefault((need.space, need.module), first | {"count": 0})["count"] += count
+        return [*found.values()]
 
     def _standing(self, row: Row) -> Standing:
         space, owner, module = row[1][:3]
@@ -92,29 +138,22 @@ class Jobs:
         )
 
     def _warn_if_unserved(
-        self, session: Session, need: Need, why_pickled: str | None, missed: Set[Session] = frozenset()
+        self, session: Session, need: _Need, why_pickled: str | None, missed: Set[Session] = frozenset()
     ) -> None:
         """`missed` are the absent evaluators whose successors have had their time to come."""
-        (space, owner, module, revision, as_pickle), clock = need, self._context.clock
+        (space, owner, module, revision, as_pickle, _), clock = need, self._context.clock
         again = partial(self._warn_if_unserved, session, need, why_pickled)
-        firsts = [self.queues.first([line]) for line in _lines_of(*need, False)]
+        firsts = [self.queues.first([line]) for line in _lines_of(space, owner, module, revision, as_pickle, False)]
         times = [row[2] for row in firsts if row]
         if len(times) < len(firsts):
             return self._checks.remove(need)
-        if 0 <= (waited := clock.wall - max(times)) < _UNSERVED_AFTER - 0.01:
-            clock.after(_UNSERVED_AFTER - waited, again)  # it is a later job
+        if 0 <= (waited := clock.wall - max(times)) < UNSERVED_AFTER - 0.01:
+            clock.after(UNSERVED_AFTER - waited, again)  # it is a later job
             return None
-        forms = [(module, revision)] if as_pickle is None else [(module, revision), (PICKLE, as_pickle)]
-        known = [
-            (evaluator, work.revision >= least)
-            for evaluator, work in chain(self.evaluators.items(), self._departed.items())
-            for allowed, least in forms
-            if (work.owner and evaluator.grant.prefix + work.owner == owner)
-            or (space in work.spaces and allowed in work.modules)
-        ]
+        known = need.candidates(chain(self.evaluators.items(), self._departed.items()))
         able = [is_new for evaluator, is_new in known if evaluator.connection and evaluator in self.evaluators]
         if not able and (absent := {evaluator for evaluator, _ in known}) - missed:
-            clock.after(_UNSERVED_AFTER, partial(again, absent))
+            clock.after(UNSERVED_AFTER, partial(again, absent))
             return None
         self._checks.remove(need)
         if not any(able):
