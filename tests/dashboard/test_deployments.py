@@ -110,3 +110,11 @@ def test_a_node_that_gives_no_answer_is_named(nodes):
     there.process.signal(signal.SIGCONT)
     assert [each["node"] for each in findings["nodes"]["worst"]] == [there.url]
     assert [each["space"] for each in findings["dead"]["worst"]] == [near]
+
+
+def test_a_node_that_refuses_the_token_is_not_taken_for_a_dead_one(page, postgres):
+    with Cluster(postgres) as cluster:
+        here, there = (cluster.add("--token", token) for token in ("root", "another"))
+        page.goto(here.url)
+        log_in(page, "root")
+        expect(page.locator(".finding", has_text=there.url)).to_contain_text("It refused your token")

@@ -4,7 +4,6 @@ import asyncio
 from collections import Counter
 from heapq import nlargest
 from operator import itemgetter
-from typing import Any
 
 import aiohttp
 from aiohttp import web
@@ -23,9 +22,9 @@ async def spaces(answers: Answers, request: web.Request, args: Args) -> Args:
     own: Args = await answers.look(request, "overview", args)
     if is_part:
         return own
-    parts, sort = await _with_other_nodes(request, args, own), args.get("sort", "name")
-    heard = [part for part in parts.values() if part]
-    found = {each["name"]: each | {"node": url} for url, part in parts.items() if part for each in part["spaces"]}
+    parts, _ = await _with_other_nodes(request, args, own)
+    heard, sort = parts.values(), args.get("sort", "name")
+    found = {each["name"]: each | {"node": url} for url, part in parts.items() for each in part["spaces"]}
     listed = sorted(found.values(), key=lambda each: (0 if sort == "name" else -each[sort], each["name"]))
     totals: Counter[str] = Counter()
     for part in heard:
@@ -53,8 +52,8 @@ async def attention(answers: Answers, request: web.Request, args: Args) -> Args:
     own = own | {"deadlocks": _worst(len(cycles), cycles)}
     if is_part:
         return own
-    parts = await _with_other_nodes(request, args, own)
-    heard, silent = [*filter(None, parts.values())], [{"node": url, "weight": 0} for url in parts if not parts[url]]
+    parts, reasons = await _with_other_nodes(request, args, own)
+    heard, silent = parts.values(), [{"node": url, "weight": 0, "reason": why} for url, why in reasons.items()]
     findings = {
         kind: _worst(
             sum(part[kind]["total"] for part in heard), [each for part in heard for each in part[kind]["worst"]]
@@ -69,7 +68,7 @@ def _worst(total: int, findings: list[Args]) -> Args:
     return {"total": total, "worst": nlargest(PAGE, findings, itemgetter("weight"))}
 
 
-def _nodes(request: web.Request, parts: dict[str, Args | None]) -> list[Args]:
+def _nodes(request: web.Request, parts: dict[str, Args]) -> list[Args]:
     return [
         {
             "url": member.url,
@@ -84,24 +83,32 @@ def _nodes(request: web.Request, parts: dict[str, Args | None]) -> list[Args]:
     ]
 
 
-async def _with_other_nodes(request: web.Request, args: Args, own: Args) -> dict[str, Args | None]:
-    """Each node's part of the answer, by its address; or None, if it gave none. A lone server's address is empty."""
+async def _with_other_nodes(request: web.Request, args: Args, own: Args) -> tuple[dict[str, Args], dict[str, str]]:
+    """The nodes' parts of the answer, and why the others gave none, by address. A lone server's address is empty."""
     for node in request.app[NODE]:
         others = [member.url for member in node.members if member.url and member.url != node.url]
         async with aiohttp.ClientSession(timeout=_PATIENCE) as session:
-            parts = await asyncio.gather(*(_part_of(session, url, request, args) for url in others))
-        return {node.url: own, **dict(zip(others, parts, strict=True))}
-    return {"": own}
+            replies = await asyncio.gather(*(_part_of(session, url, request, args) for url in others))
+        each = [(node.url, own), *zip(others, replies, strict=True)]
+        parts = {url: part for url, part in each if isinstance(part, dict)}
+        return parts, {url: reason for url, reason in each if isinstance(reason, str)}
+    return {"": own}, {}
 
 
-async def _part_of(session: aiohttp.ClientSession, url: str, request: web.Request, args: Args) -> Any:
-    """The other node checks the caller's token again. A token that came by TLS does not go on without."""
+async def _part_of(session: aiohttp.ClientSession, url: str, request: web.Request, args: Args) -> Args | str:
+    """A node's part, or why there is none. It checks the token again. One that came by TLS does not go on without."""
     if request.secure and not url.startswith("https:"):
-        return None
+        return "It was not asked, since your token would travel without TLS. Check its --advertise."
     headers = {"Authorization": token} if (token := request.headers.get("Authorization")) else {}
     try:
         asking = session.post(url + request.path, json=args | {"part": True}, headers=headers, allow_redirects=False)
         async with asking as answer:
-            return await answer.json() if answer.status == web.HTTPOk.status_code else None
+            if answer.status == web.HTTPUnauthorized.status_code:
+                return "It refused your token. Give every node the same --token."
+            if answer.status != web.HTTPOk.status_code:
+                return f"It answered with the status {answer.status}."
+            return dict(await answer.json())
+    except aiohttp.ClientSSLError:
+        return "TLS to it failed. This node must trust its certificate: see SSL_CERT_FILE."
     except (aiohttp.ClientError, TimeoutError, ValueError):
-        return None
+        return "It gave no answer."

@@ -17,7 +17,7 @@ const KINDS = {
   nodes: {
     title: "Silent node",
     tone: "bad",
-    says: () => ["It gave no answer, so its spaces are missing from this page."],
+    says: ({ reason }) => ["Its spaces are missing from this page.", reason],
   },
   deadlocks: {
     title: "Deadlock",
