@@ -11,6 +11,7 @@ from linda_shell.output import JsonOutput, Output
 from linda_shell.session import Session
 from linda_shell.source import Passage
 from linda_shell.terminal import TerminalOutput
+from tests.rig import jobs
 from tests.rig.waiting import PATIENCE, background, until
 
 ESCAPES = "\x1b[2J\x9bm\x07\u202e[bold]"
@@ -131,12 +132,52 @@ def test_evals_and_schedules_are_listed_and_ended(ts, printed, values, completed
     handle = ts.submit(call("math:sqrt", 4))
     ts.schedule(ESCAPES, "tick", cron="0 3 * * *")
     assert [handle.id, "math:sqrt", "pending"] in [line[:3] for line in words(printed("evals"))]
-    assert "No worker serves this space, which has 1 pending eval" in printed("why")
+    assert "No worker can run 1 pending eval" in printed("why")
     assert "0 3 * * * (UTC)" in printed("schedules") and values("schedules")[0]["name"] == ESCAPES
     (cancel,), (unschedule,) = completed(f"cancel {handle.id[:5]}"), completed("unschedule ")
     assert values(f"{cancel} stop true; {cancel}; evals state pending") == [True, False]
     assert values("evals state cancelled")[0]["id"] == handle.id
     assert printed(unschedule).startswith("ended the schedule") and ts.schedules() == []
+
+
+def test_causes_are_counted_and_completed_beyond_the_oldest_thousand(ts, printed, values, completed):
+    ts.out_many(("job", n) for n in range(1003))
+    for n in range(1003):
+        with ts.claim("job", n, attempts=1) as claim:
+            claim.fail(f"OSError: {n}" if n < 1001 else f"KeyError: {n}")
+    assert [x for x in words(printed("dead")) if x[-1:] == ["…"]] == [
+        ["1,001", "OSError:", "…"],
+        ["2", "KeyError:", "…"],
+    ]
+    assert ["3", "OSError:", "…"] in words(printed("dead job(?n) where n >= 998"))
+    (statement,) = completed('dead cause "Key')
+    assert [entry["tuple"] for entry in values(statement)] == ['("job", 1001)', '("job", 1002)']
+    assert len(values('dead cause "OSError: 1"')) == 1001
+
+
+@pytest.mark.parametrize("error", [f"OSError: {'x' * 190} and more", "OSError: 5'abc'"], ids=["cut", "quoted"])
+def test_a_completed_cause_finds_its_tuples(ts, values, completed, error):
+    ts.out("job")
+    with ts.claim("job", attempts=1) as claim:
+        claim.fail(error)
+    assert len(values(*completed("dead cause "))) == 1
+    assert values(*completed("retry cause ")) == [1]
+
+
+def test_why_names_the_module_that_the_connected_worker_does_not_allow(server, ts, printed):
+    with jobs.worker(server, ts.name):
+        ts.submit(call("math:sqrt", 4))
+        until(lambda: ts._look("evaluators")["evaluators"])
+        assert f"1 pending eval. Start `linda-worker --allow math --space {ts.name}`" in printed("why")
+
+
+def test_spaces_shows_jobs_that_wait_and_a_group_that_lags(ts, printed, values):
+    ts.subscribe("t", int, group="audit").close()
+    ts.publish_many([("t", n) for n in range(7)])
+    ts.submit(call("math:sqrt", 4))
+    (entry,) = (each for each in values("spaces counts true") if each["space"] == ts.name)
+    assert (entry["jobs"], entry["lag"]) == (1, 7)
+    assert {"jobs", "lag"} <= {*printed("spaces").split()}
 
 
 def test_a_space_that_has_only_a_schedule_is_dropped(ts, values):

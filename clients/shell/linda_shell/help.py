@@ -35,7 +35,7 @@ TOPICS = {
         ('quote(?p) as q @ "market"', "A part's name for the guard, and its space."),
     ],
     "outages": [
-        ("spaces", "Which space has dead tuples, or waiters beside tuples."),
+        ("spaces", "Which space has dead tuples, jobs, lag or waiters."),
         ("why", "Who waits, who holds, and deadlocks. Then: release ID."),
         ("dead", "What has failed for good, and the causes."),
         ("dead seq 17", "The whole traceback of one."),

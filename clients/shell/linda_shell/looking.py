@@ -1,19 +1,19 @@
 """What `dead`, `why`, `spaces` and `ls ... times true` show. None of them changes anything."""
 
-from collections import Counter
+import shlex
 from collections.abc import Iterator, Mapping
-from itertools import chain, islice, takewhile
+from itertools import islice
 from typing import Any
 
 from linda.limits import UNLIMITED
 from linda.match.values.native import canonical
 from linda.wire.causes import cause
 from linda_client import Space
+from linda_client._api.queries import query_of
 from linda_shell import reports
 from linda_shell.context import DEAD, Context
 from linda_shell.reports import Entry
 
-_SAMPLE = 1000  # dead tuples whose causes are counted
 _DEAD_PAGE = 10  # for a person, so that the causes fit on the same screen
 _COUNTS = ("tuples", "held", "delayed", "dead", "waiters", "subscriptions", "capacity")
 
@@ -23,34 +23,43 @@ def list_dead(context: Context, template: Any, options: dict[str, Any]) -> None:
     output, space = context.output, context.dead_space
     limit = options.pop("limit", output.page and _DEAD_PAGE)
     search = {name: options.pop(name, None) for name in ("where", "params")}
-    seq = options.pop("seq", None)
-    entries = _dead(space, template, search, options, seq)
-    if seq is not None:
+    subscription = options.pop("subscription", None)
+    rows = _rows(space, template, search | options)
+    entries = (row | {"cause": cause(row["error"])} for row in rows if subscription in (None, row.get("subscription")))
+    if "seq" in options:
         if entry := next(entries, None):
             output.traceback(entry)
         else:
-            context.found_nothing(f"no dead tuple has the seq {seq}")
+            context.found_nothing(f"no dead tuple has the seq {options['seq']}")
         return
-    sample = [*islice(entries, _SAMPLE + 1)] if output.is_for_person else []
-    output.report("dead tuples", islice(chain(sample, entries), limit), reports.DEAD)
-    if len(sample) > 1:
-        is_all = len(sample) <= _SAMPLE
-        total = len(sample) if is_all else None if options else space.count(template, **search)
-        if total is None or total > limit:
-            output.note(f"the oldest {limit:,}{f' of {total:,}' if total else ''}; add `limit N` for more")
-        output.heading("Causes" if is_all else f"Causes of the oldest {_SAMPLE:,}")
-        causes = Counter(entry["cause"] for entry in sample[:_SAMPLE]).most_common()
-        output.report("causes", [{"tuples": n, "cause": text} for text, n in causes[:_DEAD_PAGE]], reports.CAUSES)
-        if len(causes) > _DEAD_PAGE:
-            output.note(f"and {len(causes) - _DEAD_PAGE:,} rarer causes")
-    if sample:
-        output.note(f"`dead seq {sample[0]['seq']}` shows a whole error, and `help outages` how to mend.")
+    if not output.is_for_person:
+        output.report("dead tuples", islice(entries, limit), reports.DEAD)
+        return
+    oldest = [*islice(entries, limit + 1)]
+    output.report("dead tuples", oldest[:limit], reports.DEAD)
+    is_narrowed = bool(options or subscription)
+    if len(oldest) > limit:
+        total = "" if is_narrowed else f" of {space.count(template, **search):,}"
+        output.note(f"the oldest {limit:,}{total}; add `limit N` for more")
+    if len(oldest) > 1 and "cause" not in options:
+        _list_causes(context, _causes(context, template, **search), subscription)
+    if oldest:
+        output.note(f"`dead seq {oldest[0]['seq']}` shows a whole error, and `help outages` how to mend.")
 
 
 def known_causes(context: Context) -> list[str]:
-    """The causes among the oldest dead tuples, the commonest first."""
-    sample = islice(_dead(context.dead_space, ..., {}, {}), _SAMPLE)
-    return [text for text, _ in Counter(entry["cause"] for entry in sample).most_common()]
+    """The commonest causes of this space's dead tuples."""
+    return [each["cause"] for each in _causes(context, ...)["causes"]]
+
+
+def with_known_cause(context: Context, options: dict[str, Any]) -> dict[str, Any]:
+    """Put the `cause` among some options as the server has it.
+
+    What was typed has been turned into a cause, and that changes a few causes, such as one that was cut at a space.
+    """
+    if "cause" not in options or (given := options["cause"]) in (known := known_causes(context)):
+        return options
+    return options | {"cause": next((each for each in known if cause(each) == given), given)}
 
 
 def list_with_times(context: Context, template: Any, limit: int | None, options: Mapping[str, Any]) -> int:
@@ -71,8 +80,11 @@ def list_spaces(context: Context) -> None:
     """Show each space's counts. A dead space is a count of its living space, and has no row of its own."""
 
     def counted(name: str) -> Entry:
-        survey = context.client.space(name)._look("survey")
-        return {"space": name, **{count: survey[count] for count in _COUNTS}}
+        space = context.client.space(name)
+        survey = space._look("survey")
+        jobs = sum(survey.get("evals", {}).get(state, 0) for state in ("pending", "running"))
+        lag = sum(each["lag"] for each in space.subscriptions()) if survey["subscriptions"] else 0
+        return {"space": name, **{count: survey[count] for count in _COUNTS}, "jobs": jobs, "lag": lag}
 
     names = dict.fromkeys(name.removesuffix(DEAD) for name in context.client.spaces())
     context.output.report("spaces", map(counted, names), reports.SPACES)
@@ -96,26 +108,41 @@ def explain_waits(context: Context) -> None:
             output.heading(noun.capitalize())
         output.report(noun, entries, columns)
     if members:
-        output.note("Each waits for what the next holds. `release ID` aborts one of the holders.")
-    if (work := space._look("evaluators"))["pending"] and not any(each["connected"] for each in work["evaluators"]):
-        output.note(f"No worker serves this space, which has {reports.counted(work['pending'], 'pending eval')}.")
+        output.note("Each waits for what the next holds. In its space, `release ID` aborts one of the holders.")
+    for jobs in space._look("evaluators").get("unserved", ()):
+        allow = f"--allow {shlex.quote(jobs['module'])}" if jobs["module"] else "--allow-pickle"
+        remedy = f"{'Upgrade, and start' if jobs['outdated'] else 'Start'} `linda-worker {allow} --space {space.name}`"
+        output.note(f"No worker can run {reports.counted(jobs['count'], 'pending eval')}. {remedy}.")
     if dead := space._look("survey")["dead"]:
         output.note(f"`dead` lists {reports.counted(dead, 'dead tuple')}.")
 
 
-def _dead(
-    space: Space, template: Any, search: Mapping[str, Any], wanted: Mapping[str, Any], seq: int | None = None
-) -> Iterator[Entry]:
-    """The matches in a dead space that have the `wanted` values, each with its cause."""
-    rows = _rows(space, template, search, max((seq or 0) - 1, 0))
-    entries = ({**row, "cause": cause(row["error"])} for row in takewhile(lambda row: seq in (None, row["seq"]), rows))
-    return (entry for entry in entries if all(entry.get(name) == value for name, value in wanted.items()))
+def _causes(context: Context, template: Any, where: Any = None, params: Any = None) -> Any:
+    """The server's count of the dead tuples that match, by cause."""
+    space = context.client.space(context.space_name.removesuffix(DEAD))
+    query = query_of((template,), where, params, space._limits)
+    return space._connection.run(space._ask("causes", query=query.wire), "dead")
 
 
-def _rows(space: Space, template: Any, search: Mapping[str, Any], after: int = 0) -> Iterator[Entry]:
+def _list_causes(context: Context, found: Entry, subscription: str | None) -> None:
+    """The server cannot count those of one subscription, so the heading says when others are counted too."""
+    if not found["causes"]:
+        return  # its sample of very many has missed the few that match
+    output = context.output
+    output.heading(f"Causes{', in and outside that subscription' * bool(subscription)}")
+    output.report("causes", found["causes"][:_DEAD_PAGE], reports.CAUSES)
+    if found["total"] > _DEAD_PAGE:
+        output.note(f"and {reports.counted(found['total'] - _DEAD_PAGE, 'rarer cause')}")
+    if not found["exact"]:
+        output.note("These counts are estimates, and a rare cause may be missing.")
+
+
+def _rows(space: Space, template: Any, search: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
+    """A page of one cause may be empty though more follow, so it says itself where the next begins."""
+    after = 0
     while True:
         page = space._browse(template, **search, after=after)
         yield from page["rows"]
         if not page["more"]:
             return
-        after = page["rows"][-1]["seq"]
+        after = page.get("after") or page["rows"][-1]["seq"]

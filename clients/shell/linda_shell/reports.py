@@ -128,7 +128,10 @@ TIMES: Columns = {
 SPACES: Columns = {
     "space": lambda entry: entry["space"],
     "tuples": lambda entry: f"{entry['tuples']:,}",
-    **{name: _count(name) for name in ("held", "delayed", "dead", "waiters", "subscriptions", "capacity")},
+    **{
+        name: _count(name)
+        for name in ("held", "delayed", "dead", "waiters", "jobs", "subscriptions", "lag", "capacity")
+    },
 }
 EVALS: Columns = {
     "id": lambda entry: entry["id"],

@@ -90,7 +90,7 @@ def _choice(context: Context, command: Command) -> tuple[Any, dict[str, Any]]:
         word = command.statement.name
         raise InvalidStatement(f"{word} needs a template, a cause or a seq; for every tuple, write {word} (...)")
     template, _, options = _search(context, command)
-    return template, options
+    return template, looking.with_known_cause(context, options)
 
 
 def _ended(context: Context, done: bool, success: str, failure: str) -> None:
@@ -271,7 +271,7 @@ def _release(context: Context, command: Command) -> None:
 )
 def _dead(context: Context, command: Command) -> None:
     template, _, options = _search(context, command)
-    looking.list_dead(context, template, options)
+    looking.list_dead(context, template, looking.with_known_cause(context, options))
 
 
 @_statement(
