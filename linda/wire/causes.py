@@ -19,7 +19,7 @@ def headline(error: str | None) -> str:
     else:
         found = _UNINDENTED.search(text, openings[-1].end() if openings else 0)
         line = found[0] if found else ""
-    return (line.strip() or text.strip().partition("\n")[0])[:_WIDTH]
+    return (line.strip() or text.strip().partition("\n")[0])[:_WIDTH].rstrip()
 
 
 def cause(error: str | None) -> str:

@@ -25,12 +25,12 @@ def test_it_runs_plain_and_async_functions_of_each_allowed_module(worker, ts, tr
 
 
 def test_each_job_gets_one_line_of_the_log(worker, ts, name):
-    good, bad = ts.eval(call("jobs:square", 2)), ts.eval(call("jobs:complain", "first\n\x1b[2Jsecond"))
+    good, bad = ts.eval(call("jobs:square", 2)), ts.eval(call("jobs:complain", "\x1b[2Jfirst\nsecond"))
     running = worker()
     until(lambda: bad.id in running.stderr)
     _, first, second = running.stderr.splitlines()
     assert re.search(rf" {name} '{good.id}' 'jobs:square' [\d.]+ s done$", first)
-    assert second.endswith(r"failed: '\x1b[2Jsecond'")
+    assert second.endswith(r"failed: 'ValueError: \x1b[2Jfirst'")
 
 
 def test_a_job_that_raises_and_one_that_kills_its_process_harm_no_other(worker, ts, dead):

@@ -18,7 +18,7 @@ from math import inf
 from time import localtime, monotonic, sleep, strftime, time
 
 from linda.errors import InvalidRequest, LeaseLost, LimitExceeded, LindaError, StoreError, Unauthorized
-from linda.wire import protocol
+from linda.wire import causes, protocol
 from linda_client._io.connection import TICK, one_request
 from linda_client._io.sync_connection import BlockingConnection
 from linda_client._protocol.arguments import Sealed
@@ -269,7 +269,7 @@ def _log(job: Attempt, outcome: Outcome) -> None:
     name = f"{job.module}:{payload[0]}" if job.module != PICKLE and type(payload) is list and payload else "a pickle"
     if type(payload) is dict:  # an executor's batch
         name = str(payload.get("name"))
-    result = f"failed: {outcome['error'].splitlines()[-1]!r:.200}" if "error" in outcome else "done"
+    result = f"failed: {causes.headline(outcome['error'])!r:.200}" if "error" in outcome else "done"
     start = f"{strftime('%Y-%m-%d %H:%M:%S', localtime(now))},{int(now % 1 * 1000):03} {os.getpid()} {job.space_name}"
     with suppress(OSError, ValueError):
         if sys.__stderr__ is not None:
