@@ -264,10 +264,23 @@ def test_delivered_results_make_room_and_others_do_not(bare):
 def test_the_states_of_delivered_evals_go_as_a_last_resort():
     caller = Bench(max_memory=50_000).caller()
     for n in range(200):
-        submit(caller, str(n))
+        submit(caller, str(n), once="key" if n == 1 else None)
         run(caller)
         end(caller, str(n))
-    assert end(caller, "0")["state"] == "unknown"
+    assert [end(caller, id)["state"] for id in "012"] == ["unknown", "done", "unknown"]
+    assert submit(caller, "again", once="key") == "1"
+
+
+def test_a_result_that_was_read_makes_no_room_while_it_is_awaited_or_an_executor_keeps_it():
+    caller = Bench(max_memory=100_000).caller()
+    for id in ("awaited", "piece"):
+        submit(caller, id, ephemeral=id == "piece")
+        caller.ask("finish", tx=work(caller, revision=protocol.REVISION)[0], value=bytes(20_000))
+        end(caller, id)
+    submit(caller, "later", after=["awaited"], delay=5)
+    with pytest.raises(SpaceFull):
+        caller.out([bytes(90_000)])
+    assert ["row" in end(caller, id) for id in ("awaited", "piece")] == [True, True]
 
 
 def test_drop_cancels_evals_and_frees_results(caller):

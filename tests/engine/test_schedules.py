@@ -13,6 +13,7 @@ from tests.engine.bench import SPACE, Bench, query, tuples_of
 
 PARIS = ZoneInfo("Europe/Paris")
 JOB = {"tuple": ["f()"], "active": [[0, "m", ["f", [], {}]]]}
+BOTH_WAYS = {"typed": True, "active": [[0, "m", ["f", [], {}, b"pickle"]]]}
 
 
 def schedule(caller, request="out", args=None, **times):
@@ -63,12 +64,13 @@ def test_a_tick_waits_for_room(bench, caller):
     assert caller.contents() == [("tick",)]
 
 
-def test_it_is_suspended_while_its_token_lacks_the_right(bench, caller):
+@pytest.mark.parametrize("left", [None, Grant("t", "t:", [(SPACE, Right.READ)])])
+def test_it_is_suspended_while_its_token_lacks_the_right(bench, caller, left):
     grants = {"t:": Grant("t", "t:", [(SPACE, Right.WRITE)])}
     bench.engine.state.schedules.grant_of = grants.get
     schedule(bench.caller(grants["t:"]), every=10)
     bench.sleep(11)
-    grants.clear()
+    grants["t:"] = left
     bench.sleep(30)
     assert (len(caller.contents()), caller.ask("schedules", space=SPACE)[0]["suspended"]) == (1, True)
 
@@ -104,6 +106,7 @@ def test_a_local_time_that_is_skipped_runs_after_the_gap_and_one_that_repeats_ru
         ({"every": 1, "args": {"tuples": [["x"]], "colour": 1}}, "no argument 'colour'"),
         ({"every": 1, "request": "drop"}, '"out" or "eval"'),
         ({"every": 1, "request": "eval", "args": {"tuple": ["f"], "active": [[0, "", b"pickle"]]}}, "no pickle"),
+        ({"every": 1, "request": "eval", "args": JOB | BOTH_WAYS}, "no pickle"),
     ],
 )
 def test_a_bad_schedule_is_refused_when_it_is_given(caller, options, cause):

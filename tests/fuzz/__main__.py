@@ -14,7 +14,7 @@ LONGEST = 20_000  # bytes; past the limit on a template's text
 
 
 def fuzz(name, seconds):
-    with atheris.instrument_imports(include=["linda", "linda_shell"]):
+    with atheris.instrument_imports(include=["linda", "linda_shell", "cronsim"]):
         import linda.match.guard.selector
         import linda.match.guard.siena  # noqa: F401 (a target would load these two late, and so unwatched)
         from tests.fuzz.targets import TARGETS

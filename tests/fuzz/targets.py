@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import redirect_stderr, suppress
+from datetime import UTC, datetime
 from functools import partial
 from io import StringIO
 from pathlib import Path
@@ -103,9 +104,12 @@ def _subscribed(rows, **terms):
 
 
 def cron(text):
-    """From just before the clocks of Europe go back, each tick is later than the last."""
+    """From just before the clocks of Europe go back, each tick is later than the last.
+
+    The year is not a past one: cronsim never returns where clocks went back at 00:01, as Newfoundland's did until 2011.
+    """
     line, _, zone = text.partition("\n")
-    now = 972_780_000.5
+    now = datetime(2027, 10, 31, 0, 40, 0, 500, UTC).timestamp()
     for _ in range(3):
         assert now < (now := next_tick(line, None, zone or "UTC", now, now))
 

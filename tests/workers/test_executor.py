@@ -110,7 +110,7 @@ def test_a_call_does_not_wait_behind_a_long_one_of_its_batch(pool):
     def meet(n):
         if n in (900, 901):
             current_job().space.out("here", n)
-            current_job().space.in_("here", 1801 - n)
+            current_job().space.in_("here", 1801 - n, timeout=20)
         return n
 
     assert list(pool.map(meet, range(1000), timeout=30)) == list(range(1000))
