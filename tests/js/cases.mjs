@@ -229,6 +229,8 @@ export const cases = {
     same([await space.out(["n", 3], { unless: N }), await space.out(["n", 4], { replace: N })], [false, true]);
     await space.out(["n", 5], { delay: 60 });
     same([await numbers(space), await space.count(N, { state: "delayed" })], [[4], 1]);
+    await space.out(["never"], { delay: Infinity });
+    same(await space.count(["never"], { state: "delayed" }), 1);
     await space.out(["brief"], { ttl: 0.01 });
     await space.waitEmpty(["brief"]);
   },

@@ -14,6 +14,8 @@ import { checkSeconds } from "./errors.js";
 /** @typedef {{resolve(result: any): void, reject(error: unknown): void}} Caller */
 
 const IDLE_PING = 20; // seconds; proxies close connections that are quiet for longer
+const PAUSES = new Set(["delay", "backoff", "once_for"]); // the times whose absence does not mean for ever
+const FOR_EVER = 1e10; // seconds; the most that a server takes
 
 /** The space whose node must have a request, if any. @param {Args} args @returns {string | undefined} */
 export const placeOf = (args) => args.at ?? args.space;
@@ -56,7 +58,9 @@ export class Call {
    */
   constructor(id, op, args, connection, now, caller) {
     checkSeconds("timeout", args.timeout);
-    const given = Object.entries(args).filter(([, value]) => value !== undefined && value !== Infinity);
+    const given = Object.entries(args)
+      .map(([name, value]) => [name, value === Infinity && PAUSES.has(name) ? FOR_EVER : value])
+      .filter(([, value]) => value !== undefined && value !== Infinity);
     this.id = id;
     this.op = op;
     this.place = placeOf(args);
