@@ -45,6 +45,7 @@ GROWING = {
 }
 
 
+@pytest.mark.timeout(600)  # counting every call is slow
 @pytest.mark.parametrize("piece", GROWING.values(), ids=GROWING)
 def test_work_is_linear_in_the_size_of_the_code(tmp_path, piece):
     def calls(size):

@@ -41,7 +41,7 @@ def whole_run(tmp_path_factory):
     return run_quickly(tmp_path_factory.mktemp("benchmarks"))
 
 
-@pytest.mark.timeout(600)
+@pytest.mark.timeout(1800)  # the first waits for them all
 @pytest.mark.parametrize("declared", BENCHMARKS, ids=lambda declared: declared.name)
 def test_each_benchmark_does_its_work(whole_run, declared):
     names = [contestant.name for contestant in declared.contestants]
