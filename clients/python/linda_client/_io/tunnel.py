@@ -84,7 +84,8 @@ class TunnelTransport:
         self._settings, self._drained, self._arrived = settings, drained, arrived or self._bell.ring
         self._proxy = proxy_for(settings.endpoint)
         self._cancelled = cancelled
-        self._changed = threading.Condition()
+        # A `Condition` makes a lock for each wait, which would be gevent's if a job patches after these threads start.
+        self._lock, self._changes = threading.RLock(), (Bell(), Bell())
         self._outbox = b""
         self._room_wanted = False
         self._busy = set() if busy is None else busy
@@ -104,14 +105,14 @@ class TunnelTransport:
             start(partial(self._carry, http), "linda-tunnel")
 
     def has_room(self) -> bool:
-        with self._changed:
+        with self._lock:
             self._room_wanted = bool(self._outbox)
             return not self._outbox
 
     def send(self, frame: bytes) -> None:
-        with self._changed:
+        with self._lock:
             self._outbox = frame
-            self._changed.notify_all()
+            self._note_change()
 
     def wait_to_send(self) -> None:
         """With no backlog, there is nothing to wait for."""
@@ -122,7 +123,7 @@ class TunnelTransport:
         return bool(self._inbox or self._failure)
 
     def receive(self) -> list[bytes]:
-        with self._changed:
+        with self._lock:
             frames, self._inbox = self._inbox, []
             if not frames and self._failure is not None:
                 raise self._failure
@@ -168,10 +169,10 @@ class TunnelTransport:
     def _carry(self, http: HTTPConnection) -> None:
         self._busy.add(threading.get_ident())
         try:
-            while request := self._next(self._pair.index(http)):
+            while request := self._next(parity := self._pair.index(http)):
                 if self._room_wanted:
                     self._drained()
-                self._hand_on(request[0], self._post(http, *request))
+                self._hand_on(parity, request[0], self._post(http, *request))
         except (OSError, HTTPException, LindaError) as error:
             self._fail(ConnectionError(repr(error)) if isinstance(error, HTTPException) else error)
         finally:
@@ -179,16 +180,17 @@ class TunnelTransport:
             self._busy.discard(threading.get_ident())
 
     def _next(self, parity: int) -> tuple[int, bytes] | None:
-        with self._changed:
-            self._changed.wait_for(lambda: self._sent % 2 == parity or self._failure)
+        with self._lock:
+            while not (self._sent % 2 == parity or self._failure):
+                self._await_change(parity)
             while not (self._outbox or self._failure):
                 unheard = 0 < self._sent == self._answered
-                if not self._changed.wait(_LINGER if unheard else None) and self._sent == self._answered:
+                if not self._await_change(parity, _LINGER if unheard else -1) and self._sent == self._answered:
                     break
             if self._failure:
                 return None
             self._sent += 1
-            self._changed.notify_all()
+            self._note_change()
             frame, self._outbox = self._outbox, b""
             return self._sent, frame
 
@@ -202,17 +204,30 @@ class TunnelTransport:
             raise refusal(self._settings, response.status, "a request", "is that a Linda server?")
         return body
 
-    def _hand_on(self, number: int, body: bytes) -> None:
-        with self._changed:
-            self._changed.wait_for(lambda: self._answered == number - 1 or self._failure)
+    def _hand_on(self, parity: int, number: int, body: bytes) -> None:
+        with self._lock:
+            while not (self._answered == number - 1 or self._failure):
+                self._await_change(parity)
             if self._answered == number - 1:
                 self._answered = number
                 self._inbox.append(body)
-                self._changed.notify_all()
+                self._note_change()
         self._arrived()
 
+    def _await_change(self, parity: int, timeout: float = -1) -> bool:
+        """Let go of the lock until something has changed. Returns False if the timeout came first."""
+        self._lock.release()
+        try:
+            return self._changes[parity].wait(timeout)
+        finally:
+            self._lock.acquire()
+
+    def _note_change(self) -> None:
+        for bell in self._changes:
+            bell.ring()
+
     def _fail(self, error: Exception) -> None:
-        with self._changed:
+        with self._lock:
             self._failure = self._failure or error
-            self._changed.notify_all()
+            self._note_change()
         self._arrived()
