@@ -94,13 +94,14 @@ def listen(state: State, call: Call, message: Listen) -> bool | Wait:
     if member is not None:
         feed, stream = member.feed, member.feed.stream
         received = message.received if message.epoch == stream.epoch else 0
-        if feed.last_entry <= received and message.epoch not in (0, stream.epoch):
-            return True
-        if feed.last_entry <= received and member.durable:
-            member.recipient.asks_until = inf if message.timeout is None else call.asked + message.timeout
-            member.durable.backlog.wake(member.recipient)
         if feed.last_entry <= received:
-            return Wait(topics=[feed])
+            if message.epoch not in (0, stream.epoch):
+                return True
+            if member.durable:
+                member.recipient.asks_until = inf if message.timeout is None else call.asked + message.timeout
+                member.durable.backlog.wake(member.recipient)
+            if feed.last_entry <= received:  # its backlog had nothing to send either
+                return Wait(topics=[feed])
     state.subscribers.flush(call.session)  # the entries must arrive before this answer
     return True
 
